@@ -1,0 +1,37 @@
+"""The ``foldlex`` command. Command modules import their stage only when they run."""
+
+import importlib
+import logging
+import pkgutil
+import sys
+
+import click
+
+from foldlex import __version__
+from foldlex.cli import commands
+from foldlex.errors import InputError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, prog_name="foldlex")
+@click.option("--traceback", is_flag=True, help="Show where an error arose.")
+def cli(traceback: bool) -> None:
+    """Compare, search and map protein structures, and annotate their sequences."""
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    for _command in importlib.import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
+        cli.add_command(_command)
+
+
+def main() -> None:
+    logger = logging.getLogger("foldlex")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    try:
+        cli(prog_name="foldlex")
+    except (InputError, OSError) as error:
+        if "--traceback" in sys.argv:
+            raise
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,104 @@
+"""Tables that people type, or save from a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from foldlex.errors import InputError
+from foldlex.files.tables import PARQUET_SUFFIXES, read_parquet
+from foldlex.files.text import read_text
+from foldlex.files.tsv import FORMULA_START
+
+SEPARATORS = "\t,;| "
+HEADER_WITHIN = 50  # Lines in which the header is looked for, below any title or comments.
+GUARD = re.compile(f"^'(?={FORMULA_START})")
+
+Wanted = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Columns of text by lower-case name, and the line of the file that each row is on."""
+
+    path: Path
+    columns: dict[str, list[str]]
+    lines: list[int]
+
+    def error(self, row: int, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.lines[row]}: {cause}")
+
+
+def read_sheet(path: Path, required: Wanted, optional: Wanted | None = None) -> Sheet:
+    """Read a headed text table or a Parquet file, every cell as trimmed text.
+
+    `required` and `optional` map a column's name to its other accepted names, best first.
+    The header is the first line that names every required column, which also tells the
+    separator. Other columns are kept too.
+    """
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        table = read_parquet(path)
+        values = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        header = [_column_name(name) for name in table.column_names]
+        rows = {n: ["" if v is None else str(v) for v in row] for n, row in enumerate(values, 1)}
+    else:
+        header, rows = _read_delimited(path, required)
+    if not _names_all(header, required):
+        names = " and ".join(
+            f"'{name}'" + (f" (or {', '.join(others)})" if others else "")
+            for name, others in required.items()
+        )
+        raise InputError(f"{path}: no header row names the columns {names}")
+    for name, others in {**required, **(optional or {})}.items():
+        if found := next((other for other in (name, *others) if other in header), None):
+            if header.count(found) > 1:
+                raise InputError(f"{path}: two columns are named '{found}'")
+            header[header.index(found)] = name
+    columns = {
+        name: [row[i] if i < len(row) else "" for row in rows.values()]
+        for i, name in enumerate(header)
+        if name
+    }
+    return Sheet(path, columns, list(rows))
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().lstrip("#").strip().lower())
+
+
+def _names_all(header: list[str], required: Wanted) -> bool:
+    return all({name, *others} & set(header) for name, others in required.items())
+
+
+def _read_delimited(path: Path, required: Wanted) -> tuple[list[str], dict[int, list[str]]]:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path} is a workbook; save the sheet as CSV or TSV")
+    lines = io.StringIO(read_text(path), newline=None).readlines()
+    for number, line in enumerate(lines[:HEADER_WITHIN], 1):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            header = [_column_name(cell) for cell in cells]
+            if _names_all(header, required):
+                return header, _read_rows(path, lines, number, separator, header)
+    return [], {}
+
+
+def _read_rows(
+    path: Path, lines: list[str], header_line: int, separator: str, header: list[str]
+) -> dict[int, list[str]]:
+    reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True)
+    rows = {}
+    try:
+        for cells in reader:
+            row = [GUARD.sub("", cell.strip()) for cell in cells]
+            line = header_line + reader.line_num
+            if not any(row) or row[0].startswith("#") or list(map(_column_name, row)) == header:
+                continue
+            if any(row[len(header) :]):
+                raise InputError(f"{path}, line {line}: more cells than the header has names")
+            rows[line] = row
+    except csv.Error as error:
+        raise InputError(f"{path}, line {header_line + reader.line_num}: {error}") from error
+    return rows

@@ -1,0 +1,50 @@
+"""Tables as tab-separated text that is safe to open in a spreadsheet."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
+FORMULA_START = r"[=@\t\r]|[+-][^0-9]|[+-].*[^0-9A-Za-z_., -]"
+
+
+class TsvWriter:
+    """Writes a header, then rows. Lists are joined by commas; nulls are empty cells."""
+
+    def __init__(self, path: Path, schema: pa.Schema, header: bool = True) -> None:
+        self._file = path.open("wb")
+        if header:
+            self.write_table(pa.table([[name] for name in schema.names], names=schema.names))
+
+    def write_table(self, table: pa.Table) -> None:
+        for batch in table.to_batches(max_chunksize=16_384):
+            cells = pa.table([_cells(column) for column in batch.columns], names=table.column_names)
+            self._file.write(_lines(cells))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_list(column.type) or pa.types.is_fixed_size_list(column.type):
+        column = pc.binary_join(column.cast(pa.list_(pa.string())), ",")
+    elif pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        column = pc.replace_substring_regex(column, f"^({FORMULA_START})", r"'\1")
+    return column
+
+
+def _lines(cells: pa.Table) -> pa.Buffer:
+    """Arrow quotes all text or none, so only rows near a tab, quote or newline get quotes."""
+
+    def render(quoting: str) -> pa.Buffer:
+        sink = pa.BufferOutputStream()
+        options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style=quoting)
+        csv.write_csv(cells, sink, options)
+        return sink.getvalue()
+
+    try:
+        return render("none")
+    except pa.ArrowInvalid:
+        return render("needed")

@@ -1,0 +1,1 @@
+"""Array kernels and general methods. They know nothing of files or proteins."""

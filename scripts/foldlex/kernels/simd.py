@@ -1,0 +1,213 @@
+"""A numba type for 16 float32 lanes.
+
+LLVM's loop vectoriser cannot keep a tile of sums in registers or scan along a row, so the hot
+kernels say so themselves. LLVM splits the lanes to fit any processor.
+Arrays are C-contiguous and indexed flat, without bounds checks.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INDICES = ir.VectorType(ir.IntType(32), LANES)
+
+Typed = tuple[Any, Callable[..., Any]]
+
+
+class Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_lanes = Lanes()
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Lanes) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def padded(count: int) -> int:
+    """`count` rounded up to whole vectors."""
+    return -(-count // LANES) * LANES
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    if array_type.layout != "C" or array_type.dtype != types.float32:
+        raise TypeError("lanes move to and from C-contiguous float32 arrays only")
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(_INDICES, picks))
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    one = builder.insert_element(ir.Constant(_FLOATS, None), value, ir.IntType(32)(0))
+    return _shuffle(builder, one, one, [0] * LANES)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    for step in (8, 4, 2, 1):
+        vector = combine(
+            vector, _shuffle(builder, vector, vector, [k ^ step for k in range(LANES)])
+        )
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Typed:
+    """``array.flat[index : index + 16]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, *args)
+        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+
+    return _lanes(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Typed:
+    """``array.flat[index : index + 16] = vector``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, array, *args[:2])
+        builder.store(args[2], builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+
+    return types.none(array, types.intp, _lanes), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Typed:
+    """`value` in every lane."""
+    return _lanes(types.float32), lambda context, builder, _, args: _spread(builder, args[0])
+
+
+@intrinsic
+def splat_at(_: Any, array: Any, index: Any) -> Typed:
+    """``array.flat[index]`` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spread(builder, builder.load(_address(context, builder, array, *args)))
+
+    return _lanes(array, types.intp), emit
+
+
+@intrinsic
+def lane_numbers(_: Any) -> Typed:
+    """0, 1, ..., 15."""
+    return _lanes(), lambda *_: ir.Constant(_FLOATS, [float(k) for k in range(LANES)])
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Typed:
+    """``a * b + c``, fused where the processor can."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+        fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
+        return builder.call(fused, args)
+
+    return _lanes(_lanes, _lanes, _lanes), emit
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Typed:
+    """The larger in each lane."""
+    return _lanes(_lanes, _lanes), lambda context, builder, _, args: _larger(builder, *args)
+
+
+@intrinsic
+def where_greater(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Typed:
+    """`yes` in the lanes where ``a > b``, `no` in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args[:2]), *args[2:])
+
+    return _lanes(*[_lanes] * 4), emit
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Typed:
+    """The maximum over the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _fold(builder, args[0], lambda a, b: _larger(builder, a, b))
+
+    return types.float32(_lanes), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Typed:
+    """The sum over the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _fold(builder, args[0], builder.fadd)
+
+    return types.float32(_lanes), emit
+
+
+@intrinsic
+def running_maximum(_: Any, vector: Any) -> Typed:
+    """In each lane, the maximum of it and the lanes before it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = args[0]
+        for step in (1, 2, 4, 8):
+            # The upper half of each block of 2·step lanes takes the last lane of the lower half.
+            picks = [(k & -step) - 1 if k & step else k for k in range(LANES)]
+            vector = _larger(builder, vector, _shuffle(builder, vector, vector, picks))
+        return vector
+
+    return _lanes(_lanes), emit
+
+
+@intrinsic
+def splat_last(_: Any, vector: Any) -> Typed:
+    """The last lane in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _shuffle(builder, args[0], args[0], [LANES - 1] * LANES)
+
+    return _lanes(_lanes), emit
+
+
+@intrinsic
+def shift_in(_: Any, before: Any, vector: Any) -> Typed:
+    """The last lane of `before`, then all but the last lane of `vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _shuffle(builder, args[0], args[1], list(range(LANES - 1, 2 * LANES - 1)))
+
+    return _lanes(_lanes, _lanes), emit
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Typed:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args)
+
+        return _lanes(_lanes, _lanes), emit
+
+    @overload(function)
+    def choose(a: Any, b: Any) -> Any:
+        return (lambda a, b: apply(a, b)) if a == b == _lanes else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

@@ -1,0 +1,1 @@
+"""Structure files in, protein chains out."""
