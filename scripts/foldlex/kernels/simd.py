@@ -204,7 +204,10 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
 
     @overload(function)
     def choose(a: Any, b: Any) -> Any:
-        return (lambda a, b: apply(a, b)) if a == b == _lanes else None
+        def lanewise(a: Any, b: Any) -> Any:
+            return apply(a, b)
+
+        return lanewise if a == b == _lanes else None
 
 
 _define_operator(operator.add, "fadd")
