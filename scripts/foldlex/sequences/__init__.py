@@ -1,0 +1,1 @@
+"""Protein sequences: their letters, and the files that they come in."""
