@@ -1,0 +1,81 @@
+"""K-medoids by Euclidean distance: PAM and CLARA (Kaufman and Rousseeuw, 1990)."""
+
+from dataclasses import dataclass
+
+import kmedoids
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.kernels.nearest import NearestMedoid
+from foldlex.parallel import thread_map
+
+_MOST_PASSES = 1000  # FasterPAM stops by itself long before this.
+
+
+@dataclass(frozen=True)
+class Medoids:
+    """Points that stand for their clusters. Quality is the mean distance to the nearest."""
+
+    rows: NDArray[np.int64]  # (K,) ascending rows of the points
+    quality: float  # Over all the points; lower is better.
+    sample_qualities: tuple[float, ...]  # The same for the medoids of each sample.
+
+
+def textbook_sample_size(count: int) -> int:
+    """Kaufman and Rousseeuw's 40 + 2K, which is small for K in the hundreds."""
+    return 40 + 2 * count
+
+
+def pam(points: NDArray[np.float32], count: int, *, seed: int = 0) -> Medoids:
+    """`count` medoids of (n, d) points that no single swap improves. Takes 4·n² bytes."""
+    return clara(points, count, samples=1, sample_size=len(points), seed=seed, threads=1)
+
+
+def clara(
+    points: NDArray[np.float32],
+    count: int,
+    *,
+    samples: int = 5,
+    sample_size: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Medoids:
+    """Run PAM on each of several samples, and keep the medoids that fit all the points best.
+
+    `sample_size` defaults to 40 + 10K; a sample takes 4·sample_size² bytes.
+    """
+    points = np.ascontiguousarray(points, np.float32)
+    size = min(len(points), sample_size or 40 + 10 * count)
+    if not 1 <= count <= size:
+        raise ValueError(f"{count} medoids cannot be chosen from {size} points")
+
+    def try_sample(rng: np.random.Generator) -> tuple[NDArray[np.int64], float]:
+        sample = rng.choice(len(points), size, replace=False)
+        rows = np.sort(sample[_swap_until_stable(points[sample], count)])
+        _, distances = NearestMedoid(points[rows]).of_rows(points)
+        return rows, float(distances.mean(dtype=np.float64))
+
+    generators = np.random.default_rng(seed).spawn(samples)
+    tries = list(thread_map(try_sample, generators, threads))
+    rows, quality = min(tries, key=lambda found: found[1])
+    return Medoids(rows, quality, tuple(quality for _, quality in tries))
+
+
+def _swap_until_stable(shuffled: NDArray[np.float32], count: int) -> NDArray[np.int64]:
+    """FasterPAM (Schubert and Rousseeuw, 2021), starting from the first `count` points."""
+    start = np.arange(count, dtype=np.uintp)
+    # The transpose of a symmetric matrix is itself, in the order that FasterPAM reads it.
+    found = kmedoids.fasterpam(_all_distances(shuffled).T, start, _MOST_PASSES, n_cpu=1)
+    return found.medoids.astype(np.int64)
+
+
+def _all_distances(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    centred = points - points.mean(axis=0)
+    halves = 0.5 * np.square(centred).sum(axis=1)
+    distances = centred @ centred.T
+    for first in range(0, len(points), 64):  # In place, while the rows are in cache.
+        rows = distances[first : first + 64]
+        np.subtract(halves[first : first + 64, None] + halves, rows, out=rows)
+        np.sqrt(2 * np.maximum(rows, 0, out=rows), out=rows)
+    np.fill_diagonal(distances, 0)
+    return distances

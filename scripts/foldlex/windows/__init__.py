@@ -1,0 +1,1 @@
+"""Sub-matrices of Cα distance matrices: cutting, labelling and counting them."""

@@ -1,0 +1,76 @@
+"""Cut windows out of Cα traces."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from foldlex.kernels.simd import LANES
+from foldlex.structures.collection import Traces
+from foldlex.windows.distances import distance_blocks
+
+
+@dataclass(frozen=True)
+class WindowShape:
+    """The window centred on (i, j) holds d(i + a, j + b) for a and b in `offsets`, up to `cap`."""
+
+    offsets: tuple[int, ...]
+    cap: float = 20.0  # Å
+
+    @classmethod
+    def grid(cls, size: int, cap: float = 20.0) -> "WindowShape":
+        """`size` consecutive residues each way; the centre is the window's first corner."""
+        return cls(tuple(range(size)), float(cap))
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets)
+
+
+def cut_windows(
+    traces: Traces, centres: NDArray[np.int32], shape: WindowShape
+) -> NDArray[np.float32]:
+    """The (n, m·m) windows at (n, 2) pairs of rows of `traces`, each row by row.
+
+    An offset that would leave its segment stops at the segment's end. The work also grows with
+    the span of rows that `centres` touches, so pass the centres of a few chains at a time.
+    """
+    size = shape.size
+    if len(centres) == 0:
+        return np.empty((0, size * size), np.float32)
+    first, last = int(centres.min()), int(centres.max())
+    if first < 0 or last >= len(traces.ca):
+        raise IndexError("a window's centre is not a row of the traces")
+    planes = np.zeros((3, (last + 1 - first) * size + LANES), np.float32)
+    _gather_surroundings(
+        traces.ca, traces.starts_segment, first, last, np.array(shape.offsets), planes
+    )
+    corners = np.multiply(centres - first, size, dtype=np.int64, order="C")
+    return distance_blocks(planes, corners, size, size, shape.cap).reshape(-1, size * size)
+
+
+@njit(cache=True, nogil=True)
+def _gather_surroundings(
+    ca: np.ndarray,
+    starts_segment: np.ndarray,
+    first: int,
+    last: int,
+    offsets: np.ndarray,
+    planes: np.ndarray,
+) -> None:
+    """Lay the points at each residue's offsets side by side, which makes any window a block."""
+    start, end = first, first - 1
+    while start > 0 and not starts_segment[start]:
+        start -= 1
+    at = 0
+    for residue in range(first, last + 1):
+        if starts_segment[residue]:
+            start = residue
+        while end < residue or (end + 1 < len(ca) and not starts_segment[end + 1]):
+            end += 1
+        for offset in offsets:
+            source = min(max(residue + offset, start), end)
+            for axis in range(3):
+                planes[axis, at] = ca[source, axis]
+            at += 1
