@@ -1,0 +1,35 @@
+"""Proteins with their membrane segments, sides and signal peptides marked."""
+
+from typing import NamedTuple
+
+SIGNAL, HELIX, STRAND, INSIDE, OUTSIDE = "SMBIO"
+SOLUBLE = "."  # Not in the membrane, on a side that is not stated.
+UNCERTAIN = "U"  # Evidence neither for nor against anything.
+
+
+class Region(NamedTuple):
+    """A stretch with one label; positions are 1-based and inclusive."""
+
+    label: str
+    start: int
+    end: int
+
+
+class AnnotatedProtein(NamedTuple):
+    """A sequence and its regions. Residues in no region are `SOLUBLE`."""
+
+    id: str
+    sequence: str
+    regions: tuple[Region, ...]
+
+    @property
+    def labels(self) -> str:
+        """One label a residue. Where regions overlap, the later one shows.
+
+        >>> AnnotatedProtein("p", "MKLLAE", (Region(HELIX, 3, 5), Region(OUTSIDE, 6, 6))).labels
+        '..MMMO'
+        """
+        labels = [SOLUBLE] * len(self.sequence)
+        for label, start, end in self.regions:
+            labels[start - 1 : end] = label * (end - start + 1)
+        return "".join(labels)

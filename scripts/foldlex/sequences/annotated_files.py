@@ -1,0 +1,100 @@
+"""Annotated proteins from UniProt's flat text, JSON or TSV, or from three-line labels."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice, tee
+from pathlib import Path
+
+from foldlex.errors import InputError
+from foldlex.sequences import uniprot
+from foldlex.sequences.annotated import (
+    HELIX,
+    INSIDE,
+    OUTSIDE,
+    SIGNAL,
+    SOLUBLE,
+    STRAND,
+    UNCERTAIN,
+    AnnotatedProtein,
+    Region,
+)
+from foldlex.sequences.fasta import _lines as text_lines
+from foldlex.sequences.fasta import checked_records
+
+# The letters of TMbed, DeepTMHMM, TMHMM and SignalP.
+_SPELLINGS = {
+    SIGNAL: "SsTL",
+    HELIX: "MmHh",
+    STRAND: "Bb",
+    INSIDE: "Ii1",
+    OUTSIDE: "Oo2Pp",
+    SOLUBLE: ".",
+    UNCERTAIN: "Uu",
+}
+_LABELS = {letter: label for label, letters in _SPELLINGS.items() for letter in letters}
+_RUN = re.compile(r"(.)\1*")
+
+
+def read_annotated(path: Path | str, experimental: bool = False) -> Iterator[AnnotatedProtein]:
+    """The proteins of a plain or gzipped file, whose format is told from its content.
+
+    With `experimental`, UniProt features without experimental evidence become `UNCERTAIN`.
+    """
+    path = Path(path)
+    with closing(text_lines(path)) as lines:  # type: ignore[type-var]
+        opening = list(islice((line for line in lines if line.strip()), 50))
+        opening[:1] = [line.lstrip("\ufeff") for line in opening[:1]]
+        first = next((line.lstrip() for line in opening if line[0] not in "#;"), "")
+        text = chain(opening, lines)
+        if not first:
+            raise InputError(f"{path} is empty: it has no annotated proteins")
+        if first.startswith(">"):
+            if experimental:
+                raise InputError(f"{path} has three-line labels, which do not state evidence")
+            proteins = _three_line_proteins(text, path)
+        else:
+            if first[0] in "{[":
+                entries = uniprot.json_entries("".join(text), path)
+            elif first.startswith("ID   "):
+                entries = uniprot.flat_entries(text, path)
+            else:
+                entries = uniprot.table_entries(path)
+            proteins = uniprot.annotate(entries, path, experimental)
+        yield from _checked(proteins, path)
+
+
+def _checked(proteins: Iterable[AnnotatedProtein], path: Path) -> Iterator[AnnotatedProtein]:
+    proteins, again = tee(proteins)
+    records = checked_records((protein[:2] for protein in again), str(path))
+    for protein, record in zip(proteins, records, strict=True):
+        if len(record.sequence) != len(protein.sequence):
+            raise InputError(f"{path}: {protein.id!r} has gaps or numbers in its sequence")
+        yield protein._replace(sequence=record.sequence)
+
+
+def _three_line_proteins(lines: Iterable[str], path: Path) -> Iterator[AnnotatedProtein]:
+    stripped = (line.strip().lstrip("\ufeff") for line in lines)
+    content = (line for line in stripped if line and line[0] not in "#;")
+    for header in content:
+        sequence, labels = next(content, "").rstrip("*"), next(content, ">")
+        if not (header.startswith(">") and header[1:].split()) or labels.startswith(">"):
+            raise InputError(
+                f"{path}: near {header[:40]!r}, a protein is not three lines:"
+                " a '>' header, the sequence, and one label a residue"
+            )
+        name = header[1:].split()[0]
+        if odd := sorted(set(labels) - set(_LABELS)):
+            raise InputError(
+                f"{path}: the third line of {name!r} has {odd[0]!r}, which is not a label"
+                " (plain FASTA has no annotations)"
+            )
+        if len(labels) != len(sequence):
+            raise InputError(
+                f"{path}: {name!r} has {len(sequence)} residues but {len(labels)} labels"
+            )
+        # Runs are found before spellings are merged, so that touching helices (HHhh) stay two.
+        runs = (
+            Region(_LABELS[run[1]], run.start() + 1, run.end()) for run in _RUN.finditer(labels)
+        )
+        yield AnnotatedProtein(name, sequence, tuple(runs))
