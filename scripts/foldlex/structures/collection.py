@@ -1,54 +1,42 @@
 """Many protein chains, held as one Arrow table and seen as flat arrays."""
 
+import logging
+import os
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from foldlex.files.tables import TableKind
+from foldlex.errors import InputError
+from foldlex.files.tables import Provenance, write_table
+from foldlex.structures.columns import counts_of, number_column, offsets_of, ragged_values
+from foldlex.structures.confidence import CONFIDENT, masked_residues
+from foldlex.structures.from_tables import COLUMNS, batch_from_table
+from foldlex.structures.members import Batch
+from foldlex.structures.schema import (
+    SKIPPED,
+    STRUCTURES,
+    breaks_by_residue,
+    plddt_by_residue,
+    skipped_table,
+    structures_table,
+)
+from foldlex.structures.skips import Cause, Skip, count_causes
+from foldlex.structures.traces import Traces, build_traces
 
 if TYPE_CHECKING:
     import pandas as pd
 
-STRUCTURES = TableKind(
-    "structures",
-    pa.schema(
-        [
-            ("id", pa.string()),
-            ("file", pa.string()),
-            ("chain", pa.string()),
-            ("accession", pa.string()),
-            ("length", pa.int32()),
-            ("sequence", pa.string()),
-            ("ca", pa.list_(pa.float32())),
-            ("residue_numbers", pa.list_(pa.int32())),
-            ("insertion_codes", pa.string()),  # One a residue; null where the chain has none.
-            ("plddt", pa.list_(pa.float32())),  # 0-100; null unless the chain is a prediction.
-            ("breaks", pa.list_(pa.int32())),  # Positions not bonded to the residue before.
-            ("masked_share", pa.float32()),
-        ]
-    ),
-)
-SKIPPED = TableKind(
-    "skipped", pa.schema([(name, pa.string()) for name in ("id", "file", "cause", "detail")])
-)
+__all__ = ["SKIPPED", "STRUCTURES", "Structures", "Traces"]
 
+log = logging.getLogger(__name__)
 
-@dataclass(frozen=True)
-class Traces:
-    """Cα traces laid end to end: chain ``c`` is rows ``offsets[c]:offsets[c + 1]``."""
-
-    offsets: NDArray[np.int64]  # (chains + 1,)
-    ca: NDArray[np.float32]  # (residues, 3), in Å
-    letters: NDArray[np.uint8]  # (residues,) ASCII one-letter codes
-    starts_segment: NDArray[np.bool_]  # (residues,) first of its chain, or after a break or mask
-    positions: NDArray[np.int32]  # (residues,) 0-based place in the chain as it was read
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
+MOSTLY_MASKED = 0.5
 
 
 @dataclass(frozen=True)
@@ -61,9 +49,96 @@ class Structures:
     def __len__(self) -> int:
         return self.table.num_rows
 
+    def __repr__(self) -> str:
+        return f"<Structures: {len(self):,} chains, {self.skipped.num_rows:,} skipped>"
+
     @cached_property
     def ids(self) -> list[str]:
         return self.table["id"].to_pylist()
 
+    @classmethod
+    def from_batch(cls, batch: Batch) -> "Structures":
+        """Log what was left out; raise `InputError` if that was everything."""
+        _report(batch.skips, len(batch.members))
+        return cls(structures_table(batch), skipped_table(batch.skips))
+
+    @classmethod
+    def from_frame(cls, frame: "pd.DataFrame") -> "Structures":
+        """Chains from the columns `id`, `sequence` and `ca`, in the frame's order.
+
+        Each `ca` is an (L, 3) or flat array in Å. The other columns of `table` are optional.
+        """
+        frame = frame[[name for name in COLUMNS if name in frame]]
+        try:
+            if "ca" in frame:
+                frame = frame.assign(ca=[np.asarray(ca, np.float32).ravel() for ca in frame["ca"]])
+            table = pa.Table.from_pandas(frame, preserve_index=False)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"the data frame cannot be used: {error}") from error
+        batch = batch_from_table(table, "the data frame", None).without_long_chains()
+        if repeated := [k for k, n in Counter(m.id for m in batch.members).items() if n > 1]:
+            raise InputError(f"the data frame has several rows with the id '{repeated[0]}'")
+        return cls.from_batch(batch)
+
     def to_frame(self) -> "pd.DataFrame":
         return self.table.to_pandas()
+
+    def take(self, rows: ArrayLike) -> "Structures":
+        """The chains with these indices, or those flagged in a boolean array."""
+        rows = np.asarray(rows)
+        indices = np.arange(len(self))[rows if rows.size else slice(0)]
+        return Structures(self.table.take(number_column(indices)), self.skipped)
+
+    def require_length(self, minimum: int) -> "Structures":
+        """Move the chains with fewer than `minimum` unmasked residues to `skipped`.
+
+        Raises `InputError` if none is left.
+        """
+        lengths = ragged_values(self.table["sequence"], np.uint8)[1]
+        offsets = offsets_of(lengths)
+        masked = counts_of(masked_residues(plddt_by_residue(self.table, offsets), offsets), offsets)
+        short = lengths - masked < minimum
+        if not short.any():
+            return self
+        files = self.table["file"].to_pylist()
+        skips = [
+            Skip(self.ids[row], files[row], *_why_short(lengths[row], masked[row], minimum))
+            for row in np.flatnonzero(short)
+        ]
+        _report(skips, len(self) - len(skips))
+        skipped = pa.concat_tables([self.skipped, skipped_table(skips)])
+        return Structures(self.take(~short).table, skipped)
+
+    def traces(self) -> Traces:
+        """The confident residues of every chain, in the order of `table`."""
+        letters, lengths = ragged_values(self.table["sequence"], np.uint8)
+        offsets = offsets_of(lengths)
+        ca = ragged_values(self.table["ca"], np.float32)[0].reshape(-1, 3)
+        masked = masked_residues(plddt_by_residue(self.table, offsets), offsets)
+        return build_traces(offsets, ca, letters, breaks_by_residue(self.table, offsets), masked)
+
+    def write(self, path: str | os.PathLike[str], provenance: Provenance | None = None) -> None:
+        """Write the chains as Parquet, which `read_structures` reads back, or as TSV."""
+        write_table(self.table, Path(path), STRUCTURES, provenance)
+
+    def write_skipped(self, path: str | os.PathLike[str]) -> None:
+        write_table(self.skipped, Path(path), SKIPPED)
+
+
+def _why_short(length: int, masked: int, minimum: int) -> tuple[str, str]:
+    if masked == length or (length >= minimum and masked > MOSTLY_MASKED * length):
+        detail = f"{masked} of {length} residues are masked for pLDDT under {CONFIDENT:g}"
+        return Cause.DISORDERED.value, detail
+    return Cause.TOO_SHORT.value, f"{length - masked} usable residues; {minimum} are needed"
+
+
+def _report(skips: list[Skip], usable: int) -> None:
+    if not usable and not skips:
+        raise InputError("the input holds no structures")
+    if not usable:
+        examples = {skip.cause: f"\n  {skip.file or skip.id}: {skip.detail}" for skip in skips}
+        raise InputError(
+            f"no usable protein chain: {count_causes(skips)}{''.join(examples.values())}"
+        )
+    if skips:
+        log.warning("Skipped %s", count_causes(skips))

@@ -1,0 +1,114 @@
+"""Decide which atoms named CA are residues of which protein chain."""
+
+from functools import cache
+from typing import NamedTuple
+
+import gemmi
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.structures.confidence import as_plddt
+from foldlex.structures.formats import AlphaCarbons, parse_alpha_carbons
+from foldlex.structures.skips import Cause, UnusableFile
+
+# Protonation states as AMBER, CHARMM and GROMACS name them.
+FORCE_FIELD_NAMES = {
+    name: letter
+    for letter, names in {
+        "H": "HSD HSE HSP HID HIE HIP HSH",
+        "C": "CYX CYM CYF",
+        "D": "ASH",
+        "E": "GLH",
+        "K": "LYN LSN",
+        "R": "ARN",
+    }.items()
+    for name in names.split()
+}
+# Calcium, and caps that are bonded to a chain and may have an atom named CA.
+NOT_RESIDUES = {"CA", "CAL", "CA2", "ACE", "NME", "NMA", "NAC", "NH2", "ETA", "FOR"}
+NEVER, UNLISTED = 0, ord("?")
+BONDED = (2.5, 4.3)  # Å between Cα atoms, cis peptides included.
+SHORTEST_HETERO_PEPTIDE = 4  # Shorter runs of HETATM amino acids are ligands.
+POLYMER, UNKNOWN_ENTITY = gemmi.EntityType.Polymer.value, gemmi.EntityType.Unknown.value
+
+
+class Chain(NamedTuple):
+    name: str
+    ca: NDArray[np.float32]
+    letters: NDArray[np.uint8]
+    numbers: NDArray[np.int32]
+    insertion_codes: NDArray[np.uint8]
+    plddt: NDArray[np.float32] | None
+
+
+def protein_chains(data: bytes) -> list[Chain]:
+    """The protein chains in the first model of a structure file, given as bytes."""
+    atoms, method = parse_alpha_carbons(data)
+    atoms = _first_conformers(atoms)
+    letters = np.frombuffer(bytes(map(_letter, atoms.residue_names.tolist())), np.uint8)
+    is_residue = _in_polypeptide(atoms, letters)
+    if not is_residue.all():
+        atoms, letters = atoms.take(is_residue), letters[is_residue]
+        if not len(letters):
+            raise UnusableFile(Cause.NO_PROTEIN, "no chain of amino acids")
+    plddt = as_plddt(atoms.b_factors.copy(), atoms.xyz, method)
+    chains = []
+    for name in dict.fromkeys(atoms.chains.tolist()):
+        rows = np.flatnonzero(atoms.chains == name)
+        fields = (atoms.xyz, letters, atoms.numbers, atoms.insertion_codes)
+        ca, codes, numbers, insertions = (field.take(rows, axis=0) for field in fields)
+        confidence = None if plddt is None else plddt[rows]
+        chains.append(
+            Chain(name.decode(errors="replace"), ca, codes, numbers, insertions, confidence)
+        )
+    return chains
+
+
+@cache
+def _letter(residue_name: bytes) -> int:
+    """The one-letter code of an amino acid, or of the one that it is modified from."""
+    name = residue_name.decode(errors="replace").upper()
+    if name in NOT_RESIDUES:
+        return NEVER
+    if name in FORCE_FIELD_NAMES:
+        return ord(FORCE_FIELD_NAMES[name])
+    residue = gemmi.find_tabulated_residue(name)
+    if residue is None or not residue.is_amino_acid():
+        return UNLISTED
+    return ord(residue.one_letter_code.upper().strip() or "X")
+
+
+def _first_conformers(atoms: AlphaCarbons) -> AlphaCarbons:
+    """One atom a position, also where the alternatives are different amino acids."""
+    repeats = atoms.numbers[1:] == atoms.numbers[:-1]
+    if not repeats.any() and not atoms.altlocs.any():
+        return atoms
+    repeats &= atoms.insertion_codes[1:] == atoms.insertion_codes[:-1]
+    repeats &= atoms.chains[1:] == atoms.chains[:-1]
+    repeats &= np.linalg.norm(np.diff(atoms.xyz, axis=0), axis=1) < BONDED[0]
+    keep = np.append(True, ~repeats)
+    first_altloc: dict[tuple, int] = {}
+    for row in np.flatnonzero(atoms.altlocs):
+        position = (atoms.chains[row], atoms.numbers[row], atoms.insertion_codes[row])
+        keep[row] &= first_altloc.setdefault(position, atoms.altlocs[row]) == atoms.altlocs[row]
+    return atoms.take(keep)
+
+
+def _in_polypeptide(atoms: AlphaCarbons, letters: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Amino acids of a polymer, and whatever continues their backbone; not ligands or ions."""
+    amino_acid = letters > UNLISTED
+    plain = amino_acid & ~atoms.hetero
+    certain = amino_acid & (atoms.entity_types == POLYMER)
+    certain |= plain & (atoms.entity_types == UNKNOWN_ENTITY)
+    if certain.all():
+        return certain
+    possible = letters != NEVER
+    steps = np.linalg.norm(np.diff(atoms.xyz, axis=0), axis=1)
+    bonded = (steps > BONDED[0]) & (steps < BONDED[1]) & (atoms.chains[1:] == atoms.chains[:-1])
+    run = np.append(0, np.cumsum(~(bonded & possible[1:] & possible[:-1])))
+    is_peptide = (
+        (np.bincount(run, certain) > 0)
+        | (np.bincount(run, plain) > 1)
+        | (np.bincount(run, amino_acid) >= SHORTEST_HETERO_PEPTIDE)
+    )
+    return possible & is_peptide[run]

@@ -1,0 +1,96 @@
+"""Arrow columns to and from NumPy, by their buffers: pyarrow's own converters import pandas."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Offsets = NDArray[np.int64]
+
+
+def offsets_of(lengths: Sequence[int] | NDArray[Any]) -> Offsets:
+    """Where each of several runs laid end to end starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def counts_of(flags: NDArray[np.bool_], offsets: Offsets) -> NDArray[np.int64]:
+    """How many of `flags` are set in each run."""
+    return np.diff(np.searchsorted(np.flatnonzero(flags), offsets))
+
+
+def spans(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
+    """The ranges ``start:start + length``, end to end.
+
+    >>> spans(np.array([5, 0]), np.array([2, 3])).tolist()
+    [5, 6, 0, 1, 2]
+    """
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def number_column(values: NDArray[Any]) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def ragged_column(
+    values: NDArray[Any], offsets: Offsets, valid: NDArray[np.bool_] | None = None
+) -> pa.Array:
+    """A list column, or a string column if `values` are bytes. Rows not `valid` are null."""
+    if offsets[-1] > np.iinfo(np.int32).max:
+        raise OverflowError("too many residues for one table")
+    bitmap = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    buffers = [bitmap, pa.py_buffer(offsets.astype(np.int32))]
+    if values.dtype == np.uint8:
+        return pa.Array.from_buffers(
+            pa.string(), len(offsets) - 1, [*buffers, pa.py_buffer(values)]
+        )
+    items = number_column(values)
+    return pa.Array.from_buffers(pa.list_(items.type), len(offsets) - 1, buffers, children=[items])
+
+
+def text_column(texts: Sequence[str | None]) -> pa.Array:
+    # A file's name need not be valid UTF-8.
+    encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
+    valid = np.array([text is not None for text in texts], bool)
+    values = np.frombuffer(b"".join(encoded), np.uint8)
+    return ragged_column(values, offsets_of(list(map(len, encoded))), valid)
+
+
+def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """A list or string column's values end to end, and each row's length (0 for a null)."""
+    values: list[NDArray[Any]] = [np.empty(0, dtype)]
+    lengths: list[NDArray[Any]] = [np.empty(0, np.int64)]
+    for chunk in filter(len, column.chunks):
+        ends = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)
+        if pa.types.is_string(chunk.type):
+            items = np.frombuffer(chunk.buffers()[2] or b"", dtype, ends[-1])
+        else:
+            items = _numbers(chunk.values, dtype)
+        values.append(items[ends[0] : ends[-1]])
+        lengths.append(np.diff(ends))
+    return np.concatenate(values), np.concatenate(lengths)
+
+
+def is_valid(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return np.concatenate([np.empty(0, bool), *map(_validity, column.chunks)])
+
+
+def _validity(array: pa.Array) -> NDArray[np.bool_]:
+    if not array.null_count:
+        return np.ones(len(array), bool)
+    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)
+
+
+def _numbers(array: pa.Array, dtype: type) -> NDArray[Any]:
+    """Nulls become NaN, or 0 among integers."""
+    values = np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))
+    values = values[array.offset :]
+    if array.null_count:
+        return np.where(_validity(array), values, dtype(np.nan if dtype is np.float32 else 0))
+    return values

@@ -1,0 +1,132 @@
+"""Find the files that INPUTs stand for. Imports nothing but the standard library."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple
+
+from foldlex.errors import InputError
+
+INDEX_MARKER = "foldlex-index.json"
+RESULTS_MARKER = ".foldlex-results"
+
+_COMPRESSED = r"(\.(gz|bz2|xz))?"
+STRUCTURE_SUFFIX = re.compile(rf"(\.(pdb\d*|ent|cif|mmcif|pdbx|bcif))?{_COMPRESSED}$", re.I)
+ARCHIVE_SUFFIX = re.compile(rf"\.(tar{_COMPRESSED}|tgz|tbz2?|txz)$", re.I)
+TABLE_SUFFIX = re.compile(r"\.(parquet|pq)$", re.I)
+UNSUPPORTED_SUFFIX = re.compile(rf"\.(mmtf|gro|pqr|pdbqt|mae|fcz|zip|7z|zst|z){_COMPRESSED}$", re.I)
+
+PathLike = str | os.PathLike[str]
+Inputs = PathLike | Iterable[PathLike]
+
+
+class Kind(Enum):
+    STRUCTURE = "structure"
+    ARCHIVE = "archive"
+    TABLE = "table"
+    UNSUPPORTED = "unsupported"
+
+
+class InputFile(NamedTuple):
+    path: str
+    relative: str  # Its path below the folder that was named, or else its name.
+    kind: Kind
+    size: int
+    mtime_ns: int
+
+
+def without_suffixes(name: str) -> str:
+    """
+    >>> without_suffixes("1abc.v2.PDB.gz")
+    '1abc.v2'
+    """
+    match = STRUCTURE_SUFFIX.search(name, max(1, len(name) - 12))
+    return name[: match.start()] if match else name
+
+
+def kind_of(name: str) -> Kind | None:
+    """What a file's name says that it holds. A name with no extension may be a CATH domain."""
+    stem = without_suffixes(name)
+    if name.count(".", len(stem)) > name.lower().endswith((".gz", ".bz2", ".xz")):
+        return Kind.STRUCTURE
+    if "." not in stem:
+        return Kind.STRUCTURE
+    for kind, suffix in (
+        (Kind.ARCHIVE, ARCHIVE_SUFFIX),
+        (Kind.TABLE, TABLE_SUFFIX),
+        (Kind.UNSUPPORTED, UNSUPPORTED_SUFFIX),
+    ):
+        if suffix.search(name):
+            return kind
+    return None
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def list_input_files(inputs: Inputs, ignored: Counter[str] | None = None) -> list[InputFile]:
+    """Every file that reading `inputs` would open, once each, in a fixed order.
+
+    `ignored` receives a count, by extension, of the other files in the folders.
+    """
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    files: dict[str, InputFile] = {}
+    for path in map(Path, paths):
+        if (path / INDEX_MARKER).is_file():
+            found: Iterable[InputFile] = [_index_table(path)]
+        elif path.is_dir():
+            found = _search(str(path), "", set(), Counter() if ignored is None else ignored)
+        elif path.exists():
+            found = [_describe(str(path), path.name, kind_of(path.name) or Kind.STRUCTURE)]
+        else:
+            raise InputError(f"{path} does not exist")
+        for file in found:
+            files.setdefault(os.path.normpath(file.path), file)
+    return list(files.values())
+
+
+def _describe(path: str, relative: str, kind: Kind) -> InputFile:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each of many files is slow)
+    except OSError:
+        return InputFile(path, relative, kind, 0, 0)  # Reading it will report the cause.
+    return InputFile(path, relative, kind, status.st_size, status.st_mtime_ns)
+
+
+def _index_table(folder: Path) -> InputFile:
+    try:
+        table = folder / json.loads((folder / INDEX_MARKER).read_bytes())["structures"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder / INDEX_MARKER} is damaged; build the index again") from error
+    return _describe(str(table), folder.resolve().name, Kind.TABLE)
+
+
+def _search(
+    folder: str, prefix: str, seen: set[Path], ignored: Counter[str]
+) -> Iterator[InputFile]:
+    if (real := Path(folder).resolve()) in seen:  # Links may form a loop.
+        return
+    seen.add(real)
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
+    except OSError:
+        yield _describe(folder, prefix.rstrip("/") or real.name, Kind.STRUCTURE)
+        return
+    if prefix and any(entry.name in (INDEX_MARKER, RESULTS_MARKER) for entry in entries):
+        return
+    for entry in entries:
+        if is_hidden(entry.name):
+            continue
+        if entry.is_dir():
+            yield from _search(entry.path, f"{prefix}{entry.name}/", seen, ignored)
+        elif (kind := kind_of(entry.name)) is None or kind is Kind.TABLE:
+            # Tables beside structures are results, perhaps of reading this very folder.
+            ignored[Path(entry.name).suffix.lower()] += 1
+        elif entry.is_file() or not Path(entry.path).exists():  # Never a pipe, which would block.
+            yield _describe(entry.path, prefix + entry.name, kind)

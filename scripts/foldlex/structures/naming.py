@@ -1,0 +1,113 @@
+"""Give different structures different ids, and count a structure that comes twice once."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from foldlex.structures.listing import without_suffixes
+from foldlex.structures.members import Batch, Member, Source
+from foldlex.structures.skips import Cause
+
+SAME_POSITION = 0.02  # Å; formats round coordinates differently.
+
+
+def with_unique_ids(batch: Batch) -> Batch:
+    """Drop duplicates, then lengthen the names that still clash until they differ."""
+    batch = _without_duplicates(batch)
+    members = batch.members
+    for qualify in (_relative_names, _names_below_common_folder, _names_with_suffixes):
+        if not (clashes := _clashing_sources(members)):
+            break
+        names = {source: name for group in clashes for source, name in qualify(group).items()}
+        members = [_renamed(m, names[m.source]) if m.source in names else m for m in members]
+    else:
+        members = _numbered(members)
+    return Batch(members, batch.residues, batch.skips)
+
+
+def _repeated(keys: Iterable[Hashable]) -> list[list[int]]:
+    """The rows of each key that occurs more than once."""
+    keys = list(keys)
+    counts = Counter(keys)
+    rows = defaultdict(list)
+    if len(counts) < len(keys):
+        for row, key in enumerate(keys):
+            if counts[key] > 1:
+                rows[key].append(row)
+    return list(rows.values())
+
+
+def _without_duplicates(batch: Batch) -> Batch:
+    """A chain is a duplicate if an earlier one has its id, sequence and coordinates."""
+    residues, originals = batch.residues, {}
+    for rows in _repeated(member.id for member in batch.members):
+        # Keyed by rounded position, so that many models of one name are not compared in pairs.
+        seen: dict[tuple[bytes, int], list[tuple[int, slice]]] = defaultdict(list)
+        for row in rows:
+            span = slice(residues.offsets[row], residues.offsets[row + 1])
+            sequence = residues.letters[span].tobytes()
+            cell = int(residues.ca[span.start, 0] // (2 * SAME_POSITION))
+            nearby = (
+                entry for step in (-1, 0, 1) for entry in seen.get((sequence, cell + step), ())
+            )
+            for other, other_span in nearby:
+                if np.abs(residues.ca[span] - residues.ca[other_span]).max() <= SAME_POSITION:
+                    originals[row] = batch.members[other].source.path
+                    break
+            else:
+                seen[sequence, cell].append((row, span))
+    unwanted = [row in originals for row in range(len(batch.members))]
+    return batch.drop(unwanted, Cause.DUPLICATE, lambda row: f"the same as {originals[row]}")
+
+
+def _chain_suffix(member: Member) -> str:
+    return member.id.removeprefix(member.name)
+
+
+def _renamed(member: Member, name: str) -> Member:
+    return member._replace(id=name + _chain_suffix(member), name=name)
+
+
+def _clashing_sources(members: list[Member]) -> list[list[Source]]:
+    """Groups of sources that share a name, or that give a chain the same id."""
+    groups = _repeated(m.id for m in members) + _repeated(m.name for m in members)
+    sources = (dict.fromkeys(members[row].source for row in rows) for rows in groups)
+    return [list(group) for group in sources if len(group) > 1]
+
+
+def _stem(source: Source, path: str) -> str:
+    return path if source.row is not None else without_suffixes(path)
+
+
+def _relative_names(group: list[Source]) -> dict[Source, str]:
+    return {source: _stem(source, source.relative) for source in group}
+
+
+def _names_with_suffixes(group: list[Source]) -> dict[Source, str]:
+    paths = [Path(os.path.normpath(Path(source.path).absolute())) for source in group]
+    common = os.path.commonpath([path.parent for path in paths])
+    below = [path.relative_to(common).as_posix() for path in paths]
+    return {
+        source: max(source.relative, name, key=len)
+        for source, name in zip(group, below, strict=True)
+    }
+
+
+def _names_below_common_folder(group: list[Source]) -> dict[Source, str]:
+    return {source: _stem(source, name) for source, name in _names_with_suffixes(group).items()}
+
+
+def _numbered(members: list[Member]) -> list[Member]:
+    """The last resort, for one name used twice in an archive or a table."""
+    members, taken = list(members), {member.id for member in members}
+    for rows in _repeated(member.id for member in members):
+        number = 1
+        for row in rows[1:]:
+            while (name := f"{members[row].id}~{number + 1}") in taken:
+                number += 1
+            taken.add(name)
+            members[row] = members[row]._replace(id=name)
+    return members
