@@ -115,7 +115,9 @@ class Structures:
         offsets = offsets_of(lengths)
         ca = ragged_values(self.table["ca"], np.float32)[0].reshape(-1, 3)
         masked = masked_residues(plddt_by_residue(self.table, offsets), offsets)
-        return build_traces(offsets, ca, letters, breaks_by_residue(self.table, offsets), masked)
+        breaks = breaks_by_residue(self.table, offsets)
+        # Copies, so that callers may change the arrays and kernels see one kind of array.
+        return build_traces(offsets, ca.copy(), letters.copy(), breaks, masked)
 
     def write(self, path: str | os.PathLike[str], provenance: Provenance | None = None) -> None:
         """Write the chains as Parquet, which `read_structures` reads back, or as TSV."""

@@ -62,8 +62,11 @@ def text_column(texts: Sequence[str | None]) -> pa.Array:
 
 
 def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """A list or string column's values end to end, and each row's length (0 for a null)."""
-    values: list[NDArray[Any]] = [np.empty(0, dtype)]
+    """A list or string column's values end to end, and each row's length (0 for a null).
+
+    The values may be a view of the column's memory.
+    """
+    values: list[NDArray[Any]] = []
     lengths: list[NDArray[Any]] = [np.empty(0, np.int64)]
     for chunk in filter(len, column.chunks):
         ends = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)
@@ -73,7 +76,8 @@ def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], N
             items = _numbers(chunk.values, dtype)
         values.append(items[ends[0] : ends[-1]])
         lengths.append(np.diff(ends))
-    return np.concatenate(values), np.concatenate(lengths)
+    joined = values[0] if len(values) == 1 else np.concatenate([np.empty(0, dtype), *values])
+    return joined, np.concatenate(lengths)
 
 
 def is_valid(column: pa.ChunkedArray) -> NDArray[np.bool_]:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.structures.confidence import Method
+from foldlex.structures.pdb_lines import renumbered, split_first_model
 from foldlex.structures.skips import Cause, UnusableFile
 
 MAX_FILE_BYTES = 500_000_000  # Unpacked; twice the largest entry of the PDB.
@@ -20,11 +21,6 @@ COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZ": "bz2", b"\xfd7": "lzma"}
 CIF_START = re.compile(rb"(?:\s|#[^\n]*+)*+data_", re.I)
 BINARY_CIF_START = re.compile(rb"[\x81-\x8f][\xa1-\xbf](?:version|encoder|dataBlocks)")
 
-# Only these lines reach the parser, and only up to the B-factor: later columns often hold
-# something other than the element and charge.
-PDB_CA_OR_TER = re.compile(rb"\n(?:(?:ATOM .|HETATM)......(?: CA |CA  |  CA).{0,50}|TER)")
-PDB_BAD_COORDINATES = re.compile(rb"(\n[AH].{29})(?![-+0-9. ]{24}).{0,24}")
-PDB_FIRST_ATOM = re.compile(rb"\n(?:ATOM |HETATM)")
 PDB_EXPERIMENT = re.compile(
     rb"\n(?:EXPDTA.*(?:DIFFRACTION|NMR|MICROSCOPY|CRYSTALLOGRAPHY|SCATTERING)"
     rb"|REMARK  99 ASTRAL|REMARK   2 RESOLUTION\. +\d)"
@@ -93,49 +89,19 @@ def parse_alpha_carbons(data: bytes) -> tuple[AlphaCarbons, Method]:
             data = data.replace(b"\r", b"\n")
         if CIF_START.match(data):
             return _from_cif(gemmi.cif.read_string(data)[0])
-        return _from_pdb(b"\n" + data)
+        return _from_pdb(data)
     except (RuntimeError, ValueError, IndexError) as error:
         raise UnusableFile(Cause.DAMAGED, " ".join(str(error).split())) from error
 
 
-def _from_pdb(text: bytes) -> tuple[AlphaCarbons, Method]:
-    if not (first := PDB_FIRST_ATOM.search(text)):
-        if text.isspace():
-            raise UnusableFile(Cause.DAMAGED, "the file is empty")
-        if text.lstrip().startswith(b"<"):
-            raise UnusableFile(Cause.DAMAGED, "a web page or XML, not a structure")
-        raise UnusableFile(Cause.NO_PROTEIN, "no atom records")
-    header = text[: first.start()]
-    end = _end_of_model(text, first.start(), numbered=b"\nMODEL " in header)
-    lines = PDB_CA_OR_TER.findall(text, first.start(), end)
-    atoms = _flatten(_parse_pdb(lines))
+def _from_pdb(data: bytes) -> tuple[AlphaCarbons, Method]:
+    header, rows = split_first_model(data)
+    atoms = _flatten(gemmi.read_pdb_string(rows.tobytes()))
     if _has_merged_residues(atoms):
-        # Serial numbers may have overflowed, so the file's order is restored from new ones.
-        renumbered = (
-            b"%s%5d%s" % (line[:7].ljust(7), n, line[12:]) for n, line in enumerate(lines)
-        )
-        atoms = _flatten(_parse_pdb(list(renumbered)), by_serial=True)
+        atoms = _flatten(gemmi.read_pdb_string(renumbered(rows).tobytes()), by_serial=True)
     if PDB_EXPERIMENT.search(header):
         return atoms, Method.EXPERIMENT
     return atoms, Method.PREDICTION if PREDICTORS.search(header) else Method.UNSTATED
-
-
-def _end_of_model(text: bytes, start: int, numbered: bool) -> int:
-    end = text.find(b"\nEND", start)
-    if end < 0:
-        end = len(text)
-        last_line = text[text.rfind(b"\n") :]
-        if PDB_FIRST_ATOM.match(last_line) and len(last_line) <= 54:
-            raise UnusableFile(Cause.DAMAGED, "the file ends in the middle of an atom")
-    if numbered and (next_model := text.find(b"\nMODEL ", start, end)) >= 0:
-        return next_model
-    return end
-
-
-def _parse_pdb(lines: list[bytes]) -> gemmi.Structure:
-    # gemmi would read a coordinate such as ******** as 0.
-    text = PDB_BAD_COORDINATES.sub(rb"\1" + b"     nan" * 3, b"".join(lines))
-    return gemmi.read_pdb_string(text + b"\n")
 
 
 def _from_cif(block: gemmi.cif.Block) -> tuple[AlphaCarbons, Method]:

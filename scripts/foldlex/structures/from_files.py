@@ -5,7 +5,6 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -156,7 +155,9 @@ def _read_job(job: Job) -> list[Chain]:
     if job.refused:
         raise UnusableFile(*job.refused)
     try:
-        data = Path(job.source.path).read_bytes() if job.data is None else job.data
+        if (data := job.data) is None:
+            with open(job.source.path, "rb", buffering=0) as file:  # noqa: PTH123 (Path is slow)
+                data = file.read()
     except OSError as error:
         raise UnusableFile(Cause.UNREADABLE, error.strerror or str(error)) from error
     return protein_chains(data)
