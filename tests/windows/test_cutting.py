@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldlex.structures.collection import Traces
+from foldlex.structures.traces import Traces
 from foldlex.windows.cutting import WindowShape, cut_windows
 from foldlex.windows.distances import distance_matrix
 

@@ -1,8 +1,10 @@
 """K-medoids by Euclidean distance: PAM and CLARA (Kaufman and Rousseeuw, 1990)."""
 
+import importlib
+import sys
 from dataclasses import dataclass
+from types import ModuleType
 
-import kmedoids
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,21 @@ from foldlex.parallel import thread_map
 _MOST_PASSES = 1000  # FasterPAM stops by itself long before this.
 
 
+def _import_kmedoids() -> ModuleType:
+    """The package without its optional scikit-learn class, which takes a second to import."""
+    if {"kmedoids", "sklearn.base"} & sys.modules.keys():
+        return importlib.import_module("kmedoids")
+    sys.modules["sklearn.base"] = None  # type: ignore[assignment]
+    try:
+        importlib.import_module("kmedoids.kmedoids")
+    finally:
+        del sys.modules["sklearn.base"]
+    return sys.modules.pop("kmedoids")  # Whoever imports it next gets the whole package.
+
+
+_kmedoids = _import_kmedoids()
+
+
 @dataclass(frozen=True)
 class Medoids:
     """Points that stand for their clusters. Quality is the mean distance to the nearest."""
@@ -19,11 +36,7 @@ class Medoids:
     rows: NDArray[np.int64]  # (K,) ascending rows of the points
     quality: float  # Over all the points; lower is better.
     sample_qualities: tuple[float, ...]  # The same for the medoids of each sample.
-
-
-def textbook_sample_size(count: int) -> int:
-    """Kaufman and Rousseeuw's 40 + 2K, which is small for K in the hundreds."""
-    return 40 + 2 * count
+    sample_size: int
 
 
 def pam(points: NDArray[np.float32], count: int, *, seed: int = 0) -> Medoids:
@@ -42,7 +55,7 @@ def clara(
 ) -> Medoids:
     """Run PAM on each of several samples, and keep the medoids that fit all the points best.
 
-    `sample_size` defaults to 40 + 10K; a sample takes 4·sample_size² bytes.
+    `sample_size` defaults to 40 + 10K (the textbook's is 40 + 2K); a sample takes 4·sample_size² bytes.
     """
     points = np.ascontiguousarray(points, np.float32)
     size = min(len(points), sample_size or 40 + 10 * count)
@@ -58,14 +71,14 @@ def clara(
     generators = np.random.default_rng(seed).spawn(samples)
     tries = list(thread_map(try_sample, generators, threads))
     rows, quality = min(tries, key=lambda found: found[1])
-    return Medoids(rows, quality, tuple(quality for _, quality in tries))
+    return Medoids(rows, quality, tuple(quality for _, quality in tries), int(size))
 
 
 def _swap_until_stable(shuffled: NDArray[np.float32], count: int) -> NDArray[np.int64]:
     """FasterPAM (Schubert and Rousseeuw, 2021), starting from the first `count` points."""
     start = np.arange(count, dtype=np.uintp)
     # The transpose of a symmetric matrix is itself, in the order that FasterPAM reads it.
-    found = kmedoids.fasterpam(_all_distances(shuffled).T, start, _MOST_PASSES, n_cpu=1)
+    found = _kmedoids.fasterpam(_all_distances(shuffled).T, start, _MOST_PASSES, n_cpu=1)
     return found.medoids.astype(np.int64)
 
 

@@ -10,6 +10,7 @@ from numba import njit
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from foldlex.kernels.dense import aligned
 from foldlex.kernels.simd import LANES, fma, load, maximum, splat, splat_at, store, where_greater
 
 _POINTS = 2 * LANES  # A tile of sums that stays in registers: this many points ...
@@ -50,17 +51,11 @@ class NearestMedoid:
         flat = np.require(values, np.float32, "CW").reshape(-1)
         room = -(-len(starts) // _POINTS) * _POINTS
         labels, squares = np.empty((2, room), np.float32)
-        tile = _aligned_zeros(self.dimensions * _PITCH)
+        tile = aligned(np.zeros(self.dimensions * _PITCH))
         _find_nearest(
             flat, starts, steps, self._centre, self._weights, self._biases, tile, labels, squares
         )
         return labels[: len(starts)].astype(np.int32), np.sqrt(squares[: len(starts)])
-
-
-def _aligned_zeros(size: int) -> NDArray[np.float32]:
-    """A vector load that straddles two cache lines costs double."""
-    zeros = np.zeros(size + LANES, np.float32)
-    return zeros[-zeros.ctypes.data // zeros.itemsize % LANES :][:size]
 
 
 @register_jitable

@@ -1,31 +1,15 @@
 """Cut windows out of Cα traces."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from foldlex.kernels.simd import LANES
-from foldlex.structures.collection import Traces
+from foldlex.structures.traces import Traces
 from foldlex.windows.distances import distance_blocks
+from foldlex.windows.shape import WindowShape
 
-
-@dataclass(frozen=True)
-class WindowShape:
-    """The window centred on (i, j) holds d(i + a, j + b) for a and b in `offsets`, up to `cap`."""
-
-    offsets: tuple[int, ...]
-    cap: float = 20.0  # Å
-
-    @classmethod
-    def grid(cls, size: int, cap: float = 20.0) -> "WindowShape":
-        """`size` consecutive residues each way; the centre is the window's first corner."""
-        return cls(tuple(range(size)), float(cap))
-
-    @property
-    def size(self) -> int:
-        return len(self.offsets)
+__all__ = ["WindowShape", "cut_windows"]
 
 
 def cut_windows(

@@ -1,0 +1,1 @@
+"""How well a table of hits recovers known relationships."""

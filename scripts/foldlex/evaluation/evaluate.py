@@ -1,0 +1,134 @@
+"""Score a table of hits against a table of labels."""
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from foldlex.errors import InputError
+from foldlex.evaluation.hit_tables import LOWER_IS_BETTER, read_hits, wanted_columns
+from foldlex.evaluation.measures import Evaluation, measure_hits
+from foldlex.files.tables import TableKind, write_table
+from foldlex.labels import Labels, read_labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+EVALUATION = TableKind(
+    "evaluation",
+    pa.schema(
+        [
+            ("measure", pa.string()),
+            ("level", pa.string()),
+            ("value", pa.float64()),
+            ("queries", pa.int64()),
+        ]
+    ),
+)
+
+
+def evaluate_hits(
+    hits: "pd.DataFrame | str | os.PathLike[str]",
+    labels: Labels | Mapping[str, str] | str | os.PathLike[str],
+    *,
+    score: str | None = None,
+    lower_is_better: bool | None = None,
+    where: Mapping[str, str] | None = None,
+    only_listed: bool = False,
+) -> Evaluation:
+    """Sensitivity and top-1 of `hits` (`query`, `target` and a score), as in `measure_hits`.
+
+    Every labelled id is a target, and a query unless `where` (such as ``{"split": "test"}``,
+    on the columns of the labels) rules it out. With `only_listed`, ids that are nowhere in
+    `hits` are left out instead of counting as misses.
+    """
+    if isinstance(labels, str | os.PathLike):
+        labels = read_labels(Path(labels))
+    elif not isinstance(labels, Labels):
+        labels = Labels.from_mapping(labels)
+    asked = _meets(labels, where or {})
+    if isinstance(hits, str | os.PathLike):
+        table = read_hits(Path(hits), score)
+    else:
+        table = pa.Table.from_pandas(hits[wanted_columns(list(hits), score)], preserve_index=False)
+    table = table.drop_null()
+    query, target = _label_rows(table, labels)
+    labelled = (query >= 0) & (target >= 0)
+    if not labelled.all():
+        log.warning("Passed over %s hits with an unlabelled id", f"{np.sum(~labelled):,}")
+
+    kept = np.ones(len(labels), bool)
+    if only_listed:
+        kept = np.isin(np.arange(len(labels)), np.r_[query, target])
+    renumbered = np.cumsum(kept) - 1
+    levels = [level for level in labels.levels if level != "class"]
+    if not levels:
+        raise InputError("the labels name classes only; folds are needed")
+    return measure_hits(
+        renumbered[query[labelled]],
+        renumbered[target[labelled]],
+        _scores(table, lower_is_better)[labelled],
+        {level: labels.codes(level)[kept] for level in levels},
+        asked[kept],
+    )
+
+
+def summary_rows(result: Evaluation) -> list[tuple[str, str, float, int]]:
+    """The rows of an `EVALUATION` table."""
+    return [
+        *(
+            ("sensitivity", *pair, result.sensitivity_queries)
+            for pair in result.sensitivity.items()
+        ),
+        ("top-1", result.top1_level, result.top1, result.top1_queries),
+    ]
+
+
+def write_evaluation(result: Evaluation, path: Path) -> None:
+    columns = list(map(list, zip(*summary_rows(result), strict=True)))
+    write_table(pa.table(columns, schema=EVALUATION.schema), path, EVALUATION)
+
+
+def _meets(labels: Labels, where: Mapping[str, str]) -> NDArray[np.bool_]:
+    meets = np.ones(len(labels), bool)
+    columns = {**labels.columns, **labels.levels}
+    for name, value in where.items():
+        if name.lower() not in columns:
+            raise InputError(f"the labels have no column '{name}', only {', '.join(columns)}")
+        meets &= [cell.casefold() == str(value).casefold() for cell in columns[name.lower()]]
+        if not meets.any():
+            raise InputError(f"no query is left with {name}={value}")
+    return meets
+
+
+def _label_rows(table: pa.Table, labels: Labels) -> list[NDArray[np.int64]]:
+    """For the queries and for the targets, each hit's row of `labels`, or -1."""
+    if not table.num_rows:
+        raise InputError("the table has no hits")
+    sides, matched = [], []
+    for side in ("query", "target"):
+        ids = pc.dictionary_encode(table[side].cast(pa.string())).combine_chunks()
+        matched.append(labels.rows_of(ids.dictionary.to_pylist()))
+        sides.append(matched[-1][np.from_dlpack(ids.indices)])
+    labels.report_unmatched(np.concatenate(matched), "ids in the hits")
+    return sides
+
+
+def _scores(table: pa.Table, lower_is_better: bool | None) -> NDArray[np.float64]:
+    name = table.column_names[2]
+    try:
+        scores = np.from_dlpack(table[name].cast(pa.float64()).combine_chunks())
+    except pa.ArrowException as error:
+        raise InputError(f"the column '{name}' must hold numbers: {error}") from error
+    if lower_is_better is None:
+        lower_is_better = name.lower() in LOWER_IS_BETTER
+    log.info("Ranking by %s, %s first", name, "lowest" if lower_is_better else "highest")
+    return -scores if lower_is_better else scores

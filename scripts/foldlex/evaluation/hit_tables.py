@@ -1,0 +1,67 @@
+"""Read the queries, targets and scores of any table of hits."""
+
+import re
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import csv
+
+from foldlex.errors import InputError
+from foldlex.files.sheets import GUARD, read_sheet
+from foldlex.files.tables import PARQUET_SUFFIXES, read_parquet
+from foldlex.structures.columns import text_column
+
+SCORES = ("score", "cosine", "bits", "evalue")  # The first that a table has is the default.
+LOWER_IS_BETTER = ("evalue", "e_value", "euclidean", "distance", "rmsd", "rank")
+TWELVE_COLUMNS = (
+    "query", "target", "fident", "alnlen", "mismatch", "gapopen",
+    "qstart", "qend", "tstart", "tend", "evalue", "bits",
+)  # fmt: skip
+_TWELVE_CELLS = re.compile(rb"([^\t]+\t){2}([-+.\deE]+\s+){9}[-+.\deE]+\s*")
+
+
+def read_hits(path: Path, score: str | None = None) -> pa.Table:
+    """`query`, `target` and one score, from Parquet, headed text or Foldseek's 12 columns."""
+    try:
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            return read_parquet(path, wanted_columns(pq.read_schema(path).names, score))
+        with path.open("rb") as file:
+            first = file.readline()
+        if _TWELVE_CELLS.fullmatch(first):
+            return _read_tabs(path, list(TWELVE_COLUMNS), score, header_rows=0)
+        if first.startswith(b"query\ttarget\t"):
+            return _read_tabs(path, first.decode().rstrip().split("\t"), score, header_rows=1)
+    except (pa.ArrowException, InputError, UnicodeError) as error:
+        raise InputError(f"{path}: {error}") from error
+    columns = read_sheet(path, {"query": (), "target": ()}).columns
+    names = wanted_columns(list(columns), score)
+    return pa.table({name: [cell or None for cell in columns[name]] for name in names})
+
+
+def wanted_columns(names: list[str], score: str | None) -> list[str]:
+    score = score or next((name for name in SCORES if name in names), None)
+    if score in (None, "query", "target") or not {"query", "target", score} <= set(names):
+        raise InputError(
+            f"hits need the columns query, target and {score or 'a score (name it)'}; "
+            f"found {', '.join(names[:20])}"
+        )
+    return ["query", "target", str(score)]
+
+
+def _read_tabs(path: Path, names: list[str], score: str | None, header_rows: int) -> pa.Table:
+    """Tables as programs write them run to millions of rows, too many for `read_sheet`."""
+    wanted = wanted_columns(names, score)
+    types = dict(zip(wanted, (pa.string(), pa.string(), pa.float64()), strict=True))
+    table = csv.read_csv(
+        path,
+        csv.ReadOptions(column_names=names, skip_rows=header_rows),
+        csv.ParseOptions(delimiter="\t"),
+        csv.ConvertOptions(include_columns=wanted, column_types=types),
+    )
+    for side in (0, 1):
+        ids = pc.dictionary_encode(table[side].combine_chunks())
+        plain = text_column([GUARD.sub("", id_.strip()) for id_ in ids.dictionary.to_pylist()])
+        table = table.set_column(side, wanted[side], plain.take(ids.indices))
+    return table

@@ -1,0 +1,38 @@
+"""Tables whose cells are vectors of one length."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from foldlex.errors import InputError
+from foldlex.files.tables import METADATA_KEY, PARQUET_SUFFIXES, TableKind
+from foldlex.structures.columns import ragged_column, ragged_values
+
+
+def vector_column(rows: np.ndarray) -> pa.Array:
+    return ragged_column(rows.ravel(), np.arange(len(rows) + 1) * rows.shape[1])
+
+
+def vectors_of(column: pa.ChunkedArray, dtype: type) -> np.ndarray:
+    values, lengths = ragged_values(column, dtype)
+    if not len(lengths) or lengths.min() != lengths.max():
+        raise InputError("a table of vectors is empty, or they differ in length")
+    return values.reshape(len(lengths), -1)
+
+
+def numbers_of(column: pa.ChunkedArray) -> np.ndarray:
+    return np.array(np.from_dlpack(column.combine_chunks()))
+
+
+def holds(path: Path, kind: TableKind) -> bool:
+    """Whether `path` is a table of this kind, as foldlex wrote it."""
+    if path.suffix.lower() not in PARQUET_SUFFIXES or not path.is_file():
+        return False
+    try:
+        metadata = pq.read_schema(path).metadata or {}
+    except pa.ArrowException:
+        return False  # Reading it will say what is wrong.
+    return json.loads(metadata.get(METADATA_KEY, "{}")).get("kind") == kind.name

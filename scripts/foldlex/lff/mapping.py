@@ -1,0 +1,57 @@
+"""Place structures in the three-dimensional space of their codebook's patterns."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from foldlex.errors import InputError
+from foldlex.files.tables import TableKind, read_table, write_table
+from foldlex.lff.codebook import AXES
+from foldlex.lff.columns import numbers_of
+from foldlex.lff.profiles import Profiles
+from foldlex.structures.columns import number_column, text_column
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAP = TableKind(
+    "map",
+    pa.schema([("id", pa.string()), *((a, pa.float32()) for a in AXES), ("length", pa.int32())]),
+)
+
+
+def map_structures(profiles: Profiles) -> "pd.DataFrame":
+    """`id`, `axis1` to `axis3` and `length`.
+
+    A structure lies at the sum of its patterns' places (`Codebook.axes`), weighted by its
+    profile, so later structures join the map without moving any other.
+    """
+    return _map_table(profiles).to_pandas()
+
+
+def write_map(profiles: Profiles, path: Path) -> None:
+    write_table(_map_table(profiles), path, MAP, profiles.provenance)
+
+
+def read_map(path: Path, codebook: str | None = None) -> tuple[dict[str, Any], str]:
+    """A map's columns, and the digest of its codebook, which must be `codebook` if given."""
+    table, provenance = read_table(path, MAP)
+    if codebook not in (None, provenance["codebook"]):
+        raise InputError(f"{path} was made with another codebook")
+    numbers = {name: numbers_of(table[name]) for name in (*AXES, "length")}
+    return {"id": table["id"].to_pylist(), **numbers}, provenance["codebook"]
+
+
+def _map_table(profiles: Profiles) -> pa.Table:
+    if profiles.codebook is None:
+        raise InputError("the axes are in the codebook: name the one that made these profiles")
+    # Unlike BLAS, einsum gives a row the same bits in any company.
+    places = [np.einsum("pk,k->p", profiles.values, axis) for axis in profiles.codebook.axes.T]
+    columns = [
+        text_column(profiles.ids),
+        *(number_column(place.astype(np.float32)) for place in places),
+        number_column(profiles.counts.lengths),
+    ]
+    return pa.Table.from_arrays(columns, schema=MAP.schema)

@@ -1,0 +1,152 @@
+"""Draw the map and the gallery of patterns."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
+
+from foldlex.errors import InputError
+from foldlex.files.atomic import atomic_path
+from foldlex.labels import Labels
+from foldlex.lff.codebook import AXES, Codebook
+
+log = logging.getLogger(__name__)
+
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+Columns = Mapping[str, Any]  # A data frame will do.
+
+_PANELS = ((0, 1), (0, 2), (1, 2))
+_COLOURS = [colour for k, colour in enumerate(colormaps["tab10"](range(10))) if k != 7]
+_GREY = "0.75"
+_NAMED_PATTERNS = 8
+_LONGEST_NAME = 40
+_SCOPE_CLASSES = ("all α", "all β", "α/β", "α+β", "multi-domain", "membrane", "small")
+_CLASS_NAMES = {
+    "SCOPe": dict(zip("abcdefg", _SCOPE_CLASSES, strict=True)),
+    "CATH": {"1": "mainly α", "2": "mainly β", "3": "α and β", "4": "little structure"},
+}
+
+
+def draw_map(
+    places: Columns,
+    codebook: Codebook | None = None,
+    labels: Labels | None = None,
+    earlier: Columns | None = None,
+) -> Figure:
+    """Each pair of axes, coloured by the broadest level of `labels`, or else by length.
+
+    A `codebook` adds its patterns, and an `earlier` map lies underneath in grey.
+    """
+    points = _points(places)
+    under = points[:0] if earlier is None else _points(earlier)
+    names = None if labels is None else _group_names(list(places["id"]), labels)
+    everything = np.vstack([points, under])
+    size = float(np.clip(4000 / len(everything), 2, 24))
+    style: dict[str, Any] = {"s": size, "linewidths": 0, "rasterized": len(everything) > 5000}
+    figure = Figure(figsize=(15, 5.2), layout="constrained")
+    panels = figure.subplots(1, 3)
+    for panel, pair in zip(panels, _PANELS, strict=True):
+        if len(under):
+            panel.scatter(*under[:, pair].T, color="0.85", label="earlier structures", **style)
+        if names is None:
+            dots = panel.scatter(*points[:, pair].T, c=places["length"], norm=LogNorm(), **style)
+        else:
+            _draw_groups(panel, points[:, pair], names, style)
+        if codebook is not None:
+            _draw_patterns(panel, codebook.axes[:, pair], everything[:, pair])
+        panel.set(xlabel=f"axis {pair[0] + 1}", ylabel=f"axis {pair[1] + 1}")
+        panel.spines[["top", "right"]].set_visible(False)
+    if names is None:
+        bar = figure.colorbar(dots, ax=panels, label="residues", format="%d", pad=0.01)
+        bar.minorformatter = LogFormatter(minor_thresholds=(2, 1))
+    _add_legend(figure, panels[0])
+    figure.suptitle(f"{len(points):,} structure{'s' * (len(points) != 1)} by LFF profile")
+    return figure
+
+
+def draw_patterns(codebook: Codebook) -> Figure:
+    """Every medoid window, under its number."""
+    shape, count = codebook.medoids.shape, len(codebook)
+    columns = math.ceil(math.sqrt(count))
+    rows = math.ceil(count / columns)
+    width, height = shape.size + max(1, shape.size // 5), shape.size + max(1, shape.size // 3)
+    mosaic = np.full((rows * height, columns * width), np.nan)
+    inches = min(0.9, 24 / columns)
+    figure = Figure((max(4, inches * columns + 1.2), inches * rows + 1.2), layout="constrained")
+    panel = figure.subplots()
+    for number, window in enumerate(codebook.medoids.values):
+        top, left = (number // columns + 1) * height - shape.size, number % columns * width
+        mosaic[top : top + shape.size, left : left + shape.size] = window.reshape(shape.size, -1)
+        panel.text(left - 0.5, top - 0.6, str(number + 1), size=9 * inches, va="bottom")
+    image = panel.imshow(mosaic, "viridis", Normalize(0, shape.cap), interpolation="nearest")
+    panel.set_axis_off()
+    figure.colorbar(image, label="Cα distance (Å)", shrink=0.6)
+    figure.suptitle(f"{count} patterns of {shape.size} × {shape.size} distances")
+    return figure
+
+
+def save_picture(figure: Figure, path: Path) -> None:
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
+        raise InputError(f"{path}: a picture's name must end in {', '.join(PICTURE_SUFFIXES)}")
+    with atomic_path(path) as partial:
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=110)
+
+
+def _points(places: Columns) -> np.ndarray:
+    return np.column_stack([places[axis] for axis in AXES])
+
+
+def _group_names(ids: Sequence[str], labels: Labels) -> list[str | None] | None:
+    rows = labels.rows_of(ids)
+    if missing := np.count_nonzero(rows < 0):
+        log.warning("%d of the %d structures on the map have no label", missing, len(ids))
+    if missing == len(ids):
+        return None
+    groups, known = next(iter(labels.levels.values())), _CLASS_NAMES.get(labels.scheme, {})
+    names = [f"{group}: {known[group]}" if group in known else group for group in groups]
+    return [names[row] if row >= 0 else None for row in rows]
+
+
+def _draw_groups(
+    panel: Axes, points: np.ndarray, names: Sequence[str | None], style: Mapping[str, Any]
+) -> None:
+    """The largest groups get a colour each; all are drawn at once, so that none hides another."""
+    largest = Counter(name for name in names if name is not None).most_common(len(_COLOURS))
+    colours: dict[str | None, Any] = dict(zip(sorted(dict(largest)), _COLOURS, strict=False))
+    named = np.array([name in colours for name in names])
+    if not named.all():
+        panel.scatter(*points[~named].T, color=_GREY, label="other or unlabelled", **style)
+    for name, colour in colours.items():
+        # A legend leaves out a label that starts with an underscore.
+        panel.scatter([], [], color=colour, label=f"\u200b{name!s:.{_LONGEST_NAME}}", **style)
+    order = np.random.default_rng(0).permutation(np.flatnonzero(named))
+    panel.scatter(*points[order].T, color=[colours[names[row]] for row in order], **style)
+
+
+def _draw_patterns(panel: Axes, patterns: np.ndarray, structures: np.ndarray) -> None:
+    """Patterns lie in the structures' space; each axis is stretched to fill the same range."""
+    reach = np.abs(patterns).max(axis=0)
+    unit = patterns / np.where(reach > 0, reach, 1)
+    places = unit * np.quantile(np.abs(structures), 0.99, axis=0)
+    label = "patterns (each axis rescaled)"
+    panel.scatter(*places.T, s=14, marker="+", color="0.25", linewidths=0.6, label=label)
+    for k in np.argsort(-np.square(unit - unit.mean(axis=0)).sum(axis=1))[:_NAMED_PATTERNS]:
+        panel.annotate(str(k + 1), places[k], (3, 3), textcoords="offset points", size=7)
+
+
+def _add_legend(figure: Figure, panel: Axes) -> None:
+    handles, texts = panel.get_legend_handles_labels()
+    if handles:
+        legend = figure.legend(handles, texts, loc="outside lower center", ncols=6, frameon=False)
+        for handle, text in zip(legend.legend_handles, legend.get_texts(), strict=True):
+            handle.set(sizes=[30])  # type: ignore[union-attr]
+            text.set_parse_math(False)  # Users' labels are text, dollar signs and all.

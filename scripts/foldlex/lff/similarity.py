@@ -1,0 +1,128 @@
+"""Compare profiles: each structure's nearest neighbours, or the whole matrix."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from foldlex.errors import InputError
+from foldlex.files.tables import TableKind, table_writer
+from foldlex.kernels.neighbours import Metric, matrix_blocks, nearest_neighbours
+from foldlex.lff.profiles import Profiles
+from foldlex.lff.settings import NEIGHBOURS
+from foldlex.structures.columns import number_column, text_column
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SIMILARITY = TableKind(
+    "similarity",
+    pa.schema(
+        [
+            ("query", pa.string()),
+            ("target", pa.string()),
+            ("cosine", pa.float32()),
+            ("euclidean", pa.float32()),
+            ("rank", pa.int32()),
+        ]
+    ),
+)
+MATRIX = TableKind("similarity matrix", pa.schema([("id", pa.string())]))  # And a column a target.
+_ROWS_A_GROUP = 2**17
+
+
+def similar_structures(
+    queries: Profiles,
+    targets: Profiles | None = None,
+    *,
+    neighbours: int = NEIGHBOURS,
+    metric: Metric = "cosine",
+    threads: int | None = None,
+) -> "pd.DataFrame":
+    """`query`, `target`, `cosine`, `euclidean` and `rank` for each query's nearest targets.
+
+    Without `targets` they are the other queries.
+    """
+    tables = _neighbour_tables(queries, targets, neighbours, metric, threads)
+    return pa.concat_tables([SIMILARITY.schema.empty_table(), *tables]).to_pandas()
+
+
+def similarity_matrix(
+    queries: Profiles,
+    targets: Profiles | None = None,
+    *,
+    metric: Metric = "cosine",
+    threads: int | None = None,
+) -> "pd.DataFrame":
+    """Every cosine or distance, with the queries' ids down and the targets' across."""
+    import pandas as pd
+
+    targets = _comparable(queries, targets)
+    matrix = np.empty((len(queries), len(targets)), np.float32)
+    for rows, values in matrix_blocks(queries.values, targets.values, metric, threads):
+        matrix[rows] = values
+    return pd.DataFrame(matrix, pd.Index(queries.ids, name="id"), targets.ids, copy=False)
+
+
+def write_neighbours(
+    path: Path,
+    queries: Profiles,
+    targets: Profiles | None,
+    neighbours: int,
+    metric: Metric,
+    threads: int | None,
+) -> None:
+    """Write `similar_structures` a block at a time."""
+    provenance = {**queries.provenance, "metric": metric, "neighbours": neighbours}
+    with table_writer(path, SIMILARITY, provenance) as append:
+        pending: list[pa.Table] = []
+        for table in _neighbour_tables(queries, targets, neighbours, metric, threads):
+            pending.append(table)
+            if len(pending) * table.num_rows >= _ROWS_A_GROUP:
+                append(pa.concat_tables(pending))
+                pending.clear()
+        if pending:
+            append(pa.concat_tables(pending))
+
+
+def write_matrix(
+    path: Path, queries: Profiles, targets: Profiles | None, metric: Metric, threads: int | None
+) -> None:
+    """Write `similarity_matrix` a block at a time."""
+    targets = _comparable(queries, targets)
+    if "id" in targets.ids:
+        raise InputError("a structure named 'id' would clash with the matrix's first column")
+    ids = text_column(queries.ids)
+    with table_writer(path, MATRIX, {**queries.provenance, "metric": metric}) as append:
+        for rows, values in matrix_blocks(queries.values, targets.values, metric, threads):
+            columns = [ids.slice(rows[0], len(rows)), *map(number_column, values.T.copy())]
+            append(pa.Table.from_arrays(columns, ["id", *targets.ids]))
+
+
+def _comparable(queries: Profiles, targets: Profiles | None) -> Profiles:
+    if targets is None:
+        return queries
+    if queries.codebook_digest != targets.codebook_digest:
+        raise InputError("the queries and the targets were profiled with different codebooks")
+    return targets
+
+
+def _neighbour_tables(
+    queries: Profiles, targets: Profiles | None, count: int, metric: Metric, threads: int | None
+) -> Iterator[pa.Table]:
+    if count < 1:
+        raise InputError(f"neighbours must be at least 1, not {count}")
+    query_ids, target_ids = text_column(queries.ids), text_column(_comparable(queries, targets).ids)
+    pool = None if targets is None else targets.values
+    for found in nearest_neighbours(queries.values, pool, count, metric, threads):
+        rows, width = found.targets.shape
+        columns = [
+            query_ids.take(number_column(np.repeat(found.queries, width))),
+            target_ids.take(number_column(found.targets.ravel())),
+            number_column(found.cosine.ravel()),
+            number_column(found.euclidean.ravel()),
+            number_column(np.tile(np.arange(1, width + 1, dtype=np.int32), rows)),
+        ]
+        yield pa.Table.from_arrays(columns, schema=SIMILARITY.schema)

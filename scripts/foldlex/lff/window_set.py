@@ -1,0 +1,67 @@
+"""Grid windows with the places that they came from: a sample, or its medoids."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from foldlex.files.tables import Provenance, TableKind, read_table, write_table
+from foldlex.lff.columns import numbers_of, vector_column, vectors_of
+from foldlex.structures.columns import number_column, text_column
+from foldlex.windows.shape import WindowShape
+
+WINDOW_SCHEMA = pa.schema(
+    [("id", pa.string()), ("i", pa.int32()), ("j", pa.int32()), ("window", pa.list_(pa.float32()))]
+)
+WINDOWS = TableKind("windows", WINDOW_SCHEMA)
+MEDOIDS = TableKind("medoids", WINDOW_SCHEMA)
+
+
+@dataclass(frozen=True, eq=False)
+class WindowSet:
+    shape: WindowShape
+    values: NDArray[np.float32]  # (n, m·m) capped distances, row by row
+    ids: NDArray[np.object_]  # (n,) structures
+    corners: NDArray[np.int32]  # (n, 2) 1-based positions of the first row and column
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the values, so that counts by different medoids are never mixed."""
+        content = repr(self.shape).encode() + self.values.astype("<f4").tobytes()
+        return hashlib.blake2b(content, digest_size=8).hexdigest()
+
+    @property
+    def provenance(self) -> Provenance:
+        return {"window": self.shape.size, "cap": self.shape.cap}
+
+    def take(self, rows: NDArray[np.integer]) -> "WindowSet":
+        return WindowSet(self.shape, self.values[rows], self.ids[rows], self.corners[rows])
+
+    def to_table(self) -> pa.Table:
+        corners = map(number_column, self.corners.astype(np.int32).T)
+        columns = [text_column(self.ids.tolist()), *corners, vector_column(self.values)]
+        return pa.Table.from_arrays(columns, schema=WINDOW_SCHEMA)
+
+    @classmethod
+    def from_table(cls, table: pa.Table, provenance: Provenance) -> "WindowSet":
+        return cls(
+            WindowShape.grid(provenance["window"], provenance["cap"]),
+            vectors_of(table["window"], np.float32),
+            np.array(table["id"].to_pylist(), object),
+            np.stack([numbers_of(table["i"]), numbers_of(table["j"])], axis=1),
+        )
+
+    def write(self, path: Path, kind: TableKind, provenance: Provenance) -> None:
+        write_table(self.to_table(), path, kind, {**provenance, **self.provenance})
+
+    @classmethod
+    def read(cls, path: Path, kind: TableKind) -> tuple["WindowSet", Provenance]:
+        table, provenance = read_table(path, kind)
+        return cls.from_table(table, provenance), provenance
