@@ -12,7 +12,7 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-CATEGORIES = ("_atom_site", "_entity", "_exptl", "_ma_qa_metric")
+CATEGORIES = ("_atom_site", "_entity", "_exptl", "_ma_qa_metric", "_ma_qa_metric_local")
 BYTE_TYPES = {1: "i1", 2: "<i2", 3: "<i4", 4: "u1", 5: "<u2", 6: "<u4", 32: "<f4", 33: "<f8"}
 MAX_ROWS = 10_000_000  # A few bytes of run-length code could otherwise fill the memory.
 

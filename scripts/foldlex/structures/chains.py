@@ -1,13 +1,14 @@
 """Decide which atoms named CA are residues of which protein chain."""
 
+import re
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gemmi
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.structures.confidence import as_plddt
+from foldlex.structures.confidence import Method, as_plddt
 from foldlex.structures.formats import AlphaCarbons, parse_alpha_carbons
 from foldlex.structures.skips import Cause, UnusableFile
 
@@ -30,6 +31,8 @@ NEVER, UNLISTED = 0, ord("?")
 BONDED = (2.5, 4.3)  # Å between Cα atoms, cis peptides included.
 SHORTEST_HETERO_PEPTIDE = 4  # Shorter runs of HETATM amino acids are ligands.
 POLYMER, UNKNOWN_ENTITY = gemmi.EntityType.Polymer.value, gemmi.EntityType.Unknown.value
+PREDICTORS_NAME = re.compile(r"^AF-|^ranked_\d|relaxed_(rank|model)_\d|alphafold|esmfold", re.I)
+SCOPE_DOMAIN_OF_SEVERAL_CHAINS = re.compile(r"[dg]\d\w{3}\.\w")
 
 
 class Chain(NamedTuple):
@@ -41,9 +44,14 @@ class Chain(NamedTuple):
     plddt: NDArray[np.float32] | None
 
 
-def protein_chains(data: bytes) -> list[Chain]:
-    """The protein chains in the first model of a structure file, given as bytes."""
+def protein_chains(data: bytes, name: str = "") -> list[Chain]:
+    """The protein chains in the first model of a structure file, given as bytes.
+
+    The structure's `name` can tell a prediction, or a SCOPe domain that spans chains.
+    """
     atoms, method = parse_alpha_carbons(data)
+    if method is Method.UNSTATED and PREDICTORS_NAME.search(name):
+        method = Method.PREDICTION
     atoms = _first_conformers(atoms)
     letters = np.frombuffer(bytes(map(_letter, atoms.residue_names.tolist())), np.uint8)
     is_residue = _in_polypeptide(atoms, letters)
@@ -51,17 +59,18 @@ def protein_chains(data: bytes) -> list[Chain]:
         atoms, letters = atoms.take(is_residue), letters[is_residue]
         if not len(letters):
             raise UnusableFile(Cause.NO_PROTEIN, "no chain of amino acids")
-    plddt = as_plddt(atoms.b_factors.copy(), atoms.xyz, method)
-    chains = []
-    for name in dict.fromkeys(atoms.chains.tolist()):
-        rows = np.flatnonzero(atoms.chains == name)
-        fields = (atoms.xyz, letters, atoms.numbers, atoms.insertion_codes)
-        ca, codes, numbers, insertions = (field.take(rows, axis=0) for field in fields)
-        confidence = None if plddt is None else plddt[rows]
-        chains.append(
-            Chain(name.decode(errors="replace"), ca, codes, numbers, insertions, confidence)
-        )
-    return chains
+    plddt = as_plddt(atoms.b_factors, atoms.xyz, method)
+    names = list(dict.fromkeys(atoms.chains.tolist()))
+    fields = (atoms.xyz, letters, atoms.numbers, atoms.insertion_codes, plddt)
+    if len(names) == 1 or SCOPE_DOMAIN_OF_SEVERAL_CHAINS.fullmatch(name):
+        # Copies, since a view would keep gemmi's whole structure alive.
+        return [_chain(b",".join(names), fields, np.arange(len(letters)))]
+    return [_chain(each, fields, np.flatnonzero(atoms.chains == each)) for each in names]
+
+
+def _chain(name: bytes, fields: tuple[Any, ...], rows: NDArray[np.intp]) -> Chain:
+    taken: list[Any] = [None if field is None else field.take(rows, axis=0) for field in fields]
+    return Chain(name.decode(errors="replace"), *taken)
 
 
 @cache

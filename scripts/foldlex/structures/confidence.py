@@ -11,6 +11,7 @@ CONFIDENT = 60.0  # pLDDT from which a residue is kept.
 SMALLEST_ISLAND = 8  # Fewer confident residues in a row are masked with their surroundings.
 
 FEWEST_TO_JUDGE = 20  # Residues needed to recognise pLDDT from its values alone.
+VERY_CONFIDENT = 88.0
 CONTACT = 10.0  # Å
 UNFOLDED = 8.0  # Mean contacts: a lone helix has about 11, an unfolded ribbon about 6.
 PROBES = 200  # Residues whose contacts are counted.
@@ -33,28 +34,42 @@ def as_plddt(
     low, high = b_factors.min(), b_factors.max()
     if not 0 <= low <= high <= 100 or high == 0:
         return None
-    if high <= 1:
+    fractions = bool(high <= 1)
+    if fractions:
         if np.all((b_factors == 0) | (b_factors == 1)):
             return None  # Design programs flag the fixed residues so.
         b_factors = b_factors * np.float32(100)
-    if method is Method.PREDICTION or (low < high and _behaves_like_plddt(b_factors, ca)):
+    if method is Method.PREDICTION or (
+        low < high and _behaves_like_plddt(b_factors, ca, fractions)
+    ):
         return b_factors
     return None
 
 
-def _behaves_like_plddt(values: NDArray[np.float32], ca: NDArray[np.float32]) -> bool:
-    """pLDDT is highest in a protein's core and has a low tail; B-factors are the reverse."""
+def _behaves_like_plddt(
+    values: NDArray[np.float32], ca: NDArray[np.float32], fractions: bool
+) -> bool:
+    """pLDDT is highest in a protein's core and has a low tail; B-factors are the reverse.
+
+    A chain taken out of a large complex can show a weak trend of that kind too, so a weak trend
+    counts only with a very confident core.
+    """
     if len(values) < FEWEST_TO_JUDGE or values.min() < 10:
         return False
     stride = -(-len(ca) // PROBES)
     contacts = _contact_counts(ca, stride)
     if contacts.mean() < UNFOLDED:
         return True
-    contacts, probed = contacts - contacts.mean(), values[::stride] - values[::stride].mean()
-    trend = contacts @ probed / max(np.sqrt((contacts @ contacts) * (probed @ probed)), 1e-9)
-    if trend > 0.3:
-        return True
-    return bool(trend > -0.1 and np.median(values) > max(70, values.mean()))
+    burial, probed = contacts - contacts.mean(), values[::stride] - values[::stride].mean()
+    trend = burial @ probed / max(np.sqrt((burial @ burial) * (probed @ probed)), 1e-9)
+    if fractions:
+        return bool(trend > -0.3)  # No B-factor is so small; an ensemble's RMSD can be.
+    if trend < -0.1:
+        return False
+    very_confident = values >= VERY_CONFIDENT
+    return bool(
+        trend > 0.55 or (trend > 0.2 and very_confident.any()) or very_confident.mean() > 0.5
+    )
 
 
 def _contact_counts(ca: NDArray[np.float32], stride: int) -> NDArray[np.int64]:

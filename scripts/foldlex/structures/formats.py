@@ -110,19 +110,39 @@ def _from_cif(block: gemmi.cif.Block) -> tuple[AlphaCarbons, Method]:
         raise UnusableFile(Cause.NO_PROTEIN, "no atom records")
     del structure[1:]
     structure = NAMED_CA.copy_structure_selection(structure)
+    method = _cif_method(block)
     atoms = _flatten(structure)
-    if _has_merged_residues(atoms):
-        atoms = _flatten(structure, by_serial=True)
-    metrics = [*block.find_values("_ma_qa_metric.type"), *block.find_values("_ma_qa_metric.name")]
-    if any("plddt" in metric.lower() for metric in metrics):
-        return atoms, Method.PREDICTION
-    if any(
-        "MODEL" not in method.upper()
-        for method in block.find_values("_exptl.method")
-        if method not in "?."
-    ):
-        return atoms, Method.EXPERIMENT
-    return atoms, Method.UNSTATED
+    if method is Method.PREDICTION and np.ptp(atoms.b_factors) == 0:
+        _copy_local_plddt(block, structure[0])
+        atoms = _flatten(structure)
+    return _flatten(structure, by_serial=True) if _has_merged_residues(atoms) else atoms, method
+
+
+def _cif_method(block: gemmi.cif.Block) -> Method:
+    if _plddt_metrics(block):
+        return Method.PREDICTION
+    methods = [gemmi.cif.as_string(value).upper() for value in block.find_values("_exptl.method")]
+    experimental = any(method and "MODEL" not in method for method in methods)
+    return Method.EXPERIMENT if experimental else Method.UNSTATED
+
+
+def _plddt_metrics(block: gemmi.cif.Block) -> set[str]:
+    metrics = block.find("_ma_qa_metric.", ["id", "?name", "?type"])
+    return {metric[0] for metric in metrics if "plddt" in " ".join(metric).lower()}
+
+
+def _copy_local_plddt(block: gemmi.cif.Block, model: gemmi.Model) -> None:
+    """Some predictors leave the B-factors constant and give pLDDT only in ModelCIF's own table."""
+    columns = ["label_asym_id", "label_seq_id", "metric_id", "metric_value"]
+    metrics = _plddt_metrics(block)
+    scores: dict[tuple[str, str], float] = {}
+    for chain, number, metric, value in block.find("_ma_qa_metric_local.", columns):
+        if metric in metrics:
+            scores.setdefault((chain, number), gemmi.cif.as_number(value, 0))
+    for site in model.all():
+        site.atom.b_iso = scores.get(
+            (site.residue.subchain, str(site.residue.label_seq)), site.atom.b_iso
+        )
 
 
 def _flatten(structure: gemmi.Structure, by_serial: bool = False) -> AlphaCarbons:

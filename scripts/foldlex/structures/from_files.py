@@ -160,7 +160,7 @@ def _read_job(job: Job) -> list[Chain]:
                 data = file.read()
     except OSError as error:
         raise UnusableFile(Cause.UNREADABLE, error.strerror or str(error)) from error
-    return protein_chains(data)
+    return protein_chains(data, job.source.name)
 
 
 def _read_task(jobs: list[Job]) -> Batch:
