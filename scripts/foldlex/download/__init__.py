@@ -1,0 +1,1 @@
+"""Ids in, checked structure files out."""

@@ -1,0 +1,225 @@
+"""Download a list of ids into a folder that `read_structures` can read."""
+
+import logging
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+from filelock import FileLock
+
+from foldlex.download.entries import alphafold_model, pdb_chain, pdb_entry
+from foldlex.download.fetching import DownloadError, Fetcher, is_remote
+from foldlex.download.folder import Folder
+from foldlex.download.ids import Request, read_requests, short_pdb_id, why_not_an_id
+from foldlex.download.services import PUBLIC, Services
+from foldlex.download.sets import domain_set
+from foldlex.errors import InputError
+from foldlex.files.tables import TableKind, check_table_path, write_table
+from foldlex.parallel import progress, thread_map
+from foldlex.structures.columns import text_column
+from foldlex.structures.listing import Inputs, PathLike
+
+log = logging.getLogger(__name__)
+
+FAILED = TableKind(
+    "failed downloads", pa.schema([(name, pa.string()) for name in ("id", "cause", "detail")])
+)
+LABELS = TableKind("labels", pa.schema([("id", pa.string()), ("label", pa.string())]))
+CACHE, LOCK = ".foldlex-cache", ".foldlex-lock"
+
+
+@dataclass(frozen=True)
+class Downloads:
+    files: list[Path]
+    failed: pa.Table  # id as it was given, cause, detail
+    labels: pa.Table  # id, label; only SCOPe and CATH sets have any
+
+
+class Fetched(NamedTuple):
+    request: Request
+    name: str  # In the output folder.
+    source: Path  # In the cache.
+    labels: dict[str, str]
+
+
+class Failure(NamedTuple):
+    id: str
+    cause: str
+    detail: str
+
+
+def download_structures(
+    ids: Inputs,
+    folder: PathLike,
+    *,
+    services: Services = PUBLIC,
+    cache: PathLike | None = None,
+    failed: PathLike | None = None,
+    labels: PathLike | None = None,
+    keep: bool = False,
+    refresh: bool = False,
+    connections: int = 8,
+    retries: int = 5,
+) -> Downloads:
+    """Fill `folder` with the structures that `ids` name: ids, or files that list them.
+
+    Earlier downloads that are no longer asked for leave the folder, unless `keep` is set, and
+    stay in `cache`. The tables `failed` and `labels` are written into the folder unless they
+    are named. An id that fails stops no other; if all fail, `InputError` is raised.
+    """
+    ids = [ids] if isinstance(ids, str | os.PathLike) else list(ids)
+    requests = read_requests(ids)
+    services = _checked(services)
+    folder = Path(folder)
+    failed_path, labels_path = (
+        Path(failed or folder / "failed.tsv"),
+        Path(labels or folder / "labels.tsv"),
+    )
+    tables = {FAILED.name: failed_path}
+    if labels or any(request.service in ("scope", "cath") for request in requests):
+        tables[LABELS.name] = labels_path
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / LOCK):
+        output = Folder(folder)
+        own_tables = [
+            path.name for path in tables.values() if path not in map(_path, (failed, labels))
+        ]
+        _check_tables(list(tables.values()), ids, output, own_tables)
+        with closing(Fetcher(Path(cache or folder / CACHE), retries, refresh)) as fetcher:
+            try:
+                placed, failures = _fetch_all(requests, fetcher, services, connections, output)
+                found = {k: v for each in placed for k, v in each.labels.items()}
+                result = Downloads(
+                    [folder / each.name for each in placed],
+                    _table(FAILED, failures),
+                    _table(LABELS, sorted(found.items())),
+                )
+                write_table(result.failed, failed_path, FAILED)
+                if placed and LABELS.name in tables:
+                    write_table(result.labels, labels_path, LABELS)
+                for name in own_tables:
+                    if (folder / name).exists():
+                        output.adopt(name)
+                if placed and not keep:
+                    _remove_unwanted(output, requests, own_tables)
+            finally:
+                output.save()
+    _report(len(placed), failures, failed_path)
+    return result
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _checked(services: Services) -> Services:
+    for name, url in services._asdict().items():
+        local = name != "alphafold" and (url.startswith("file:") or Path(url).is_dir())
+        if not is_remote(url) and not local:
+            raise InputError(f"the {name} URL '{url}' must start with https:// or http://")
+    return Services(*(url.rstrip("/") for url in services))
+
+
+def _check_tables(
+    paths: list[Path], ids: list[PathLike], output: Folder, own_tables: list[str]
+) -> None:
+    taken = {os.path.realpath(item) for item in ids}
+    for path in paths:
+        check_table_path(path)
+        if os.path.realpath(path) in taken:
+            raise InputError(
+                f"{path} is already an input or output; choose another name for the table"
+            )
+        taken.add(os.path.realpath(path))
+    for name in own_tables:
+        if not output.is_free(name):
+            raise InputError(
+                f"{output.path / name} is not an earlier download's table;"
+                f" move it, or name another with --{Path(name).stem}"
+            )
+
+
+def _file_name(request: Request) -> str:
+    return request.name + (".tgz" if request.service in ("scope", "cath") else ".cif.gz")
+
+
+def _fetch_all(
+    requests: list[Request], fetcher: Fetcher, services: Services, connections: int, output: Folder
+) -> tuple[list[Fetched], list[Failure]]:
+    by_entry = defaultdict(list)
+    for request in requests:
+        by_entry[short_pdb_id(request.entry)].append(request)
+    fetch = partial(_fetch_entry, fetcher, services)
+    outcomes = thread_map(lambda group: list(fetch(group)), by_entry.values(), connections)
+    placed, failures = [], []
+    for group in progress(outcomes, "Downloading", len(by_entry)):
+        for outcome in group:
+            if isinstance(outcome, Failure):
+                failures.append(outcome)
+            elif output.place(outcome.name, outcome.source):
+                placed.append(outcome)
+            else:
+                detail = (
+                    f"{output.path / outcome.name} is not an earlier download, and was left alone"
+                )
+                failures.append(Failure(outcome.request.given, "file exists", detail))
+    return placed, failures
+
+
+def _fetch_entry(
+    fetcher: Fetcher, services: Services, requests: list[Request]
+) -> Iterator[Fetched | Failure]:
+    """All `requests` are for one entry, which is fetched once however many chains they name."""
+    first = requests[0]
+    labels: dict[str, str] = {}
+    try:
+        if first.service is None:
+            raise DownloadError("not an id", why_not_an_id(first.given))
+        base = getattr(services, first.service)
+        if first.service == "pdb":
+            entry = pdb_entry(fetcher, base, first.entry)
+        elif first.service == "alphafold":
+            entry = alphafold_model(fetcher, base, first.entry)
+        else:
+            entry, labels = domain_set(fetcher, base, first.entry)
+    except DownloadError as error:
+        yield from (Failure(request.given, error.cause, str(error)) for request in requests)
+        return
+    for request in requests:
+        try:
+            source = pdb_chain(fetcher, entry, request.chain) if request.chain else entry
+            yield Fetched(request, _file_name(request), source, labels)
+        except DownloadError as error:
+            yield Failure(request.given, error.cause, str(error))
+
+
+def _table(kind: TableKind, rows: Sequence[Sequence[str]]) -> pa.Table:
+    columns = [text_column([row[i] for row in rows]) for i in range(len(kind.schema))]
+    return pa.Table.from_arrays(columns, schema=kind.schema)
+
+
+def _remove_unwanted(output: Folder, requests: list[Request], tables: list[str]) -> None:
+    if removed := output.remove_all_but({*map(_file_name, requests), *tables}):
+        log.warning(
+            "Removed %d earlier downloads that are not on this list; --keep would keep them",
+            len(removed),
+        )
+
+
+def _report(succeeded: int, failures: list[Failure], table: Path) -> None:
+    causes = Counter(failure.cause for failure in failures)
+    summary = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
+    if not succeeded:
+        raise InputError(
+            f"nothing could be downloaded: {summary}; see {table}"
+            f"\n  {failures[0].id}: {failures[0].detail}"
+        )
+    log.info("Have %d of %d ids", succeeded, succeeded + len(failures))
+    if failures:
+        log.warning("Failed: %s; see %s", summary, table)
