@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain, islice, tee
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from foldlex.errors import InputError
+from foldlex.files.sheets import Sheet, read_sheet
 from foldlex.sequences import uniprot
 from foldlex.sequences.annotated import (
     HELIX,
@@ -59,9 +62,19 @@ def read_annotated(path: Path | str, experimental: bool = False) -> Iterator[Ann
             elif first.startswith("ID   "):
                 entries = uniprot.flat_entries(text, path)
             else:
-                entries = uniprot.table_entries(path)
+                entries = uniprot.table_entries(_read_table(text, path))
             proteins = uniprot.annotate(entries, path, experimental)
         yield from _checked(proteins, path)
+
+
+def _read_table(lines: Iterable[str], path: Path) -> Sheet:
+    """UniProt's website compresses its tables, and `read_sheet` takes only plain ones."""
+    if path.suffix.lower() != ".gz":
+        return read_sheet(path, *uniprot.TABLE_COLUMNS)
+    with TemporaryDirectory() as folder:
+        plain = Path(folder, path.stem)
+        plain.write_text("".join(lines), encoding="utf-8")
+        return replace(read_sheet(plain, *uniprot.TABLE_COLUMNS), path=path)
 
 
 def _checked(proteins: Iterable[AnnotatedProtein], path: Path) -> Iterator[AnnotatedProtein]:
@@ -81,17 +94,18 @@ def _three_line_proteins(lines: Iterable[str], path: Path) -> Iterator[Annotated
         if not (header.startswith(">") and header[1:].split()) or labels.startswith(">"):
             raise InputError(
                 f"{path}: near {header[:40]!r}, a protein is not three lines:"
-                " a '>' header, the sequence, and one label a residue"
+                " a '>' header, the sequence, and one label a residue (plain FASTA has no labels)"
             )
         name = header[1:].split()[0]
         if odd := sorted(set(labels) - set(_LABELS)):
             raise InputError(
                 f"{path}: the third line of {name!r} has {odd[0]!r}, which is not a label"
-                " (plain FASTA has no annotations)"
+                " (plain FASTA has no labels)"
             )
         if len(labels) != len(sequence):
             raise InputError(
                 f"{path}: {name!r} has {len(sequence)} residues but {len(labels)} labels"
+                " (plain FASTA has no labels)"
             )
         # Runs are found before spellings are merged, so that touching helices (HHhh) stay two.
         runs = (

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from foldlex.errors import InputError
+from foldlex.files.sheets import Sheet, Wanted
 from foldlex.sequences.annotated import (
     HELIX,
     INSIDE,
@@ -35,6 +36,11 @@ _FEATURES = {
     "TRANSMEM": ("Transmembrane", "transmembrane"),
     "SIGNAL": ("Signal", "signal_peptide"),
 }
+# The required and the optional columns, each with its other name.
+TABLE_COLUMNS: tuple[Wanted, Wanted] = (
+    {"entry": ["accession"], "sequence": []},
+    {column: [f"ft_{key.lower()}"] for key, (_, column) in _FEATURES.items()},
+)
 _INSIDE = re.compile("cytoplasmic|matrix|stromal|intravirion|nuclear")
 _OUTSIDE = re.compile("extracellular|lumenal|periplasmic|intermembrane|perinuclear|surface|vesic")
 _CELL_FEATURE = re.compile(
@@ -180,12 +186,9 @@ def _json_feature(key: str, feature: dict[str, Any]) -> Feature:
     return Feature(key, start, end, exact, location.get("sequence"), text)
 
 
-def table_entries(path: Path) -> Iterator[Entry]:
-    """Rows of a table with UniProt's column names, as downloaded or saved from a spreadsheet."""
-    from foldlex.files.sheets import read_sheet
-
-    columns = {column: [f"ft_{key.lower()}"] for key, (_, column) in _FEATURES.items()}
-    sheet = read_sheet(path, {"entry": ["accession"], "sequence": []}, columns)
+def table_entries(sheet: Sheet) -> Iterator[Entry]:
+    """Rows of a table with `TABLE_COLUMNS`, as downloaded or saved from a spreadsheet."""
+    path, columns = sheet.path, TABLE_COLUMNS[1]
     missing = [name for name in ("transmembrane", "signal_peptide") if name not in sheet.columns]
     if len(missing) == 2:
         raise InputError(

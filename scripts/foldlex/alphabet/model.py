@@ -1,0 +1,116 @@
+"""A learnt alphabet: its tables, on disk and as data frames."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from foldlex.alphabet.applying import prediction_rows
+from foldlex.alphabet.dendrogram import dendrogram_svg
+from foldlex.alphabet.summary import summary_text
+from foldlex.alphabet.tables import KINDS, PREDICTIONS, table_of
+from foldlex.alphabet.tree import Node
+from foldlex.errors import InputError
+from foldlex.files.atomic import atomic_path
+from foldlex.files.tables import read_table, write_table
+from foldlex.sequences.fasta import Record, checked_records, read_fasta
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Sequences: TypeAlias = (
+    "Path | str | Iterable[str] | Iterable[tuple[str, str]] | Mapping[str, str] | pd.DataFrame"
+)
+
+SUMMARY, DENDROGRAM = "tree.txt", "dendrogram.svg"
+FILES = (*(f"{name}.parquet" for name in KINDS), SUMMARY, DENDROGRAM)
+
+
+def as_records(sequences: Any, name: str) -> Iterator[Record]:
+    """Checked records from any form of `Sequences`; bare sequences are numbered."""
+    if isinstance(sequences, Path | str):
+        return read_fasta(sequences)
+    if hasattr(sequences, "columns"):
+        if not {"id", "sequence"} <= set(sequences.columns):
+            raise InputError(f"the {name} need the columns 'id' and 'sequence'")
+        sequences = zip(sequences["id"], sequences["sequence"], strict=True)
+    elif isinstance(sequences, Mapping):
+        sequences = sequences.items()
+
+    def pairs() -> Iterator[tuple[str, str]]:
+        for number, item in enumerate(sequences, 1):
+            key, text = item if isinstance(item, tuple | list) else (f"{name}_{number}", item)
+            if not isinstance(text, str):
+                raise InputError(f"{name}: {key!r} is not a sequence of letters")
+            yield str(key), text
+
+    return checked_records(pairs(), name)
+
+
+def _frame(name: str, meaning: str) -> Any:
+    return property(lambda self: self.tables[name].to_pandas(), doc=meaning)
+
+
+@dataclass(frozen=True, repr=False)
+class Alphabet:
+    """An indexing with its tree and evaluation. Printing it shows the summary."""
+
+    tables: dict[str, pa.Table]
+    facts: dict[str, Any]
+
+    indexing = _frame("indexing", "Each residue's symbol.")
+    symbols = _frame("symbols", "Each symbol's residues, and its share of each set.")
+    characteristics = _frame("characteristics", "The vectors that Ward's method clustered.")
+    merges = _frame("merges", "Ward's merges in order, with their ΔE.")
+    tree = _frame("tree", "The pattern tree, one row a node.")
+    evaluation = _frame("evaluation", "Overlap and held-out accuracy for every alphabet size.")
+    left_out = _frame("left_out", "Sequences that are repeated or in both sets.")
+
+    def __repr__(self) -> str:
+        return summary_text(self.tables, self.facts)
+
+    @property
+    def id(self) -> str:
+        """A digest of the indexing and the tree."""
+        content = [self.tables[name].to_pylist() for name in ("indexing", "tree")]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+    def save(self, folder: Path | str) -> None:
+        """Write the tables, the summary and the dendrogram into `folder`."""
+        folder, provenance = Path(folder), {"alphabet": self.id, "facts": self.facts}
+        for name, table in self.tables.items():
+            write_table(table, folder / f"{name}.parquet", KINDS[name], provenance)
+        for name, text in ((SUMMARY, f"{self}\n"), (DENDROGRAM, dendrogram_svg(self.tables))):
+            with atomic_path(folder / name) as partial:
+                partial.write_text(text, encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        """The alphabet that `save` or ``foldlex alphabet`` wrote into `folder`."""
+        if not Path(folder, "indexing.parquet").exists():
+            raise InputError(f"{folder} has no indexing.parquet; 'foldlex alphabet' writes one")
+        read = {name: read_table(Path(folder, f"{name}.parquet"), KINDS[name]) for name in KINDS}
+        if len({provenance["alphabet"] for _, provenance in read.values()}) > 1:
+            raise InputError(f"{folder} holds tables of different alphabets; learn it again")
+        return cls({name: table for name, (table, _) in read.items()}, read["tree"][1]["facts"])
+
+    def predictions(self, sequences: Sequences, part: str = "auto") -> Iterator[pa.Table]:
+        """`apply`, a batch of sequences at a time."""
+        indexing = np.array(self.tables["indexing"]["symbol"].to_pylist())
+        tree = {
+            row["path"]: Node(row["positives"], row["negatives"], row["pattern"])
+            for row in self.tables["tree"].to_pylist()
+        }
+        records = as_records(sequences, "sequences")
+        for rows in prediction_rows(records, indexing, tree, self.facts, part):
+            yield table_of(rows, PREDICTIONS)
+
+    def apply(self, sequences: Sequences, part: str = "auto") -> "pd.DataFrame":
+        """Index new sequences and put them through the tree, as ``foldlex alphabet-apply`` does."""
+        batches = [table_of([], PREDICTIONS), *self.predictions(sequences, part)]
+        return pa.concat_tables(batches).to_pandas()
