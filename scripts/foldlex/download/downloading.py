@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
-from filelock import FileLock
 
 from foldlex.download.entries import alphafold_model, pdb_chain, pdb_entry
 from foldlex.download.fetching import DownloadError, Fetcher, is_remote
-from foldlex.download.folder import Folder
+from foldlex.download.folder import Folder, open_folder
 from foldlex.download.ids import Request, read_requests, short_pdb_id, why_not_an_id
 from foldlex.download.services import PUBLIC, Services
 from foldlex.download.sets import domain_set
 from foldlex.errors import InputError
+from foldlex.files.sheets import read_sheet
 from foldlex.files.tables import TableKind, check_table_path, write_table
 from foldlex.parallel import progress, thread_map
 from foldlex.structures.columns import text_column
@@ -31,7 +31,8 @@ FAILED = TableKind(
     "failed downloads", pa.schema([(name, pa.string()) for name in ("id", "cause", "detail")])
 )
 LABELS = TableKind("labels", pa.schema([("id", pa.string()), ("label", pa.string())]))
-CACHE, LOCK = ".foldlex-cache", ".foldlex-lock"
+CACHE = ".foldlex-cache"
+SETS = ("scope", "cath")
 
 
 @dataclass(frozen=True)
@@ -77,45 +78,29 @@ def download_structures(
     requests = read_requests(ids)
     services = _checked(services)
     folder = Path(folder)
-    failed_path, labels_path = (
-        Path(failed or folder / "failed.tsv"),
-        Path(labels or folder / "labels.tsv"),
-    )
-    tables = {FAILED.name: failed_path}
-    if labels or any(request.service in ("scope", "cath") for request in requests):
-        tables[LABELS.name] = labels_path
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / LOCK):
-        output = Folder(folder)
-        own_tables = [
-            path.name for path in tables.values() if path not in map(_path, (failed, labels))
-        ]
-        _check_tables(list(tables.values()), ids, output, own_tables)
-        with closing(Fetcher(Path(cache or folder / CACHE), retries, refresh)) as fetcher:
-            try:
-                placed, failures = _fetch_all(requests, fetcher, services, connections, output)
-                found = {k: v for each in placed for k, v in each.labels.items()}
-                result = Downloads(
-                    [folder / each.name for each in placed],
-                    _table(FAILED, failures),
-                    _table(LABELS, sorted(found.items())),
-                )
-                write_table(result.failed, failed_path, FAILED)
-                if placed and LABELS.name in tables:
-                    write_table(result.labels, labels_path, LABELS)
-                for name in own_tables:
-                    if (folder / name).exists():
-                        output.adopt(name)
-                if placed and not keep:
-                    _remove_unwanted(output, requests, own_tables)
-            finally:
-                output.save()
-    _report(len(placed), failures, failed_path)
+    tables = {"failed": Path(failed or folder / "failed.tsv")}
+    if labels or any(request.service in SETS for request in requests):
+        tables["labels"] = Path(labels or folder / "labels.tsv")
+    named = [Path(path) for path in (failed, labels) if path]
+    fetcher = Fetcher(Path(cache or folder / CACHE), retries, refresh)
+    with open_folder(folder) as output, closing(fetcher):
+        _check_tables(tables, named, ids, output)
+        placed, failures = _fetch_all(requests, fetcher, services, connections, output)
+        found = {domain: label for each in placed for domain, label in each.labels.items()}
+        result = Downloads(
+            [folder / each.name for each in placed],
+            _table(FAILED, failures),
+            _table(LABELS, sorted(found.items())),
+        )
+        _write(result.failed, tables["failed"], FAILED, output)
+        _report(len(placed), failures, tables["failed"])
+        if "labels" in tables:
+            labels_kept = _with_earlier_labels(result.labels, output) if keep else result.labels
+            _write(labels_kept, tables["labels"], LABELS, output)
+        if not keep:
+            wanted = {*map(_file_name, requests), *(path.name for path in tables.values())}
+            _remove_unwanted(output, wanted)
     return result
-
-
-def _path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path)
 
 
 def _checked(services: Services) -> Services:
@@ -127,26 +112,35 @@ def _checked(services: Services) -> Services:
 
 
 def _check_tables(
-    paths: list[Path], ids: list[PathLike], output: Folder, own_tables: list[str]
+    tables: dict[str, Path], named: list[Path], ids: list[PathLike], output: Folder
 ) -> None:
     taken = {os.path.realpath(item) for item in ids}
-    for path in paths:
+    for option, path in tables.items():
         check_table_path(path)
-        if os.path.realpath(path) in taken:
-            raise InputError(
-                f"{path} is already an input or output; choose another name for the table"
-            )
+        if os.path.realpath(path) in taken or not (path in named or output.is_free(path.name)):
+            raise InputError(f"{path} would be overwritten; name another table with --{option}")
         taken.add(os.path.realpath(path))
-    for name in own_tables:
-        if not output.is_free(name):
-            raise InputError(
-                f"{output.path / name} is not an earlier download's table;"
-                f" move it, or name another with --{Path(name).stem}"
-            )
+
+
+def _write(table: pa.Table, path: Path, kind: TableKind, output: Folder) -> None:
+    write_table(table, path, kind)
+    if path.parent.resolve() == output.path.resolve():
+        output.adopt(path.name)
+
+
+def _with_earlier_labels(labels: pa.Table, output: Folder) -> pa.Table:
+    """A set that stays in the folder keeps its labels."""
+    if not output.owns("labels.tsv"):
+        return labels
+    earlier = read_sheet(output.path / "labels.tsv", {"id": (), "label": ()}).columns
+    merged: dict[str, str] = {}
+    for columns in (earlier, labels.to_pydict()):
+        merged.update(zip(columns["id"], columns["label"], strict=True))
+    return _table(LABELS, sorted(merged.items()))
 
 
 def _file_name(request: Request) -> str:
-    return request.name + (".tgz" if request.service in ("scope", "cath") else ".cif.gz")
+    return request.name + (".tgz" if request.service in SETS else ".cif.gz")
 
 
 def _fetch_all(
@@ -204,8 +198,8 @@ def _table(kind: TableKind, rows: Sequence[Sequence[str]]) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=kind.schema)
 
 
-def _remove_unwanted(output: Folder, requests: list[Request], tables: list[str]) -> None:
-    if removed := output.remove_all_but({*map(_file_name, requests), *tables}):
+def _remove_unwanted(output: Folder, wanted: set[str]) -> None:
+    if removed := output.remove_all_but(wanted):
         log.warning(
             "Removed %d earlier downloads that are not on this list; --keep would keep them",
             len(removed),

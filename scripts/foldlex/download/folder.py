@@ -3,13 +3,17 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock
 
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
 
 RECORD = ".foldlex-downloads.json"
+LOCK = ".foldlex-lock"
 
 
 def _digest(path: Path) -> str:
@@ -65,3 +69,15 @@ class Folder:
     def save(self) -> None:
         with atomic_path(self.path / RECORD) as partial:
             partial.write_text(json.dumps({"format": 1, "files": self._own}, sort_keys=True))
+
+
+@contextmanager
+def open_folder(path: Path) -> Iterator[Folder]:
+    """The folder, for one download at a time; what was put there is recorded even on failure."""
+    path.mkdir(parents=True, exist_ok=True)
+    with FileLock(path / LOCK):
+        folder = Folder(path)
+        try:
+            yield folder
+        finally:
+            folder.save()

@@ -31,8 +31,10 @@ SET_NAME = re.compile(r"(scope|cath)[-_:]?s?(\d+)", re.I)
 SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+", re.I)
 CHAIN_WORD = re.compile(r"[A-Za-z]")
 
-ID_COLUMNS = ("pdb_id", "pdbid", "pdb", "pdb_code", "accession", "uniprot", "uniprot_id", "entry")
-ID_COLUMNS += ("entry_id", "ids", "identifier", "structure")
+ID_COLUMNS = (
+    *("pdb_id", "pdbid", "pdb", "pdb_code", "accession", "uniprot", "uniprot_id"),
+    *("entry", "entry_id", "ids", "identifier", "structure"),
+)
 
 
 class Request(NamedTuple):
@@ -111,7 +113,8 @@ def _read_list(path: Path) -> list[Request]:
     lines = read_text(path).splitlines()
     if any(_is_header(line) for line in lines[:50]):
         with suppress(InputError):  # A title may look like a header; the lines then tell more.
-            if any(request.service for request in (column := _read_column(path))):
+            column = _read_column(path)
+            if any(request.service for request in column):
                 return column
     return _parse_lines(lines)
 

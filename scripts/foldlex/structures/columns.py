@@ -70,6 +70,7 @@ def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], N
     lengths: list[NDArray[Any]] = [np.empty(0, np.int64)]
     for chunk in filter(len, column.chunks):
         ends = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)
+        items: NDArray[Any]
         if pa.types.is_string(chunk.type):
             items = np.frombuffer(chunk.buffers()[2] or b"", dtype, ends[-1])
         else:
@@ -93,7 +94,9 @@ def _validity(array: pa.Array) -> NDArray[np.bool_]:
 
 def _numbers(array: pa.Array, dtype: type) -> NDArray[Any]:
     """Nulls become NaN, or 0 among integers."""
-    values = np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))
+    values: NDArray[Any] = np.frombuffer(
+        array.buffers()[1] or b"", dtype, array.offset + len(array)
+    )
     values = values[array.offset :]
     if array.null_count:
         return np.where(_validity(array), values, dtype(np.nan if dtype is np.float32 else 0))

@@ -5,7 +5,7 @@ import importlib
 import io
 import re
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gemmi
 import numpy as np
@@ -45,7 +45,7 @@ class AlphaCarbons(NamedTuple):
     b_factors: NDArray[np.float32]
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "AlphaCarbons":
-        return AlphaCarbons(*(field[rows] for field in self))
+        return AlphaCarbons._make(field[rows] for field in self)
 
 
 def check_size(size: int) -> None:
@@ -146,7 +146,7 @@ def _copy_local_plddt(block: gemmi.cif.Block, model: gemmi.Model) -> None:
 
 
 def _flatten(structure: gemmi.Structure, by_serial: bool = False) -> AlphaCarbons:
-    flat = gemmi.FlatStructure(structure)
+    flat: Any = gemmi.FlatStructure(structure)
     if not len(flat):
         raise UnusableFile(Cause.NO_PROTEIN, "no Cα atoms")
     flat.strings_as_numbers = False

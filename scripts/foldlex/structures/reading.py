@@ -57,7 +57,7 @@ def _read_all(inputs: Inputs, selection: Selection, threads: int | None) -> Batc
         )
     if others:
         log.info("Passed over files that are not structures: %s", others)
-    batches = []
+    batches: list[Batch] = []
     if structure_files := [file for file in files if file.kind is not Kind.TABLE]:
         from foldlex.structures.from_files import read_files
 

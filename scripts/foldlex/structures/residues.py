@@ -58,7 +58,7 @@ class Residues:
         """Without the residues whose coordinates are not finite."""
         if np.isfinite(self.ca).all():
             return self
-        present = np.isfinite(self.ca).all(axis=1)
+        present = np.isfinite(self.ca.sum(axis=1))
         return self.gather(np.flatnonzero(present), offsets_of(counts_of(present, self.offsets)))
 
     def with_breaks_found(self, chains: NDArray[np.bool_] | None = None) -> "Residues":

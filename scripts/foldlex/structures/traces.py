@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,7 +38,7 @@ class Traces:
         rows = np.asarray(rows, np.int64)
         lengths = self.lengths[rows]
         kept = spans(self.offsets[:-1][rows], lengths)
-        fields = (self.ca, self.letters, self.starts_segment, self.positions)
+        fields: list[NDArray[Any]] = [self.ca, self.letters, self.starts_segment, self.positions]
         return Traces(offsets_of(lengths), *(field.take(kept, axis=0) for field in fields))
 
     @classmethod
@@ -87,7 +88,7 @@ def build_traces(
     positions = places_in_chain(offsets)
     starts = breaks | (positions == 0)
     starts[1:] |= masked[:-1]
-    fields = [ca, _without_placeholders(letters, offsets), starts, positions]
+    fields: list[NDArray[Any]] = [ca, _without_placeholders(letters, offsets), starts, positions]
     if masked.any():
         offsets = offsets_of(np.diff(offsets) - counts_of(masked, offsets))
         fields = [field.compress(~masked, axis=0) for field in fields]

@@ -1,0 +1,76 @@
+"""Small structure files, written from the example's real traces."""
+
+import gzip
+import io
+import tarfile
+from functools import cache
+from pathlib import Path
+
+import gemmi
+import numpy as np
+
+EXAMPLE = Path(__file__).parents[2] / "resources" / "structures"
+
+
+@cache
+def example_text(name):
+    (path,) = (EXAMPLE / "files").glob(f"{name}.*")
+    return gzip.decompress(path.read_bytes()).decode()
+
+
+def example_ca(name="1ubi_A"):
+    """Cα positions, by a parser that shares nothing with the reader."""
+    lines = [line for line in example_text(name).splitlines() if line[12:16] == " CA "]
+    return np.array([[line[30:38], line[38:46], line[46:54]] for line in lines], np.float32)
+
+
+def atom(
+    xyz, number, residue="LEU", chain="A", *, b=20.0, name=" CA ", het=False, alt=" ", code=" "
+):
+    x, y, z = xyz
+    return (
+        f"{'HETATM' if het else 'ATOM  '}    1 {name}{alt}{residue:>3} {chain}{number:4d}{code}   "
+        f"{x:8.3f}{y:8.3f}{z:8.3f}  1.00{b:6.2f}\n"
+    )
+
+
+def pdb_text(ca, chain="A", *, first=1, b=20.0, residue="LEU"):
+    b = np.broadcast_to(b, len(ca))
+    return "".join(atom(xyz, first + i, residue, chain, b=b[i]) for i, xyz in enumerate(ca))
+
+
+def cif_text(pdb):
+    structure = gemmi.read_pdb_string(pdb)
+    structure.setup_entities()
+    structure.assign_label_seq_id(force=True)
+    return structure.make_mmcif_document().as_string()
+
+
+def line_of(count, start=(0, 0, 0)):
+    """An unfolded trace."""
+    return np.asarray(start) + np.outer(np.arange(count), [3.8, 0, 0])
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def tar_bytes(members, mode="w:gz"):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode=mode) as tar:
+        for name, content in members:
+            data = content.encode() if isinstance(content, str) else content
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            tar.addfile(info, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+def column(structures, name):
+    return dict(zip(structures.ids, structures.table[name].to_pylist(), strict=True))
+
+
+def causes(structures):
+    return {row["id"]: row["cause"] for row in structures.skipped.to_pylist()}
