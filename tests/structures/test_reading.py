@@ -95,7 +95,7 @@ def test_ids_across_tables(tmp_path):
     first = table_of(tmp_path / "1.parquet", [("same", CA), ("x", CA), ("y", CA), ("y", CA + 1)])
     second = table_of(tmp_path / "2.parquet", [("x", CA[:50]), ("same", CA)])
     structures = read_structures([first, second])
-    assert structures.ids == ["1.parquet/x", "1.parquet/y", "1.parquet/y~2", "2.parquet/x", "same"]
+    assert structures.ids == ["1.parquet/x", "2.parquet/x", "same", "y", "y~2"]
     assert causes(structures) == {"same": "duplicate"}
 
 

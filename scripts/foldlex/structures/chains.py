@@ -59,6 +59,7 @@ def protein_chains(data: bytes, name: str = "") -> list[Chain]:
         atoms, letters = atoms.take(is_residue), letters[is_residue]
         if not len(letters):
             raise UnusableFile(Cause.NO_PROTEIN, "no chain of amino acids")
+    letters = np.frombuffer(letters.tobytes().replace(b"?", b"X"), np.uint8)
     plddt = as_plddt(atoms.b_factors, atoms.xyz, method)
     names = list(dict.fromkeys(atoms.chains.tolist()))
     fields = (atoms.xyz, letters, atoms.numbers, atoms.insertion_codes, plddt)
@@ -111,6 +112,7 @@ def _in_polypeptide(atoms: AlphaCarbons, letters: NDArray[np.uint8]) -> NDArray[
     certain |= plain & (atoms.entity_types == UNKNOWN_ENTITY)
     if certain.all():
         return certain
+    certain |= amino_acid & _numbered_between(atoms, certain)
     possible = letters != NEVER
     steps = np.linalg.norm(np.diff(atoms.xyz, axis=0), axis=1)
     bonded = (steps > BONDED[0]) & (steps < BONDED[1]) & (atoms.chains[1:] == atoms.chains[:-1])
@@ -121,3 +123,18 @@ def _in_polypeptide(atoms: AlphaCarbons, letters: NDArray[np.uint8]) -> NDArray[
         | (np.bincount(run, amino_acid) >= SHORTEST_HETERO_PEPTIDE)
     )
     return possible & is_peptide[run]
+
+
+def _numbered_between(atoms: AlphaCarbons, certain: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which atoms lie between two `certain` residues of their chain, by place and by number."""
+    anchors = np.flatnonzero(certain)
+    if not len(anchors):
+        return certain
+    slots = np.searchsorted(anchors, np.arange(len(certain)))
+    before, after = anchors.take(slots - 1, mode="clip"), anchors.take(slots, mode="clip")
+    same_chain = (atoms.chains[before] == atoms.chains) & (atoms.chains[after] == atoms.chains)
+    return (
+        same_chain
+        & (atoms.numbers[before] < atoms.numbers)
+        & (atoms.numbers < atoms.numbers[after])
+    )

@@ -128,7 +128,7 @@ def _cif_method(block: gemmi.cif.Block) -> Method:
 
 def _plddt_metrics(block: gemmi.cif.Block) -> set[str]:
     metrics = block.find("_ma_qa_metric.", ["id", "?name", "?type"])
-    return {metric[0] for metric in metrics if "plddt" in " ".join(metric).lower()}
+    return {row[0] for row in metrics if "plddt" in f"{row.get(1)} {row.get(2)}".lower()}
 
 
 def _copy_local_plddt(block: gemmi.cif.Block, model: gemmi.Model) -> None:

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from foldlex.parallel import progress, thread_count
-from foldlex.structures.chains import UNLISTED, Chain, protein_chains
+from foldlex.structures.chains import Chain, protein_chains
 from foldlex.structures.columns import offsets_of
 from foldlex.structures.formats import check_size
 from foldlex.structures.listing import InputFile, Kind, is_hidden, kind_of, without_suffixes
 from foldlex.structures.members import Batch, Member, Source, accession_in
 from foldlex.structures.residues import NO_INSERTION, Residues
 from foldlex.structures.skips import Cause, Skip, UnusableFile
-from foldlex.structures.traces import UNKNOWN
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -91,8 +90,8 @@ def _tasks(jobs: Iterable[Job]) -> Iterator[list[Job]]:
         yield task
 
 
-def _source(relative: str, path: str) -> Source:
-    return Source(without_suffixes(relative.rpartition("/")[2]), relative, path)
+def _source(relative: str, path: str, place: int = 0) -> Source:
+    return Source(without_suffixes(relative.rpartition("/")[2]), relative, path, place)
 
 
 def _jobs(files: list[InputFile], is_excluded: Callable[[Source], bool]) -> Iterator[Job]:
@@ -132,7 +131,7 @@ def _archive_jobs(
                 if (kind := kind_of(parts[-1])) in (None, Kind.TABLE):
                     continue
                 count += 1
-                source = _source("/".join(parts), "/".join([archive.path, *parts]))
+                source = _source("/".join(parts), "/".join([archive.path, *parts]), count)
                 if refused := refusal(source, kind or Kind.STRUCTURE, member.size):
                     yield refused
                 elif member.isfile() and (stream := tar.extractfile(member)):
@@ -185,7 +184,6 @@ def _residues(chains: list[Chain]) -> Residues:
     offsets = offsets_of([len(each.ca) for each in chains])
     _, *fields, _ = zip(NO_CHAIN, *chains, strict=True)
     ca, letters, numbers, insertion_codes = map(np.concatenate, fields)
-    letters[letters == UNLISTED] = UNKNOWN
     insertion_codes[(insertion_codes < NO_INSERTION) | (insertion_codes > 126)] = NO_INSERTION
     plddt = np.full(len(ca), np.nan, np.float32)
     for row, each in enumerate(chains):

@@ -86,7 +86,9 @@ def _members(table: pa.Table, relative: str, path: str | None) -> list[Member]:
             file or path,
             chain,
             accession or accession_in(name or ""),
-            Source(name or "", f"{relative}/{name}", f"{path or relative}/{name}", row),
+            Source(
+                name or "", f"{relative}/{name}", f"{path or relative}/{name}", row, in_table=True
+            ),
             name or "",
         )
         for row, (name, file, chain, accession) in enumerate(zip(*texts, strict=True))

@@ -24,7 +24,8 @@ class Source(NamedTuple):
     name: str  # Without folders or the format's suffixes.
     relative: str  # Path below the input that the user named.
     path: str  # The same, with that input in front.
-    row: int | None = None
+    place: int = 0  # In its archive or table, where a name can occur twice.
+    in_table: bool = False
 
 
 class Member(NamedTuple):

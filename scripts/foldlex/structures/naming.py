@@ -23,9 +23,7 @@ def with_unique_ids(batch: Batch) -> Batch:
             break
         names = {source: name for group in clashes for source, name in qualify(group).items()}
         members = [_renamed(m, names[m.source]) if m.source in names else m for m in members]
-    else:
-        members = _numbered(members)
-    return Batch(members, batch.residues, batch.skips)
+    return Batch(_numbered(members), batch.residues, batch.skips)
 
 
 def _repeated(keys: Iterable[Hashable]) -> list[list[int]]:
@@ -55,12 +53,21 @@ def _without_duplicates(batch: Batch) -> Batch:
             )
             for other, other_span in nearby:
                 if np.abs(residues.ca[span] - residues.ca[other_span]).max() <= SAME_POSITION:
-                    originals[row] = batch.members[other].source.path
+                    originals[row] = batch.members[other]
                     break
             else:
                 seen[sequence, cell].append((row, span))
-    unwanted = [row in originals for row in range(len(batch.members))]
-    return batch.drop(unwanted, Cause.DUPLICATE, lambda row: f"the same as {originals[row]}")
+    if not originals:
+        return batch
+    # Two designs of one name stay whole, even if they share their target chain.
+    distinct = {member.source for row, member in enumerate(batch.members) if row not in originals}
+    unwanted = [
+        row in originals and (member.source not in distinct or member.name != originals[row].name)
+        for row, member in enumerate(batch.members)
+    ]
+    return batch.drop(
+        unwanted, Cause.DUPLICATE, lambda row: f"the same as {originals[row].source.path}"
+    )
 
 
 def _chain_suffix(member: Member) -> str:
@@ -75,11 +82,11 @@ def _clashing_sources(members: list[Member]) -> list[list[Source]]:
     """Groups of sources that share a name, or that give a chain the same id."""
     groups = _repeated(m.id for m in members) + _repeated(m.name for m in members)
     sources = (dict.fromkeys(members[row].source for row in rows) for rows in groups)
-    return [list(group) for group in sources if len(group) > 1]
+    return [list(group) for group in sources if len({source.path for source in group}) > 1]
 
 
 def _stem(source: Source, path: str) -> str:
-    return path if source.row is not None else without_suffixes(path)
+    return path if source.in_table else without_suffixes(path)
 
 
 def _relative_names(group: list[Source]) -> dict[Source, str]:
