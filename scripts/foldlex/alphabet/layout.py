@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     positive: NDArray[np.bool_]
 
     def take(self, rows: NDArray[np.bool_]) -> Self:
-        return type(self)(self.anchor, *(array[rows] for array in self[1:]))
+        return self._make([self.anchor, *(array[rows] for array in self[1:])])
 
     def balanced_weights(self) -> NDArray[np.float32]:
         """Weights that average 1 and give each set half of the total."""
@@ -105,7 +105,7 @@ def _anchor_evidence(layout: Layout) -> float:
 
 
 def frequencies(counts: NDArray[np.number]) -> NDArray[np.float64]:
-    """(2, …, 20) counts as frequencies, drawn toward their mean so that rare letters are neutral."""
+    """(2, …, 20) counts as frequencies, drawn toward their mean so rare letters are neutral."""
     totals = counts.sum(axis=-1, keepdims=True)
     background = ((counts + 1) / (totals + LETTERS)).mean(axis=0)
     return (counts + LETTERS * background) / (totals + LETTERS)

@@ -78,5 +78,5 @@ def _refit(
         expected_gain = float(step @ gradient) / 2 / len(target)
         if expected_gain < LEAST_GAIN / 10 or loss - 2 * expected_gain > to_beat:
             break
-        slopes = slopes - step
+        slopes = (slopes - step).astype(np.float32)
     return loss, slopes

@@ -28,7 +28,7 @@ class Sets(NamedTuple):
     def take(self, rows: NDArray[np.bool_]) -> Self:
         chosen = np.flatnonzero(rows).tolist()
         ids, sequences = ([column[row] for row in chosen] for column in self[:2])
-        return type(self)(ids, sequences, self.positive[rows])  # type: ignore[arg-type]
+        return type(self)(ids, sequences, self.positive[rows])
 
     def sample(self, most: int, seed: int) -> Self:
         """At most `most` of each set, drawn at random."""
@@ -52,7 +52,8 @@ def disjoint_sets(
     given = {"positives": list(positives), "negatives": list(negatives)}
     in_both = set.intersection(*({sequence for _, sequence in part} for part in given.values()))
     kept: dict[str, str] = {}
-    left_out, sizes = [], []
+    left_out: list[LeftOut] = []
+    sizes: list[int] = []
     for side, records in given.items():
         for name, sequence in records:
             if sequence in in_both:

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import replace
-from itertools import chain, islice, tee
+from itertools import chain, dropwhile, tee
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,26 +44,23 @@ def read_annotated(path: Path | str, experimental: bool = False) -> Iterator[Ann
     With `experimental`, UniProt features without experimental evidence become `UNCERTAIN`.
     """
     path = Path(path)
-    with closing(text_lines(path)) as lines:  # type: ignore[type-var]
-        opening = list(islice((line for line in lines if line.strip()), 50))
-        opening[:1] = [line.lstrip("\ufeff") for line in opening[:1]]
-        first = next((line.lstrip() for line in opening if line[0] not in "#;"), "")
-        text = chain(opening, lines)
-        if not first:
-            raise InputError(f"{path} is empty: it has no annotated proteins")
-        if first.startswith(">"):
-            if experimental:
-                raise InputError(f"{path} has three-line labels, which do not state evidence")
-            proteins = _three_line_proteins(text, path)
-        else:
-            if first[0] in "{[":
-                entries = uniprot.json_entries("".join(text), path)
-            elif first.startswith("ID   "):
-                entries = uniprot.flat_entries(text, path)
-            else:
-                entries = uniprot.table_entries(_read_table(text, path))
-            proteins = uniprot.annotate(entries, path, experimental)
-        yield from _checked(proteins, path)
+    lines = (line.lstrip("\ufeff") for line in text_lines(path))
+    text = dropwhile(lambda line: line.strip()[:1] in ("", "#", ";"), lines)
+    first = next(text, "").lstrip()
+    if not first:
+        raise InputError(f"{path} is empty: it has no annotated proteins")
+    content = chain([first], text)
+    if first.startswith(">"):
+        if experimental:
+            raise InputError(f"{path} has three-line labels, which do not state evidence")
+        return _checked(_three_line_proteins(content, path), path)
+    if first[0] in "{[":
+        entries = uniprot.json_entries("".join(content), path)
+    elif first.startswith("ID   "):
+        entries = uniprot.flat_entries(content, path)
+    else:
+        entries = uniprot.table_entries(_read_table(content, path))
+    return _checked(uniprot.annotate(entries, path, experimental), path)
 
 
 def _read_table(lines: Iterable[str], path: Path) -> Sheet:
@@ -87,8 +83,7 @@ def _checked(proteins: Iterable[AnnotatedProtein], path: Path) -> Iterator[Annot
 
 
 def _three_line_proteins(lines: Iterable[str], path: Path) -> Iterator[AnnotatedProtein]:
-    stripped = (line.strip().lstrip("\ufeff") for line in lines)
-    content = (line for line in stripped if line and line[0] not in "#;")
+    content = (line for line in map(str.strip, lines) if line and line[0] not in "#;")
     for header in content:
         sequence, labels = next(content, "").rstrip("*"), next(content, ">")
         if not (header.startswith(">") and header[1:].split()) or labels.startswith(">"):
