@@ -37,6 +37,10 @@ def test_b_factors_and_flags_are_not_plddt(header, values):
     assert plddt(header + pdb_text(WITH_TAIL, b=values)) is None
 
 
+def test_a_missing_first_residue_does_not_make_b_factors_plddt():
+    assert plddt(pdb_text(np.vstack([[np.nan] * 3, WITH_TAIL[1:]]), b=110 - SCORES)) is None
+
+
 def test_a_predictors_file_name_is_evidence():
     text = pdb_text(CORE, b=40.0)
     assert plddt(text, "crystal") is None

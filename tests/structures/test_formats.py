@@ -40,6 +40,8 @@ SAVED_AS = {
     "no ENDMDL": lambda text: (f"MODEL        1\n{text.replace('END', '')}" * 2).encode(),
     "frames": lambda text: (text * 2).encode(),
     "mmCIF": lambda text: cif_text(text).encode(),
+    "mmCIF with CRLF": lambda text: cif_text(text).replace("\n", "\r\n").encode(),
+    "mmCIF with wrapped rows": lambda text: cif_text(text).replace(" CA ", "\nCA ").encode(),
     "mmCIF below a comment": lambda text: ("# saved\n\n" + cif_text(text)).encode("utf-8-sig"),
 }
 
@@ -104,6 +106,20 @@ def test_modified_residues_count_but_caps_ions_and_ligands_do_not():
     text += atom((0, 30, 0), 101, "CA", name="CA  ", het=True)
     text += atom((0, 40, 0), 102, "GLU", het=True) + atom((0, 50, 0), 103, "SAH", het=True)
     assert sequences(text) == {"A": "MHCXLK"}
+
+
+def test_four_letter_residue_names_are_not_two_letter_chains():
+    names = ["NALAA", "HISHA", "GLY A", "CYS2A", "CLYSA", "HISBB", "GLYBB"]
+    lines = [atom(xyz, i) for i, xyz in enumerate(line_of(7))]
+    text = "".join(line[:17] + name + line[22:] for line, name in zip(lines, names, strict=True))
+    assert sequences(text) == {"A": "AHGCK", "BB": "HG"}
+
+
+def test_mmcif_with_few_columns():
+    tags = ["label_atom_id", "label_comp_id", "label_asym_id", "label_seq_id"]
+    text = "data_x\nloop_\n" + "".join(f"_atom_site.{tag}\n" for tag in tags)
+    text += "".join(f"_atom_site.Cartn_{axis}\n" for axis in "xyz")
+    assert sequences(text + "CA MET A 1 0 0 0\nCA TRP A 2 3.8 0 0\n") == {"A": "MW"}
 
 
 def test_a_modified_residue_between_two_gaps_counts():

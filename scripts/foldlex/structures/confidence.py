@@ -14,6 +14,7 @@ FEWEST_TO_JUDGE = 20  # Residues needed to recognise pLDDT from its values alone
 VERY_CONFIDENT = 88.0
 CONTACT = 10.0  # Å
 UNFOLDED = 8.0  # Mean contacts: a lone helix has about 11, an unfolded ribbon about 6.
+LONGEST_PEPTIDE = 40  # Shorter chains are often extended in crystals too.
 PROBES = 200  # Residues whose contacts are counted.
 
 
@@ -54,11 +55,13 @@ def _behaves_like_plddt(
     A chain taken out of a large complex can show a weak trend of that kind too, so a weak trend
     counts only with a very confident core.
     """
+    present = np.isfinite(ca.sum(axis=1))
+    values, ca = values[present], ca[present]
     if len(values) < FEWEST_TO_JUDGE or values.min() < 10:
         return False
     stride = -(-len(ca) // PROBES)
     contacts = _contact_counts(ca, stride)
-    if contacts.mean() < UNFOLDED:
+    if contacts.mean() < UNFOLDED and len(values) > LONGEST_PEPTIDE:
         return True
     burial, probed = contacts - contacts.mean(), values[::stride] - values[::stride].mean()
     trend = burial @ probed / max(np.sqrt((burial @ burial) * (probed @ probed)), 1e-9)

@@ -11,6 +11,7 @@ import gemmi
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.structures.cif_lines import without_other_atoms
 from foldlex.structures.confidence import Method
 from foldlex.structures.pdb_lines import renumbered, split_first_model
 from foldlex.structures.skips import Cause, UnusableFile
@@ -28,6 +29,8 @@ PDB_EXPERIMENT = re.compile(
 PREDICTORS = re.compile(
     rb"\n(?:HEADER|TITLE|REMARK|EXPDTA).*(?:ALPHAFOLD|COLABFOLD|ESMFOLD|OPENFOLD|PLDDT)", re.I
 )
+# gemmi finds no atoms without these columns, which scripts often leave out.
+OFTEN_OMITTED = [f"_atom_site.{name}" for name in ("id", "type_symbol", "label_alt_id")]
 NAMED_CA = gemmi.Selection("/*/*/*/CA")
 
 
@@ -88,7 +91,7 @@ def parse_alpha_carbons(data: bytes) -> tuple[AlphaCarbons, Method]:
         if b"\n" not in data:
             data = data.replace(b"\r", b"\n")
         if CIF_START.match(data):
-            return _from_cif(gemmi.cif.read_string(data)[0])
+            return _from_cif(gemmi.cif.read_string(without_other_atoms(data))[0])
         return _from_pdb(data)
     except (RuntimeError, ValueError, IndexError) as error:
         raise UnusableFile(Cause.DAMAGED, " ".join(str(error).split())) from error
@@ -105,8 +108,19 @@ def _from_pdb(data: bytes) -> tuple[AlphaCarbons, Method]:
 
 
 def _from_cif(block: gemmi.cif.Block) -> tuple[AlphaCarbons, Method]:
-    structure = gemmi.make_structure_from_block(block)
+    # The other categories would only cost time, or fail for faults that do not matter here.
+    needed = gemmi.cif.Block("needed")
+    for tag in ("_atom_site.cartn_x", "_entity.type"):  # This lookup wants lower case.
+        if item := block.find_loop_item(tag):
+            needed.add_item(item)
+    if needed.find_loop("_atom_site.Cartn_x"):
+        for tag in OFTEN_OMITTED:
+            if not needed.find_loop(tag):
+                needed.find_loop("_atom_site.Cartn_x").get_loop().add_columns([tag], ".")
+    structure = gemmi.make_structure_from_block(needed)
     if not len(structure):
+        if block.find_loop("_atom_site.Cartn_x"):
+            raise UnusableFile(Cause.DAMAGED, "the atom table lacks columns that mmCIF requires")
         raise UnusableFile(Cause.NO_PROTEIN, "no atom records")
     del structure[1:]
     structure = NAMED_CA.copy_structure_selection(structure)

@@ -1,5 +1,6 @@
 """Pick out the few lines of a PDB file that matter, so that the parser sees only those."""
 
+import gemmi
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +10,8 @@ from foldlex.structures.skips import Cause, UnusableFile
 WIDTH = 66
 COORDINATES = slice(30, 54)
 SERIAL = slice(6, 11)
+RESIDUE, FOURTH_LETTER = slice(17, 20), 20
+TITRATABLE = {b"ARG", b"ASP", b"CYS", b"GLU", b"HIS", b"LYS"}
 NEWLINE, SPACE = b"\n "
 
 ATOM, HETATM, MODEL, END, TER, *CA_NAMES = np.frombuffer(
@@ -48,6 +51,8 @@ def split_first_model(data: bytes) -> tuple[bytes, NDArray[np.uint8]]:
         rows[short] = np.where(inside, rows[short], SPACE)
     rows[:, WIDTH] = NEWLINE
     _mark_bad_coordinates(rows, lengths)
+    if rows[:, FOURTH_LETTER].tobytes().strip():
+        _shorten_residue_names(rows)
     return text[: starts[first]], rows
 
 
@@ -57,6 +62,25 @@ def _mark_bad_coordinates(rows: NDArray[np.uint8], lengths: NDArray[np.intp]) ->
         numeric = np.isin(rows[:, COORDINATES], list(NUMERIC)).all(axis=1)
         rows[~numeric, COORDINATES] = NO_COORDINATES
     rows[lengths < COORDINATES.stop - 2, COORDINATES] = NO_COORDINATES
+
+
+def _shorten_residue_names(rows: NDArray[np.uint8]) -> None:
+    """Force fields write HISH or NALA, whose last letter gemmi would take for part of the chain."""
+    for letter in set(rows[:, FOURTH_LETTER].tolist()) - {SPACE}:
+        group = np.flatnonzero(rows[:, FOURTH_LETTER] == letter)
+        names = [name.tobytes() for name in rows[group, RESIDUE]]
+        terminal = [
+            name[0] in b"NC" and _is_amino_acid(name[1:] + bytes([letter])) for name in names
+        ]
+        if all(end or name in TITRATABLE for name, end in zip(names, terminal, strict=True)):
+            ends = group[terminal]
+            rows[ends, RESIDUE] = rows[ends, RESIDUE.start + 1 : FOURTH_LETTER + 1]
+            rows[group, FOURTH_LETTER] = SPACE
+
+
+def _is_amino_acid(name: bytes) -> bool:
+    residue = gemmi.find_tabulated_residue(name.decode(errors="replace"))
+    return residue is not None and residue.is_amino_acid() and residue.is_standard()
 
 
 def renumbered(rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
