@@ -55,7 +55,8 @@ def clara(
 ) -> Medoids:
     """Run PAM on each of several samples, and keep the medoids that fit all the points best.
 
-    `sample_size` defaults to 40 + 10K (the textbook's is 40 + 2K); a sample takes 4·sample_size² bytes.
+    `sample_size` defaults to 40 + 10K (the textbook's is 40 + 2K). A sample of n points takes
+    4·n² bytes.
     """
     points = np.ascontiguousarray(points, np.float32)
     size = min(len(points), sample_size or 40 + 10 * count)

@@ -28,6 +28,7 @@ _PANELS = ((0, 1), (0, 2), (1, 2))
 _COLOURS = [colour for k, colour in enumerate(colormaps["tab10"](range(10))) if k != 7]
 _GREY = "0.75"
 _NAMED_PATTERNS = 8
+_LEAST_GAP = 0.3
 _LONGEST_NAME = 40
 _SCOPE_CLASSES = ("all α", "all β", "α/β", "α+β", "multi-domain", "membrane", "small")
 _CLASS_NAMES = {
@@ -139,8 +140,13 @@ def _draw_patterns(panel: Axes, patterns: np.ndarray, structures: np.ndarray) ->
     places = unit * np.quantile(np.abs(structures), 0.99, axis=0)
     label = "patterns (each axis rescaled)"
     panel.scatter(*places.T, s=14, marker="+", color="0.25", linewidths=0.6, label=label)
-    for k in np.argsort(-np.square(unit - unit.mean(axis=0)).sum(axis=1))[:_NAMED_PATTERNS]:
-        panel.annotate(str(k + 1), places[k], (3, 3), textcoords="offset points", size=7)
+    gaps = np.linalg.norm(unit - unit.mean(axis=0), axis=1)
+    for _ in range(_NAMED_PATTERNS):  # Each the farthest from those named, so none overlap.
+        k = gaps.argmax()
+        if gaps[k] < _LEAST_GAP:
+            break
+        panel.annotate(str(k + 1), places[k], (3, 3), textcoords="offset points", size=8)
+        gaps = np.minimum(gaps, np.linalg.norm(unit - unit[k], axis=1))
 
 
 def _add_legend(figure: Figure, panel: Axes) -> None:

@@ -1,0 +1,44 @@
+"""foldlex: `snakemake --cores N [--config structures=DIR]`. See docs/workflow.md."""
+
+import sys
+from pathlib import Path
+
+ROOT = Path(workflow.basedir)
+if Path(ROOT, "scripts").is_dir():
+    sys.path.insert(0, str(Path(ROOT, "scripts")))  # A clone runs its own code, installed or not.
+
+from foldlex.pipeline.commands import flags, literal, use_this_python
+from foldlex.pipeline.digests import source_digest
+from foldlex.pipeline.plan import Plan, stop_on_error
+
+use_this_python()
+with stop_on_error():
+    plan = Plan(config, ROOT, workflow.is_main_process)
+ENVIRONMENT = str(Path(ROOT, "envs", "foldlex.yaml"))
+
+
+# Each file defines its rules only if it has input, and adds its results to plan.targets.
+include: "rules/structures.smk"
+include: "rules/codebook.smk"
+include: "rules/profiles.smk"
+include: "rules/similarity.smk"
+include: "rules/map.smk"
+include: "rules/skipped.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        plan.targets,
+
+
+with stop_on_error():
+    plan.prepare(workflow.rules)
+
+
+onstart:
+    plan.start()
+
+
+onsuccess:
+    plan.finish()

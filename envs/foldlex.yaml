@@ -1,0 +1,24 @@
+# The jobs' libraries, for `--sdm conda`. foldlex itself is the copy that holds the Snakefile.
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11
+  - biopython >=1.84
+  - charset-normalizer >=3.3
+  - click >=8.2
+  - filelock >=3.13
+  - gemmi >=0.7
+  - kmedoids >=0.5.3
+  - lazy-loader >=0.4
+  - matplotlib-base >=3.9
+  - msgpack-python >=1.0
+  - numba >=0.61
+  - numpy >=2.0
+  - pandas >=2.2
+  - pyarrow >=17
+  - pyyaml >=6
+  - requests >=2.32
+  - scikit-learn >=1.5
+  - scipy >=1.13
+  - threadpoolctl >=3.5
+  - tqdm >=4.66

@@ -1,0 +1,80 @@
+"""The medoid windows, learnt from the structures; and on request distances.parquet."""
+
+if plan.has_structures and not plan.has("codebook.reuse"):
+
+    rule distances:
+        """Write the distance matrices of the sampled proteins."""
+        input:
+            rules.read.output.structures,
+        output:
+            plan.work("distances.parquet"),
+        log:
+            plan.log("distances"),
+        conda:
+            ENVIRONMENT
+        params:
+            options=plan.options("codebook.proteins", "codebook.window", "seed"),
+            code=source_digest("lff/matrices.py"),
+        shell:
+            "python -m foldlex distances {input:q} {params.options:q} -o {output:q}"
+            " 2>&1 | tee {log:q}"
+
+    rule sample:
+        """Draw windows from the matrices."""
+        input:
+            rules.distances.output,
+        output:
+            plan.work("windows.parquet"),
+        log:
+            plan.log("sample"),
+        conda:
+            ENVIRONMENT
+        params:
+            options=plan.options("codebook.window", "codebook.cap", "codebook.windows", "seed"),
+            code=source_digest("lff/matrices.py"),
+        shell:
+            "python -m foldlex sample {input:q} {params.options:q} -o {output:q} 2>&1 | tee {log:q}"
+
+    rule medoids:
+        """Choose the patterns among the windows, by CLARA or PAM."""
+        input:
+            rules.sample.output,
+        output:
+            plan.work("medoids.parquet"),
+        log:
+            plan.log("medoids"),
+        conda:
+            ENVIRONMENT
+        threads: config["codebook"]["samples"]
+        params:
+            options=plan.options(
+                "codebook.patterns",
+                "codebook.method",
+                "codebook.samples",
+                "codebook.sample_size",
+                "seed",
+            ),
+            code=source_digest("lff/learning.py"),
+        shell:
+            "python -m foldlex medoids {input:q} {params.options:q} --threads {threads}"
+            " -o {output:q} 2>&1 | tee {log:q}"
+
+
+if plan.has_structures and config["distances"]["all"]:
+
+    rule all_distances:
+        """Write every structure's distance matrix."""
+        input:
+            rules.read.output.structures,
+        output:
+            plan.result("distances.parquet"),
+        log:
+            plan.log("all_distances"),
+        conda:
+            ENVIRONMENT
+        params:
+            code=source_digest("lff/matrices.py"),
+        shell:
+            "python -m foldlex distances {input:q} --all -o {output:q} 2>&1 | tee {log:q}"
+
+    plan.targets += rules.all_distances.output

@@ -1,0 +1,21 @@
+"""skipped.parquet: every input that a stage left out, and why. Include this file last."""
+
+if plan.skipped:
+
+    rule gather_skipped:
+        """Join the stages' lists, and count them on the terminal."""
+        input:
+            plan.skipped,
+        output:
+            plan.result("skipped.parquet"),
+        log:
+            plan.log("gather_skipped"),
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            code=source_digest("pipeline/skipped.py"),
+        shell:
+            "python -m foldlex gather-skipped {input:q} -o {output:q} 2>&1 | tee {log:q}"
+
+    plan.targets += rules.gather_skipped.output

@@ -1,0 +1,66 @@
+"""``foldlex run``, and the step that only the workflow needs."""
+
+import os
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import click
+
+from foldlex.cli import lff_options, options, structure_options
+from foldlex.cli.outputs import refuse_overwrite
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("words", metavar="INPUT... [SNAKEMAKE OPTIONS]", nargs=-1, type=click.UNPROCESSED)
+@options.output_folder
+@click.option(
+    "-c", "--cores", "--threads", metavar="N", default="all", help="Cores to use, or 'all'."
+)
+@click.option("--example", is_flag=True, help="Run the offline example, with no INPUT.")
+@click.option("--ids", type=options.EXISTING_FILE, help="File that lists ids to download.")
+@click.option("--labels", type=options.EXISTING_FILE, help="Table of id and label.")
+@lff_options.codebook
+@structure_options.narrowing
+def run(words: tuple[str, ...], output: Path, cores: str, example: bool, **given: Any) -> None:
+    """Run the whole workflow into a results folder.
+
+    Any other option goes to Snakemake and must come after the INPUTs: for example -n,
+    --configfile FILE, or --config 'codebook={patterns: 200}'.
+    """
+    from foldlex.pipeline.launch import snakemake_command
+
+    inputs = list(takewhile(lambda word: not word.startswith("-"), words))
+    for word in inputs:
+        options.EXISTING.convert(word, None, None)
+    if example and (inputs or given["ids"] or given["labels"]):
+        raise click.UsageError("--example takes no input")
+    if not (example or words or given["ids"]):
+        raise click.UsageError("name an INPUT, or give --example")
+    settings = {
+        "structures": inputs,
+        **{name: given[name] for name in ("ids", "labels")},
+        "read": {name: given[name] for name in ("chains", "exclude", "domains") if given[name]},
+        "codebook": given["codebook"] and {"reuse": given["codebook"]},
+    }
+    command = snakemake_command(
+        output,
+        {"example": example, **{name: value for name, value in settings.items() if value}},
+        None if cores == "all" else click.IntRange(min=1).convert(cores, None, None),
+        words[len(inputs) :],
+    )
+    os.execv(command[0], command)
+
+
+@click.command("gather-skipped", hidden=True)
+@click.argument("tables", nargs=-1, required=True, type=options.EXISTING_FILE)
+@options.output_table
+def gather(tables: tuple[Path, ...], output: Path) -> None:
+    """Join tables of skipped inputs."""
+    from foldlex.pipeline.skipped import gather_skipped
+
+    refuse_overwrite([output], tables)
+    gather_skipped(tables, output)
+
+
+COMMANDS = [run, gather]

@@ -1,0 +1,43 @@
+"""Run the workflow that came with the package, in a results folder."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from foldlex.parallel import thread_count
+from foldlex.pipeline import workflow_root
+from foldlex.pipeline.results import write_if_different
+
+
+def snakemake_command(
+    folder: Path, settings: Mapping[str, Any], cores: int | None, passed_on: Sequence[str]
+) -> list[str]:
+    """The command that runs the workflow in `folder`; `settings` are written there for it.
+
+    They go in a file because thousands of inputs would not fit in one argument.
+    """
+    folder = folder.absolute()
+    file = folder / ".snakemake" / "foldlex-run.json"
+    places = {"results": str(folder), "relative_to": str(Path.cwd())}
+    write_if_different(file, json.dumps({**settings, **places}, default=str))
+    words = [part for word in passed_on for part in _split_configfile(word)]
+    # Snakemake keeps only the last --configfile, so this file joins the user's own.
+    if (at := max((k for k, word in enumerate(words) if word == "--configfile"), default=-1)) < 0:
+        words += ["--configfile", str(file)]
+    else:
+        ends = (k for k in range(at + 1, len(words)) if words[k].startswith("-"))
+        words.insert(next(ends, len(words)), str(file))
+    return [
+        *(sys.executable, "-m", "snakemake", "--snakefile", str(workflow_root() / "Snakefile")),
+        *("--directory", str(folder), "--cores", str(thread_count(cores)), "--keep-going"),
+        *words,
+    ]
+
+
+def _split_configfile(word: str) -> list[str]:
+    option, _, value = word.partition("=")
+    if option not in ("--configfile", "--configfiles"):
+        return [word]
+    return ["--configfile", value] if value else ["--configfile"]

@@ -1,0 +1,23 @@
+"""Join what the stages left out into one table."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+from foldlex.files.tables import read_parquet, write_table
+from foldlex.structures.schema import SKIPPED, skipped_table
+from foldlex.structures.skips import Skip, count_causes
+
+log = logging.getLogger(__name__)
+
+
+def gather_skipped(tables: Iterable[Path], output: Path) -> None:
+    """Each table has `id`, `cause`, `detail` and perhaps `file`."""
+    skips = [
+        Skip(row["id"], row.get("file"), row["cause"], row["detail"])
+        for path in tables
+        for row in read_parquet(path).to_pylist()
+    ]
+    write_table(skipped_table(skips), output, SKIPPED)
+    if skips:
+        log.warning("Skipped in all: %s; see %s", count_causes(skips), output.absolute())
