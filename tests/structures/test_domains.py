@@ -43,9 +43,9 @@ def test_start_and_end_columns_and_untouched_chains(cut):
     }
 
 
-def test_rows_with_one_name_are_one_domain(cut):
-    structures = cut("id,pdb,range\nd,1abc,A:1-10\nd,1abc,A:21-30\n")
-    assert column(structures, "length")["d"] == 20
+def test_a_name_used_for_several_structures_is_qualified(cut):
+    structures = cut("id,pdb,range\nkinase,1abc,A:1-10\nkinase,P12345,21-50\n")
+    assert column(structures, "length") == {"1abc_L": 76, "1abc_kinase": 10, "P12345_kinase": 30}
 
 
 def test_domains_that_are_not_there_are_listed(cut):
@@ -60,6 +60,7 @@ def test_domains_that_are_not_there_are_listed(cut):
     [
         ("id\trange\n1abc\t10-Jan\n", "line 2: '10-Jan' is not a range"),
         ("id\tstart\tend\n1abc\t5\t\n", "line 2"),
+        ("domain,id,range\nIg,1abc,A:1-9\nIg,1abc,A:20-29\n", "line 3: .* used twice"),
         ("id\tlabel\n1abc\tx\n", "needs a column 'range'"),
         ("domain\tid\trange\n1abc_L\t1abc\tA:\n", "also the id of another"),
     ],

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.files.sheets import read_sheet
+from foldlex.files.sheets import Sheet, read_sheet
 from foldlex.structures.columns import offsets_of
 from foldlex.structures.listing import without_suffixes
 from foldlex.structures.members import Batch, Member
@@ -66,25 +66,39 @@ def read_domains(path: Path) -> list[Domain]:
     sheet = read_sheet(path, {"structure": STRUCTURE_NAMES}, OPTIONAL_COLUMNS)
     if "range" not in sheet.columns and not {"start", "end"} <= sheet.columns.keys():
         raise InputError(f"{path} needs a column 'range', or the columns 'start' and 'end'")
-    domains: dict[str, Domain] = {}
-    for row in range(len(sheet.lines)):
-        cells = defaultdict(str, {name: column[row] for name, column in sheet.columns.items()})
-        text = cells["range"] or f"{cells['start']}-{cells['end']}"
-        if not cells["structure"] or not (cells["range"] or cells["start"] or cells["chain"]):
-            raise sheet.error(row, "each row needs a structure and a range")
-        try:
-            segments = parse_range(text, cells["chain"] or None)
-        except ValueError as error:
-            raise sheet.error(row, str(error)) from error
-        structure = without_suffixes(cells["structure"])
-        name = cells["domain"] or _default_name(structure, segments)
-        domain = domains.setdefault(name, Domain(name, structure, []))
-        if domain.structure != structure:
-            raise sheet.error(row, f"the domain name '{name}' is also used for {domain.structure}")
-        domain.segments.extend(each for each in segments if each not in domain.segments)
+    domains = [_domain_in(sheet, row) for row in range(len(sheet.lines))]
     if not domains:
         raise InputError(f"{path} lists no domains")
-    return list(domains.values())
+    if len({domain.id for domain in domains}) < len({domain[:2] for domain in domains}):
+        # Names such as 1, 2 or "kinase" are unique only within a structure.
+        domains = [each._replace(id=_qualified(each)) for each in domains]
+    unique: dict[str, Domain] = {}
+    for row, domain in enumerate(domains):
+        if unique.setdefault(domain.id, domain) != domain:
+            raise sheet.error(
+                row,
+                f"the domain name '{domain.id}' is used twice; give each copy its own name,"
+                " or give one domain's segments as one range, such as 1-30,61-90",
+            )
+    return list(unique.values())
+
+
+def _domain_in(sheet: Sheet, row: int) -> Domain:
+    cells = defaultdict(str, {name: column[row] for name, column in sheet.columns.items()})
+    if not cells["structure"] or not (cells["range"] or cells["start"] or cells["chain"]):
+        raise sheet.error(row, "each row needs a structure and a range")
+    try:
+        text = cells["range"] or f"{cells['start']}-{cells['end']}"
+        segments = parse_range(text, cells["chain"] or None)
+    except ValueError as error:
+        raise sheet.error(row, str(error)) from error
+    structure = without_suffixes(cells["structure"])
+    return Domain(cells["domain"] or _default_name(structure, segments), structure, segments)
+
+
+def _qualified(domain: Domain) -> str:
+    prefix = f"{domain.structure}_"
+    return prefix + domain.id.removeprefix(prefix)
 
 
 def _default_name(structure: str, segments: list[Segment]) -> str:
