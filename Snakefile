@@ -1,4 +1,4 @@
-"""foldlex: `snakemake --cores N [--config structures=DIR]`. See docs/workflow.md."""
+# foldlex: `snakemake --cores N [--config structures=DIR]`. See docs/workflow.md.
 
 import sys
 from pathlib import Path
@@ -33,7 +33,7 @@ rule all:
 
 
 with stop_on_error():
-    plan.prepare(workflow.rules)
+    plan.prepare(workflow.rules, workflow.output_settings.dryrun)
 
 
 onstart:

@@ -1,4 +1,4 @@
-"""The medoid windows, learnt from the structures; and on request distances.parquet."""
+# The medoid windows, learnt from the structures; and on request distances.parquet.
 
 if plan.has_structures and not plan.has("codebook.reuse"):
 

@@ -1,4 +1,4 @@
-"""map.parquet, and the pictures map.png and patterns.png."""
+# map.parquet, and the pictures map.png and patterns.png.
 
 if plan.has_structures:
 

@@ -1,4 +1,4 @@
-"""profiles.parquet, and codebook.parquet with the patterns, divisors and axes that made it."""
+# profiles.parquet, and codebook.parquet with the patterns, divisors and axes that made it.
 
 if plan.has_structures:
     REUSED = config["codebook"]["reuse"]
@@ -6,7 +6,8 @@ if plan.has_structures:
     MEDOIDS_CHANGE = plan.manifest("codebook.reuse") if REUSED else MEDOIDS
     CODEBOOK = plan.result("codebook.parquet")
     # Snakemake deletes a job's outputs first, so a codebook reused in its own folder is not one.
-    NEW_CODEBOOK = [] if REUSED and Path(REUSED).resolve() == Path(CODEBOOK).resolve() else [CODEBOOK]
+    IN_PLACE = REUSED and Path(REUSED).resolve() == Path(CODEBOOK).resolve()
+    NEW_CODEBOOK = [] if IN_PLACE else [CODEBOOK]
 
     rule count:
         """Count each structure's windows by their nearest medoid."""

@@ -1,4 +1,4 @@
-"""similarity.parquet: nearest neighbours by profile; and on request the whole matrix."""
+# similarity.parquet: nearest neighbours by profile; and on request the whole matrix.
 
 if plan.has_structures:
 

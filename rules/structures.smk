@@ -1,4 +1,4 @@
-"""structures.parquet: every protein chain of the user's files and of the ids to download."""
+# structures.parquet: every protein chain of the user's files and of the ids to download.
 
 if plan.has("ids"):
 

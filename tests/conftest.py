@@ -10,6 +10,34 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--install",
+        action="store_true",
+        help="Also install the package from a wheel and a git URL; needs uv and a package index.",
+    )
+
+
 @pytest.fixture(scope="session")
 def repository():
     return Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def example_folder(repository):
+    """Holds `files/`, the example structures, and `labels.tsv`."""
+    return repository / "resources" / "structures"
+
+
+@pytest.fixture(scope="session")
+def example_structures(example_folder):
+    from foldlex.structures.reading import read_structures
+
+    return read_structures(example_folder / "files", threads=1)
+
+
+@pytest.fixture(scope="session")
+def example_profiles(example_structures):
+    from foldlex.lff.profiles import profile_structures
+
+    return profile_structures(example_structures, threads=1)

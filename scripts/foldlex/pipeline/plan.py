@@ -87,8 +87,8 @@ class Plan:
         """For ``params:``, settings as the command-line options of the same names."""
         return flags(**{key.rpartition(".")[2]: self.setting(key) for key in keys})
 
-    def prepare(self, rules: Iterable[Any]) -> None:
-        """Once every rule is defined: make sure that no user's file is lost, and list the inputs."""
+    def prepare(self, rules: Iterable[Any], dry_run: bool) -> None:
+        """Once every rule is defined: see that no user's file is lost, and list the inputs."""
         if not self.targets:
             raise InputError("nothing can be made from these inputs alone; name structures too")
         if not self._is_main_process:
@@ -96,15 +96,16 @@ class Plan:
         files = [file for rule in rules for file in (*rule.output, *rule.log)]
         self._outputs = [Path(file) for file in files if "{" not in file]
         self._folder.claim([*self._outputs, self._settings_file], self._inputs)
+        if not self.has("example") and not dry_run:
+            self._folder.clear_example(self._inputs)
         for path, keys in self._manifests.items():
             listed = [list_input_files(as_list(self.setting(key))) for key in keys]
             rows = [(file.path, file.size, file.mtime_ns) for files in listed for file in files]
-            # The flag reruns everything on leaving the example, whose results are cleared.
-            write_if_different(path, json.dumps({"example": self.has("example"), "files": rows}))
+            write_if_different(path, json.dumps(rows))
 
     def start(self) -> None:
-        self._folder.begin(self._outputs, self._inputs, self.has("example"))
         if self.has("example"):
+            self._folder.note_example(self._outputs)
             print("No input is named, so this is the example.", file=sys.stderr)
 
     def finish(self) -> None:

@@ -47,16 +47,17 @@ class ResultsFolder:
             raise InputError(f"{path.absolute()} {problem}; move it or use another results folder")
         self._save()
 
-    def begin(self, outputs: Iterable[Path], inputs: Iterable[Path], example: bool) -> None:
-        """Note the example's files, or clear them away before a run on the user's own data."""
-        if example:
-            self._of_example |= {str(path.relative_to(self.path)) for path in outputs}
-        else:
-            read = {path.resolve() for path in inputs}
-            for path in (self.path / name for name in self._of_example):
-                if path.is_file() and path.resolve() not in read:
-                    path.unlink()
-            self._of_example.clear()
+    def note_example(self, outputs: Iterable[Path]) -> None:
+        self._of_example |= {str(path.relative_to(self.path)) for path in outputs}
+        self._save()
+
+    def clear_example(self, inputs: Iterable[Path]) -> None:
+        """Remove what the example made, so that it cannot pass for the user's own results."""
+        read = {path.resolve() for path in inputs}
+        for path in (self.path / name for name in self._of_example):
+            if path.is_file() and path.resolve() not in read:
+                path.unlink()
+        self._of_example.clear()
         self._save()
 
     def _save(self) -> None:

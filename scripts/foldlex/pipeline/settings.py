@@ -30,12 +30,13 @@ def load_settings(given: Mapping[str, Any], root: Path) -> Config:
     named = any(config[key] for key in inputs)
     if not named and not config["example"]:
         raise InputError(f"no input is named; give one of {', '.join(inputs)}")
-    if not named and (blank := [key for key in inputs if given.get(key) in ("", [])]):
+    blank = [key for key in inputs if key in given]  # As from --config structures=$UNSET.
+    if not named and blank and "example" not in given:
         raise InputError(f"setting {blank[0]} is empty")
     config["example"] = not named
     base = Path(config["relative_to"]).absolute()
     if config["example"]:
-        example = _overlay({key: None for key in inputs}, example, schema, "")
+        example = _overlay(dict.fromkeys(inputs), example, schema, "")
         config.update(_with_absolute_paths(example, schema, root, ""))
     return _with_absolute_paths(config, schema, base, "")
 

@@ -48,9 +48,7 @@ def profile(output: Path, **given: Any) -> None:
 @click.option(
     "--against", type=options.EXISTING_FILE, help="Profiles to compare with, instead of INPUT's."
 )
-@click.option(
-    "--neighbours", type=click.IntRange(min=1), default=NEIGHBOURS, help="For each one."
-)
+@click.option("--neighbours", type=click.IntRange(min=1), default=NEIGHBOURS, help="For each one.")
 @click.option("--metric", type=click.Choice(METRICS), default=METRICS[0], help="What to rank by.")
 @click.option("--matrix", is_flag=True, help="Write the whole labelled matrix of the metric.")
 @lff_options.codebook

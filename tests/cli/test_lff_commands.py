@@ -1,0 +1,82 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from foldlex.cli import cli
+from foldlex.errors import InputError
+
+
+def foldlex(line):
+    result = CliRunner().invoke(cli, line.split(), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, example_structures):
+    monkeypatch.chdir(tmp_path)
+    example_structures.take(range(12)).write("old.parquet")
+    example_structures.take(range(12, 15)).write("new.parquet")
+    foldlex("profile old.parquet --patterns 9 --windows 900 -o p.parquet")
+
+
+def test_the_steps_give_what_profile_gives_even_in_shards(example_structures):
+    foldlex("distances old.parquet -o d.parquet")
+    foldlex("sample d.parquet --windows 900 -o w.parquet")
+    foldlex("medoids w.parquet --patterns 9 -o m.parquet")
+    for shard in (0, 1):
+        example_structures.take(range(shard, 12, 2)).write("shard.parquet")
+        foldlex(f"count shard.parquet --medoids m.parquet -o c{shard}.parquet")
+    foldlex("normalise c1.parquet c0.parquet --medoids m.parquet -o n.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("n.parquet"), pd.read_parquet("p.parquet"))
+    with pytest.raises(InputError, match="counted twice"):
+        foldlex("normalise c0.parquet c0.parquet --medoids m.parquet -o n.parquet")
+
+
+def test_new_structures_join_an_earlier_map_and_table(example_structures):
+    foldlex("codebook old.parquet --patterns 9 --windows 900 -o c.parquet")
+    foldlex("map p.parquet --codebook c.parquet -o old_map.parquet")
+    foldlex("map old.parquet new.parquet --codebook c.parquet -o all.parquet")
+    assert pd.read_parquet("all.parquet")[:12].equals(pd.read_parquet("old_map.parquet"))
+    foldlex("similarity new.parquet --against p.parquet --codebook c.parquet --matrix -o m.tsv")
+    matrix = pd.read_csv("m.tsv", sep="\t", index_col="id")
+    assert [*matrix.columns, *matrix.index] == example_structures.ids[:15]
+    assert np.all((matrix > 0) & (matrix < 1))
+    foldlex("plot all.parquet --over old_map.parquet -o map.svg")
+    assert "earlier structures" in Path("map.svg").read_text()
+
+
+def test_evaluate_prints_what_it_writes(example_folder):
+    shutil.copy(example_folder / "labels.tsv", ".")
+    foldlex("similarity p.parquet --metric euclidean --neighbours 3 -o s.tsv")
+    printed = foldlex("evaluate s.tsv --labels labels.tsv --score euclidean --only-listed -o e.tsv")
+    top1 = pd.read_csv("e.tsv", sep="\t").set_index("measure").value["top-1"]
+    assert top1 > 0.5 and f"{top1:.3f}" in printed.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("profile old.parquet -o old.parquet", "already an input"),
+        ("similarity p.parquet -o p.parquet", "already an input"),
+        ("profile old.parquet --patterns 0 -o x.tsv", "patterns must be"),
+        ("profile new.parquet --codebook p.codebook.parquet --cap 9 -o x.tsv", "used as it is"),
+        ("profile new.parquet --codebook p.parquet -o x.tsv", "a codebook table is needed"),
+        ("map p.parquet -o x.tsv", "name the one that made"),
+    ],
+)
+def test_mistakes_are_named(line, message):
+    with pytest.raises(InputError, match=message):
+        foldlex(line)
+
+
+def test_help_and_planning_import_no_numerical_library():
+    code = "import sys, foldlex.cli, foldlex.pipeline.plan; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "pyarrow", "numba", "pandas"} & set(modules)

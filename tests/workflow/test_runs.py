@@ -1,0 +1,110 @@
+"""The whole workflow, as users start it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from foldlex.lff.mapping import map_structures
+from foldlex.lff.similarity import similar_structures
+
+
+def call(folder, *words, status=0, **environment):
+    done = subprocess.run(
+        [sys.executable, "-m", *map(str, words)],
+        cwd=folder,
+        env={**os.environ, **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == status, done.stdout
+    return done.stdout
+
+
+def jobs(output):
+    return set(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE))
+
+
+@pytest.fixture
+def snakemake(repository, tmp_path):
+    start = ("snakemake", "-s", repository / "Snakefile", "--cores", 2)
+    return lambda *words, **options: call(tmp_path, *start, *words, **options)
+
+
+def test_the_example_then_the_users_own_files(
+    snakemake, tmp_path, example_folder, example_profiles
+):
+    results = tmp_path / "results"
+    snakemake("--config", "similarity={matrix: true}")
+    # The functions ran on one thread, and the workflow on two.
+    profiles = pd.read_parquet(results / "profiles.parquet")
+    assert np.array_equal(np.stack(profiles.profile), example_profiles.values)
+    assert pd.read_parquet(results / "map.parquet").equals(map_structures(example_profiles))
+    similarity = pd.read_parquet(results / "similarity.parquet")
+    assert similarity.equals(similar_structures(example_profiles, threads=1))
+    assert pd.read_parquet(results / "similarity_matrix.parquet").shape[1] == len(profiles) + 1
+    assert (results / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert "Nothing to be done" in snakemake("--config", "similarity={matrix: true}")
+    assert jobs(snakemake("-n", "--config", "similarity={neighbours: 5}")) == {"similarity", "all"}
+
+    # The example's codebook is reused where it lies, and nothing else of the example stays.
+    (tmp_path / "mine").mkdir()
+    shutil.copy(example_folder / "files" / "1a0j_A.pdb.gz", tmp_path / "mine")
+    codebook = (results / "codebook.parquet").read_bytes()
+    own = ("--config", "structures=mine", "codebook={reuse: results/codebook.parquet}")
+    assert "medoids" not in jobs(snakemake(*own))
+    assert (results / "codebook.parquet").read_bytes() == codebook
+    assert pd.read_parquet(results / "map.parquet").equals(map_structures(example_profiles)[:1])
+    assert not (results / "similarity_matrix.parquet").exists()
+    assert "resources" not in (results / "settings.yaml").read_text()
+
+
+def test_run_on_awkward_names_bad_files_and_ids(tmp_path, example_folder):
+    data, mirror = tmp_path / "my {data} $HOME's", tmp_path / "mirror"
+    results = data / "out put"
+    data.mkdir()
+    mirror.mkdir()
+    shutil.copy(example_folder / "files" / "1a0j_A.pdb.gz", data / "a {b}.pdb.gz")
+    shutil.copy(example_folder / "files" / "1a7g_E.cif.gz", mirror / "1a7g.cif.gz")
+    (data / "empty.pdb").touch()
+    (tmp_path / "ids.txt").write_text("1a7g\n9zzz\n")
+    (tmp_path / "mine.yaml").write_text("ids: ids.txt\ncodebook: {patterns: 7, windows: 500}")
+
+    def run(*words):
+        start = ("foldlex", "run", data.name, "-o", results, "--cores", 2)
+        return call(
+            tmp_path, *start, "--configfile", "mine.yaml", *words, FOLDLEX_PDB_URL=str(mirror)
+        )
+
+    assert "Skipped in all: " in run()
+    profiles = pd.read_parquet(results / "profiles.parquet")
+    assert list(profiles.id) == ["1a7g", "a {b}"] and len(profiles.profile[0]) == 7
+    assert sorted(pd.read_parquet(results / "skipped.parquet").id) == ["9zzz", "empty"]
+    assert "Nothing to be done" in run()
+    os.utime(data / "empty.pdb", (0, 0))
+    again = jobs(run("-n"))
+    assert "read" in again and "download" not in again
+
+
+def test_a_mistyped_key_stops_before_any_job(snakemake, tmp_path):
+    output = snakemake("--config", "structure=x", status=2)
+    assert "did you mean structures?" in output and "Traceback" not in output
+    assert not (tmp_path / "results").exists()
+
+
+def test_nothing_usable_is_a_clear_error(snakemake, tmp_path):
+    (tmp_path / "empty.pdb").touch()
+    assert "no usable protein chain" in snakemake("--config", "structures=empty.pdb", status=1)
+
+
+def test_lint_is_clean_with_every_rule_defined(snakemake, example_folder):
+    inputs = (f"ids={__file__}", f"structures={example_folder / 'files'}")
+    options = ("distances={all: true}", "similarity={matrix: true}")
+    for config in ((), ("--config", *inputs, *options)):
+        assert "good condition" in snakemake("--lint", *config)
