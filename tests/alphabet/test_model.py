@@ -33,7 +33,10 @@ def test_a_saved_alphabet_gives_the_answers_that_its_tables_spell_out(helices, d
 def test_a_long_sequence_is_searched_in_windows(helices, monkeypatch):
     monkeypatch.setattr(applying, "BATCH_RESIDUES", 100)
     polar, helix = "DEKS" * 15, "LIVA" * 5
-    found = helices.apply({"two": polar + helix + polar + helix + polar, "none": polar})
+    proteins = {"two": polar + helix + polar + helix + polar, "none": polar}
+    with pytest.raises(InputError, match="'two' has 220 residues"):
+        helices.apply(proteins)
+    found = helices.apply(proteins, "windows")
     assert found["id"].tolist() == ["two", "two", "none"]
     assert found["prediction"].tolist() == ["positive", "positive", "negative"]
     assert ((found["start"] + found["end"]) / 2).tolist() == pytest.approx([70, 150, 30], abs=3)

@@ -25,7 +25,11 @@ def tree_for(rule, anchor, length):
     (layout,) = lay_out(texts, positive, anchor)
     tree = grow_tree(texts, layout, 3, depth=3)
     assert (find_leaves(tree, texts)[1] > 0.5).tolist() == positive.tolist()
-    return {path: node.pattern for path, node in tree.items() if node.pattern}
+    return {
+        path: node[2:] if node.within else node.pattern
+        for path, node in tree.items()
+        if node.pattern
+    }
 
 
 def test_a_planted_pattern_of_two_pieces_is_found():
@@ -39,6 +43,11 @@ def test_a_long_run_is_found_although_short_ones_match_everything():
 def test_anchored_patterns_are_found_from_either_end():
     assert tree_for(lambda t: t[4:6] == "21", "start", 12) == {"": "????21*"}
     assert tree_for(lambda t: t[-4:-2] == "21", "end", 12) == {"": "*21??"}
+
+
+def test_a_question_can_keep_to_the_anchored_end_of_long_sequences():
+    assert tree_for(lambda t: "0012" in t[:20], "start", 200) == {"": ("*0012*", 20)}
+    assert tree_for(lambda t: "0012" in t[-50:], "end", 200) == {"": ("*0012*", -50)}
 
 
 def test_two_conditions_take_two_questions():

@@ -15,7 +15,7 @@ def test_shared_and_repeated_sequences_are_reported(caplog):
     assert (sets.ids, sets.positive.tolist()) == (["a", "e"], [True, False])
     assert [entry[:3] for entry in left_out] == [
         ("b", "positives", "in both sets"),
-        ("c", "positives", "repeats a"),
+        ("c", "positives", "duplicate"),
         ("d", "negatives", "in both sets"),
     ]
     assert "in both sets: 1 (b, d)" in caplog.text

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from foldlex import InputError
+from foldlex.alphabet.experiments import FILES, SET_FILES
 from foldlex.cli import cli
 
 
@@ -25,6 +26,7 @@ def test_the_transmembrane_example(example, tmp_path):
     run("segments", example / "membrane.3line", "--feature", "transmembrane", "-o", tmp_path)
     sets = tmp_path / "positives.fasta", tmp_path / "negatives.fasta"
     printed = run("alphabet", *sets, "--symbols", 3, "-o", tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {*FILES, *SET_FILES}
     assert printed == (tmp_path / "tree.txt").read_text(encoding="utf-8")
     symbol = dict(pd.read_parquet(tmp_path / "indexing.parquet").values)
     assert len(symbol) == 20
@@ -48,6 +50,6 @@ def test_the_signal_example_carries_over_to_whole_proteins(example, tmp_path):
 
 def test_an_input_is_never_overwritten(example, tmp_path):
     given = shutil.copy(example / "membrane.3line", tmp_path / "positives.fasta")
-    with pytest.raises(InputError, match="would be overwritten"):
+    with pytest.raises(InputError, match="input"):
         run("segments", given, "--feature", "signal", "-o", tmp_path)
     assert given.read_bytes() == (example / "membrane.3line").read_bytes()

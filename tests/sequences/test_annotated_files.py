@@ -146,6 +146,7 @@ def test_three_line_labels_of_several_tools(read):
         (">a\nMKLLAE\nIIMMOO\n" * 2, "'a' is repeated"),
         (as_flat(USUAL)[:-20], "cut off"),
         (as_json(USUAL)[:-20], "not UniProtKB JSON"),
+        (as_json(USUAL).replace("EXACT", "ROUGH"), "the modifier 'ROUGH'"),
         ('{"messages": ["Bad request"]}', "lacks 'primaryAccession'"),
         (f"Entry\tSequence\nP12345\t{SEQUENCE}\n", "export it from UniProt again"),
         (as_tsv([("TRANSMEM", "21-40", "", PROVEN)]), "line 2: 'TRANSMEM 21-40"),

@@ -28,7 +28,7 @@ def prediction_rows(
         raise InputError(f"part must be one of {', '.join(PARTS)}")
     for batch in _batches(records):
         indexed = rewrite([record.sequence for record in batch], indexing)
-        windows = [_windows(len(text), facts, part) for text in indexed]
+        windows = [_windows(record, facts, part) for record in batch]
         pieces = [
             text[start : start + width]
             for text, (starts, width) in zip(indexed, windows, strict=True)
@@ -69,17 +69,24 @@ def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def _windows(length: int, facts: Mapping[str, Any], part: str) -> tuple[range, int]:
+def _windows(record: Record, facts: Mapping[str, Any], part: str) -> tuple[range, int]:
     """Where the pieces to judge start, and their length.
 
     A tree learnt on short segments says nothing true of a long sequence taken whole, in which
-    nearly every pattern occurs somewhere.
+    nearly every pattern occurs; and among hundreds of windows, some are positive by chance.
     """
+    length = len(record.sequence)
     if part == "auto":
         if length <= facts["longest"] or facts["longest"] > LONGEST_SEGMENT:
             part = "whole"
-        else:
-            part = "start" if facts["n_termini"] else "windows"
+        elif facts["n_termini"]:
+            part = "start"
+        elif length > 2 * facts["longest"]:
+            raise InputError(
+                f"{record.id!r} has {length} residues, but the tree was learnt on at most"
+                f" {facts['longest']}. Choose --part start or end, or --part windows to list every"
+                " stretch that matches (many will by chance; 'foldlex topology' is made for that)"
+            )
     width = length if part == "whole" else min(length, facts["usual_length"])
     starts = range(length - width + 1)
     return {"start": starts[:1], "end": starts[-1:]}.get(part, starts), width

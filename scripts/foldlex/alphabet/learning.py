@@ -105,6 +105,9 @@ def _tree_rows(tree: Tree, letters: list[str]) -> Iterator[Row]:
             row["prediction"] = "positive" if positive_share(tree, path) > 0.5 else "negative"
         else:
             row["motif"] = motif(node.pattern, letters)
+            if node.within:
+                end = "first" if node.within > 0 else "last"
+                row["motif"] += f" in the {end} {abs(node.within)} residues"
         yield row
 
 

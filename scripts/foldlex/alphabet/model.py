@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from foldlex.alphabet.applying import prediction_rows
 from foldlex.alphabet.dendrogram import dendrogram_svg
+from foldlex.alphabet.experiments import DENDROGRAM, SUMMARY
 from foldlex.alphabet.summary import summary_text
 from foldlex.alphabet.tables import KINDS, PREDICTIONS, table_of
 from foldlex.alphabet.tree import Node
@@ -26,9 +27,6 @@ if TYPE_CHECKING:
 Sequences: TypeAlias = (
     "Path | str | Iterable[str] | Iterable[tuple[str, str]] | Mapping[str, str] | pd.DataFrame"
 )
-
-SUMMARY, DENDROGRAM = "tree.txt", "dendrogram.svg"
-FILES = (*(f"{name}.parquet" for name in KINDS), SUMMARY, DENDROGRAM)
 
 
 def as_records(sequences: Any, name: str) -> Iterator[Record]:
@@ -103,7 +101,7 @@ class Alphabet:
         """`apply`, a batch of sequences at a time."""
         indexing = np.array(self.tables["indexing"]["symbol"].to_pylist())
         tree = {
-            row["path"]: Node(row["positives"], row["negatives"], row["pattern"])
+            row["path"]: Node(*(row[field] for field in Node._fields))
             for row in self.tables["tree"].to_pylist()
         }
         records = as_records(sequences, "sequences")

@@ -72,10 +72,15 @@ class _Stem(NamedTuple):
 
 
 def best_pattern(
-    texts: tuple[BitText, BitText], symbols: int, width: int, gain: Callable[[int, int], float]
-) -> str | None:
-    """The pattern with the highest discounted `gain` of its matches in positives and negatives.
+    texts: tuple[BitText, BitText],
+    symbols: int,
+    width: int,
+    gain: Callable[[int, int], float],
+    to_beat: float,
+) -> tuple[str | None, float]:
+    """The pattern of highest merit, if any is above `to_beat`, and the merit to beat next.
 
+    Merit is the `gain` of its matches in positives and negatives, discounted for its parts.
     A beam of patterns grows by one symbol at a time. Patterns may start anywhere, or at one of
     the first `width` positions. `gain` must be convex: then no extension of a pattern beats
     keeping its matches in one set and losing those in the other, which bounds the search.
@@ -91,7 +96,7 @@ def best_pattern(
         open_ends.append(("?" * position, states))
         states = advance(states, "?")
 
-    best, to_beat = None, 0.0
+    best = None
     for _ in range(MOST_SYMBOLS):
         stems = []
         for pattern, states in open_ends:
@@ -117,7 +122,7 @@ def best_pattern(
                 states = advance(stem.before, stem.pattern[-1])
                 joints = ("", "?", "*") if stem.pattern in chosen else ("", "*")
                 open_ends += [(stem.pattern + joint, advance(states, joint)) for joint in joints]
-    return best
+    return best, to_beat
 
 
 def _parts(pattern: str) -> float:

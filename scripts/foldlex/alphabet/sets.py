@@ -41,7 +41,8 @@ class Sets(NamedTuple):
 class LeftOut(NamedTuple):
     id: str
     set: str
-    reason: str
+    cause: str
+    detail: str
     sequence: str
 
 
@@ -57,9 +58,13 @@ def disjoint_sets(
     for side, records in given.items():
         for name, sequence in records:
             if sequence in in_both:
-                left_out.append(LeftOut(name, side, "in both sets", sequence))
+                left_out.append(
+                    LeftOut(name, side, "in both sets", "is positive and negative", sequence)
+                )
             elif sequence in kept:
-                left_out.append(LeftOut(name, side, f"repeats {kept[sequence]}", sequence))
+                left_out.append(
+                    LeftOut(name, side, "duplicate", f"repeats {kept[sequence]}", sequence)
+                )
             else:
                 kept[sequence] = name
         sizes.append(len(kept) - sum(sizes))
@@ -67,7 +72,7 @@ def disjoint_sets(
             cause = "every one of them is also in the other set" if records else "none was given"
             raise InputError(f"there are no {side} to learn from: {cause}")
     if in_both:
-        names = [entry.id for entry in left_out if entry.sequence in in_both]
+        names = list(dict.fromkeys(entry.id for entry in left_out if entry.sequence in in_both))
         shown = ", ".join(names[:4]) + (", …" if len(names) > 4 else "")
         logger.warning("Sequences left out as they are in both sets: %d (%s).", len(in_both), shown)
     if repeats := sum(entry.sequence not in in_both for entry in left_out):

@@ -30,6 +30,7 @@ KINDS = {
         "tree",
         path=_TEXT,
         pattern=_TEXT,
+        within=_COUNT,
         motif=_TEXT,
         prediction=_TEXT,
         positives=_COUNT,
@@ -48,7 +49,7 @@ KINDS = {
         specificity=_NUMBER,
         tree_accuracy=_NUMBER,
     ),
-    "left_out": _kind("left out", id=_TEXT, set=_TEXT, reason=_TEXT, sequence=_TEXT),
+    "left_out": _kind("left out", id=_TEXT, set=_TEXT, cause=_TEXT, detail=_TEXT, sequence=_TEXT),
 }
 PREDICTIONS = _kind(
     "predictions",

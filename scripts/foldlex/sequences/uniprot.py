@@ -172,15 +172,18 @@ def json_entries(text: str, path: Path) -> Iterator[Entry]:
             yield Entry(entry["primaryAccession"], entry["sequence"]["value"], features, fragment)
     except KeyError as error:
         raise InputError(f"{path} is not UniProtKB JSON: an entry lacks {error}") from error
-    except (json.JSONDecodeError, TypeError, AttributeError) as error:
+    except (ValueError, OverflowError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not UniProtKB JSON: {error}") from error
 
 
 def _json_feature(key: str, feature: dict[str, Any]) -> Feature:
     location = feature["location"]
     ends = location["start"], location["end"]
+    modifiers = {at.get("modifier", "EXACT") for at in ends}
+    if odd := modifiers - {"EXACT", "OUTSIDE", "UNSURE", "UNKNOWN"}:
+        raise ValueError(f"a position has the modifier {odd.pop()!r}")
     start, end = (None if at.get("modifier") == "UNKNOWN" else int(at["value"]) for at in ends)
-    exact = all(at.get("modifier", "EXACT") == "EXACT" for at in ends)
+    exact = modifiers == {"EXACT"}
     codes = [evidence["evidenceCode"] for evidence in feature.get("evidences", [])]
     text = " ".join([feature.get("description", ""), *codes])
     return Feature(key, start, end, exact, location.get("sequence"), text)

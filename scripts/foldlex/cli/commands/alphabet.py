@@ -1,22 +1,16 @@
 """Commands that learn and apply small alphabets, and that prepare their input."""
 
 import logging
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from foldlex.cli import options
+from foldlex.cli.outputs import refuse_overwrite
 from foldlex.errors import InputError
 
 logger = logging.getLogger(__name__)
-
-
-def _spare(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
-    for output in outputs:
-        if output.exists() and any(output.samefile(given) for given in inputs):
-            raise InputError(f"{output} is an input and would be overwritten; choose another -o")
 
 
 @click.command()
@@ -48,10 +42,10 @@ def _spare(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
 @options.threads
 def alphabet(positives: Path, negatives: Path, output: Path, **settings: Any) -> None:
     """Learn a small alphabet and a readable tree that tell two FASTA files apart."""
+    from foldlex.alphabet.experiments import FILES
     from foldlex.alphabet.learning import learn_alphabet
-    from foldlex.alphabet.model import FILES
 
-    _spare([positives, negatives], (output / name for name in FILES))
+    refuse_overwrite([output / name for name in FILES], [positives, negatives])
     learnt = learn_alphabet(positives, negatives, **settings)
     learnt.save(output)
     click.echo(learnt)
@@ -69,12 +63,13 @@ def alphabet(positives: Path, negatives: Path, output: Path, **settings: Any) ->
 )
 def alphabet_apply(folder: Path, fasta: Path, output: Path, part: str) -> None:
     """Put new sequences through the indexing and tree that 'alphabet' wrote to FOLDER."""
-    from foldlex.alphabet.model import FILES, Alphabet
+    from foldlex.alphabet.experiments import FILES
+    from foldlex.alphabet.model import Alphabet
     from foldlex.alphabet.tables import PREDICTIONS
     from foldlex.files.tables import table_writer
 
     learnt = Alphabet.load(folder)
-    _spare([fasta, *(folder / name for name in FILES if (folder / name).exists())], [output])
+    refuse_overwrite([output], [fasta, *(folder / name for name in FILES)])
     with table_writer(output, PREDICTIONS, {"alphabet": learnt.id, "part": part}) as append:
         for table in learnt.predictions(fasta, part):
             append(table)
@@ -99,11 +94,12 @@ def segments(
 
     ANNOTATED is UniProt flat text, JSON or TSV, or three-line labels.
     """
+    from foldlex.alphabet.experiments import SET_FILES
     from foldlex.sequences.annotated_files import read_annotated
     from foldlex.sequences.segments import cut_segments, write_segments
 
-    paths = output / "positives.fasta", output / "negatives.fasta"
-    _spare([annotated], paths)
+    paths = [output / name for name in SET_FILES]
+    refuse_overwrite(paths, [annotated])
     sets = cut_segments(read_annotated(annotated, experimental), feature, length, seed)
     for records, path in zip(sets, paths, strict=True):
         write_segments(records, path)
