@@ -12,6 +12,7 @@ from foldlex.kernels.nearest import NearestMedoid
 from foldlex.parallel import thread_map
 
 _MOST_PASSES = 1000  # FasterPAM stops by itself long before this.
+_VALUES_IN_CACHE = 200_000
 
 
 def _import_kmedoids() -> ModuleType:
@@ -63,16 +64,27 @@ def clara(
     if not 1 <= count <= size:
         raise ValueError(f"{count} medoids cannot be chosen from {size} points")
 
-    def try_sample(rng: np.random.Generator) -> tuple[NDArray[np.int64], float]:
+    def try_sample(rng: np.random.Generator) -> NDArray[np.int64]:
         sample = rng.choice(len(points), size, replace=False)
-        rows = np.sort(sample[_swap_until_stable(points[sample], count)])
-        _, distances = NearestMedoid(points[rows]).of_rows(points)
-        return rows, float(distances.mean(dtype=np.float64))
+        return np.sort(sample[_swap_until_stable(points[sample], count)])
 
-    generators = np.random.default_rng(seed).spawn(samples)
-    tries = list(thread_map(try_sample, generators, threads))
-    rows, quality = min(tries, key=lambda found: found[1])
-    return Medoids(rows, quality, tuple(quality for _, quality in tries), int(size))
+    tries = list(thread_map(try_sample, np.random.default_rng(seed).spawn(samples), threads))
+    qualities = _qualities(points, tries, threads)
+    best = qualities.argmin()
+    return Medoids(tries[best], float(qualities[best]), tuple(qualities.tolist()), int(size))
+
+
+def _qualities(
+    points: NDArray[np.float32], tries: list[NDArray[np.int64]], threads: int | None
+) -> NDArray[np.float64]:
+    """Each set of medoids is scored on a block of points while that block is in cache."""
+    finders = [NearestMedoid(points[rows]) for rows in tries]
+
+    def sums(block: NDArray[np.float32]) -> list[float]:
+        return [finder.of_rows(block)[1].sum(dtype=np.float64) for finder in finders]
+
+    blocks = np.array_split(points, -(-points.size // _VALUES_IN_CACHE))
+    return np.sum(list(thread_map(sums, blocks, threads)), axis=0) / len(points)
 
 
 def _swap_until_stable(shuffled: NDArray[np.float32], count: int) -> NDArray[np.int64]:
