@@ -24,7 +24,8 @@ class Layout(NamedTuple):
     positive: NDArray[np.bool_]
 
     def take(self, rows: NDArray[np.bool_]) -> Self:
-        return self._make([self.anchor, *(array[rows] for array in self[1:])])
+        arrays = self.window[rows], self.composition[rows], self.lengths[rows], self.positive[rows]
+        return type(self)(self.anchor, *arrays)
 
     def balanced_weights(self) -> NDArray[np.float32]:
         """Weights that average 1 and give each set half of the total."""

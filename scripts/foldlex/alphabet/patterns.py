@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from foldlex.alphabet.indexing import SYMBOLS
 
 BEAM = 12
+ALL_WORDS = 81  # Every word is extended while there are no more than this many of its length.
 MOST_SYMBOLS = 20
 MOST_PARTS = 4
 DISCOUNT = 0.92  # For each part of a pattern that a reader has to take in.
@@ -117,11 +118,18 @@ def best_pattern(
         chosen = {stem.pattern for stem in beam}
         open_ends = []
         for stem in stems:
-            # A run or count of one symbol may match everything until it is long enough to tell.
-            if stem.pattern in chosen or _parts(stem.pattern) == 1:
-                states = advance(stem.before, stem.pattern[-1])
-                joints = ("", "?", "*") if stem.pattern in chosen else ("", "*")
-                open_ends += [(stem.pattern + joint, advance(states, joint)) for joint in joints]
+            # Short words, runs and counts may match everything until they are long enough to tell.
+            word = stem.pattern.removeprefix("*")
+            if stem.pattern in chosen:
+                joints = ["", "?", "*"]
+            elif _parts(stem.pattern) == 1:
+                joints = ["", "*"]
+            elif word.isalnum() and symbols ** len(word) <= ALL_WORDS:
+                joints = [""]
+            else:
+                continue
+            states = advance(stem.before, stem.pattern[-1])
+            open_ends += [(stem.pattern + joint, advance(states, joint)) for joint in joints]
     return best, to_beat
 
 
