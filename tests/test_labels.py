@@ -23,6 +23,10 @@ def test_schemes(label, scheme, levels):
     assert {level: names[0] for level, names in labels.levels.items()} == levels
 
 
+def test_letter_case_does_not_split_a_label():
+    assert Labels.from_mapping({"x": "Kinase", "y": "kinase"}).labels == ["Kinase"] * 2
+
+
 def test_a_sheet_as_people_save_it(tmp_path):
     text = "My labels\r\n\r\nDomain;SCCS;Split\r\nx; a.1.1.1;test\r\ny;NA;\r\nx;a.1.1.1;test\r\n"
     (tmp_path / "labels.csv").write_text(text, "utf-8-sig")

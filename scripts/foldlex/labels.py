@@ -117,7 +117,9 @@ class _RowError(InputError):
 
 
 def _from_columns(columns: dict[str, list[str]]) -> Labels:
-    labels = columns["label"]
+    spellings: dict[str, str] = {}  # "Kinase" and "kinase" are one label, as first spelt.
+    labels = [spellings.setdefault(label.casefold(), label) for label in columns["label"]]
+    columns = {**columns, "label": labels}
     first_row: dict[str, int] = {}
     for row, (id_, label) in enumerate(zip(columns["id"], labels, strict=True)):
         if label.lower() in _NO_LABEL:
@@ -132,7 +134,8 @@ def _from_columns(columns: dict[str, list[str]]) -> Labels:
     scheme = _scheme_of(labels, rows)
     kept = {name: [cells[row] for row in rows] for name, cells in columns.items()}
     if scheme == "flat":
-        return Labels(kept["id"], kept["label"], scheme, {"label": kept["label"]}, kept)
+        names = kept["label"]
+        return Labels(kept["id"], names, scheme, {"label": names}, kept)
     codes = [label.lower() for label in kept["label"]]
     parts = [code.split(".") for code in codes]
     depth = min(map(len, parts))

@@ -44,6 +44,7 @@ def test_agrees_with_a_loop_over_queries(seed):
     ("header", "row"),
     [
         ("query\ttarget\tcosine\n", "{}\t{}\t{}\n"),
+        ("query\ttarget\tscore\n", "{}\t{}\t{}\t\n \n"),
         ("Hits\nTarget;Query;Evalue\n", "{1};{0};1e-{2}\n"),
         ("", "{}.pdb\t{}.pdb\t0.5\t9\t1\t0\t1\t9\t1\t9\t1.0E-03\t{}\n"),
     ],

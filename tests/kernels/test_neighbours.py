@@ -21,7 +21,7 @@ def test_agrees_with_sorting_the_whole_matrix(size, count, metric, among_themsel
     rng = np.random.default_rng(size)
     targets = rng.random((size, 7), np.float32)
     queries = targets if among_themselves else rng.random((90, 7), np.float32)
-    with patch.object(neighbours, "_SCORES_A_BLOCK", 50_000):
+    with patch.object(neighbours, "_COLUMNS_A_TILE", 300 if size % 2 else 10):
         pool = None if among_themselves else targets
         blocks = list(nearest_neighbours(queries, pool, count, metric))
     distances = cdist(queries, targets, metric)
@@ -38,7 +38,7 @@ def test_agrees_with_sorting_the_whole_matrix(size, count, metric, among_themsel
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 def test_the_whole_matrix_comes_in_blocks(metric, monkeypatch):
-    monkeypatch.setattr(neighbours, "_SCORES_A_BLOCK", 1)
+    monkeypatch.setattr(neighbours, "_CELLS_A_BLOCK", 1)
     vectors = np.random.default_rng(0).random((70, 5), np.float32)
     blocks = [values for _, values in matrix_blocks(vectors, vectors, metric)]
     expected = cdist(vectors, vectors, metric)

@@ -59,7 +59,9 @@ def evaluate_hits(
         table = read_hits(Path(hits), score)
     else:
         table = pa.Table.from_pandas(hits[wanted_columns(list(hits), score)], preserve_index=False)
-    table = table.drop_null()
+    total, table = table.num_rows, table.drop_null()
+    if table.num_rows < total:
+        log.warning("Passed over %s hits with an empty cell", f"{total - table.num_rows:,}")
     query, target = _label_rows(table, labels)
     labelled = (query >= 0) & (target >= 0)
     if not labelled.all():
@@ -117,7 +119,7 @@ def _label_rows(table: pa.Table, labels: Labels) -> list[NDArray[np.int64]]:
     for side in ("query", "target"):
         ids = pc.dictionary_encode(table[side].cast(pa.string())).combine_chunks()
         matched.append(labels.rows_of(ids.dictionary.to_pylist()))
-        sides.append(matched[-1][np.from_dlpack(ids.indices)])
+        sides.append(matched[-1][np.from_dlpack(ids.indices).astype(np.intp)])
     labels.report_unmatched(np.concatenate(matched), "ids in the hits")
     return sides
 
@@ -125,7 +127,7 @@ def _label_rows(table: pa.Table, labels: Labels) -> list[NDArray[np.int64]]:
 def _scores(table: pa.Table, lower_is_better: bool | None) -> NDArray[np.float64]:
     name = table.column_names[2]
     try:
-        scores = np.from_dlpack(table[name].cast(pa.float64()).combine_chunks())
+        scores = np.from_dlpack(table[name].cast(pa.float64()).combine_chunks()).astype(float)
     except pa.ArrowException as error:
         raise InputError(f"the column '{name}' must hold numbers: {error}") from error
     if lower_is_better is None:

@@ -1,6 +1,7 @@
 """Read the queries, targets and scores of any table of hits."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -31,8 +32,9 @@ def read_hits(path: Path, score: str | None = None) -> pa.Table:
             first = file.readline()
         if _TWELVE_CELLS.fullmatch(first):
             return _read_tabs(path, list(TWELVE_COLUMNS), score, header_rows=0)
-        if first.startswith(b"query\ttarget\t"):
-            return _read_tabs(path, first.decode().rstrip().split("\t"), score, header_rows=1)
+        if first.startswith(b"query\ttarget\t") and b"\r" not in first.rstrip():
+            with suppress(pa.ArrowInvalid):  # Then it was edited by hand.
+                return _read_tabs(path, first.decode().rstrip().split("\t"), score, header_rows=1)
     except (pa.ArrowException, InputError, UnicodeError) as error:
         raise InputError(f"{path}: {error}") from error
     columns = read_sheet(path, {"query": (), "target": ()}).columns

@@ -48,7 +48,7 @@ class NearestMedoid:
 
         `steps` ascend from 0. Points with consecutive starts are read a vector at a time.
         """
-        flat = np.require(values, np.float32, "CW").reshape(-1)
+        flat = np.require(values, np.float32, ["C", "W"]).reshape(-1)
         room = -(-len(starts) // _POINTS) * _POINTS
         labels, squares = np.empty((2, room), np.float32)
         tile = aligned(np.zeros(self.dimensions * _PITCH))

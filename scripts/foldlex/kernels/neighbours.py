@@ -12,8 +12,8 @@ from foldlex.parallel import progress, thread_map
 Metric = Literal["cosine", "euclidean"]
 Vectors = NDArray[np.floating]
 
-_SCORES_A_BLOCK = 2**22
-_FEWEST_ROWS = 32  # With fewer, the product waits on memory.
+_CELLS_A_BLOCK = 2**22
+_ROWS_A_TILE, _COLUMNS_A_TILE = 256, 1024
 _PAIRS_IN_CACHE = 512
 
 
@@ -47,17 +47,13 @@ def nearest_neighbours(
     left, right = _factors(queries, pool, metric, np.float32)
 
     def search(rows: NDArray[np.int64]) -> Neighbours:
-        scores = left[rows] @ right
-        if among_themselves:
-            scores[np.arange(len(rows)), rows] = -np.inf
-        found = _highest(scores, count)
+        found = _highest(left[rows], right, count, rows if among_themselves else None)
         cosine, euclidean = _measure(queries, pool, rows, found)
         order = np.lexsort((found, -cosine if metric == "cosine" else euclidean))
-        return Neighbours(
-            rows, *(np.take_along_axis(a, order, 1) for a in (found, cosine, euclidean))
-        )
+        ranked = np.arange(len(rows))[:, None], order
+        return Neighbours(rows, found[ranked], cosine[ranked], euclidean[ranked])
 
-    blocks = _row_blocks(len(queries), max(len(pool), 16 * count))
+    blocks = _row_blocks(len(queries), max(1, min(_ROWS_A_TILE, _CELLS_A_BLOCK // (16 * count))))
     yield from progress(thread_map(search, blocks, threads), "Comparing", len(blocks))
 
 
@@ -68,19 +64,18 @@ def matrix_blocks(
     left, right = _factors(queries, targets, metric, np.float64)
 
     def compute(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        values = left[rows] @ right
+        values = left[rows] @ right.T
         if metric == "euclidean":
             np.sqrt(np.maximum(-2 * values, 0, out=values), out=values)
             if queries is targets:
                 values[np.arange(len(rows)), rows] = 0
         return rows, values.astype(np.float32)
 
-    blocks = _row_blocks(len(queries), len(targets))
+    blocks = _row_blocks(len(queries), max(32, _CELLS_A_BLOCK // len(targets)))
     yield from progress(thread_map(compute, blocks, threads), "Comparing", len(blocks))
 
 
-def _row_blocks(rows: int, width: int) -> list[NDArray[np.int64]]:
-    step = max(_FEWEST_ROWS, _SCORES_A_BLOCK // width)
+def _row_blocks(rows: int, step: int) -> list[NDArray[np.int64]]:
     return [np.arange(first, min(first + step, rows)) for first in range(0, rows, step)]
 
 
@@ -91,9 +86,9 @@ def _lengths(vectors: Vectors) -> Vectors:
 
 
 def _factors(
-    queries: Vectors, targets: Vectors, metric: Metric, dtype: type
+    queries: Vectors, targets: Vectors, metric: Metric, dtype: type[np.floating]
 ) -> tuple[Vectors, Vectors]:
-    """Two matrices whose product is the cosine, or minus half the squared distance."""
+    """Rows whose dot products are the cosine, or minus half the squared distance."""
     left, right = queries.astype(dtype), targets.astype(dtype)
     if metric == "cosine":
         left /= _lengths(left)[:, None]
@@ -106,20 +101,39 @@ def _factors(
         right = np.c_[right, np.ones(len(right), dtype), -0.5 * np.square(right).sum(axis=1)]
     else:
         raise ValueError(f"the metric is 'cosine' or 'euclidean', not {metric!r}")
-    return left, right.T
+    return left, right
 
 
-def _highest(scores: Vectors, count: int) -> NDArray[np.int64]:
-    """The columns of each row's `count` highest scores; of equals, the first."""
-    rows, width = scores.shape
-    # The count-th highest of some groups' maxima is a floor that few scores reach.
-    groups = min(width, max(256, 8 * count))
-    maxima = scores[:, : width - width % groups].reshape(rows, -1, groups).max(axis=1)
-    floors = np.partition(maxima, -count, axis=1)[:, -count, None]
-    reached = np.flatnonzero(scores >= floors)
-    row = reached // width
-    reached = reached[np.lexsort((-scores.ravel()[reached], row))]
-    return reached[np.searchsorted(row, np.arange(rows))[:, None] + np.arange(count)] % width
+def _highest(
+    left: Vectors, right: Vectors, count: int, barred: NDArray[np.int64] | None
+) -> NDArray[np.int64]:
+    """For each row of ``left @ right.T``, the columns of its `count` highest scores.
+
+    Of equals the first is taken, and never the row's `barred` column. The product is made a tile
+    at a time, and only scores above each row's floor are looked at.
+    """
+    rows, step = np.arange(len(left)), max(_COLUMNS_A_TILE, 2 * count)
+    held: list[tuple[np.ndarray, ...]] = []
+    for first in range(0, len(right), step):
+        scores = left @ right[first : first + step].T
+        width = scores.shape[1]
+        if barred is not None:
+            inside = (first <= barred) & (barred < first + width)
+            scores[inside, barred[inside] - first] = -np.inf
+        if first == 0:
+            # At least `count` scores reach the count-th highest of some groups' maxima.
+            groups = min(width, max(256, 8 * count))
+            maxima = scores[:, : width - width % groups].reshape(len(rows), -1, groups).max(axis=1)
+            floors = np.partition(maxima, -count, axis=1)[:, -count, None]
+        reached = np.flatnonzero(scores > floors if first else scores >= floors)
+        held.append((reached // width, first + reached % width, scores.ravel()[reached]))
+        if first + step >= len(right) or sum(len(h[0]) for h in held) > 4 * count * len(rows):
+            row, column, score = map(np.concatenate, zip(*held, strict=True))
+            order = np.lexsort((-score, row.astype(np.int16)))
+            best = order[np.searchsorted(row[order], rows)[:, None] + np.arange(count)]
+            held = [(row[best].ravel(), column[best].ravel(), score[best].ravel())]
+            floors = score[best[:, -1:]]
+    return column[best]
 
 
 def _measure(

@@ -139,7 +139,9 @@ def _draw_patterns(panel: Axes, patterns: np.ndarray, structures: np.ndarray) ->
     unit = patterns / np.where(reach > 0, reach, 1)
     places = unit * np.quantile(np.abs(structures), 0.99, axis=0)
     label = "patterns (each axis rescaled)"
-    panel.scatter(*places.T, s=14, marker="+", color="0.25", linewidths=0.6, label=label)
+    panel.scatter(
+        places[:, 0], places[:, 1], 14, marker="+", color="0.25", linewidths=0.6, label=label
+    )
     gaps = np.linalg.norm(unit - unit.mean(axis=0), axis=1)
     for _ in range(_NAMED_PATTERNS):  # Each the farthest from those named, so none overlap.
         k = gaps.argmax()

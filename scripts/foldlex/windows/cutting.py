@@ -13,7 +13,7 @@ __all__ = ["WindowShape", "cut_windows"]
 
 
 def cut_windows(
-    traces: Traces, centres: NDArray[np.int32], shape: WindowShape
+    traces: Traces, centres: NDArray[np.integer], shape: WindowShape
 ) -> NDArray[np.float32]:
     """The (n, m·m) windows at (n, 2) pairs of rows of `traces`, each row by row.
 

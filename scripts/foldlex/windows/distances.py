@@ -45,7 +45,7 @@ def _fill_blocks(
     corners: np.ndarray,
     rows: int,
     columns: int,
-    cap: float,
+    cap: np.float32,
     step: int,
     out: np.ndarray,
 ) -> None:

@@ -42,7 +42,7 @@ class GridCounter:
 
 @njit(cache=True, nogil=True)
 def _list_near_windows(
-    band: np.ndarray, fits: np.ndarray, size: int, cap: float, starts: np.ndarray
+    band: np.ndarray, fits: np.ndarray, size: int, cap: np.float32, starts: np.ndarray
 ) -> int:
     """Put the flat index of each window with a distance under `cap` in `starts`; say how many."""
     rows, columns = band.shape

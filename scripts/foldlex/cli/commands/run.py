@@ -32,7 +32,7 @@ def run(words: tuple[str, ...], output: Path, cores: str, example: bool, **given
 
     inputs = list(takewhile(lambda word: not word.startswith("-"), words))
     for word in inputs:
-        options.EXISTING.convert(word, None, None)
+        options.EXISTING(word)
     if example and (inputs or given["ids"] or given["labels"]):
         raise click.UsageError("--example takes no input")
     if not (example or words or given["ids"]):
@@ -46,7 +46,7 @@ def run(words: tuple[str, ...], output: Path, cores: str, example: bool, **given
     command = snakemake_command(
         output,
         {"example": example, **{name: value for name, value in settings.items() if value}},
-        None if cores == "all" else click.IntRange(min=1).convert(cores, None, None),
+        None if cores == "all" else click.IntRange(min=1)(cores),
         words[len(inputs) :],
     )
     os.execv(command[0], command)
