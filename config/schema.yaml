@@ -1,5 +1,6 @@
 # JSON Schema for config.yaml, whose keys are the only ones allowed.
 # A "file" or "path" is made absolute and must exist; at the top level it is an input.
+# Mark any other input with `input: true`.
 # The limits of the codebook's numbers are in foldlex.lff.settings.
 properties:
   structures: { type: [array, "null"], items: { type: string, format: path } }

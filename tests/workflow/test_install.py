@@ -1,5 +1,6 @@
 """Install into a new environment and run outside the checkout: ``pytest --install``."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,8 @@ import pytest
 
 
 def call(*words, cwd):
-    subprocess.run(list(map(str, words)), cwd=cwd, check=True)
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    subprocess.run(list(map(str, words)), cwd=cwd, env=environment, check=True)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -26,7 +26,8 @@ def load_settings(given: Mapping[str, Any], root: Path) -> Config:
         raise InputError(f"setting {'.'.join(map(str, error.path))}: {error.message}")
     _check_codebook(config)
 
-    inputs = [key for key, rule in schema["properties"].items() if _path_format(rule)]
+    rules = schema["properties"].items()
+    inputs = [key for key, rule in rules if _path_format(rule) or rule.get("input")]
     named = any(config[key] for key in inputs)
     if not named and not config["example"]:
         raise InputError(f"no input is named; give one of {', '.join(inputs)}")
