@@ -1,0 +1,53 @@
+"""topology.parquet and topology.summary.parquet, the same as text, and topology.png if asked."""
+
+if plan.has("sequences"):
+
+    rule predict_topology:
+        """Find signal peptides, membrane helices and their sides."""
+        input:
+            plan.manifest("sequences", "topology.model"),
+        output:
+            regions=plan.result("topology.parquet"),
+            summary=plan.result("topology.summary.parquet"),
+            gff3=plan.result("topology.gff3"),
+            three_line=plan.result("topology.3line"),
+            tmhmm=plan.result("topology.tmhmm.txt"),
+        log:
+            plan.log("predict_topology"),
+        conda:
+            ENVIRONMENT
+        threads: 4
+        params:
+            files=plan.paths("sequences"),
+            options=plan.options("topology.model"),
+            code=source_digest("topology/prediction.py", "models/topology.npz"),
+        shell:
+            "python -m foldlex topology {params.files:q} {params.options:q} --threads {threads}"
+            " -o {output.regions:q} --summary {output.summary:q} --gff3 {output.gff3:q}"
+            " --three-line {output.three_line:q} --tmhmm {output.tmhmm:q} 2>&1 | tee {log:q}"
+
+    plan.targets += rules.predict_topology.output
+
+
+if plan.has("sequences") and plan.has("topology.plot"):
+
+    rule draw_topology:
+        """Draw the one protein that is named."""
+        input:
+            rules.predict_topology.output.regions,
+        output:
+            plan.result("topology.png"),
+        log:
+            plan.log("draw_topology"),
+        priority: -1
+        conda:
+            ENVIRONMENT
+        params:
+            files=plan.paths("sequences"),
+            options=flags(id=config["topology"]["plot"], model=config["topology"]["model"]),
+            code=source_digest("topology/picture.py"),
+        shell:
+            "python -m foldlex plot-topology {params.files:q} {params.options:q} -o {output:q}"
+            " 2>&1 | tee {log:q}"
+
+    plan.targets += rules.draw_topology.output

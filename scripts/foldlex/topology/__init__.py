@@ -1,0 +1,1 @@
+"""Signal peptides, membrane helices and their sides, from sequence alone."""

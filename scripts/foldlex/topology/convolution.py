@@ -1,0 +1,54 @@
+"""The networks' operations for NumPy arrays. A protein's result does not depend on the others."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from foldlex.kernels.dense import Floats, aligned_empty, dense, product_into
+from foldlex.kernels.simd import LANES, load, splat, store
+from foldlex.topology.network import Operations
+
+TILE = 32  # Rows gathered at a time: few enough to stay in the first cache.
+
+
+@njit(cache=True, nogil=True)
+def _convolve_into(
+    out: Floats,
+    tile: Floats,
+    x: Floats,
+    owners: NDArray[np.int32],
+    weights: Floats,
+    bias: Floats,
+    dilation: int,
+    residual: bool,
+) -> None:
+    rows, columns = len(owners), len(bias)
+    width = len(x) // rows
+    for first in range(0, rows, TILE):
+        count = min(TILE, rows - first)
+        for row in range(first, first + count):
+            for tap in range(3):
+                source = row + (tap - 1) * dilation
+                seen = 0 <= source < rows and owners[source] == owners[row]
+                for k in range(0, width, LANES):
+                    lanes = load(x, source * width + k) if seen else splat(0.0)
+                    store(tile, (3 * (row - first) + tap) * width + k, lanes)
+        product_into(out[first * columns :], tile, weights, bias, count, 3 * width, columns, 0.0)
+        if residual:
+            for k in range(first * columns, (first + count) * columns, LANES):
+                store(out, k, load(out, k) + load(x, k))
+
+
+def _convolve(
+    x: Floats, owners: NDArray[np.int32], weights: Floats, bias: Floats, dilation: int, add: bool
+) -> Floats:
+    out, tile = aligned_empty(len(x), len(bias)), aligned_empty(TILE * len(weights))
+    _convolve_into(out.ravel(), tile, x.ravel(), owners, weights.ravel(), bias, dilation, add)
+    return out
+
+
+def _embed(table: Floats, codes: NDArray[np.uint8]) -> Floats:
+    return np.concatenate([table, np.zeros_like(table[:1])]).take(codes, axis=0)
+
+
+NUMPY = Operations(_embed, _convolve, dense)

@@ -1,0 +1,1 @@
+"""Fit and measure topology models. Fitting needs JAX: ``pip install foldlex[train]``."""

@@ -1,0 +1,100 @@
+import gzip
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foldlex import InputError
+from foldlex.sequences.fasta import Record, read_fasta
+
+CLEAN = ">sp|P1|a_B first protein\nMKLVEE\nDRW\n>2\nMXUBZ\n"
+EXPECTED = [Record("sp|P1|a_B", "MKLVEEDRW"), Record("2", "MXUBZ")]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "in.fasta"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return list(read_fasta(path))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", " \n\n"),
+        CLEAN.replace("DRW", "drw*"),
+        CLEAN.replace("MKLVEE", "1 MK-LV ..EE"),
+        CLEAN.replace(">2", "\ufeff>2"),
+        "; a comment\n" + CLEAN,
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("first", "prémier").encode("cp1252"),
+        gzip.compress(CLEAN.encode(), mtime=0),
+    ],
+    ids=lambda _: "",
+)
+def test_files_as_people_save_them_read_alike(read, content):
+    assert read(content) == EXPECTED
+
+
+def test_an_inner_stop_keeps_its_position(read):
+    assert read(">a\nMK*LE*\n") == [Record("a", "MKXLE")]
+
+
+@pytest.mark.parametrize(
+    "sequence", ["AGGACTAAGGCTAGAAGTCAG", "G" * 200, "GAGAGT" * 40, "GAGAGS" * 40, "NNGT" * 30]
+)
+def test_peptides_and_repeats_are_not_nucleotides(read, sequence):
+    assert read(f">a\n{sequence}\n")[0].sequence == sequence
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (">a\nMKL\n>a again\nMKV\n", "'a' is repeated"),
+        (">a\n>b\nMKL\n", "'a' is an empty record"),
+        (">a\nMKL\n>b\n*\n", "'b' is an empty record"),
+        (">a\n" + "ATGCGTNA" * 10, "nucleotide"),
+        (">a\n" + "augc" * 20, "nucleotide"),
+        ("".join(f">p{k}\nATGCGTACGTTAGCATGCAT\n" for k in range(12)), "nucleotide"),
+        ("\n\n", "is empty"),
+        ("MKLV\n>a\nMKL\n", "line 1"),
+        (">a\nMKL\n>\nMKL\n", "line 3: the header has no id"),
+        (">a\nMK?L\n", "'\\?' at position 3"),
+        (">a | TM\nMKLLVVLAWRRK\nOOMMMMMMMIII\n", "labels"),
+        (">é\nMKL\n".encode("cp1252"), "UTF-8"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip"),
+    ],
+    ids=lambda _: "",
+)
+def test_bad_input_names_its_cause(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_records_come_before_the_file_is_read_to_its_end(tmp_path):
+    path = tmp_path / "in.fasta"
+    path.write_text(">a\nMKL\n>b\nMKV\n>c\n?\n")
+    assert next(read_fasta(path)) == Record("a", "MKL")
+
+
+@given(
+    st.dictionaries(
+        st.text("abZ09|_.:>=#é", min_size=1), st.text("DEFHKLRWYX", min_size=1), min_size=1
+    ),
+    st.integers(1, 80),
+)
+def test_any_line_width_round_trips(tmp_path_factory, proteins, width):
+    path = tmp_path_factory.mktemp("fasta") / "in.fasta"
+    with path.open("w", encoding="utf-8") as file:
+        for name, text in proteins.items():
+            lines = [text[k : k + width] for k in range(0, len(text), width)]
+            print(f">{name}", *lines, sep="\n", file=file)
+    assert list(read_fasta(path)) == list(proteins.items())

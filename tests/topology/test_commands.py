@@ -1,0 +1,106 @@
+import re
+import subprocess
+import sys
+from urllib.parse import unquote
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from foldlex import InputError
+from foldlex.cli import cli
+from foldlex.sequences.annotated_files import read_annotated
+
+ODD_ID = "sp|a;b=c%d,é$\\alpha{$"
+
+
+def run(*words):
+    result = CliRunner().invoke(cli, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory, example_fasta, proteins):
+    folder = tmp_path_factory.mktemp("topology")
+    (folder / "odd.fa").write_text(f">{ODD_ID}\n{proteins['P04439']}\n", encoding="utf-8")
+    texts = [f"--{name}={folder / name}" for name in ("gff3", "three-line", "tmhmm")]
+    run("topology", example_fasta, folder / "odd.fa", "-o", folder / "t.parquet", *texts)
+    return folder
+
+
+def test_the_command_and_the_api_agree(written, predicted):
+    regions = pd.read_parquet(written / "t.parquet")
+    pd.testing.assert_frame_equal(regions[regions["id"] != ODD_ID], predicted.regions)
+
+
+def test_gff3_is_valid_and_has_every_region(written):
+    header, *lines = (written / "gff3").read_text().splitlines()
+    assert header == "##gff-version 3"
+    rows = [line.split("\t") for line in lines if not line.startswith("##sequence-region ")]
+    assert {len(row) for row in rows} == {9}
+    assert all(re.fullmatch(r"([a-zA-Z0-9.:^*$@!+_?|-]|%[0-9A-F]{2})+", row[0]) for row in rows)
+    assert {row[2].removesuffix("polypeptide_region") for row in rows} == {
+        *("signal_peptide", "transmembrane_helix", "cytoplasmic_", "non_cytoplasmic_", "")
+    }
+    regions = pd.read_parquet(written / "t.parquet")[["id", "start", "end"]]
+    assert [[unquote(r[0]), int(r[3]), int(r[4])] for r in rows] == regions.to_numpy().tolist()
+
+
+def test_three_line_labels_can_be_read_back(written, predicted):
+    *read, odd = read_annotated(written / "three-line")
+    assert [protein.labels for protein in read] == predicted.summary["labels"].tolist()
+    assert odd.id == ODD_ID
+
+
+def test_the_short_form_lists_the_helices(written):
+    form = re.compile(
+        r"(\S+)\tlen=\d+\tExpAA=(\d+\.\d\d)\tFirst60=\d+\.\d\d\tPredHel=(\d+)"
+        r"\tTopology=([io](?:\d+-\d+[io])*)"
+    )
+    helices = pd.read_parquet(written / "t.parquet").query("type == 'transmembrane_helix'")
+    lines = (written / "tmhmm").read_text("utf-8").splitlines()
+    assert len(lines) == len(pd.read_parquet(written / "t.summary.parquet"))
+    for name, expected, count, spelt in (form.fullmatch(line).groups() for line in lines):
+        own = helices[helices["id"] == name]
+        assert re.findall(r"\d+-\d+", spelt) == [f"{r.start}-{r.end}" for r in own.itertuples()]
+        assert int(count) == len(own)
+        assert float(expected) >= 3 * len(own)
+
+
+def test_structures_are_input_and_tsv_is_output(tmp_path, example_folder, example_structures):
+    file = sorted((example_folder / "files").iterdir())[0]
+    run("topology", file, "-o", tmp_path / "t.tsv")
+    summary = pd.read_csv(tmp_path / "t.summary.tsv", sep="\t")
+    assert summary["id"].tolist() == example_structures.ids[:1]
+
+
+def test_a_late_error_leaves_earlier_results_alone(tmp_path, example_fasta):
+    (tmp_path / "in.fa").write_text(example_fasta.read_text() + ">P04439\nMKL\n")
+    (tmp_path / "t.tsv").write_text("earlier")
+    with pytest.raises(InputError, match="repeated"):
+        run("topology", tmp_path / "in.fa", "-o", tmp_path / "t.tsv", "--gff3", tmp_path / "g")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.fa", "t.tsv"]
+    assert (tmp_path / "t.tsv").read_text() == "earlier"
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    (tmp_path / "in.txt").write_text(">a\nMKL\n")
+    with pytest.raises(InputError, match="already an input"):
+        run("topology", tmp_path / "in.txt", "-o", tmp_path / "in.txt")
+
+
+def test_one_protein_is_drawn_and_its_id_stays_text(written, example_fasta):
+    run("plot-topology", written / "odd.fa", "-o", written / "odd.svg")
+    assert f"{ODD_ID}: SP+TM" in (written / "odd.svg").read_text("utf-8")
+    for choice, cause in (((), "several proteins"), (("--id", "none"), "no protein has")):
+        with pytest.raises(InputError, match=cause):
+            run("plot-topology", example_fasta, *choice, "-o", written / "x.png")
+
+
+def test_predicting_imports_nothing_heavy(tmp_path, example_fasta):
+    code = (
+        "import sys; from foldlex.cli import cli; cli(sys.argv[1:], standalone_mode=False);"
+        "print(*{'pandas', 'jax', 'sklearn', 'matplotlib', 'Bio'} & set(sys.modules))"
+    )
+    words = [sys.executable, "-c", code, "topology", example_fasta, "-o", tmp_path / "t.parquet"]
+    assert not subprocess.run(words, check=True, capture_output=True).stdout.strip()
