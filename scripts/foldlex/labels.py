@@ -1,17 +1,22 @@
 """Tables that label structures: SCOPe or CATH codes, or the user's own names."""
 
 import logging
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
 from foldlex.files.sheets import read_sheet
+
+if TYPE_CHECKING:
+    from foldlex.structures.collection import Structures
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +91,34 @@ class Labels:
                 rows[place] = loose.get(key, loose.get(accession, -1))
         return rows
 
+    def rows_for(self, structures: "Structures") -> NDArray[np.int64]:
+        """As `rows_of`, saying what on either side has no match."""
+        rows = self.rows_of(structures.ids, structures.table["accession"].to_pylist())
+        self.report_unmatched(rows)
+        if len(bare := np.flatnonzero(rows < 0)):
+            example = structures.ids[bare[0]]
+            log.warning(
+                "Left out %s structures with no label, such as %s", f"{len(bare):,}", example
+            )
+        return rows
+
+    def meets(self, where: Mapping[str, str]) -> NDArray[np.bool_]:
+        """Which rows have these values in these columns or levels, whatever their letter case."""
+        meets = np.ones(len(self), bool)
+        columns = {**self.columns, **self.levels}
+        for name, value in where.items():
+            if name.lower() not in columns:
+                raise InputError(f"the labels have no column '{name}', only {', '.join(columns)}")
+            meets &= [cell.casefold() == str(value).casefold() for cell in columns[name.lower()]]
+            if not meets.any():
+                raise InputError(f"no labelled id is left with {name}={value}")
+        return meets
+
+    @property
+    def informative_levels(self) -> list[str]:
+        """The levels below the class, if there are any."""
+        return [level for level in self.levels if level != "class"] or ["class"]
+
     def report_unmatched(self, rows: NDArray[np.int64], what: str = "structures") -> None:
         """Say which labelled ids are not among `rows`; it is an error if none is."""
         unmatched = np.setdiff1d(np.arange(len(self)), rows)
@@ -97,6 +130,15 @@ class Labels:
                 f"{len(unmatched):,} of {len(self):,} labelled ids match none of the {what}, "
                 f"such as {examples}"
             )
+
+
+LabelSource: TypeAlias = Labels | Mapping[str, str] | str | os.PathLike[str]
+
+
+def as_labels(source: LabelSource) -> Labels:
+    if isinstance(source, str | os.PathLike):
+        return read_labels(Path(source))
+    return source if isinstance(source, Labels) else Labels.from_mapping(source)
 
 
 def read_labels(path: Path | str) -> Labels:

@@ -1,6 +1,8 @@
 """Options and argument types that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -35,3 +37,36 @@ threads = click.option(
     "--threads", type=click.IntRange(min=1), show_default="all cores", help="Cores to use."
 )
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Random seed.")
+
+
+def _conditions(
+    context: click.Context, _: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    pairs = [[part.strip() for part in condition.split("=", 1)] for condition in given]
+    if any(len(pair) != 2 for pair in pairs) or len(dict(pairs)) < len(pairs):
+        raise click.UsageError("--where takes COLUMN=VALUE, once for each column")
+    return dict(pairs)
+
+
+def where(what: str) -> Callable[..., Any]:
+    return click.option(
+        "--where",
+        multiple=True,
+        metavar="COLUMN=VALUE",
+        callback=_conditions,
+        help=f"Only {what} with this in the labels, such as split=test. Repeatable.",
+    )
+
+
+labels = click.option(
+    "--labels",
+    type=EXISTING_FILE,
+    required=True,
+    help="Table of id and label: SCOPe or CATH codes, or any names.",
+)
+model = click.option(
+    "--model",
+    type=EXISTING_FILE,
+    show_default="the shipped one",
+    help="A model from foldlex train.",
+)

@@ -15,7 +15,7 @@ from foldlex.errors import InputError
 from foldlex.evaluation.hit_tables import LOWER_IS_BETTER, read_hits, wanted_columns
 from foldlex.evaluation.measures import Evaluation, measure_hits
 from foldlex.files.tables import TableKind, write_table
-from foldlex.labels import Labels, read_labels
+from foldlex.labels import Labels, LabelSource, as_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +37,7 @@ EVALUATION = TableKind(
 
 def evaluate_hits(
     hits: "pd.DataFrame | str | os.PathLike[str]",
-    labels: Labels | Mapping[str, str] | str | os.PathLike[str],
+    labels: LabelSource,
     *,
     score: str | None = None,
     lower_is_better: bool | None = None,
@@ -50,11 +50,8 @@ def evaluate_hits(
     on the columns of the labels) rules it out. With `only_listed`, ids that are nowhere in
     `hits` are left out instead of counting as misses.
     """
-    if isinstance(labels, str | os.PathLike):
-        labels = read_labels(Path(labels))
-    elif not isinstance(labels, Labels):
-        labels = Labels.from_mapping(labels)
-    asked = _meets(labels, where or {})
+    labels = as_labels(labels)
+    asked = labels.meets(where or {})
     if isinstance(hits, str | os.PathLike):
         table = read_hits(Path(hits), score)
     else:
@@ -97,18 +94,6 @@ def summary_rows(result: Evaluation) -> list[tuple[str, str, float, int]]:
 def write_evaluation(result: Evaluation, path: Path) -> None:
     columns = list(map(list, zip(*summary_rows(result), strict=True)))
     write_table(pa.table(columns, schema=EVALUATION.schema), path, EVALUATION)
-
-
-def _meets(labels: Labels, where: Mapping[str, str]) -> NDArray[np.bool_]:
-    meets = np.ones(len(labels), bool)
-    columns = {**labels.columns, **labels.levels}
-    for name, value in where.items():
-        if name.lower() not in columns:
-            raise InputError(f"the labels have no column '{name}', only {', '.join(columns)}")
-        meets &= [cell.casefold() == str(value).casefold() for cell in columns[name.lower()]]
-        if not meets.any():
-            raise InputError(f"no query is left with {name}={value}")
-    return meets
 
 
 def _label_rows(table: pa.Table, labels: Labels) -> list[NDArray[np.int64]]:

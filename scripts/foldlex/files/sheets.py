@@ -14,6 +14,7 @@ from foldlex.files.tsv import FORMULA_START
 
 SEPARATORS = "\t,;| "
 HEADER_WITHIN = 50  # Lines in which the header is looked for, below any title or comments.
+COMMENT = re.compile(r"#(\s|#|$)")  # "#12" may be an id.
 GUARD = re.compile(f"^'(?={FORMULA_START})")
 
 Wanted = Mapping[str, Sequence[str]]
@@ -89,12 +90,14 @@ def _read_rows(
     path: Path, lines: list[str], header_line: int, separator: str, header: list[str]
 ) -> dict[int, list[str]]:
     reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True)
-    rows = {}
+    rows, line = {}, header_line
     try:
         for cells in reader:
             row = [GUARD.sub("", cell.strip()) for cell in cells]
-            line = header_line + reader.line_num
-            if not any(row) or row[0].startswith("#") or list(map(_column_name, row)) == header:
+            first, line = line + 1, header_line + reader.line_num
+            if "".join(lines[first - 1 : line]).count('"') % 2 and line > first:
+                raise InputError(f"{path}, line {first}: a quotation mark is never closed")
+            if not any(row) or COMMENT.match(row[0]) or list(map(_column_name, row)) == header:
                 continue
             if any(row[len(header) :]):
                 raise InputError(f"{path}, line {line}: more cells than the header has names")

@@ -11,11 +11,11 @@ FORMULA_START = r"[=@\t\r]|[+-][^0-9]|[+-].*[^0-9A-Za-z_., -]"
 
 
 class TsvWriter:
-    """Writes a header, then rows. Lists are joined by commas; nulls are empty cells."""
+    """Writes the header of `schema`, then rows. Lists are joined by commas; nulls are empty cells."""
 
-    def __init__(self, path: Path, schema: pa.Schema, header: bool = True) -> None:
+    def __init__(self, path: Path, schema: pa.Schema | None = None) -> None:
         self._file = path.open("wb")
-        if header:
+        if schema is not None:
             self.write_table(pa.table([[name] for name in schema.names], names=schema.names))
 
     def write_table(self, table: pa.Table) -> None:

@@ -10,14 +10,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
 
+intrinsic: Any = extending.intrinsic  # Callers leave out the first argument, which misleads mypy.
 Typed = tuple[Any, Callable[..., Any]]
 
 
@@ -53,6 +54,12 @@ def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
 def _spread(builder: Any, value: Any) -> Any:
     one = builder.insert_element(ir.Constant(_FLOATS, None), value, ir.IntType(32)(0))
     return _shuffle(builder, one, one, [0] * LANES)
+
+
+def _call(builder: Any, name: str, args: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(args))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, args)
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
@@ -114,13 +121,13 @@ def lane_numbers(_: Any) -> Typed:
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Typed:
     """``a * b + c``, fused where the processor can."""
+    return _lanes(*[_lanes] * 3), lambda context, builder, _, args: _call(builder, "fmuladd", args)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
-        return builder.call(fused, args)
 
-    return _lanes(_lanes, _lanes, _lanes), emit
+@intrinsic
+def square_root(_: Any, vector: Any) -> Typed:
+    """The square root in each lane."""
+    return _lanes(_lanes), lambda context, builder, _, args: _call(builder, "sqrt", args)
 
 
 @intrinsic

@@ -14,11 +14,12 @@ from foldlex.files.tables import Provenance, TableKind, read_table, write_table
 from foldlex.lff.codebook import Codebook, read_codebook
 from foldlex.lff.columns import vector_column, vectors_of
 from foldlex.lff.counting import COUNTS, Counts, count_patterns
-from foldlex.lff.inputs import Source, as_structures, with_windows
+from foldlex.lff.inputs import with_windows
 from foldlex.lff.sampling import sample_windows
 from foldlex.lff.settings import DEFAULTS, CodebookSettings
 from foldlex.structures.collection import Structures
 from foldlex.structures.schema import skipped_table
+from foldlex.structures.sources import Source, as_structures
 
 if TYPE_CHECKING:
     import pandas as pd

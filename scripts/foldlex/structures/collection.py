@@ -109,6 +109,13 @@ class Structures:
         skipped = pa.concat_tables([self.skipped, skipped_table(skips)])
         return Structures(self.take(~short).table, skipped)
 
+    def failures(self) -> tuple[list[str], list[str]]:
+        """The ids and causes of what was skipped, but for duplicates and what was not asked for."""
+        meant = (Cause.DUPLICATE, Cause.EXCLUDED, Cause.OTHER_CHAIN)
+        ids, causes = (self.skipped[name].to_pylist() for name in ("id", "cause"))
+        rows = [row for row, cause in enumerate(causes) if cause not in meant]
+        return [ids[row] for row in rows], [causes[row] for row in rows]
+
     def traces(self) -> Traces:
         """The confident residues of every chain, in the order of `table`."""
         letters, lengths = ragged_values(self.table["sequence"], np.uint8)

@@ -32,9 +32,14 @@ def spans(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
-def number_column(values: NDArray[Any]) -> pa.Array:
-    buffer = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+def number_column(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Rows not `valid` are null."""
+    buffers = [_bitmap(valid), pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _bitmap(valid: NDArray[np.bool_] | None) -> pa.Buffer | None:
+    return None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
 
 
 def ragged_column(
@@ -43,8 +48,7 @@ def ragged_column(
     """A list column, or a string column if `values` are bytes. Rows not `valid` are null."""
     if offsets[-1] > np.iinfo(np.int32).max:
         raise OverflowError("too many residues for one table")
-    bitmap = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
-    buffers = [bitmap, pa.py_buffer(offsets.astype(np.int32))]
+    buffers = [_bitmap(valid), pa.py_buffer(offsets.astype(np.int32))]
     if values.dtype == np.uint8:
         return pa.Array.from_buffers(
             pa.string(), len(offsets) - 1, [*buffers, pa.py_buffer(values)]

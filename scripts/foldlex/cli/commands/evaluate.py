@@ -11,12 +11,7 @@ from foldlex.cli.outputs import refuse_overwrite
 
 @click.command()
 @click.argument("hits", type=options.EXISTING_FILE)
-@click.option(
-    "--labels",
-    type=options.EXISTING_FILE,
-    required=True,
-    help="Table of id and label: SCOPe or CATH codes, or any names.",
-)
+@options.labels
 @click.option("--score", show_default="score, cosine, bits or evalue", help="Column to rank by.")
 @click.option(
     "--lower-is-better/--higher-is-better",
@@ -24,12 +19,7 @@ from foldlex.cli.outputs import refuse_overwrite
     show_default="lower for evalue, euclidean, distance, rmsd and rank",
     help="Which way the score runs.",
 )
-@click.option(
-    "--where",
-    multiple=True,
-    metavar="COLUMN=VALUE",
-    help="Only queries with this in the labels, such as split=test. Repeatable.",
-)
+@options.where("queries")
 @click.option(
     "--only-listed", is_flag=True, help="Leave out labelled ids that are nowhere in HITS."
 )
@@ -39,7 +29,7 @@ def evaluate(
     labels: Path,
     score: str | None,
     lower_is_better: bool | None,
-    where: tuple[str, ...],
+    where: dict[str, str],
     only_listed: bool,
     output: Path | None,
 ) -> None:
@@ -52,15 +42,12 @@ def evaluate(
     from foldlex.evaluation.evaluate import evaluate_hits, summary_rows, write_evaluation
 
     refuse_overwrite([output], [hits, labels])
-    pairs = [[part.strip() for part in condition.split("=", 1)] for condition in where]
-    if any(len(pair) != 2 for pair in pairs) or len(dict(pairs)) < len(pairs):
-        raise click.UsageError("--where takes COLUMN=VALUE, once for each column")
     result = evaluate_hits(
         hits,
         labels,
         score=score,
         lower_is_better=lower_is_better,
-        where=dict(pairs),
+        where=where,
         only_listed=only_listed,
     )
     click.echo(f"{'measure':<13}{'level':<13}{'value':>6}{'queries':>9}")

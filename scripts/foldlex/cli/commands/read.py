@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from foldlex.cli import options, structure_options
-from foldlex.errors import InputError
+from foldlex.cli.outputs import refuse_overwrite
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +41,7 @@ def read(
 
     skipped = skipped or side_table_path(output, "skipped")
     check_table_path(skipped)
-    taken = {path.resolve() for path in (*inputs, domains) if path}
-    for path in (output, skipped):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is already an input or output; choose another name")
-        taken.add(path.resolve())
+    refuse_overwrite([output, skipped], [*inputs, domains])
     structures = read_structures(
         inputs, chains=chains, exclude=exclude, domains=domains, threads=threads
     )

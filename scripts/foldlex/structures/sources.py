@@ -1,0 +1,30 @@
+"""Structures from whatever the caller has."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from foldlex.structures.collection import Structures
+from foldlex.structures.reading import read_structures
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = "Structures | pd.DataFrame | Mapping[str, Any] | PathLike | Iterable[PathLike]"
+
+
+def as_structures(source: Source, threads: int | None = None) -> Structures:
+    """From paths, a frame with `id`, `sequence` and `ca`, or a dict of (L, 3) arrays by id."""
+    if isinstance(source, Structures):
+        return source
+    if isinstance(source, Mapping):
+        import pandas as pd
+
+        rows = [(id_, "X" * (np.size(ca) // 3), ca) for id_, ca in source.items()]
+        return Structures.from_frame(pd.DataFrame(rows, columns=["id", "sequence", "ca"]))
+    if hasattr(source, "columns"):
+        return Structures.from_frame(source)
+    return read_structures(source, threads=threads)
