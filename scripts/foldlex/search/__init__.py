@@ -1,0 +1,1 @@
+"""Search and classification, by a model of contact windows."""

@@ -1,0 +1,69 @@
+"""Structures together with their encodings, ready to be searched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.search.encoding import Block, Keys, content_keys, encode_chains
+from foldlex.search.model import Model
+from foldlex.structures.collection import Structures
+from foldlex.structures.columns import offsets_of
+from foldlex.structures.numbering import Numbering
+
+Rows = NDArray[np.int64]
+FEWEST_RESIDUES = 10
+
+
+@dataclass(frozen=True)
+class Library:
+    """The members are the rows of `structures`; identical chains share one encoding.
+
+    Encodings are numbered through the blocks, and some may belong to no member.
+    """
+
+    structures: Structures
+    keys: Keys  # (members,)
+    blocks: Sequence[Block]
+    model: Model
+
+    @classmethod
+    def encode(cls, structures: Structures, model: Model, threads: int | None) -> "Library":
+        structures = structures.require_length(FEWEST_RESIDUES)
+        traces = structures.traces()
+        keys = content_keys(traces)
+        new = first_of_each(keys)
+        blocks = list(encode_chains(traces.take(new), keys[new], model, threads))
+        return cls(structures, keys, blocks, model)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, members: Rows) -> "Library":
+        return Library(self.structures.take(members), self.keys[members], self.blocks, self.model)
+
+    @cached_property
+    def block_starts(self) -> Rows:
+        return offsets_of([len(block) for block in self.blocks])
+
+    @cached_property
+    def encoding_of(self) -> Rows:
+        """(members,)"""
+        stored = np.concatenate([block.keys for block in self.blocks])
+        order = np.argsort(stored, kind="stable")
+        return order[np.searchsorted(stored[order], self.keys)]
+
+    @cached_property
+    def lengths(self) -> Rows:
+        """(encodings,) in confident residues."""
+        return np.concatenate([block.lengths for block in self.blocks])
+
+    @cached_property
+    def numbering(self) -> Numbering:
+        return Numbering(self.structures.table)
+
+
+def first_of_each(keys: Keys) -> Rows:
+    return np.sort(np.unique(keys, return_index=True)[1])

@@ -1,0 +1,126 @@
+"""A search model: everything that a score depends on, besides the two structures."""
+
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.errors import InputError
+from foldlex.files.atomic import atomic_path
+from foldlex.kernels.alignment import Scoring
+from foldlex.kernels.dense import aligned
+from foldlex.kernels.nearest import NearestMedoid
+from foldlex.search.calibration import Calibration
+from foldlex.search.pooling import Pooling
+from foldlex.search.settings import MODES, Mode
+
+FORMAT = 1
+SHIPPED = Path(__file__).parents[1] / "models" / "search.npz"
+
+Floats = NDArray[np.float32]
+
+
+class Ranking(NamedTuple):
+    """Which pairs of spans are aligned, and how an alignment becomes a score."""
+
+    least_cosine: float = 0.08
+    span_cost: float = 0.01  # Off the cosine for each span that is not a whole chain ...
+    leak_cost: float = 0.1  # ... and this times the share of its contacts that leave it.
+    length_cost: float = 0.1  # Of two pairs of spans, the one of like lengths is tried first.
+    substitution_weight: float = 0.06
+    length_power: float = 0.22
+    cosine_weight: float = 10.0
+    half_score: float = 10.0  # The strength that maps to a score of one half.
+    least_repeat: float = 0.5  # The score from which further copies are looked for.
+
+
+@dataclass(frozen=True)
+class Model:
+    medoids: Floats  # (words, 25) contact windows
+    network: Mapping[str, Floats]
+    pooling: Pooling
+    substitution: Floats  # (21, 21) between amino acids; 0 for an unknown one
+    calibration: Mapping[Mode, Calibration] = field(default_factory=dict)
+    scoring: Scoring = field(default_factory=Scoring)
+    ranking: Ranking = field(default_factory=Ranking)
+    training: Mapping[str, Any] = field(default_factory=dict)  # How it was made.
+
+    @cached_property
+    def codebook(self) -> NearestMedoid:
+        return NearestMedoid(self.medoids)
+
+    @cached_property
+    def id(self) -> str:
+        digest = hashlib.sha256(json.dumps([self.scoring, self.ranking]).encode())
+        for _, array in sorted(self._arrays().items()):
+            digest.update(np.ascontiguousarray(array, np.float32).data)
+        return digest.hexdigest()[:16]
+
+    def _arrays(self) -> dict[str, NDArray[np.floating]]:
+        groups: dict[str, Mapping[str, Any]] = {
+            "network": self.network,
+            "pooling": self.pooling._asdict(),
+            **{mode: curves._asdict() for mode, curves in self.calibration.items()},
+        }
+        named = {f"{group}.{name}": a for group in groups for name, a in groups[group].items()}
+        return {"medoids": self.medoids, "substitution": self.substitution, **named}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write plain NumPy arrays and a JSON header."""
+        header = {
+            "kind": "search model",
+            "format": FORMAT,
+            "scoring": self.scoring._asdict(),
+            "ranking": self.ranking._asdict(),
+            "training": self.training,
+        }
+        arrays: dict[str, Any] = {k: np.asarray(a, np.float32) for k, a in self._arrays().items()}
+        with atomic_path(Path(path)) as partial, partial.open("wb") as file:
+            np.savez(file, header=json.dumps(header), **arrays)
+
+
+ModelSource: TypeAlias = Model | str | os.PathLike[str] | None
+
+
+def load_model(source: ModelSource = None) -> Model:
+    """The model in a file that `Model.save` wrote; by default, the one that foldlex ships."""
+    if isinstance(source, Model):
+        return source
+    return _shipped() if source is None else _read(Path(source))
+
+
+@cache
+def _shipped() -> Model:
+    return _read(SHIPPED)
+
+
+def _read(path: Path) -> Model:
+    def group(prefix: str) -> dict[str, Floats]:
+        names = [name for name in file.files if name.startswith(f"{prefix}.")]
+        return {name.partition(".")[2]: aligned(file[name]) for name in names}
+
+    try:
+        with np.load(path) as file:
+            header = json.loads(file["header"].item())
+            if header["format"] <= FORMAT:
+                return Model(
+                    file["medoids"],
+                    group("network"),
+                    Pooling(**group("pooling")),
+                    file["substitution"],
+                    {mode: Calibration(**group(mode)) for mode in MODES},
+                    Scoring(**header["scoring"]),
+                    Ranking(**header["ranking"]),
+                    header["training"],
+                )
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not a search model from foldlex train") from error
+    raise InputError(f"{path} was written by a later foldlex; upgrade to use it")

@@ -1,0 +1,1 @@
+"""From labelled structures to a search model. Only `descent` needs JAX."""

@@ -1,0 +1,72 @@
+"""Batches of chains: small groups of relatives, beside groups that they are mistaken for."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.structures.traces import Traces
+from foldlex.training.examples import Examples
+from foldlex.training.variation import Chain, as_traces, varied
+
+Rows = NDArray[np.int64]
+
+MOST_CHAINS = 48
+MATES = 3
+MATE_WEIGHTS = np.array([0, 1, 1.5, 0.7])  # By levels shared: close relatives teach little.
+LOOKALIKE_SHARE = 0.6
+BACKWARDS_SHARE = 0.35  # A fold read backwards is a new fold, and folds are what is scarce.
+MIRROR_SHARE = 0.08
+
+
+class Batch(NamedTuple):
+    traces: Traces
+    folds: Rows  # (chains,) a backward or mirrored chain has a fold of its own
+    superfamilies: Rows
+
+
+class Batches:
+    def __init__(self, examples: Examples, residues: int, rng: np.random.Generator) -> None:
+        self._examples, self._residues, self._rng = examples, residues, rng
+        self._chains = [Chain.of(examples.traces, row) for row in range(len(examples))]
+        fold_sizes = examples.group_sizes(0)
+        weights = (
+            fold_sizes**-0.3 * examples.group_sizes(1) ** -0.2 * np.where(fold_sizes > 1, 1, 0.3)
+        )
+        self._chances = weights / weights.sum()
+        self.lookalikes: Rows | None = None  # (chains, k) the nearest in other folds
+
+    def draw(self) -> Batch:
+        rng, groups = self._rng, self._examples.groups
+        chains: list[Chain] = []
+        kinds: list[tuple[int, int]] = []  # Each chain's row, and 0, 1 backwards or 2 mirrored.
+        room = self._residues
+        for _ in range(12):
+            if self.lookalikes is not None and kinds and rng.random() < LOOKALIKE_SHARE:
+                near, kind = kinds[rng.integers(len(kinds))]
+                anchor, kind = rng.choice(self.lookalikes[near]), kind % 2
+            else:
+                anchor = rng.choice(len(groups), p=self._chances)
+                kind = int(rng.random() < BACKWARDS_SHARE)
+            mirror = [(anchor, 2)] if kind == 0 and rng.random() < MIRROR_SHARE else []
+            for row, own_kind in [(row, kind) for row in self._relatives(anchor)] + mirror:
+                chain = varied(self._chains[row], self._chains[rng.integers(len(groups))], rng)
+                if len(chain.ca) <= room and len(chains) < MOST_CHAINS:
+                    chains.append((chain, chain.backwards(), chain.mirrored())[own_kind])
+                    kinds.append((row, own_kind))
+                    room -= len(chain.ca)
+            if room < 60:
+                break
+        rows, kind_of = np.array(kinds).T
+        return Batch(as_traces(chains), 3 * groups[rows, 0] + kind_of, groups[rows, 1])
+
+    def _relatives(self, anchor: int) -> list[int]:
+        """`anchor` and some of its fold; one that is alone there is paired with itself."""
+        others = np.flatnonzero(self._examples.folds == self._examples.folds[anchor])
+        others = others[others != anchor]
+        if not len(others):
+            return [anchor, anchor]
+        shared = self._examples.shared_levels(np.array([anchor]), others)
+        weights = MATE_WEIGHTS[shared] / np.bincount(shared)[shared]
+        count = min(MATES, len(others))
+        return [anchor, *self._rng.choice(others, count, replace=False, p=weights / weights.sum())]

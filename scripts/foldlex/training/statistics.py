@@ -1,0 +1,89 @@
+"""The parts of a model that come from the data without gradients: words and whitening."""
+
+import numpy as np
+from Bio.Align import substitution_matrices
+from numpy.typing import NDArray
+from sklearn.utils.extmath import randomized_svd
+
+from foldlex.kernels.dense import aligned
+from foldlex.kernels.medoids import clara
+from foldlex.kernels.nearest import NearestMedoid
+from foldlex.search.contacts import find_contacts
+from foldlex.search.encoding import chains_in_groups, network_inputs
+from foldlex.search.network import COMPILED, Weights, residue_profiles
+from foldlex.search.pooling import Pooling, reaches
+from foldlex.sequences.residues import AMINO_ACIDS
+from foldlex.structures.columns import offsets_of, spans
+from foldlex.training.examples import Examples
+from foldlex.training.settings import TrainingSettings
+
+Floats = NDArray[np.float32]
+
+CODEBOOK_CHAINS = 300
+CODEBOOK_WINDOWS = 100_000
+CHIMERAS_A_COMPONENT = 30
+
+
+def learn_words(examples: Examples, count: int, rng: np.random.Generator) -> Floats:
+    """Medoid contact windows, by CLARA."""
+    chains = rng.permutation(len(examples))[:CODEBOOK_CHAINS]
+    windows = find_contacts(examples.traces.take(chains)).windows
+    windows = windows[rng.permutation(len(windows))[:CODEBOOK_WINDOWS]]
+    return windows[clara(windows, count, seed=int(rng.integers(2**31)), threads=1).rows]
+
+
+def substitution_table() -> Floats:
+    """BLOSUM62 (Henikoff and Henikoff, 1992), raised so that chance pairs score about nothing."""
+    blosum = substitution_matrices.load("BLOSUM62")
+    table = np.array([[blosum[a][b] + 0.5 for b in AMINO_ACIDS] for a in AMINO_ACIDS], np.float32)
+    return np.pad(table, (0, 1))
+
+
+def all_residue_profiles(examples: Examples, codebook: NearestMedoid, weights: Weights) -> Floats:
+    parts = []
+    for chains in chains_in_groups(examples.traces.lengths, 2048):
+        traces = examples.traces.take(chains)
+        inputs = network_inputs(traces, find_contacts(traces), codebook)
+        parts.append(residue_profiles(weights, inputs, COMPILED))
+    return np.concatenate(parts)
+
+
+def reach_of_runs(vectors: Floats, directions: Floats, offsets: NDArray[np.int64]) -> Floats:
+    pieces = np.arange(len(offsets) - 1, dtype=np.int32)[:, None] + np.int32([0, 1])
+    return reaches(vectors, directions, offsets.astype(np.int32), pieces)
+
+
+def fit_pooling(
+    examples: Examples, vectors: Floats, settings: TrainingSettings, rng: np.random.Generator
+) -> Pooling:
+    """Random directions, whitened on chimeras of fragments.
+
+    Whitening on whole chains would take the common folds for noise, and hide their members from
+    one another.
+    """
+    directions = rng.normal(size=(settings.depth, settings.directions))
+    directions = aligned(directions / np.linalg.norm(directions, axis=0))
+    traces, weights = examples.traces, examples.group_sizes(0) ** -0.7
+    counts = rng.integers(1, 6, CHIMERAS_A_COMPONENT * settings.whitened)
+    chains = rng.choice(len(examples), counts.sum(), p=weights / weights.sum())
+    lengths = np.minimum(rng.integers(10, 61, len(chains)), traces.lengths[chains])
+    starts = traces.offsets[chains] + rng.integers(traces.lengths[chains] - lengths + 1)
+    edges = offsets_of(lengths)[offsets_of(counts)]
+    reach = reach_of_runs(vectors[spans(starts, lengths)], directions, edges)
+
+    mean = reach.mean(axis=0)
+    seed = int(rng.integers(2**31))
+    _, spread, axes = randomized_svd(reach - mean, settings.whitened, n_iter=3, random_state=seed)
+    damping = (1 - spread[-1] / spread)[:, None] * axes
+    return Pooling(directions, mean, aligned(axes.T), aligned(damping))
+
+
+def nearest_of_other_folds(
+    examples: Examples, profiles: NDArray[np.int8], count: int = 12
+) -> NDArray[np.int64]:
+    vectors, nearest = profiles.astype(np.float32), []
+    for first in range(0, len(vectors), 512):
+        likeness = vectors[first : first + 512] @ vectors.T
+        likeness[examples.folds[first : first + 512, None] == examples.folds] = -np.inf
+        nearest.append(np.argsort(-likeness, axis=1, kind="stable")[:, :count])
+    return np.concatenate(nearest)

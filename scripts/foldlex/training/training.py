@@ -1,0 +1,101 @@
+"""Train a search model: one network to keep, and two more to learn what its scores mean."""
+
+import importlib.util
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex import __version__
+from foldlex.errors import InputError
+from foldlex.kernels.dense import aligned
+from foldlex.kernels.nearest import NearestMedoid
+from foldlex.labels import LabelSource, as_labels
+from foldlex.parallel import thread_count
+from foldlex.search.library import Library
+from foldlex.search.model import Model
+from foldlex.search.network import Weights
+from foldlex.search.pooling import Pooling, span_profiles
+from foldlex.search.settings import MODES
+from foldlex.structures.sources import Source, as_structures
+from foldlex.training import statistics
+from foldlex.training.calibrating import Trial, calibrate, trial
+from foldlex.training.examples import Examples
+from foldlex.training.settings import FEWEST_STEPS, TrainingSettings
+
+log = logging.getLogger(__name__)
+
+# One thread in each process, so that the model does not depend on the number of cores.
+_ONE_THREAD = dict.fromkeys(("NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_WORKER_ENVIRONMENT = {**_ONE_THREAD, "JAX_PLATFORMS": "cpu"}
+
+
+def train_model(
+    structures: Source,
+    labels: LabelSource,
+    settings: TrainingSettings | None = None,
+    *,
+    where: Mapping[str, str] | None = None,
+    threads: int | None = None,
+) -> Model:
+    """A model from the labelled `structures` that meet `where`, such as ``{"split": "train"}``."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    if not all(map(importlib.util.find_spec, ("jax", "optax"))):
+        raise InputError("training needs JAX: install foldlex with its extra, foldlex[train]")
+    settings, labels = settings or TrainingSettings(), as_labels(labels)
+    chosen = labels.meets(where or {})
+    examples = Examples.labelled(as_structures(structures, threads), labels, chosen)
+    folds = len(np.unique(examples.folds))
+    log.info("Training on %s structures of %s folds", f"{len(examples):,}", f"{folds:,}")
+
+    with ProcessPoolExecutor(min(thread_count(threads), 3), env=_WORKER_ENVIRONMENT) as pool:
+        whole = pool.submit(fit_model, examples, settings)
+        halves = [pool.submit(_cross_fit, examples, half, settings) for half in examples.halves()]
+        by_mode = zip(MODES, *(half.result() for half in halves), strict=True)
+        calibration = {mode: calibrate(examples, trials) for mode, *trials in by_mode}
+        model = whole.result()
+    record = {
+        "version": __version__,
+        "structures": len(examples),
+        "folds": folds,
+        **asdict(settings),
+    }
+    return replace(model, calibration=calibration, training=record)
+
+
+def fit_model(examples: Examples, settings: TrainingSettings) -> Model:
+    """All of a model but its calibration."""
+    from foldlex.training.descent import fit_network
+
+    rng = np.random.default_rng(settings.seed)
+    medoids = statistics.learn_words(examples, settings.words, rng)
+    codebook = NearestMedoid(medoids)
+
+    def pooled(weights: Weights) -> tuple[np.ndarray, Pooling]:
+        vectors = statistics.all_residue_profiles(examples, codebook, _compiled(weights))
+        return vectors, statistics.fit_pooling(examples, vectors, settings, rng)
+
+    def find_lookalikes(weights: Weights) -> NDArray[np.int64]:
+        vectors, pooling = pooled(weights)
+        reach = statistics.reach_of_runs(vectors, pooling.directions, examples.traces.offsets)
+        return statistics.nearest_of_other_folds(examples, span_profiles(reach, pooling))
+
+    weights = fit_network(examples, codebook, settings, find_lookalikes, rng)
+    return Model(medoids, _compiled(weights), pooled(weights)[1], statistics.substitution_table())
+
+
+def _compiled(weights: Weights) -> Weights:
+    return {name: aligned(array) for name, array in weights.items()}
+
+
+def _cross_fit(
+    examples: Examples, held_out: NDArray[np.int64], settings: TrainingSettings
+) -> list[Trial]:
+    """Half the folds and half the steps: as many passes over its data as the kept network."""
+    others = examples.take(np.setdiff1d(np.arange(len(examples)), held_out))
+    model = fit_model(others, replace(settings, steps=max(settings.steps // 2, FEWEST_STEPS)))
+    library = Library.encode(examples.structures, model, threads=1)
+    return [trial(library, held_out, mode) for mode in MODES]
