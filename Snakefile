@@ -23,6 +23,8 @@ include: "rules/codebook.smk"
 include: "rules/profiles.smk"
 include: "rules/similarity.smk"
 include: "rules/map.smk"
+include: "rules/search.smk"
+include: "rules/alphabet.smk"
 include: "rules/skipped.smk"
 
 

@@ -3,7 +3,12 @@
 # Inputs. Naming any of them switches the whole example off.
 structures: null # Files, folders, tar archives, Parquet tables or indexes: one, or a list.
 ids: null # Files that list PDB, AlphaFold DB, SCOPe or CATH ids to download.
-labels: null # A table of id and label.
+reference: null # Structures to search against, in the same forms.
+labels: null # A table of id and label: for the reference if there is one, else for the structures.
+positives: null # Two FASTA files for a small alphabet to tell apart.
+negatives: null
+annotated: null # UniProt flat text, JSON or TSV, or three-line labels, to cut such sets from.
+uniprot_query: null # Or a UniProt query that finds such proteins.
 
 example: true # Run the example when no input is named.
 results: results # The folder to write to.
@@ -33,3 +38,35 @@ similarity:
   metric: cosine # Or euclidean.
   neighbours: 20
   matrix: false # Also write the whole matrix.
+
+search:
+  mode: align # Or profile, which is quicker and aligns nothing.
+  evalue: 10.0 # The highest E-value of a hit.
+  max_hits: null # The most targets for a query; by default, all.
+  measures: false # Add TM-scores, RMSD, lDDT and the superposition.
+  alignment: false # Add the aligned sequences.
+  model: null # A model from the train target; by default, the shipped one.
+
+classify:
+  least_confidence: 0.7 # A label is cut back to the level that has this confidence.
+
+train:
+  steps: 8000
+  where: [] # Only structures with these values in the labels, such as split=train.
+
+alphabet:
+  symbols: null # The size of the alphabet: 3 unless a threshold is given.
+  threshold: null # Stop before the first merge whose ΔE is above this.
+  method: ward # Or polished, or local-search.
+  anchor: auto # Or start, end or none.
+  characteristics: bounded-log-odds # Or log-odds, or frequency.
+  depth: 3 # Of the pattern tree.
+
+segments:
+  features: [transmembrane, signal] # One alphabet for each.
+  length: null # By default 21 for transmembrane and 30 for signal.
+  experimental: false # Use only features shown by experiment.
+
+uniprot:
+  base_url: https://rest.uniprot.org
+  most: 100000 # Refuse a query that finds more entries.

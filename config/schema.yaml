@@ -5,7 +5,12 @@
 properties:
   structures: { type: [array, "null"], items: { type: string, format: path } }
   ids: { type: [array, "null"], items: { type: string, format: file } }
+  reference: { type: [array, "null"], items: { type: string, format: path } }
   labels: { type: [string, "null"], format: file }
+  positives: { type: [string, "null"], format: file }
+  negatives: { type: [string, "null"], format: file }
+  annotated: { type: [string, "null"], format: file }
+  uniprot_query: { type: [string, "null"], input: true }
 
   example: { type: boolean }
   results: { type: string, minLength: 1 }
@@ -39,3 +44,41 @@ properties:
       metric: { enum: [cosine, euclidean] }
       neighbours: { type: integer, minimum: 1 }
       matrix: { type: boolean }
+
+  search:
+    properties:
+      mode: { enum: [align, profile] }
+      evalue: { type: number, minimum: 0 }
+      max_hits: { type: [integer, "null"], minimum: 1 }
+      measures: { type: boolean }
+      alignment: { type: boolean }
+      model: { type: [string, "null"], format: file }
+
+  classify:
+    properties:
+      least_confidence: { type: number, minimum: 0, maximum: 1 }
+
+  train:
+    properties:
+      steps: { type: integer, minimum: 20 }
+      where: { type: [array, "null"], items: { type: string, pattern: "=" } }
+
+  alphabet:
+    properties:
+      symbols: { type: [integer, "null"], minimum: 1, maximum: 20 }
+      threshold: { type: [number, "null"], minimum: 0 }
+      method: { enum: [ward, polished, local-search] }
+      anchor: { enum: [auto, start, end, none] }
+      characteristics: { enum: [bounded-log-odds, log-odds, frequency] }
+      depth: { type: integer, minimum: 1, maximum: 8 }
+
+  segments:
+    properties:
+      features: { type: array, minItems: 1, items: { enum: [transmembrane, signal] } }
+      length: { type: [integer, "null"], minimum: 1 }
+      experimental: { type: boolean }
+
+  uniprot:
+    properties:
+      base_url: { type: string }
+      most: { type: integer, minimum: 1 }

@@ -1,4 +1,4 @@
-"""An indexing, tree and evaluation: alphabet/ for two sets, alphabet_FEATURE/ for annotations."""
+# An indexing, tree and evaluation: alphabet/ for two sets, alphabet_FEATURE/ for annotations.
 
 from foldlex.alphabet.experiments import alphabet_experiments
 

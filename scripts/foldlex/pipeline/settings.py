@@ -11,6 +11,7 @@ import yaml
 
 from foldlex.errors import InputError
 from foldlex.lff.settings import DEFAULTS, CodebookSettings
+from foldlex.search.settings import SearchSettings
 
 Config = dict[str, Any]
 
@@ -25,6 +26,7 @@ def load_settings(given: Mapping[str, Any], root: Path) -> Config:
     for error in jsonschema.Draft202012Validator(schema).iter_errors(config):
         raise InputError(f"setting {'.'.join(map(str, error.path))}: {error.message}")
     _check_codebook(config)
+    SearchSettings(**{key: value for key, value in config["search"].items() if key != "model"})
 
     rules = schema["properties"].items()
     inputs = [key for key, rule in rules if _path_format(rule) or rule.get("input")]
