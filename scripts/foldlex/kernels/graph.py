@@ -23,7 +23,7 @@ class Graph:
 
     @classmethod
     def from_pairs(cls, items: int, first: Rows, second: Rows, values: ArrayLike) -> "Graph":
-        """`values` is (pairs,) or (pairs, layers). Of repeats, either way round, the highest counts."""
+        """`values` is (pairs,) or (pairs, layers). A pair listed twice has its higher value."""
         layers = np.asarray(values, np.float32)
         layers = layers if layers.ndim == 2 else layers[:, None]
         own, other = np.full(items, np.nan, np.float32), first != second

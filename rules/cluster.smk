@@ -1,0 +1,55 @@
+# clusters.parquet: families, superfamilies and folds; on request, representatives.parquet.
+
+CLUSTER_LIMITS = {key: config["cluster"][key] for key in ("min_tm", "coverage")}
+CLUSTER_CODE = source_digest("clustering/families.py", "models/search.npz")
+
+
+if plan.has_structures:
+
+    rule cluster:
+        """Join the hits into three levels. If they lack some that count, search again."""
+        input:
+            rules.index.output,
+            hits=rules.search.output.hits,
+            repeats=rules.search.output.repeats,
+        output:
+            clusters=plan.result("clusters.parquet"),
+            summary=plan.result("clusters.summary.parquet"),
+            levels=plan.result("clusters.levels.parquet"),
+            skipped=plan.result("clusters.skipped.parquet"),
+        log:
+            plan.log("cluster"),
+        conda:
+            ENVIRONMENT
+        threads: 16
+        params:
+            folder=rules.index.params.folder,
+            options=flags(
+                method=config["cluster"]["method"], hits=rules.search.output.hits, model=MODEL
+            ),
+            code=CLUSTER_CODE,
+        shell:
+            "python -m foldlex cluster {params.folder:q} {params.options:q} --threads {threads}"
+            " -o {output.clusters:q} 2>&1 | tee {log:q}"
+
+    plan.targets += rules.cluster.output
+
+
+if plan.has_structures and any(limit is not None for limit in CLUSTER_LIMITS.values()):
+
+    use rule cluster as representatives with:
+        input:
+            rules.index.output,
+        output:
+            clusters=plan.result("representatives.parquet"),
+            summary=plan.result("representatives.summary.parquet"),
+            levels=plan.result("representatives.levels.parquet"),
+            skipped=plan.result("representatives.skipped.parquet"),
+        log:
+            plan.log("representatives"),
+        params:
+            folder=rules.index.params.folder,
+            options=flags(**CLUSTER_LIMITS, model=MODEL),
+            code=CLUSTER_CODE,
+
+    plan.targets += rules.representatives.output

@@ -1,0 +1,231 @@
+"""``foldlex cluster``, and the commands that make, extend and score other clusterings."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from foldlex.cli import options, structure_options
+from foldlex.cli.outputs import refuse_overwrite
+from foldlex.clustering.settings import (
+    COVERAGE,
+    MERGING_EVALUE,
+    MERGING_SHIFT,
+    METHODS,
+    MIN_TM,
+    PROFILE_METHODS,
+    SET_MEASURES,
+    ClusterSettings,
+)
+
+log = logging.getLogger(__name__)
+
+min_tm = click.option(
+    "--min-tm",
+    type=click.FloatRange(0, 1),
+    help=f"Least TM-score of a member to its representative; {MIN_TM} with --coverage alone.",
+)
+coverage = click.option(
+    "--coverage",
+    type=click.FloatRange(0, 1),
+    help=f"Least aligned share of both chains; {COVERAGE} with --min-tm alone.",
+)
+
+
+@click.command()
+@structure_options.inputs
+@options.output_table
+@min_tm
+@coverage
+@click.option("--method", type=click.Choice(METHODS), default=METHODS[0], help="How to join.")
+@click.option(
+    "--hits",
+    type=options.EXISTING_FILE,
+    help="Parquet table from searching INPUT against itself, to save searching again.",
+)
+@structure_options.narrowing
+@options.model
+@options.threads
+def cluster(
+    inputs: tuple[Path, ...],
+    output: Path,
+    chains: tuple[str, ...],
+    exclude: tuple[str, ...],
+    domains: Path | None,
+    **chosen: Any,
+) -> None:
+    """Sort structures into families, superfamilies and folds.
+
+    With --min-tm or --coverage, make one level instead, in which each member meets both against
+    its representative. Tables beside OUTPUT describe each cluster and each level.
+    """
+    from foldlex.clustering.families import cluster_structures
+    from foldlex.structures.reading import read_structures
+
+    ClusterSettings(chosen["method"], chosen["min_tm"], chosen["coverage"])
+    _check_outputs(output, [*inputs, domains, chosen["hits"], chosen["model"]])
+    source: Any = inputs[0]  # So that an index is used as it is.
+    if len(inputs) > 1 or chains or exclude or domains:
+        source = read_structures(
+            inputs, chains=chains, exclude=exclude, domains=domains, threads=chosen["threads"]
+        )
+    cluster_structures(source, **chosen).write(output)
+
+
+@click.command()
+@click.argument("new", type=options.EXISTING)
+@click.argument("clustered", type=options.EXISTING)
+@click.option(
+    "--clusters", type=options.EXISTING_FILE, required=True, help="Table from foldlex cluster."
+)
+@options.output_table
+@min_tm
+@coverage
+@options.model
+@options.threads
+def assign(
+    new: Path,
+    clustered: Path,
+    clusters: Path,
+    output: Path,
+    model: Path | None,
+    threads: int | None,
+    **limits: Any,
+) -> None:
+    """Place NEW structures in the clusters that were made from CLUSTERED.
+
+    The clusters stay as they are. For a representative set, give its --min-tm and --coverage.
+    """
+    from foldlex.clustering.assigning import ASSIGNMENTS, assignment_table
+    from foldlex.files.tables import write_table
+    from foldlex.search.model import load_model
+
+    refuse_overwrite([output], [new, clustered, clusters, model])
+    loaded = load_model(model)
+    table = assignment_table(new, clustered, clusters, ClusterSettings(**limits), loaded, threads)
+    write_table(table, output, ASSIGNMENTS, {"model": loaded.id, "settings": limits})
+    unplaced = table["cluster"].null_count
+    log.info("Wrote %s rows to %s; %s fit no cluster", f"{len(table):,}", output, f"{unplaced:,}")
+
+
+def _numbers(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> list:
+    try:
+        return [[float(number) for number in shift.split(",")] for shift in given]
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@click.command("cluster-table")
+@click.argument("table", type=options.EXISTING_FILE)
+@options.output_table
+@click.option(
+    "--score",
+    "scores",
+    multiple=True,
+    metavar="COLUMN",
+    help="Column to use, if not score, cosine, bits or evalue. Repeat for the three-way model.",
+)
+@click.option(
+    "--shift",
+    "shifts",
+    multiple=True,
+    metavar="X[,Y...]",
+    callback=_numbers,
+    show_default="the mean of all pairs",
+    help="Taken off each score: higher gives tighter clusters. Repeat for more levels.",
+)
+@click.option("--overlap", is_flag=True, help="Let an item be in several clusters.")
+@click.option("--sets", type=click.Choice(SET_MEASURES), help="Compare items by their neighbours.")
+@click.option("--distances", is_flag=True, help="Lower scores are closer.")
+def cluster_table(table: Path, output: Path, **chosen: Any) -> None:
+    """Cluster any similarities by ADDI-S.
+
+    TABLE is a labelled square matrix, or pairs: two ids and scores, or BLAST's 12 columns.
+    """
+    from foldlex.clustering.similarities import cluster_similarities
+
+    _check_outputs(output, [table])
+    cluster_similarities(table, **chosen).write(output)
+
+
+@click.command("merge-families")
+@click.argument("members", type=options.EXISTING_FILE)
+@click.argument("hits", type=options.EXISTING_FILE)
+@options.output_table
+@click.option(
+    "--sets", type=click.Choice(SET_MEASURES), default=SET_MEASURES[0], help="How sets compare."
+)
+@click.option(
+    "--shift", type=click.FloatRange(0, 1), default=MERGING_SHIFT, help="Higher merges less."
+)
+@click.option(
+    "-e", "--evalue", type=click.FloatRange(min=0), default=MERGING_EVALUE, help="Highest E-value."
+)
+def merge(members: Path, hits: Path, output: Path, **chosen: Any) -> None:
+    """Merge families whose members find the same homologues.
+
+    MEMBERS has id and family, or is a cluster table from foldlex, MMseqs2 or Foldseek. HITS is
+    from foldlex search, BLAST, MMseqs2 or Foldseek.
+    """
+    from foldlex.clustering.similarities import merge_families
+
+    _check_outputs(output, [members, hits])
+    merge_families(members, hits, **chosen).write(output)
+
+
+@click.command("cluster-profiles")
+@click.argument("profiles", type=options.EXISTING_FILE)
+@options.output_table
+@click.option(
+    "--method",
+    type=click.Choice(PROFILE_METHODS),
+    default=PROFILE_METHODS[0],
+    help="Intelligent K-Means, or Ward's hierarchy by merging or by splitting.",
+)
+@click.option(
+    "--clusters",
+    type=click.IntRange(min=1),
+    show_default="as many as K-Means finds",
+    help="How many to cut a hierarchy into.",
+)
+def cluster_profiles(profiles: Path, output: Path, **chosen: Any) -> None:
+    """Cluster a table from foldlex profile, and list the patterns that mark each cluster.
+
+    A hierarchy is also written beside OUTPUT, as a Newick tree (.nwk).
+    """
+    from foldlex.clustering import profiles as stage
+    from foldlex.lff.profiles import read_profiles
+
+    _check_outputs(output, [profiles])
+    stage.cluster_profiles(read_profiles(profiles), **chosen).write(output)
+
+
+@click.command("evaluate-clusters")
+@click.argument("clusters", type=options.EXISTING_FILE)
+@options.labels
+def evaluate_clusters(clusters: Path, labels: Path) -> None:
+    """Measure a table of clusters against known labels, by B-cubed.
+
+    Precision is the mean share of an id's cluster that has its label, and recall the mean share
+    of its label that is in its cluster.
+    """
+    from foldlex.clustering import scoring
+
+    scores = scoring.evaluate_clusters(clusters, labels)
+    click.echo(f"{'level':<13}{'labels':<13}{'precision':>9}{'recall':>9}{'F1':>9}")
+    for (level, truth), score in scores.items():
+        click.echo(f"{level:<13}{truth:<13}" + "".join(f"{value:9.3f}" for value in score))
+
+
+def _check_outputs(output: Path, inputs: list[Path | None]) -> None:
+    from foldlex.clustering.tables import SIDE_TABLES, TREE_SUFFIX
+    from foldlex.files.atomic import check_writable
+    from foldlex.files.tables import side_table_path
+
+    sides = [side_table_path(output, name) for name in SIDE_TABLES]
+    refuse_overwrite([output, output.with_suffix(TREE_SUFFIX), *sides], inputs)
+    check_writable(output)
+
+
+COMMANDS = [cluster, assign, cluster_table, merge, cluster_profiles, evaluate_clusters]

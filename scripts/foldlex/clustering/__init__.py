@@ -1,0 +1,1 @@
+"""Families, superfamilies and folds; representative sets; clusters of any similarities."""

@@ -1,0 +1,157 @@
+"""The hits that can join chains: strong enough, and over the whole of both."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from foldlex.clustering.chains import Chains
+from foldlex.errors import InputError
+from foldlex.files.tables import read_table, side_table_path
+from foldlex.search.calibration import Calibration, domain_count
+from foldlex.search.encoding import Block
+from foldlex.search.hits import HITS, REPEATS
+from foldlex.search.searching import Search
+from foldlex.search.settings import SearchSettings
+from foldlex.structures.columns import is_valid
+
+log = logging.getLogger(__name__)
+
+Rows = NDArray[np.int64]
+
+LEAST_P_FOLD = 0.3  # Weaker hits count for nothing.
+LEAST_COVERAGE = 0.4
+LONG_REST, LONG_REST_COVERAGE = 80, 0.6  # To leave out this many residues, a hit must cover this.
+SHORTEST_DOMAIN = 35
+LOOSE_DOMAIN = 0.06  # The share of its contacts that leave it, at most.
+MOST_OF_A_DOMAIN = 0.7
+
+
+class Links(NamedTuple):
+    """Between items; a pair may be listed either way round, or both."""
+
+    query: Rows
+    target: Rows
+    score: NDArray[np.float32]
+    identity: NDArray[np.float32]  # NaN where a sequence is unknown.
+    whole: NDArray[np.bool_]  # Whether the chains cover each other.
+
+
+def score_for(calibration: Calibration, level: str, probability: float) -> float:
+    """The lowest score that gives this probability of sharing `level`."""
+    scores = np.linspace(0, 1, 1001)
+    reached = calibration.probability(scores, level) >= probability
+    return float(scores[reached.argmax()]) if reached.any() else 1.0
+
+
+def find_links(queries: Chains, targets: Chains, hits: Path | None, threads: int | None) -> Links:
+    """The same links whatever the size of the set: from `hits` only if it lacks none of them."""
+    library = targets.library
+    calibration = library.model.calibration["align"]
+    floor = score_for(calibration, "fold", LEAST_P_FOLD)
+    size = domain_count(library.lengths[library.encoding_of])
+    needed = float(calibration.evalue(np.array(floor), queries.block.lengths, size).max())
+    tables = _stored(hits, targets, needed) if hits else None
+    if tables is None:
+        once = targets.library.take(targets.members)
+        asked = once if queries is targets else queries.library.take(queries.members)
+        settings = SearchSettings(evalue=needed)
+        tables = Search(asked, once, settings, None, None, threads).tables()
+    sides, spare = (queries, targets), [_spare(chains.block) for chains in (queries, targets)]
+    parts = [_links(*pair, sides, spare, floor) for pair in tables]
+    return Links(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _stored(path: Path, chains: Chains, needed: float) -> Iterator[tuple[pa.Table, ...]] | None:
+    hits, provenance = read_table(path, HITS)
+    settings, ids = provenance["settings"], set(chains.library.structures.ids)
+    if provenance["model"] != chains.library.model.id:
+        raise InputError(f"{path} was made by another model than the one in use")
+    if any(set(hits[side].unique().to_pylist()) != ids for side in ("query", "target")):
+        raise InputError(f"{path} is not a search of exactly these structures against themselves")
+    repeats = side_table_path(path, "repeats")
+    faults = {
+        "holds no alignments": settings["mode"] != "align",
+        "was cut to each query's best hits": settings["max_hits"] is not None,
+        f"has no {repeats.name} beside it": not repeats.is_file(),
+        f"ends at E = {settings['evalue']:g}, and a set this large needs {np.ceil(needed):g}": (
+            settings["evalue"] < needed
+        ),
+    }
+    for fault in filter(faults.get, faults):
+        log.info("Searching again: %s %s", path, fault)
+        return None
+    return iter([(hits, read_table(repeats, REPEATS)[0])])
+
+
+def _spare(block: Block) -> NDArray[np.float64]:
+    """How many residues of each chain a hit may leave out: fewer than make a domain."""
+    lengths = block.lengths
+    spare = np.maximum(LONG_REST, (1 - LONG_REST_COVERAGE) * lengths)
+    spare = np.minimum(spare, (1 - LEAST_COVERAGE) * lengths)
+    (start, stop), whole = block.ranges.T, lengths[block.chain_of_span]
+    smaller = np.minimum(stop - start, whole - (stop - start))
+    loose = (block.leaks * (stop - start) <= LOOSE_DOMAIN * smaller) & (smaller >= SHORTEST_DOMAIN)
+    loose &= (start == 0) | (stop == whole)
+    np.minimum.at(spare, block.chain_of_span[loose], MOST_OF_A_DOMAIN * smaller[loose])
+    return spare
+
+
+def _links(
+    hits: pa.Table, repeats: pa.Table, sides: tuple[Chains, Chains], spare: list, floor: float
+) -> Links:
+    best, further = _columns(hits, sides, floor), _columns(repeats, sides, floor)
+    pair, further_pair = (c["q"] * len(sides[1]) + c["t"] for c in (best, further))
+
+    # Domains that sit differently in two chains match one at a time.
+    several = np.flatnonzero(np.isin(pair, further_pair))
+    pairs, group = np.unique(np.r_[pair[several], further_pair], return_inverse=True)
+    together = np.full(len(pairs), np.inf)
+    for side in "qt":
+        start, end, covered = (
+            np.r_[best[side + name][several], further[side + name]]
+            for name in ("start", "end", "covered")
+        )
+        order = np.lexsort((start, group))
+        apart = group[order] << 32  # So that one running maximum serves every pair.
+        start, stop = start[order] + apart, end[order] + 1 + apart
+        earlier = np.r_[start[:1], np.maximum.accumulate(stop)[:-1]]
+        new = np.clip(stop - np.maximum(start, earlier), 0, covered[order])
+        together = np.minimum(together, np.bincount(group[order], new, len(pairs)))
+
+    whole = np.ones(len(pair), bool)
+    for side, chains, allowed in zip("qt", sides, spare, strict=True):
+        covered = best[side + "covered"]
+        covered[several] = np.maximum(covered[several], together[group[: len(several)]])
+        whole &= chains.block.lengths[best[side]] - covered <= allowed[best[side]]
+    return Links(best["q"], best["t"], best["score"], best["identity"], whole)
+
+
+def _columns(hits: pa.Table, sides: tuple[Chains, Chains], floor: float) -> dict[str, Any]:
+    def numbers(column: pa.ChunkedArray) -> np.ndarray:
+        array = column.combine_chunks()
+        kind = np.float32 if array.type == pa.float32() else np.int32
+        return np.frombuffer(array.buffers()[1] or b"", kind)[array.offset :][: len(array)]
+
+    kept = numbers(hits["score"]) >= floor
+    rows = {}
+    for side, chains in zip(("query", "target"), sides, strict=True):
+        ids = chains.library.structures.table["id"].combine_chunks()
+        member = numbers(pc.index_in(hits[side], ids))
+        rows[side[0]] = chains.item_of[member]
+        kept &= chains.members[rows[side[0]]] == member  # Once for identical chains.
+    columns = {
+        "score": numbers(hits["score"])[kept],
+        "identity": np.where(is_valid(hits["identity"]), numbers(hits["identity"]), np.nan)[kept],
+    }
+    for side, chains in zip("qt", sides, strict=True):
+        columns[side] = rows[side][kept]
+        lengths = chains.block.lengths[columns[side]]
+        columns[side + "covered"] = np.rint(numbers(hits[side + "cov"])[kept] * lengths)
+        columns |= {side + end: numbers(hits[side + end])[kept] for end in ("start", "end")}
+    return columns

@@ -1,0 +1,136 @@
+"""Representatives that every member matches, found without aligning every pair."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.clustering.chains import Chains
+from foldlex.clustering.levels import Level
+from foldlex.clustering.settings import REDUNDANCY
+from foldlex.kernels.agreement import measure_agreement
+from foldlex.kernels.alignment import align
+from foldlex.parallel import progress, thread_map
+from foldlex.search.encoding import Block
+from foldlex.search.model import Model
+
+Rows = NDArray[np.int64]
+Floats = NDArray[np.float32]
+
+TRIES = 16  # A chain is aligned with this many representatives at most, the likest first.
+_BATCH, _TASK = 256, 64
+
+
+class Matcher:
+    """Whole chains of one block against one another."""
+
+    def __init__(self, block: Block, model: Model, limits: tuple[float, float]) -> None:
+        self.block, self.model, self.limits = block, model, np.array(limits)
+
+    @cached_property
+    def profiles(self) -> Floats:
+        """Whole numbers, so that their products do not depend on the order of summing."""
+        return self.block.profiles[self.block.span_offsets[:-1]].astype(np.float32)
+
+    def likeness(self, items: Rows, others: Rows, profiles: Floats | None = None) -> Floats:
+        """Cosines, or -1 where a search would not align the pair or the lengths rule it out."""
+        norms = self.block.profile_lengths[self.block.span_offsets[:-1]]
+        profiles = self.profiles[others] if profiles is None else profiles
+        cosines = self.profiles[items] @ profiles.T / np.outer(norms[items], norms[others])
+        ratio = self.block.lengths[items, None] / self.block.lengths[others]
+        possible = np.minimum(ratio, 1 / ratio) >= self.limits.max()
+        return np.where(possible & (cosines > self.model.ranking.least_cosine), cosines, -1)
+
+    def measure(self, items: Rows, others: Rows) -> NDArray[np.float64]:
+        """(pairs, 2) the TM-score and the aligned share, each for the longer chain."""
+        block = self.block
+        runs = block.offsets[np.c_[items, items + 1, others, others + 1]]
+        tables = np.stack([self.model.substitution])
+        found = align(block.points, block.points, runs, self.model.scoring, tables)
+        longer = np.maximum(block.lengths[items], block.lengths[others])
+        moving, fixed = block.ca[found.path[:, 0]], block.ca[found.path[:, 1]]
+        tm = measure_agreement(fixed, moving, found.offsets, np.c_[longer, longer]).tm[:, 0]
+        return np.c_[tm.clip(max=1), np.diff(found.offsets) / longer]
+
+    def meets(self, measures: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return (measures >= self.limits).all(axis=1)
+
+    def place(self, items: Rows, chosen: Rows, profiles: Floats) -> tuple[Rows, np.ndarray, Floats]:
+        """Which of `chosen` each item matches, or -1; the measures; and the cosines tried."""
+        cosines = np.pad(
+            self.likeness(items, chosen, profiles), ((0, 0), (0, 1)), constant_values=-1
+        )
+        place, measures = np.full(len(items), -1), np.full((len(items), 2), np.nan)
+        tried, rows = np.full((len(items), TRIES), -1, np.float32), np.arange(len(items))
+        for attempt in range(TRIES):
+            best = cosines[rows].argmax(axis=1)
+            tried[rows, attempt], cosines[rows, best] = cosines[rows, best], -1
+            rows, best = (x[tried[rows, attempt] > -1] for x in (rows, best))
+            found = self.measure(items[rows], chosen[best])
+            met = self.meets(found)
+            place[rows[met]], measures[rows[met]], rows = best[met], found[met], rows[~met]
+            if not len(rows):
+                break
+        return place, measures, tried
+
+    def improve(
+        self, items: Rows, chosen: Rows, place: Rows, measures: np.ndarray, threads: int | None
+    ) -> tuple[Rows, Floats]:
+        """Align each item with its likest other representative, and move it if that is better.
+
+        Changes `place` and `measures`, and returns the runner-up and its TM-score.
+        """
+        runner_up, next_score = np.full(len(items), -1), np.full(len(items), np.nan, np.float32)
+        profiles = self.profiles[chosen]
+
+        def improve_some(rows: Rows) -> None:
+            cosines = self.likeness(items[rows], chosen, profiles)
+            cosines[np.arange(len(chosen)) == place[rows, None]] = -1
+            rows, other = (x[cosines.max(axis=1) > -1] for x in (rows, cosines.argmax(axis=1)))
+            found = self.measure(items[rows], chosen[other])
+            better = self.meets(found) & (found[:, 0] > measures[rows, 0])
+            runner_up[rows] = np.where(better, place[rows], other)
+            next_score[rows] = np.where(better, measures[rows, 0], found[:, 0])
+            place[rows[better]], measures[rows[better]] = other[better], found[better]
+
+        list(thread_map(improve_some, tasks(np.arange(len(items))), threads))
+        return runner_up, next_score
+
+
+def tasks(items: Rows, size: int = _TASK) -> list[Rows]:
+    return np.split(items, range(size, len(items), size))
+
+
+def representative_level(chains: Chains, limits: tuple[float, float], threads: int | None) -> Level:
+    """Longest first, each chain joins a representative that it matches, or becomes one."""
+    matcher, count = Matcher(chains.block, chains.library.model, limits), len(chains)
+    place, measures = np.full(count, -1), np.ones((count, 2))
+    chosen, profiles, known = np.empty(count, np.int64), np.empty_like(matcher.profiles), 0
+
+    def against_earlier(items: Rows) -> tuple[Rows, np.ndarray, Floats]:
+        return matcher.place(items, chosen[:known], profiles[:known])
+
+    batches = tasks(np.argsort(-chains.block.lengths, kind="stable"), _BATCH)
+    for batch in progress(batches, "Choosing representatives"):
+        parts = zip(*thread_map(against_earlier, tasks(batch), threads), strict=True)
+        place[batch], measures[batch], tried = map(np.concatenate, parts)
+        left, tried = batch[place[batch] < 0], tried[place[batch] < 0]
+        cosines = matcher.likeness(left, left)
+        for row, item in enumerate(left):
+            if place[item] >= 0:
+                continue
+            place[item], measures[item] = known, 1
+            chosen[known], profiles[known] = item, matcher.profiles[item]
+            # The rest of the batch try it if it is among the likest that they have seen.
+            rows = np.flatnonzero((place[left] < 0) & (cosines[row] > tried.min(axis=1)))
+            if len(rows):
+                tried[rows, tried[rows].argmin(axis=1)] = cosines[row, rows]
+                found = matcher.measure(left[rows], np.full(len(rows), item))
+                met = matcher.meets(found)
+                place[left[rows[met]]], measures[left[rows[met]]] = known, found[met]
+            known += 1
+
+    items, chosen = np.arange(count), chosen[:known]
+    following = matcher.improve(items, chosen, place, measures, threads)
+    tm, coverage = measures.T
+    return Level(REDUNDANCY, items, place, tm, *following, chosen, {"coverage": coverage})
