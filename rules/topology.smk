@@ -1,4 +1,4 @@
-"""topology.parquet and topology.summary.parquet, the same as text, and topology.png if asked."""
+# topology.parquet, its summary, the same in three text formats, and topology.png.
 
 if plan.has("sequences"):
 

@@ -52,7 +52,7 @@ def test_measures_follow_their_definitions():
 def test_penalties_leave_unknown_residues_and_helix_ends_free():
     penalties = piece_of(labelled("U" * 5 + "I" * 10 + "M" * 20 + "O" * 10)).penalties
     assert not penalties[:5].any()
-    assert (penalties[5:15, HELIX] > RULED_OUT).tolist() == [False] * 7 + [True] * 3
+    assert (penalties[5:15, HELIX] > RULED_OUT).tolist() == [False] * 8 + [True] * 2
     assert (penalties[25] == 0).tolist() == [False, False, True, True, False]
     assert penalties[33, OUTSIDE] > penalties[33, INSIDE] == RULED_OUT
 

@@ -20,10 +20,9 @@ NO_HELIX = SIGNAL + 1  # The state of a mature chain that has no helix; it claim
 
 # Training shows far more helices than a proteome has. That is right for
 # placing the helices of a membrane protein; to decide whether it is one, each is marked down.
-_CAUTIOUS_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-2.5)
-_PLACING_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-0.5)
-# As a model's decisions, but so lenient that the full ensemble hardly ever overrules a "no".
-_SCREENS = np.array([[1, -1, 8.5], [1, -2.5, 16.5]])
+_CAUTIOUS_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-3.5)
+_PLACING_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-0.7)
+_DISMISSED = 0.02  # From below this probability, further members hardly ever reach a "yes".
 # The decisions are not extrapolated to lengths that they were not fitted on.
 _FITTED_LENGTHS = (50, 2000)
 LIKELY_HELICAL = 0.35  # The threshold of best Matthews correlation for so rare a class.
@@ -60,11 +59,13 @@ class Topologies:
     p_helix: Doubles
 
 
-def weigh(members: Sequence[Parameters], packed: Packed) -> Evidence:
-    """The first member sees every protein, and the others those that it cannot dismiss."""
+def weigh(members: Sequence[Parameters], packed: Packed, decisions: Floats | None) -> Evidence:
+    """The first member sees every protein; the others skip those that `decisions` dismiss."""
     chain, heads = scores(members[0], packed, NUMPY)
     evidence = _evidence(chain, heads, packed.starts, packed.stops)
-    doubtful = ((evidence.features * _SCREENS).sum(axis=2) > 0).any(axis=1)
+    doubtful = np.ones(len(heads), bool)
+    if decisions is not None:
+        doubtful = _decide(evidence.features, decisions).max(axis=0) > _DISMISSED
     if len(members) == 1 or not doubtful.any():
         return evidence
     some, rows = packed.subset(doubtful)
@@ -74,9 +75,15 @@ def weigh(members: Sequence[Parameters], packed: Packed) -> Evidence:
         chain += more_chain
         heads += more_heads
     better = _evidence(chain / len(members), heads / len(members), some.starts, some.stops)
-    for name, old, new in zip(Evidence._fields, evidence, better, strict=True):
-        old[rows if name in ("weights", "parts") else doubtful] = new
+    for name in Evidence._fields:
+        own = rows if name in ("weights", "parts") else doubtful
+        getattr(evidence, name)[own] = getattr(better, name)
     return evidence
+
+
+def _decide(features: Doubles, decisions: Floats) -> Doubles:
+    """(2, proteins): the probability of a signal peptide, and that of helices."""
+    return 1 / (1 + np.exp(-(features * decisions).sum(axis=2).T))
 
 
 def _evidence(
@@ -94,8 +101,9 @@ def _evidence(
 def decode(records: Sequence[Record], model: TopologyModel) -> Topologies:
     """The topology of each of `records`, which should be few enough to stay in the cache."""
     packed = pack([encode(record.sequence) for record in records])
-    weights, sites, parts, cleavage, helical, features = weigh(model.networks.members, packed)
-    p_signal, p_helix = 1 / (1 + np.exp(-(features * model.decisions).sum(axis=2).T))
+    evidence = weigh(model.networks.members, packed, model.decisions)
+    weights, sites, parts, cleavage, helical, features = evidence
+    p_signal, p_helix = _decide(features, model.decisions)
     cleavage[:, 0] = 0
     if len(secreted := np.flatnonzero(p_signal > LIKELY_SIGNAL)):
         heads = packed.heads[secreted]
@@ -107,6 +115,8 @@ def decode(records: Sequence[Record], model: TopologyModel) -> Topologies:
     signal_ends = np.where(p_signal > LIKELY_SIGNAL, cleavage.argmax(axis=1), 0)
     chosen = np.flatnonzero(p_helix > LIKELY_HELICAL)
     starts, stops = packed.starts, packed.stops
+    # Helices are placed in the light of that decision, so that no stretch is left to neither.
+    sites[:, 1:] *= np.where(signal_ends, 1e3, 1e-3)[:, None]
     placed, _, helical[chosen] = grammar.posteriors(
         weights, sites[chosen], _PLACING_LENGTHS, starts[chosen], stops[chosen]
     )

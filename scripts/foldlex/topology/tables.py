@@ -100,7 +100,7 @@ def find_regions(found: Topologies) -> Regions:
     )
     start = first - found.starts[protein] + 1
     real = first < found.stops[protein]  # The rest is padding between proteins.
-    columns = (protein, state, start, start + sizes - 1, confidence)
+    columns: tuple[NDArray, ...] = (protein, state, start, start + sizes - 1, confidence)
     return Regions(found, *(column[real] for column in columns))
 
 

@@ -114,8 +114,8 @@ def evaluate_topology(labelled: Path, output: Path, model: Path | None) -> None:
 @click.command("train-topology")
 @click.argument("labelled", type=options.EXISTING_FILE)
 @click.option("-o", "--output", type=options.NEW_FILE, required=True, help="Model to write: .npz.")
-@click.option("--members", type=click.IntRange(min=1), default=2, help="Networks to average.")
-@click.option("--steps", type=click.IntRange(min=1), default=2000, help="Batches for each.")
+@click.option("--members", type=click.IntRange(min=1), default=3, help="Networks to average.")
+@click.option("--steps", type=click.IntRange(min=1), default=1500, help="Batches for each.")
 @click.option(
     "--symbols",
     type=click.IntRange(2, 20),

@@ -40,7 +40,7 @@ def properties() -> NDArray[np.float64]:
     return (columns - columns.mean(axis=0)) / columns.std(axis=0) * [1, *[0.6] * 7]
 
 
-def substitutes(frequencies: NDArray[np.float64], draws: int = 256) -> NDArray[np.uint8]:
+def substitutes(frequencies: NDArray[np.floating], draws: int = 256) -> NDArray[np.uint8]:
     """(21, draws): other residues for each, as often as BLOSUM62 has them take its place."""
     blosum = substitution_matrices.load("BLOSUM62")
     half_bits = np.array([[blosum[a][b] for b in AMINO_ACIDS] for a in AMINO_ACIDS])

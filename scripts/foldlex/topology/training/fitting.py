@@ -26,9 +26,12 @@ from foldlex.topology.network import (
     site_scores,
 )
 from foldlex.topology.training.chemistry import properties
+from foldlex.topology.training.pieces import margins
 from foldlex.topology.training.sampling import PIECES, Batch, Sampler
 
-LEARNING_RATE, WEIGHT_DECAY = 6e-3, 0.1
+LEARNING_RATE, WEIGHT_DECAY = 6e-3, 0.8
+CLEAVER_DECAY = 0.1
+MARGIN = 4.0
 PEPTIDES = 16  # In a cleaver's batch.
 
 
@@ -88,13 +91,15 @@ def fit_cleaver(
 
 
 def _gradient(chain: Array, sites: Array, batch: Batch) -> tuple[Array, Array]:
-    """That of minus the log probability of the labels: expected parts, without and with them."""
-    spans = grammar.USUAL_LENGTHS, batch.packed.starts, batch.packed.stops
+    """That of the softmax-margin loss: the parts expected without the labels, less those with."""
     weights, sites = grammar.exponentiate(chain, sites)
-    free = grammar.posteriors(weights, sites, *spans)
-    held = grammar.posteriors(
-        weights * np.exp(batch.penalties), sites * np.exp(batch.site_penalties), *spans
-    )
+
+    def expected(added: Array, added_to_sites: Array) -> tuple[Array, ...]:
+        spans = grammar.USUAL_LENGTHS, batch.packed.starts, batch.packed.stops
+        return grammar.posteriors(weights * np.exp(added), sites * np.exp(added_to_sites), *spans)
+
+    free = expected(*(MARGIN * part for part in margins(batch.penalties, batch.site_penalties)))
+    held = expected(batch.penalties, batch.site_penalties)
     return (free[0] - held[0]) / PIECES, (free[1] - held[1]).astype(np.float32) / PIECES
 
 
@@ -156,7 +161,7 @@ def _member_step(steps: int) -> tuple[Any, Callable, Callable]:
 
 @cache
 def _cleaver_step(steps: int) -> tuple[Any, Callable]:
-    optimiser = optax.adamw(_schedule(steps), weight_decay=WEIGHT_DECAY)
+    optimiser = optax.adamw(_schedule(steps), weight_decay=CLEAVER_DECAY)
 
     def loss(parameters: Any, pooling: Array, heads: Array, ends: Array, masks: Array) -> Array:
         kept = iter(masks)

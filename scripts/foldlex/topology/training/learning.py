@@ -32,8 +32,8 @@ Alphabet = int | NDArray[np.intp] | None
 
 
 class Recipe(NamedTuple):
-    members: int = 2
-    steps: int = 2000
+    members: int = 3
+    steps: int = 1500
     seed: int = 0
     alphabet: Alphabet = None
 
@@ -119,8 +119,8 @@ def _indexing(proteins: Sequence[Labelled], alphabet: Alphabet) -> NDArray[np.in
 
 def _features(members: Sequence[Parameters], proteins: Sequence[Labelled]) -> Doubles:
     codes = [encode(protein.sequence) for protein in proteins]
-    parts = [weigh(members, pack(codes[k : k + 64])).features for k in range(0, len(codes), 64)]
-    return np.concatenate(parts)
+    batches = (pack(codes[k : k + 64]) for k in range(0, len(codes), 64))
+    return np.concatenate([weigh(members, packed, None).features for packed in batches])
 
 
 def _decisions(features: Doubles, proteins: Sequence[Labelled]) -> Floats:

@@ -12,19 +12,22 @@ from numpy.typing import NDArray
 
 from foldlex.sequences.residues import encode
 from foldlex.topology.grammar import (
+    ENTER,
     HELIX,
     INSIDE,
+    LEAVE,
     LOOP,
     OUTSIDE,
     SHORTEST_HELIX,
     SIGNAL,
     SITES,
+    Doubles,
     Floats,
 )
 from foldlex.topology.training.labelled import Labelled
 
 RULED_OUT = -8.0
-SLACK, SLACK_COST = 3, 0.4
+SLACK, SLACK_COST = 2, 0.8
 
 _LOOPS, _HELICES = [LOOP + INSIDE, LOOP + OUTSIDE], [HELIX + INSIDE, HELIX + OUTSIDE]
 _ALLOWED = {
@@ -48,7 +51,7 @@ class Piece(NamedTuple):
     @property
     def signal_end(self) -> int:
         """The length of the signal peptide, as far as the grammar can hold it."""
-        return np.count_nonzero(self.penalties[: SITES - 1, :SIGNAL].max(axis=1) == RULED_OUT)
+        return int(np.sum(self.penalties[: SITES - 1, :SIGNAL].max(axis=1) == RULED_OUT))
 
     def excerpt(self, start: int, stop: int) -> "Piece":
         """Where a cut falls in a helix, what is left of that helix becomes unknown."""
@@ -63,8 +66,22 @@ class Piece(NamedTuple):
 
     def spliced(self, stop: int, other: "Piece", start: int) -> "Piece":
         """This up to `stop`, then `other` from `start`."""
-        pairs = zip(self, other, strict=True)
-        return Piece(*(np.concatenate([mine[:stop], theirs[start:]]) for mine, theirs in pairs))
+        return Piece(
+            np.concatenate([self.codes[:stop], other.codes[start:]]),
+            np.concatenate([self.penalties[:stop], other.penalties[start:]]),
+        )
+
+
+def margins(penalties: Floats, site_penalties: Doubles) -> tuple[Floats, Doubles]:
+    """A head start for wrong topologies: about 1 for each helix or signal peptide that they add
+    or miss. It makes training care for their number, which the likelihood alone does not.
+    """
+    out = np.zeros_like(penalties)
+    no_helix = penalties[:, [HELIX]] == RULED_OUT
+    no_loop = np.maximum(penalties[:, [INSIDE]], penalties[:, [OUTSIDE]]) == RULED_OUT
+    out[:, ENTER:LEAVE] = no_helix
+    out[:, LOOP:HELIX] = no_loop / 16  # About so many residues of either are beyond doubt.
+    return out, (site_penalties < 0).astype(float)
 
 
 def piece_of(protein: Labelled) -> Piece:

@@ -18,8 +18,10 @@ RESIDUES = 7168  # In a batch, which has one shape so that JAX compiles once.
 MIXTURE = {"membrane": 9, "secreted": 9, "anchored": 2, "plain_start": 20, "oily_stretch": 6}
 PIECES = sum(MIXTURE.values())
 LONGEST_PIECE = 600
-SPLICED, SUBSTITUTED, INDELS = 0.7, 0.15, 0.015
+SPLICED, SUBSTITUTED, INDELS = 0.7, 0.18, 0.015
 FEWEST_OF_A_KIND = 8
+
+Item = TypeVar("Item")
 
 
 class Batch(NamedTuple):
@@ -94,10 +96,10 @@ class Sampler:
     def _membrane(self, random: np.random.Generator) -> Piece:
         """A membrane protein, or a chimera of two, joined at or in helices of one direction."""
         first, second = _any(self._membranes, random), _any(self._membranes, random)
-        piece, stop, side = first.piece, first.known_stop + 30, "IO"[random.integers(2)]
+        piece, stop, side = first.piece, first.known_stop + 30, _any("IO", random)
         if random.random() < SPLICED and first.entries[side] and second.entries[side]:
             here, there = _any(first.entries[side], random), _any(second.entries[side], random)
-            depth = random.integers(8, 19) if random.random() < 0.45 else -1
+            depth = _any(range(8, 19), random) if random.random() < 0.45 else -1
             for source, entry in ((first, here), (second, there)):
                 ahead = source.piece.penalties[entry : entry + depth + 5, HELIX]
                 depth = depth if len(ahead) == depth + 5 and ahead.min() > -1 else -1
@@ -107,9 +109,9 @@ class Sampler:
         if stop > LONGEST_PIECE:
             helix = first.helices[0][0]
             if helix > LONGEST_PIECE - 50:
-                start = helix - random.integers(30, 400)
+                start = helix - _any(range(30, 400), random)
             elif random.random() < 0.7:
-                start = random.integers(stop - LONGEST_PIECE + 100)
+                start = _any(range(stop - LONGEST_PIECE + 100), random)
         return piece.excerpt(start if start > SITES else 0, min(stop, start + LONGEST_PIECE))
 
     def _secreted(self, random: np.random.Generator) -> Piece:
@@ -121,17 +123,17 @@ class Sampler:
             piece = piece.spliced(end + offset, second.piece, second.signal_end + offset)
         receptor = _any(self._membranes, random)
         if random.random() < 0.1 and receptor.entries["O"]:
-            stop, entry = end + random.integers(20, 90), _any(receptor.entries["O"], random)
+            stop, entry = end + _any(range(20, 90), random), _any(receptor.entries["O"], random)
             before = [b for _, b in receptor.helices if b < entry]
             loop = max(entry - 12, receptor.signal_end, *before)
             return piece.spliced(stop, receptor.piece, loop).excerpt(0, stop + 120)
-        return piece.excerpt(0, random.integers(HEAD, 140))
+        return piece.excerpt(0, _any(range(HEAD, 140), random))
 
     def _anchored(self, random: np.random.Generator) -> Piece:
         """A helix moved to where a signal peptide would be."""
         source = _any(self._membranes, random)
         helix, _ = source.helices[0] if random.random() < 0.6 else _any(source.helices, random)
-        start = helix - random.integers(2, 25)
+        start = helix - _any(range(2, 25), random)
         if start <= source.signal_end or source.piece.penalties[start, :HELIX].max() < 0:
             return self._plain_start(random)
         codes, penalties = source.piece.excerpt(start, start + 100)
@@ -140,17 +142,17 @@ class Sampler:
     def _plain_start(self, random: np.random.Generator) -> Piece:
         oily = self._plains[np.searchsorted(self._by_oily_start, random.random())]
         source = oily if random.random() < 0.5 else _any(self._plains, random)
-        return source.piece.excerpt(0, random.integers(HEAD, 130))
+        return source.piece.excerpt(0, _any(range(HEAD, 130), random))
 
     def _oily_stretch(self, random: np.random.Generator) -> Piece:
         """The part of a protein without helices that looks most like one."""
         oily = self._plains[np.searchsorted(self._by_oily_stretch, random.random())]
         source = oily if random.random() < 0.7 else _any(self._signals, random)
-        mature = source.oiliness[40:]
-        middle = 40 + np.argmax(mature + random.normal(0, 0.08, len(mature))) if len(mature) else 0
-        start = middle - random.integers(20, 160)
+        mature = source.oiliness[40:] + random.normal(0, 0.08, len(source.oiliness[40:]))
+        middle = 40 + int(mature.argmax()) if len(mature) else 0
+        start = middle - _any(range(20, 160), random)
         return source.piece.excerpt(
-            start if start > SITES else 0, middle + random.integers(20, 160)
+            start if start > SITES else 0, middle + _any(range(20, 160), random)
         )
 
     def _mutated(self, piece: Piece, substituted: float, random: np.random.Generator) -> Piece:
@@ -167,9 +169,6 @@ class Sampler:
         codes = codes.copy()
         codes[changed] = self._substitutes[codes[changed], draws[changed]]
         return Piece(codes[kept], penalties.take(kept, axis=0))
-
-
-Item = TypeVar("Item")
 
 
 def _any(items: Sequence[Item], random: np.random.Generator) -> Item:
