@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from foldlex.clustering.chains import Chains
 from foldlex.clustering.families import filled_scores
-from foldlex.clustering.hierarchy import evidence
+from foldlex.clustering.hierarchy import THRESHOLDS, evidence
 from foldlex.clustering.levels import scores_to_representatives
 from foldlex.clustering.links import find_links
 from foldlex.clustering.memberships import Membership, MemberSource, read_memberships
@@ -138,15 +138,16 @@ def _by_links(
 ) -> list[Placed]:
     """A chain joins the group with the best mean evidence, and with it the groups above."""
     links, items = find_links(new, old, None, threads), np.arange(len(new))
-    said = evidence(links, new.library.model.calibration["align"])
+    calibration = new.library.model.calibration["align"]
     graph = Graph.from_pairs(len(new) + len(old), links.query, len(new) + links.target, links.score)
-    # An item stands for the clusters that it is in; a copy of one goes where that one is.
+    # Each chain is put beside an old one, and so in its clusters: first, beside its own copy.
     same = np.minimum(np.searchsorted(old.block.keys, new.block.keys), len(old) - 1)
-    beside, placed = np.where(old.block.keys[same] == new.block.keys, same, -1), []
+    beside = np.where(old.block.keys[same] == new.block.keys, same, -1)
+    placed: list[Placed] = []
     for name, level in zip(LEVELS, levels, strict=True):
         # A fold is too sparse for a mean, so the chain is compared with its superfamilies.
         groups = levels[min(len(placed), 1)]
-        values, least = said[name]
+        values, least = evidence(links, calibration, name), THRESHOLDS[name]
         count = len(groups.numbers)
         pairs, pair = np.unique(
             links.query * count + groups.of_item[links.target], return_inverse=True
@@ -161,6 +162,6 @@ def _by_links(
         cluster = np.r_[level.of_item, -1][beside]
         own, standing_for = np.r_[level.representatives, -1][cluster], np.full(len(graph), -1)
         standing_for[len(new) + level.representatives] = np.arange(len(level.numbers))
-        score, *following = scores_to_representatives(graph, items, len(new) + own, standing_for)
-        placed.append((cluster, filled_scores(score, items, own, new, old, threads), *following))
+        found = scores_to_representatives(graph, items, len(new) + own, standing_for)
+        placed.append((cluster, filled_scores(found[0], items, own, new, old, threads), *found[1:]))
     return placed

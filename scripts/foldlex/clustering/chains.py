@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.clustering.coverage import smallest_domains
 from foldlex.clustering.levels import Level
 from foldlex.clustering.settings import ClusterSettings
 from foldlex.clustering.tables import Clustering, tabulate
@@ -38,6 +39,10 @@ class Chains:
     def block(self) -> Block:
         """The items' encodings."""
         return Block.concatenate(self.library.blocks).take(self.library.encoding_of[self.members])
+
+    @cached_property
+    def smallest_domains(self) -> NDArray[np.float64]:
+        return smallest_domains(self.block)
 
     @cached_property
     def unusable(self) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.clustering.chains import Chains
-from foldlex.clustering.hierarchy import nested_labels
+from foldlex.clustering.hierarchy import evidence, nested_labels
 from foldlex.clustering.levels import Level, linked_level
 from foldlex.clustering.links import Links, find_links
 from foldlex.clustering.recovery import recovered_level
@@ -25,8 +25,8 @@ from foldlex.search.searching import encoded_sides
 
 Rows = NDArray[np.int64]
 
-SHIFTS = {"family": 0.3, "superfamily": 0.1, "fold": 0.02}  # Off each level's probability.
-THREE_WAY_SHIFTS = {"score": 0.6, "cosine": 0.8, "identity": 0.15}
+SHIFTS = {"family": 0.3, "superfamily": 0.1, "fold": 0.05}  # Off each level's probability.
+THREE_WAY_SHIFTS = {"score": 0.6, "cosine": 0.9, "identity": 0.15}
 
 
 def cluster_structures(
@@ -61,15 +61,14 @@ def _levels(chains: Chains, links: Links, method: Method, threads: int | None) -
     if method == "linkage":
         found = zip(LEVELS, nested_labels(len(chains), links, calibration), strict=True)
         return [linked_level(name, scores, members_of(labels)) for name, labels in found]
-    values = np.c_[links.score, np.nan_to_num(links.identity)][links.whole]
-    whole = Graph.from_pairs(len(chains), *(x[links.whole] for x in links[:2]), values)
-    score, identity = whole.values.T
     if method == "addi-s":
-        graphs = (whole.with_values(calibration.probability(score, name)) for name in SHIFTS)
+        graphs = (links.whole_graph(len(chains), evidence(links, calibration, x)) for x in SHIFTS)
         return [
             recovered_level(name, graph, [shift], scores=scores)
             for (name, shift), graph in zip(SHIFTS.items(), graphs, strict=True)
         ]
+    whole = links.whole_graph(len(chains), np.c_[links.score, np.nan_to_num(links.identity)])
+    score, identity = whole.values.T
     layers = whole.with_values(np.c_[score, _classic_cosines(chains, whole, threads), identity])
     names, shifts = zip(*THREE_WAY_SHIFTS.items(), strict=True)
     return [recovered_level(method, layers, shifts, names, scores=scores)]

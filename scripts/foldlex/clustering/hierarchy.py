@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.clustering.links import Links, score_for
+from foldlex.clustering.links import Links
 from foldlex.kernels.graph import Graph
 from foldlex.kernels.linkage import average_linkage
 from foldlex.search.calibration import Calibration
@@ -11,38 +11,27 @@ from foldlex.search.calibration import Calibration
 Rows = NDArray[np.int64]
 Floats = NDArray[np.floating]
 
-USUAL_IDENTITY, IDENTITIES = 0.15, (0.1, 0.4)
-IDENTITY_WEIGHTS = {"family": 2.5, "superfamily": 1.0}
-FAMILY_PROBABILITY = 0.4
-SUPERFAMILY_PROBABILITY = 0.2
-SHARED_NEIGHBOURS = 0.35
+USUAL_IDENTITY, IDENTITIES, IDENTITY_WEIGHT = 0.15, (0.1, 0.4), 2.0
+# Mean probabilities, and for folds a mean cosine of neighbourhoods.
+THRESHOLDS = {"family": 0.35, "superfamily": 0.2, "fold": 0.25}
 
 
-def evidence(links: Links, calibration: Calibration) -> dict[str, tuple[Floats, float]]:
-    """For each level, what each link says for it, and the mean that joins two groups."""
+def evidence(links: Links, calibration: Calibration, level: str) -> Floats:
+    """Each link's probability of sharing `level`; below the fold, identity moves its score."""
     excess = np.nan_to_num(links.identity.clip(*IDENTITIES) - USUAL_IDENTITY)
-    family, superfamily = (links.score + weight * excess for weight in IDENTITY_WEIGHTS.values())
-    found = {
-        "family": (family, score_for(calibration, "family", FAMILY_PROBABILITY)),
-        "superfamily": (
-            calibration.probability(superfamily, "superfamily"),
-            SUPERFAMILY_PROBABILITY,
-        ),
-        "fold": (calibration.probability(links.score, "fold"), SHARED_NEIGHBOURS),
-    }
-    return {level: (values * links.whole, least) for level, (values, least) in found.items()}
+    score = links.score if level == "fold" else links.score + IDENTITY_WEIGHT * excess
+    return calibration.probability(score, level) * links.whole
 
 
 def nested_labels(items: int, links: Links, calibration: Calibration) -> list[Rows]:
     """Each item's family, superfamily and fold."""
-    said = evidence(links, calibration)
-    values = np.stack([values[links.whole] for values, _ in said.values()], axis=1)
-    graph = Graph.from_pairs(items, links.query[links.whole], links.target[links.whole], values)
-    layers = [graph.with_values(layer) for layer in graph.values.T]
-    families = average_linkage(layers[0], said["family"][1])
-    superfamilies = average_linkage(layers[1], said["superfamily"][1], families)
+    values = np.stack([evidence(links, calibration, level) for level in THRESHOLDS], axis=1)
+    graph = links.whole_graph(items, values)
+    family, superfamily, fold = map(graph.with_values, graph.values.T)
+    families = average_linkage(family, THRESHOLDS["family"])
+    superfamilies = average_linkage(superfamily, THRESHOLDS["superfamily"], families)
     groups = np.unique(superfamilies, return_inverse=True)[1]
-    folds = average_linkage(_shared_neighbours(layers[2], groups), said["fold"][1])
+    folds = average_linkage(_shared_neighbours(fold, groups), THRESHOLDS["fold"])
     return [families, superfamilies, folds[groups]]
 
 

@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foldlex.clustering.chains import Chains
+from foldlex.clustering.coverage import covered_in_all, covers
 from foldlex.errors import InputError
 from foldlex.files.tables import read_table, side_table_path
-from foldlex.search.calibration import Calibration, domain_count
-from foldlex.search.encoding import Block
+from foldlex.kernels.graph import Graph
+from foldlex.search.calibration import domain_count
 from foldlex.search.hits import HITS, REPEATS
 from foldlex.search.searching import Search
 from foldlex.search.settings import SearchSettings
@@ -25,11 +26,6 @@ log = logging.getLogger(__name__)
 Rows = NDArray[np.int64]
 
 LEAST_P_FOLD = 0.3  # Weaker hits count for nothing.
-LEAST_COVERAGE = 0.4
-LONG_REST, LONG_REST_COVERAGE = 80, 0.6  # To leave out this many residues, a hit must cover this.
-SHORTEST_DOMAIN = 35
-LOOSE_DOMAIN = 0.06  # The share of its contacts that leave it, at most.
-MOST_OF_A_DOMAIN = 0.7
 
 
 class Links(NamedTuple):
@@ -41,19 +37,17 @@ class Links(NamedTuple):
     identity: NDArray[np.float32]  # NaN where a sequence is unknown.
     whole: NDArray[np.bool_]  # Whether the chains cover each other.
 
-
-def score_for(calibration: Calibration, level: str, probability: float) -> float:
-    """The lowest score that gives this probability of sharing `level`."""
-    scores = np.linspace(0, 1, 1001)
-    reached = calibration.probability(scores, level) >= probability
-    return float(scores[reached.argmax()]) if reached.any() else 1.0
+    def whole_graph(self, items: int, values: NDArray[np.floating]) -> Graph:
+        rows = self.whole
+        return Graph.from_pairs(items, self.query[rows], self.target[rows], values[rows])
 
 
 def find_links(queries: Chains, targets: Chains, hits: Path | None, threads: int | None) -> Links:
     """The same links whatever the size of the set: from `hits` only if it lacks none of them."""
     library = targets.library
     calibration = library.model.calibration["align"]
-    floor = score_for(calibration, "fold", LEAST_P_FOLD)
+    scores = np.linspace(0, 1, 1001)
+    floor = float(scores[calibration.probability(scores, "fold") >= LEAST_P_FOLD].min(initial=1))
     size = domain_count(library.lengths[library.encoding_of])
     needed = float(calibration.evalue(np.array(floor), queries.block.lengths, size).max())
     tables = _stored(hits, targets, needed) if hits else None
@@ -62,8 +56,7 @@ def find_links(queries: Chains, targets: Chains, hits: Path | None, threads: int
         asked = once if queries is targets else queries.library.take(queries.members)
         settings = SearchSettings(evalue=needed)
         tables = Search(asked, once, settings, None, None, threads).tables()
-    sides, spare = (queries, targets), [_spare(chains.block) for chains in (queries, targets)]
-    parts = [_links(*pair, sides, spare, floor) for pair in tables]
+    parts = [_links(best, repeats, (queries, targets), floor) for best, repeats in tables]
     return Links(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -89,46 +82,27 @@ def _stored(path: Path, chains: Chains, needed: float) -> Iterator[tuple[pa.Tabl
     return iter([(hits, read_table(repeats, REPEATS)[0])])
 
 
-def _spare(block: Block) -> NDArray[np.float64]:
-    """How many residues of each chain a hit may leave out: fewer than make a domain."""
-    lengths = block.lengths
-    spare = np.maximum(LONG_REST, (1 - LONG_REST_COVERAGE) * lengths)
-    spare = np.minimum(spare, (1 - LEAST_COVERAGE) * lengths)
-    (start, stop), whole = block.ranges.T, lengths[block.chain_of_span]
-    smaller = np.minimum(stop - start, whole - (stop - start))
-    loose = (block.leaks * (stop - start) <= LOOSE_DOMAIN * smaller) & (smaller >= SHORTEST_DOMAIN)
-    loose &= (start == 0) | (stop == whole)
-    np.minimum.at(spare, block.chain_of_span[loose], MOST_OF_A_DOMAIN * smaller[loose])
-    return spare
-
-
-def _links(
-    hits: pa.Table, repeats: pa.Table, sides: tuple[Chains, Chains], spare: list, floor: float
-) -> Links:
+def _links(hits: pa.Table, repeats: pa.Table, sides: tuple[Chains, Chains], floor: float) -> Links:
     best, further = _columns(hits, sides, floor), _columns(repeats, sides, floor)
     pair, further_pair = (c["q"] * len(sides[1]) + c["t"] for c in (best, further))
 
     # Domains that sit differently in two chains match one at a time.
     several = np.flatnonzero(np.isin(pair, further_pair))
-    pairs, group = np.unique(np.r_[pair[several], further_pair], return_inverse=True)
-    together = np.full(len(pairs), np.inf)
-    for side in "qt":
-        start, end, covered = (
-            np.r_[best[side + name][several], further[side + name]]
-            for name in ("start", "end", "covered")
-        )
-        order = np.lexsort((start, group))
-        apart = group[order] << 32  # So that one running maximum serves every pair.
-        start, stop = start[order] + apart, end[order] + 1 + apart
-        earlier = np.r_[start[:1], np.maximum.accumulate(stop)[:-1]]
-        new = np.clip(stop - np.maximum(start, earlier), 0, covered[order])
-        together = np.minimum(together, np.bincount(group[order], new, len(pairs)))
+    group = np.unique(np.r_[pair[several], further_pair], return_inverse=True)[1]
+    joined = {name: np.r_[best[name][several], further[name]] for name in best}
+    q, t = (
+        covered_in_all(group, joined[s + "start"], joined[s + "end"], joined[s + "covered"])
+        for s in "qt"
+    )
+    together = np.minimum(q, t)[group[: len(several)]]
 
+    calibration = sides[0].library.model.calibration["align"]
+    close = calibration.probability(best["score"], "superfamily") > 0.5
     whole = np.ones(len(pair), bool)
-    for side, chains, allowed in zip("qt", sides, spare, strict=True):
-        covered = best[side + "covered"]
-        covered[several] = np.maximum(covered[several], together[group[: len(several)]])
-        whole &= chains.block.lengths[best[side]] - covered <= allowed[best[side]]
+    for side, chains in zip("qt", sides, strict=True):
+        covered, item = best[side + "covered"], best[side]
+        covered[several] = np.maximum(covered[several], together)
+        whole &= covers(covered, chains.block.lengths[item], chains.smallest_domains[item], close)
     return Links(best["q"], best["t"], best["score"], best["identity"], whole)
 
 

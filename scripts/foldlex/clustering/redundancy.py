@@ -44,7 +44,7 @@ class Matcher:
     def measure(self, items: Rows, others: Rows) -> NDArray[np.float64]:
         """(pairs, 2) the TM-score and the aligned share, each for the longer chain."""
         block = self.block
-        runs = block.offsets[np.c_[items, items + 1, others, others + 1]]
+        runs = block.offsets[np.c_[items, items + 1, others, others + 1]].astype(np.int32)
         tables = np.stack([self.model.substitution])
         found = align(block.points, block.points, runs, self.model.scoring, tables)
         longer = np.maximum(block.lengths[items], block.lengths[others])
@@ -53,7 +53,7 @@ class Matcher:
         return np.c_[tm.clip(max=1), np.diff(found.offsets) / longer]
 
     def meets(self, measures: NDArray[np.float64]) -> NDArray[np.bool_]:
-        return (measures >= self.limits).all(axis=1)
+        return (measures[:, 0] >= self.limits[0]) & (measures[:, 1] >= self.limits[1])
 
     def place(self, items: Rows, chosen: Rows, profiles: Floats) -> tuple[Rows, np.ndarray, Floats]:
         """Which of `chosen` each item matches, or -1; the measures; and the cosines tried."""

@@ -13,7 +13,7 @@ SET_MEASURES = ("mbc", "jaccard")
 LEVELS = ("family", "superfamily", "fold")
 REDUNDANCY = "redundancy"  # The one level of a representative set.
 MIN_TM, COVERAGE = 0.5, 0.8  # Each holds if only the other is given.
-MERGING_SHIFT, MERGING_EVALUE = 0.6, 1e-3
+MERGING_SHIFT, MERGING_EVALUE = 0.5, 1e-3
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,117 @@
+"""Clustering beside Foldseek, redundancy removal, and ADDI-S at scale.
+
+python benchmarks/clusters.py families PDB_FOLDER LABELS --where split=test
+python benchmarks/clusters.py redundancy STRUCTURES
+python benchmarks/clusters.py scale
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+
+from foldlex.cli import options
+from foldlex.clustering.scoring import evaluate_clusters
+from foldlex.labels import read_labels
+from foldlex.structures.reading import read_structures
+
+FOLDLEX = (sys.executable, "-m", "foldlex")
+
+
+def timed(name: str, *words: object) -> np.ndarray:
+    """Wall and CPU seconds of a whole process."""
+    start = time.perf_counter()
+    quiet = subprocess.DEVNULL
+    child = subprocess.Popen(list(map(str, words)), stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise click.ClickException(f"this failed: {' '.join(map(str, words))}")
+    seconds = np.array([time.perf_counter() - start, usage.ru_utime + usage.ru_stime])
+    print(
+        f"{name:22}{seconds[0]:7.2f} s wall{seconds[1]:7.2f} s CPU{usage.ru_maxrss / 1e3:6.0f} MB"
+    )
+    return seconds
+
+
+@click.group(help=__doc__)
+@click.pass_context
+def main(context: click.Context) -> None:
+    context.obj = Path(context.with_resource(tempfile.TemporaryDirectory()))
+
+
+@main.command()
+@click.argument("folder", type=options.EXISTING)
+@click.argument("labels", type=options.EXISTING_FILE)
+@options.where("structures")
+@click.option("--threads", default=2)
+@click.pass_obj
+def families(work: Path, folder: Path, labels: Path, where: dict[str, str], threads: int) -> None:
+    """B-cubed F1 and time, on the labelled files of FOLDER."""
+    known, files = read_labels(labels), sorted(folder.iterdir())
+    rows, wanted = known.rows_of([file.name for file in files]), known.meets(where)
+    (inputs := work / "inputs").mkdir()
+    for file, row in zip(files, rows, strict=True):
+        if row >= 0 and wanted[row]:
+            shutil.copy(file, inputs)
+
+    ours = (*FOLDLEX, "cluster", inputs, "-o", work / "out_cluster.tsv")
+    runs = {"foldlex": ours, "foldlex, ADDI-S": (*ours, "--method=addi-s")}
+    if shutil.which("foldseek"):
+        runs["foldseek"] = ("foldseek", "easy-cluster", inputs, work / "out", work / "tmp")
+    seconds = {}
+    for name, words in runs.items():
+        seconds[name] = timed(name, *words, "--threads", threads)
+        scores = evaluate_clusters(work / "out_cluster.tsv", known)
+        print("   ", ", ".join(f"{level} {score.f1:.3f}" for (_, level), score in scores.items()))
+    if "foldseek" in seconds:
+        shares = seconds["foldlex"] / seconds["foldseek"]
+        print("foldlex takes {:.2f} of Foldseek's wall time, and {:.2f} of its CPU".format(*shares))
+
+
+@main.command()
+@click.argument("structures", type=options.EXISTING)
+@click.option("--threads", default=2)
+@click.pass_obj
+def redundancy(work: Path, structures: Path, threads: int) -> None:
+    """Copies of 100 chains of 80 to 150 residues, with 0.3 Å of noise."""
+    frame = read_structures(structures).to_frame().query("80 <= length <= 150")[:100]
+    rng = np.random.default_rng(0)
+    for count in (2000, 20_000):
+        copies = frame[["sequence", "ca"]].sample(count, replace=True, random_state=rng)
+        noisy = [ca + rng.normal(0, 0.3, len(ca)).astype(np.float32) for ca in copies.ca]
+        copies.assign(id=np.arange(count).astype(str), ca=noisy).to_parquet(work / "in.parquet")
+        limits = ("--min-tm=0.9", "--coverage=0.9", f"--threads={threads}")
+        words = ("cluster", work / "in.parquet", "-o", work / "out.parquet", *limits)
+        timed(f"{count:,} chains", *FOLDLEX, *words)
+        print("   ", pd.read_parquet(work / "out.parquet").cluster.nunique(), "representatives")
+
+
+@main.command()
+@click.option("--shift", default=0.3)
+@click.pass_obj
+def scale(work: Path, shift: float) -> None:
+    """Each item lists 70 strong neighbours in its group of 100, and 30 weak ones anywhere."""
+    rng = np.random.default_rng(0)
+    for count in (10_000, 100_000):
+        query = np.repeat(np.arange(count, dtype=np.int32), 100)
+        near = np.resize(np.arange(100) < 70, len(query))
+        target = rng.integers(count, size=len(query), dtype=np.int32)
+        target[near] = query[near] // 100 * 100 + target[near] % 100
+        score = (0.6 * near + 0.4 * rng.random(len(query))).astype(np.float32)
+        pd.DataFrame({"query": query, "target": target, "score": score}).to_parquet(work / "in.pq")
+        words = ("cluster-table", work / "in.pq", f"--shift={shift}", "-o", work / "out.parquet")
+        timed(f"{count:,} items", *FOLDLEX, *words)
+        planted = {str(item): str(item // 100) for item in range(count)}
+        (score,) = evaluate_clusters(work / "out.parquet", planted).values()
+        print(f"    B-cubed F1 {score.f1:.3f}")
+
+
+if __name__ == "__main__":
+    main()
