@@ -50,7 +50,7 @@ def main():
     residues = sum(len(record.sequence) for record in read_fasta(fasta))
     with TemporaryDirectory() as folder:
         ours = [sys.executable, "-m", "foldlex", "topology", fasta, "-o", f"{folder}/t.parquet"]
-        cache = {"NUMBA_CACHE_DIR": f"{folder}/cache"}
+        cache = {"NUMBA_CACHE_DIR": f"{folder}/cache", "PYTHONDONTWRITEBYTECODE": ""}
         times = {"foldlex, first call": timed(ours, **cache)}
         repeats = [timed(ours, **cache) for _ in range(5)]
         times["foldlex"] = tuple(map(statistics.median, zip(*repeats, strict=True)))

@@ -21,8 +21,8 @@ NO_HELIX = SIGNAL + 1  # The state of a mature chain that has no helix; it claim
 # Training shows far more helices than a proteome has. That is right for
 # placing the helices of a membrane protein; to decide whether it is one, each is marked down.
 _CAUTIOUS_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-3.5)
-_PLACING_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-0.7)
-_DISMISSED = 0.02  # From below this probability, further members hardly ever reach a "yes".
+_PLACING_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-1.5)
+_SURE = 0.97  # Further members hardly ever overturn a decision of which the first is so sure.
 # The decisions are not extrapolated to lengths that they were not fitted on.
 _FITTED_LENGTHS = (50, 2000)
 LIKELY_HELICAL = 0.35  # The threshold of best Matthews correlation for so rare a class.
@@ -60,12 +60,12 @@ class Topologies:
 
 
 def weigh(members: Sequence[Parameters], packed: Packed, decisions: Floats | None) -> Evidence:
-    """The first member sees every protein; the others skip those that `decisions` dismiss."""
+    """The first member sees every protein; the others skip those whose `decisions` are sure."""
     chain, heads = scores(members[0], packed, NUMPY)
     evidence = _evidence(chain, heads, packed.starts, packed.stops)
     doubtful = np.ones(len(heads), bool)
     if decisions is not None:
-        doubtful = _decide(evidence.features, decisions).max(axis=0) > _DISMISSED
+        doubtful = abs(_decide(evidence.features, decisions) - 0.5).min(axis=0) < _SURE - 0.5
     if len(members) == 1 or not doubtful.any():
         return evidence
     some, rows = packed.subset(doubtful)
@@ -99,7 +99,7 @@ def _evidence(
 
 
 def decode(records: Sequence[Record], model: TopologyModel) -> Topologies:
-    """The topology of each of `records`, which should be few enough to stay in the cache."""
+    """The topology of each of `records`, which are held in memory together."""
     packed = pack([encode(record.sequence) for record in records])
     evidence = weigh(model.networks.members, packed, model.decisions)
     weights, sites, parts, cleavage, helical, features = evidence

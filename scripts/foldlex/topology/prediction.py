@@ -30,7 +30,7 @@ from foldlex.topology.tables import (
 if TYPE_CHECKING:
     import pandas as pd
 
-BATCH_RESIDUES = 32_768
+BATCH_RESIDUES = 65_536
 ROW_GROUP = 32_768
 
 Model = TopologyModel | Path | str | None
@@ -67,7 +67,7 @@ def predict_topology(
 def predict_batches(
     records: Iterable[Record], model: Model = None, threads: int | None = None
 ) -> Iterator[Regions]:
-    """The predictions for `records`, in order, a few dozen proteins at a time."""
+    """The predictions for `records`, in order, a few hundred proteins at a time."""
     loaded = _loaded(model)
     batches = _batches(progress(records, "proteins"))
     return thread_map(lambda batch: find_regions(decode(batch, loaded)), batches, threads)

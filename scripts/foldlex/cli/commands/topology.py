@@ -1,7 +1,5 @@
 """``foldlex topology``, and the commands that draw, measure and train it."""
 
-import atexit
-import gc
 import logging
 from pathlib import Path
 from typing import Any
@@ -52,9 +50,9 @@ def topology(
 
     An INPUT is a protein FASTA file, or structures as `foldlex read` takes them.
     """
-    # Looking for garbage among numba's objects, as they load and at exit, would double start-up.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
+    from foldlex.topology.startup import start_numba
+
+    start_numba()
     from foldlex.files.tables import side_table_path
     from foldlex.topology.inputs import read_proteins
     from foldlex.topology.prediction import write_topology
