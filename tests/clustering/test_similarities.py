@@ -64,6 +64,7 @@ def test_numbered_items_are_pairs_not_a_matrix(tmp_path):
         ("query,target,x,y\na,b,1,2\n", "line 1: .* x, y"),
         (",a,b\na,1,2\nb,2\n", "line 3: 1 scores for 2"),
         (",a,b\na,1,2\nc,2,1\n", "line 3: 'c' heads no column"),
+        ("a,b,c\n1,.5,0\n.5,1,0\n0,0,1\n", "line 1: .* same labels down and across"),
         (",a,b\na,1,2\n", "no row for 'b'"),
         ("query,target,score\n", "no similarities"),
     ],

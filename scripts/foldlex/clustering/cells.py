@@ -41,6 +41,9 @@ class Cells:
             end = "".join(self._text[-100_000:].split("\n")[-20:])
             commonest = "\t" if "\t" in end else max(";,", key=end.count)
             self.separator = commonest if commonest in end else " "
+            margin = rf"(?m)^{self.separator}"  # A sheet's empty first column.
+            if not re.search(rf"(?m)^[^{self.separator}\r\n]", self._text):
+                self._text = re.sub(margin, "", self._text)
 
     def __iter__(self) -> Iterator[Row]:
         """With their numbers; without comments, empty rows and titles."""

@@ -17,6 +17,7 @@ from foldlex.evaluation.hit_tables import SCORES, TWELVE_COLUMNS
 
 _LARGEST = float(np.finfo(np.float32).max)
 _ABSENT = ("", "na", "nan", "n/a", "#n/a", "-")  # In a matrix.
+_LABELS = "a matrix needs the same labels down and across"
 _SIDES = (("query", "qseqid", "source"), ("target", "sseqid", "subject"))
 
 
@@ -44,7 +45,7 @@ def read_pairs(source: TableSource, scores: Sequence[str] | None = ()) -> PairTa
     width = max(n for n, name in enumerate(header, 1) if name)
     if cells.table is None and width > 2 and cells.number(first[2]) is not None:
         if width not in (3, len(TWELVE_COLUMNS)):
-            raise cells.error(number, f"{width} cells; without a header, 3 or BLAST's 12 are read")
+            raise cells.error(number, f"pairs with no header have 3 cells or BLAST's 12; {_LABELS}")
         header = ["query", "target", "score"] if width == 3 else list(TWELVE_COLUMNS)
     else:
         top = top[1:]
@@ -56,6 +57,12 @@ def read_pairs(source: TableSource, scores: Sequence[str] | None = ()) -> PairTa
     names, first_ids, second_ids, values = found or _by_row(cells, chain(top, rows), places, width)
     if not len(first_ids):
         raise InputError(f"{cells.name} holds no similarities")
+    if (
+        len(first_ids) <= width
+        and all(cells.number(name) is not None for name in names)
+        and not all(map(str.isdigit, names))
+    ):
+        raise cells.error(number, f"scores stand where ids should; {_LABELS}")
     if cells.table is None and {as_name(first[n]) for n in places[:2]} <= set(names):
         for place in places[2:]:
             _score(cells, number, first[place])  # Not a header after all, but a faulty pair.
@@ -72,7 +79,7 @@ def _places(header: list[str], scores: Sequence[str] | None, cells: Cells, row: 
     wanted = [as_heading(name).replace("e_value", "evalue") for name in scores] or usual
     if not wanted or any(others.count(name) != 1 for name in wanted):
         found = ", ".join(others[:20]) or "none"
-        raise cells.error(row, f"two ids and a score are needed; name one of the columns: {found}")
+        raise cells.error(row, f"pairs need two ids and a score (name one of: {found}); {_LABELS}")
     return sides + [header.index(name) for name in wanted]
 
 

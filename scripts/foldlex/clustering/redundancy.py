@@ -13,11 +13,13 @@ from foldlex.kernels.alignment import align
 from foldlex.parallel import progress, thread_map
 from foldlex.search.encoding import Block
 from foldlex.search.model import Model
+from foldlex.structures.columns import counts_of, offsets_of
 
 Rows = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
 TRIES = 16  # A chain is aligned with this many representatives at most, the likest first.
+COVERED_WITHIN = 8.0  # Å between aligned residues, once superposed.
 _BATCH, _TASK = 256, 64
 
 
@@ -41,16 +43,24 @@ class Matcher:
         possible = np.minimum(ratio, 1 / ratio) >= self.limits.max()
         return np.where(possible & (cosines > self.model.ranking.least_cosine), cosines, -1)
 
-    def measure(self, items: Rows, others: Rows) -> NDArray[np.float64]:
-        """(pairs, 2) the TM-score and the aligned share, each for the longer chain."""
-        block = self.block
+    def measure(self, items: Rows, others: Rows, every: bool = False) -> NDArray[np.float64]:
+        """(pairs, 2) the TM-score and the coverage, each for the longer chain.
+
+        The TM-score costs more than the alignment, so unless `every` pair needs one, it is left
+        at 0 where the coverage fails.
+        """
+        block, scoring = self.block, self.model.scoring
         runs = block.offsets[np.c_[items, items + 1, others, others + 1]].astype(np.int32)
-        tables = np.stack([self.model.substitution])
-        found = align(block.points, block.points, runs, self.model.scoring, tables)
+        found = align(block.points, block.points, runs, scoring, self.model.substitution)
         longer = np.maximum(block.lengths[items], block.lengths[others])
-        moving, fixed = block.ca[found.path[:, 0]], block.ca[found.path[:, 1]]
-        tm = measure_agreement(fixed, moving, found.offsets, np.c_[longer, longer]).tm[:, 0]
-        return np.c_[tm.clip(max=1), np.diff(found.offsets) / longer]
+        near = found.closeness >= 1 / (1 + (COVERED_WITHIN / scoring.radius) ** 2)
+        measures = np.c_[np.zeros(len(items)), counts_of(near, found.offsets) / longer]
+        rows, counts = every | (measures[:, 1] >= self.limits[1]), np.diff(found.offsets)
+        moving, fixed = (block.ca[side] for side in found.path[np.repeat(rows, counts)].T)
+        lengths = np.c_[longer, longer][rows]
+        agreement = measure_agreement(fixed, moving, offsets_of(counts[rows]), lengths)
+        measures[rows, 0] = agreement.tm[:, 0].clip(max=1)
+        return measures
 
     def meets(self, measures: NDArray[np.float64]) -> NDArray[np.bool_]:
         return (measures[:, 0] >= self.limits[0]) & (measures[:, 1] >= self.limits[1])
@@ -87,7 +97,7 @@ class Matcher:
             cosines = self.likeness(items[rows], chosen, profiles)
             cosines[np.arange(len(chosen)) == place[rows, None]] = -1
             rows, other = (x[cosines.max(axis=1) > -1] for x in (rows, cosines.argmax(axis=1)))
-            found = self.measure(items[rows], chosen[other])
+            found = self.measure(items[rows], chosen[other], every=True)
             better = self.meets(found) & (found[:, 0] > measures[rows, 0])
             runner_up[rows] = np.where(better, place[rows], other)
             next_score[rows] = np.where(better, measures[rows, 0], found[:, 0])
