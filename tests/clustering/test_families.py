@@ -39,7 +39,8 @@ def test_levels_nest_and_recover_the_examples_labels(clustering, library, exampl
 
 
 def test_scores_are_those_of_the_search(clustering, library):
-    hits = search_structures(library, evalue=np.inf).hits.set_index(["query", "target"]).score
+    hits = search_structures(library).hits.query("p_fold > 0.5 and cosine > 0.3")
+    hits = hits.set_index(["query", "target"]).score
     members = clustering.members
     assert members.score.notna().all()
     for other, score in (("representative", "score"), ("next_representative", "next_score")):

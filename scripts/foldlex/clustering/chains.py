@@ -41,6 +41,15 @@ class Chains:
         return Block.concatenate(self.library.blocks).take(self.library.encoding_of[self.members])
 
     @cached_property
+    def profiles(self) -> NDArray[np.int8]:
+        """Of whole chains."""
+        return self.block.profiles[self.block.span_offsets[:-1]]
+
+    @cached_property
+    def profile_lengths(self) -> NDArray[np.float32]:
+        return self.block.profile_lengths[self.block.span_offsets[:-1]]
+
+    @cached_property
     def smallest_domains(self) -> NDArray[np.float64]:
         return smallest_domains(self.block)
 

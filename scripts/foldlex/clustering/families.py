@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from foldlex.clustering.chains import Chains
 from foldlex.clustering.hierarchy import evidence, nested_labels
 from foldlex.clustering.levels import Level, linked_level
-from foldlex.clustering.links import Links, find_links
+from foldlex.clustering.links import Links, find_links, paired_products
 from foldlex.clustering.recovery import recovered_level
 from foldlex.clustering.redundancy import representative_level, tasks
 from foldlex.clustering.settings import LEVELS, ClusterSettings, Method
@@ -84,12 +84,7 @@ def _classic_cosines(chains: Chains, graph: Graph, threads: int | None) -> NDArr
     item = {id_: row for row, id_ in enumerate(structures.ids)}
     vectors = np.zeros((len(chains), profiles.values.shape[1]), np.float32)
     vectors[[item[id_] for id_ in profiles.ids]] = unit_rows(profiles.values)
-    return np.concatenate(
-        [
-            np.einsum("nd,nd->n", vectors[graph.items[rows]], vectors[graph.neighbours[rows]])
-            for rows in tasks(np.arange(len(graph.items)), 2**14)
-        ]
-    )
+    return paired_products(vectors, vectors, graph.items, graph.neighbours)
 
 
 def _fully_scored(level: Level, chains: Chains, threads: int | None) -> Level:

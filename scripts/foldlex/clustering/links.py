@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 Rows = NDArray[np.int64]
 
 LEAST_P_FOLD = 0.3  # Weaker hits count for nothing.
+FURTHER_COSINE = 0.03  # Pairs that only just earn an alignment hardly ever reach that.
 
 
 class Links(NamedTuple):
@@ -43,21 +45,34 @@ class Links(NamedTuple):
 
 
 def find_links(queries: Chains, targets: Chains, hits: Path | None, threads: int | None) -> Links:
-    """The same links whatever the size of the set: from `hits` only if it lacks none of them."""
+    """Chosen by score, not by E-value; and from `hits` only if it lacks none of them."""
     library = targets.library
     calibration = library.model.calibration["align"]
     scores = np.linspace(0, 1, 1001)
     floor = float(scores[calibration.probability(scores, "fold") >= LEAST_P_FOLD].min(initial=1))
     size = domain_count(library.lengths[library.encoding_of])
     needed = float(calibration.evalue(np.array(floor), queries.block.lengths, size).max())
+    least_cosine = library.model.ranking.least_cosine + FURTHER_COSINE
     tables = _stored(hits, targets, needed) if hits else None
     if tables is None:
-        once = targets.library.take(targets.members)
-        asked = once if queries is targets else queries.library.take(queries.members)
+        model = library.model
+        asked, once = (replace(x.library.take(x.members), model=model) for x in (queries, targets))
+        asked = once if queries is targets else asked
         settings = SearchSettings(evalue=needed)
         tables = Search(asked, once, settings, None, None, threads).tables()
     parts = [_links(best, repeats, (queries, targets), floor) for best, repeats in tables]
-    return Links(*map(np.concatenate, zip(*parts, strict=True)))
+    links = Links(*map(np.concatenate, zip(*parts, strict=True)))
+    alike = paired_products(queries.profiles, targets.profiles, links.query, links.target)
+    alike /= queries.profile_lengths[links.query] * targets.profile_lengths[links.target]
+    return Links(*(column[alike > least_cosine] for column in links))
+
+
+def paired_products(a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.ndarray) -> np.ndarray:
+    """The dot product of each ``a[in_a[n]]`` with ``b[in_b[n]]``."""
+    products = np.empty(len(in_a), np.float32)
+    for rows in (slice(first, first + 256) for first in range(0, len(in_a), 256)):
+        products[rows] = np.einsum("nd,nd->n", a[in_a[rows]], b[in_b[rows]], dtype=np.float32)
+    return products
 
 
 def _stored(path: Path, chains: Chains, needed: float) -> Iterator[tuple[pa.Table, ...]] | None:
@@ -108,9 +123,14 @@ def _links(hits: pa.Table, repeats: pa.Table, sides: tuple[Chains, Chains], floo
 
 def _columns(hits: pa.Table, sides: tuple[Chains, Chains], floor: float) -> dict[str, Any]:
     def numbers(column: pa.ChunkedArray) -> np.ndarray:
-        array = column.combine_chunks()
-        kind = np.float32 if array.type == pa.float32() else np.int32
-        return np.frombuffer(array.buffers()[1] or b"", kind)[array.offset :][: len(array)]
+        """Whatever lies under a null."""
+        kind = np.float32 if column.type == pa.float32() else np.int32
+        parts = [
+            np.frombuffer(x.buffers()[1], kind, len(x), 4 * x.offset)
+            for x in column.chunks
+            if len(x)
+        ]
+        return np.concatenate([np.empty(0, kind), *parts])
 
     kept = numbers(hits["score"]) >= floor
     rows = {}
