@@ -76,7 +76,7 @@ def table_writer(
         try:
             yield append
             if writer is None:
-                append(kind.schema.empty_table())
+                append(pa.Table.from_batches([], kind.schema))
         finally:
             if writer is not None:
                 writer.close()

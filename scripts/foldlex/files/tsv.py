@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from foldlex.structures.columns import text_column
+
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 FORMULA_START = r"[=@\t\r]|[+-][^0-9]|[+-].*[^0-9A-Za-z_., -]"
 
@@ -16,7 +18,7 @@ class TsvWriter:
     def __init__(self, path: Path, schema: pa.Schema | None = None) -> None:
         self._file = path.open("wb")
         if schema is not None:
-            self.write_table(pa.table([[name] for name in schema.names], names=schema.names))
+            self.write_table(pa.table([text_column([name]) for name in schema.names], schema.names))
 
     def write_table(self, table: pa.Table) -> None:
         for batch in table.to_batches(max_chunksize=16_384):
@@ -29,14 +31,14 @@ class TsvWriter:
 
 def _cells(column: pa.Array) -> pa.Array:
     if pa.types.is_list(column.type) or pa.types.is_fixed_size_list(column.type):
-        column = pc.binary_join(column.cast(pa.list_(pa.string())), ",")
+        column = pc.binary_join(column.cast(pa.list_(pa.string())), text_column([","])[0])
     elif pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         column = pc.replace_substring_regex(column, f"^({FORMULA_START})", r"'\1")
     return column
 
 
 def _lines(cells: pa.Table) -> pa.Buffer:
-    """Arrow quotes all text or none, so only rows near a tab, quote or newline get quotes."""
+    """Arrow quotes all text or none, so a batch gets quotes only if some cell needs them."""
 
     def render(quoting: str) -> pa.Buffer:
         sink = pa.BufferOutputStream()

@@ -39,8 +39,10 @@ class Scoring(NamedTuple):
     refined_shift: float = 0.4
     refined_gap_open: float = 0.36
     refined_gap_extend: float = 0.025
-    refinements: int = 2
-    fit_rounds: int = 5
+    refinements: int = 4  # At most: they stop at a gain under `least_gain` of the score ...
+    least_gain: float = 0.02
+    hopeless: float = 3.5  # ... or at a score under this times the root of the shorter length.
+    fit_rounds: int = 6
 
 
 class Points(NamedTuple):
@@ -53,18 +55,22 @@ class Alignments(NamedTuple):
     """One row a pair. Pair ``p`` aligns the rows ``path[offsets[p]:offsets[p + 1]]``."""
 
     score: Floats
-    sums: Floats  # (pairs, tables) of each table's entries for the aligned symbols.
+    substitution: Floats  # The aligned symbols' entries in the table, each times its closeness.
+    known: Ints  # How many aligned pairs have no unknown symbol ...
+    identical: Ints  # ... and how many of those have the same two.
     offsets: NDArray[np.int64]
     path: Ints  # (cells, 2)
     closeness: Floats  # (cells,) 1 / (1 + d² / radius²) once superposed.
 
 
-def align(a: Points, b: Points, runs: Ints, scoring: Scoring, tables: Floats) -> Alignments:
+def align(
+    a: Points, b: Points, runs: NDArray[np.integer], scoring: Scoring, table: Floats
+) -> Alignments:
     """Align runs of `a` with runs of `b`.
 
-    Each row of `runs` is the start and stop of a run of `a`, then of `b`. `tables` is
-    (tables, symbols, symbols). It is quickest with the shorter run in `a`, and with the pairs
-    that share a run of `b` together. A pair takes 12 bytes a cell.
+    Each row of `runs` is the start and stop of a run of `a`, then of `b`. `table` scores
+    each two symbols, the last of which is the unknown one. It is quickest with the shorter run in
+    `a`, and with the pairs that share a run of `b` together. A pair takes 12 bytes a cell.
     """
     rows, columns = (runs[:, 1::2] - runs[:, ::2]).astype(np.int64).T
     area = int(((rows + 1) * (columns + LANES)).max(initial=0))
@@ -72,15 +78,17 @@ def align(a: Points, b: Points, runs: Ints, scoring: Scoring, tables: Floats) ->
     most = int(np.minimum(rows, columns).sum())
     out = Alignments(
         np.empty(len(runs), np.float32),
-        np.zeros((len(runs), len(tables)), np.float32),
+        np.zeros(len(runs), np.float32),
+        np.zeros(len(runs), np.int32),
+        np.zeros(len(runs), np.int32),
         np.zeros(len(runs) + 1, np.int64),
         np.empty((most, 2), np.int32),
         np.empty(most, np.float32),
     )
     matrices = aligned_empty(area), aligned_empty(area), aligned_empty(area)
     across = aligned_empty(longest * b.vectors.shape[1])
-    runs = np.ascontiguousarray(runs, np.int32)
-    _align_all(_read_only(a), _read_only(b), runs, scoring, tables, *matrices, across, out)
+    own = np.ascontiguousarray(runs, np.int32)
+    _align_all(_read_only(a), _read_only(b), own, scoring, table, *matrices, across, out)
     return out._replace(
         path=out.path[: out.offsets[-1]], closeness=out.closeness[: out.offsets[-1]]
     )
@@ -88,7 +96,7 @@ def align(a: Points, b: Points, runs: Ints, scoring: Scoring, tables: Floats) ->
 
 def _read_only(points: Points) -> Points:
     """Mapped files are read-only, and numba would compile again for each mixture."""
-    views = [np.ascontiguousarray(array).view() for array in points]
+    views: list[np.ndarray] = [np.ascontiguousarray(array).view() for array in points]
     for view in views:
         view.flags.writeable = False
     return Points(*views)
@@ -101,7 +109,7 @@ def _unit_vectors(vectors: NDArray[np.int8], start: int, stop: int, out: Floats)
         source, square = np.uintp(start) + row, np.int32(0)
         for k in range(depth):
             square = np.int32(square + np.int32(vectors[source, k]) * np.int32(vectors[source, k]))
-        scale = np.float32(1) / np.sqrt(np.float32(max(square, 1)))
+        scale = np.float32(1) / np.sqrt(np.float32(square + (square == 0)))
         for k in range(depth):
             out[row * depth + k] = np.float32(vectors[source, k]) * scale
 
@@ -159,7 +167,7 @@ def _fill(
     for j in range(stride):
         if match[(best_row + 1) * stride + j] - extend * j > ending:
             best_column, ending = j, match[(best_row + 1) * stride + j] - extend * j
-    return max(best - 2 * extend, 0), best_row, best_column
+    return max(float(best) - 2 * extend, 0.0), best_row, best_column
 
 
 @njit(cache=True, nogil=True)
@@ -197,7 +205,7 @@ def _align_all(
     b: Points,
     runs: Ints,
     scoring: Scoring,
-    tables: Floats,
+    table: Floats,
     cells: Floats,
     match: Floats,
     reach: Floats,
@@ -210,7 +218,7 @@ def _align_all(
     paired, path = np.empty((PAIRED_ROWS, longest), np.float32), np.empty((longest, 2), np.int32)
     transform = np.empty((3, 4), np.float32)
     for p in range(len(runs)):
-        a0, b0 = np.intp(runs[p, 0]), np.intp(runs[p, 2])
+        a0, b0 = int(np.intp(runs[p, 0])), int(np.intp(runs[p, 2]))
         rows, columns = runs[p, 1] - a0, runs[p, 3] - b0
         stride = -(-columns // LANES) * LANES
         if p == 0 or b0 != runs[p - 1, 2] or runs[p, 3] != runs[p - 1, 3]:
@@ -225,15 +233,18 @@ def _align_all(
         _unit_vectors(a.vectors, a0, a0 + rows, down)
         product_into(cells, down, across, padding, rows, depth, stride, -np.inf)
 
-        count = 0
+        count, before = 0, 0.0
         for turn in range(scoring.refinements + 1):
             refined = turn > 0
             score, i, j = _fill(cells, match, reach, rows, stride, moved, fixed, scoring, refined)
             gap_open = scoring.refined_gap_open if refined else scoring.gap_open
             extend = scoring.refined_gap_extend if refined else scoring.gap_extend
             count, out.score[p] = _trace(match, reach, stride, i, j, gap_open, extend, path), score
-            if turn == scoring.refinements:
+            settled = score - before < scoring.least_gain * score
+            hopeless = score < scoring.hopeless * np.sqrt(min(rows, columns))
+            if turn == scoring.refinements or (refined and (settled or hopeless)):
                 break
+            before = score if refined else 0.0
             for n in range(-(-count // LANES) * LANES):
                 i, j = path[min(n, count - 1), 0], path[min(n, count - 1), 1]
                 for k in range(3):
@@ -256,5 +267,8 @@ def _align_all(
                 gap = moved[i, k] - b.places[b0 + j, k]
                 spread += gap * gap
             out.closeness[cell] = 1 / (1 + spread / scoring.radius**2)
-            for k in range(len(tables)):
-                out.sums[p, k] += tables[k, a.symbols[a0 + i], b.symbols[b0 + j]]
+            one, other = a.symbols[a0 + i], b.symbols[b0 + j]
+            if max(one, other) < len(table) - 1:
+                out.substitution[p] += table[one, other] * out.closeness[cell]
+                out.known[p] += 1
+                out.identical[p] += one == other

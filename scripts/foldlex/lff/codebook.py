@@ -22,7 +22,7 @@ from foldlex.structures.columns import number_column
 if TYPE_CHECKING:
     import pandas as pd
 
-AXES = ("axis1", "axis2", "axis3")
+AXES: tuple[str, ...] = ("axis1", "axis2", "axis3")
 CODEBOOK = TableKind(
     "codebook",
     pa.schema(

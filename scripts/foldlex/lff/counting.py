@@ -16,7 +16,7 @@ from foldlex.parallel import progress, thread_map
 from foldlex.structures.collection import Structures
 from foldlex.structures.columns import number_column, text_column
 
-COUNTS = TableKind(
+COUNTS: TableKind = TableKind(
     "counts",
     pa.schema([("id", pa.string()), ("length", pa.int32()), ("counts", pa.list_(pa.int64()))]),
 )

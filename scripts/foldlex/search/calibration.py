@@ -9,6 +9,7 @@ Floats = NDArray[np.floating]
 
 LEVELS = ("fold", "superfamily", "family")
 USUAL_LENGTH = 150
+MOST_CAPPING = 50  # The factor by which a query's own hits can lower an E-value.
 DOMAIN_LENGTH = 250  # A longer target counts as more than one.
 
 
@@ -19,6 +20,7 @@ class Calibration(NamedTuple):
     log_false_rate: Floats  # (knots,) of unrelated pairs above the score, for a usual query
     length_slope: Floats  # () how much higher a query's false hits score, for each e-fold length
     probabilities: Floats  # (levels, knots) that a pair with this score shares the level
+    superfamily_weights: Floats  # (2, 4) logistic within a fold: with sequences, and without
     label_weights: Floats  # (levels, 3) logistic in the best hit's score, its lead, and 1
     background: Floats  # () the score that a rival label is taken to reach at least
 
@@ -30,13 +32,40 @@ class Calibration(NamedTuple):
     def probability(self, score: Floats, level: str) -> Floats:
         return np.interp(score, self.scores, self.probabilities[LEVELS.index(level)])
 
+    def superfamily_probability(self, matches: NDArray[np.void]) -> Floats:
+        """Sharper than by the score alone: within a fold, size and sequence tell as well."""
+        weights = self.superfamily_weights[np.isnan(matches["identity"]).astype(np.intp)]
+        odds = (superfamily_evidence(matches) * weights).sum(axis=1)
+        return self.probability(matches["score"], "fold") * _logistic(odds)
+
     def label_evidence(self, score: Floats, rival: Floats) -> Floats:
         """(n, 3), from the best hit's score and the best of any hit with another label."""
         return np.c_[score, score - np.maximum(rival, self.background), np.ones(len(score))]
 
     def label_confidence(self, score: Floats, rival: Floats, level: str) -> Floats:
         odds = self.label_evidence(score, rival) @ self.label_weights[LEVELS.index(level)]
-        return 1 / (1 + np.exp(-odds))
+        return _logistic(odds)
+
+
+def superfamily_evidence(matches: NDArray[np.void]) -> Floats:
+    """(n, 4): the score's log-odds, log length, identity beyond chance, and 1."""
+    score, aligned = matches["score"].clip(0.01, 0.99), matches["aligned"]
+    log_length = np.log(np.diff(matches["span"])[..., 0] / USUAL_LENGTH).mean(axis=1)
+    # A short alignment reaches a high identity by chance.
+    identity = np.nan_to_num(matches["identity"] - 0.1) * aligned / (aligned + 20)
+    return np.c_[np.log(score / (1 - score)), log_length, identity, np.ones(len(matches))]
+
+
+def _logistic(odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(odds / 2)
+
+
+def capped_by_observation(evalues: Floats, false_so_far: Floats) -> Floats:
+    """A query whose better hits hold n false ones is not to expect more than n + 1 of them.
+
+    The fitted rate is that of a usual query, and far too high for one that is like nothing else.
+    """
+    return np.clip(1 + false_so_far, evalues / MOST_CAPPING, evalues)
 
 
 def domain_count(lengths: NDArray[np.integer]) -> float:

@@ -19,6 +19,7 @@ WINDOW = WindowShape((-3, -1, 0, 1, 3), cap=20.0)
 SEPARATION_STEPS = (1, 4, 5, 8, 16, 40, 110)
 _WINDOW_AT = 15 + 2 * len(SEPARATION_STEPS)
 FEATURES = _WINDOW_AT + WINDOW.size**2
+_FADING = np.array([1, 1, 36], np.float32)  # Axes fade below these squared lengths.
 CHAIN_OFFSETS = (-2, -1, 0, 1, 2)
 
 
@@ -77,7 +78,7 @@ def _frames(ca: Floats, along: Ints) -> Floats:
     frames[:, 0], frames[:, 1] = after - before, 2 * ca - before - after
     frames[:, 2] = np.cross(frames[:, 0], frames[:, 1])
     # A nearly straight stretch has no clear side, so its axes fade rather than flip with noise.
-    frames /= np.sqrt(np.einsum("rak,rak->ra", frames, frames) + np.float32([1, 1, 36]))[..., None]
+    frames /= np.sqrt(np.einsum("rak,rak->ra", frames, frames) + _FADING)[..., None]
     return frames
 
 

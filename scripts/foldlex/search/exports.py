@@ -45,7 +45,7 @@ def twelve_columns(hits: pa.Table, details: Details) -> pa.Table:
 def write_superposed(details: Details, folder: Path) -> None:
     """A file for each hit but a self hit, named by both ids and by which copy it is."""
     pairs, (queries, targets) = details.pairs, details.libraries
-    for hit in np.flatnonzero(~pairs.is_self):
+    for hit in np.flatnonzero(~pairs.is_self).tolist():
         ids = queries.structures.ids[pairs.query[hit]], targets.structures.ids[pairs.target[hit]]
         copy = pairs.matches["copy"][hit]
         name = "+".join([*map(_file_name, ids), *([str(copy + 1)] if copy else [])])

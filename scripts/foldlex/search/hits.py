@@ -38,8 +38,8 @@ def hit_table(pairs: Pairs, queries: Library, targets: Library, mode: Mode) -> p
     numbers = {
         "score": matches["score"],
         "evalue": pairs.evalue,
-        "p_superfamily": calibration.probability(matches["score"], "superfamily"),
-        "p_fold": calibration.probability(matches["score"], "fold"),
+        "p_superfamily": np.maximum(calibration.superfamily_probability(matches), pairs.identical),
+        "p_fold": np.maximum(calibration.probability(matches["score"], "fold"), pairs.identical),
         "cosine": matches["cosine"],
     }
     columns = {

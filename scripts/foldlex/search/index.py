@@ -6,6 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -37,6 +38,7 @@ FORMAT = 1
 Searchable: TypeAlias = "Library | Source"
 _MEMBERS = re.compile(r"structures-[0-9a-f]{16}\.parquet")
 _SKIPPED, _STORE = "skipped.parquet", "store"
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError)
 _SIGN, _LOCK = ".foldlex-store", ".foldlex-lock"
 
 
@@ -54,6 +56,7 @@ def build_index(
     names = {path.name for path in folder.glob("*")}
     if names and not names & {INDEX_MARKER, _SIGN}:
         raise InputError(f"{folder} holds other things; an index needs a folder of its own")
+    _refuse_later_format(folder)
     members = as_structures(structures, threads).require_length(FEWEST_RESIDUES)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _SIGN).touch()  # So that a build that was stopped may go on.
@@ -96,14 +99,20 @@ def as_library(source: Searchable, model: Model, threads: int | None) -> Library
 
 
 def _record(folder: Path) -> dict[str, Any]:
+    _refuse_later_format(folder)
     try:
         record = json.loads((folder / INDEX_MARKER).read_bytes())
-        later = record["format"] > FORMAT
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        return {name: record[name] for name in ("model", "structures", "shards")}
+    except _UNREADABLE as error:
         raise InputError(f"{folder} is not an index, or is damaged; run foldlex index") from error
-    if later:
+
+
+def _refuse_later_format(folder: Path) -> None:
+    version = FORMAT
+    with suppress(*_UNREADABLE):
+        version = int(json.loads((folder / INDEX_MARKER).read_bytes())["format"])
+    if version > FORMAT:
         raise InputError(f"the index {folder} was written by a later foldlex; upgrade to use it")
-    return record
 
 
 def _update(members: Structures, folder: Path, model: Model, threads: int | None) -> Library:

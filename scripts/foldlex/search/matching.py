@@ -10,7 +10,6 @@ from foldlex.kernels.alignment import Alignments, align
 from foldlex.search.encoding import Block
 from foldlex.search.model import Model, Ranking
 from foldlex.search.settings import Mode
-from foldlex.sequences.residues import UNKNOWN
 from foldlex.structures.columns import offsets_of, spans
 
 Rows = NDArray[np.int64]
@@ -118,13 +117,13 @@ def _scored(a: Block, b: Block, matches: Matches, model: Model, mode: Mode) -> M
         return matches
     ranking = model.ranking
     for rows, alignments, sides in _align(a, b, matches, model):
-        some, (substitution, identical, known) = matches[rows], alignments.sums.T
+        some, known = matches[rows], alignments.known
         ends = np.c_[alignments.offsets[:-1], alignments.offsets[1:] - 1]
-        ranges = alignments.path[ends][..., sides].swapaxes(1, 2) + np.int32([0, 1])
+        ranges = alignments.path[ends][..., sides].swapaxes(1, 2) + np.arange(2)
         some["range"] = ranges - _starts(a, b, some)[..., None]
         some["aligned"] = np.diff(alignments.offsets)
-        some["identity"] = np.where(known > 0, identical / np.maximum(known, 1), np.nan)
-        total = alignments.score + ranking.substitution_weight * substitution
+        some["identity"] = np.where(known > 0, alignments.identical / np.maximum(known, 1), np.nan)
+        total = alignments.score + ranking.substitution_weight * alignments.substitution
         strength = total / sizes(some["span"]).prod(axis=1) ** ranking.length_power
         strength = np.maximum(strength + ranking.cosine_weight * (some["cosine"] - some["cost"]), 0)
         some["score"] = strength**2 / (strength**2 + ranking.half_score**2)
@@ -136,8 +135,6 @@ def _align(
     a: Block, b: Block, matches: Matches, model: Model
 ) -> list[tuple[Rows, Alignments, slice]]:
     """Align each pair of spans with the shorter first, and say which way round that was."""
-    known = np.pad(np.ones((UNKNOWN, UNKNOWN), np.float32), (0, 1))
-    tables = np.stack([model.substitution, known * np.eye(UNKNOWN + 1, dtype=np.float32), known])
     runs = matches["span"] + _starts(a, b, matches)[..., None]
     of_a, of_b = sizes(runs).T
     a_first = (of_a < of_b) | ((of_a == of_b) & _a_has_lower_key(a, b, matches))
@@ -148,7 +145,11 @@ def _align(
         order = np.lexsort((own[:, 3], own[:, 2]))
         first, second = [a.points, b.points][sides]
         results.append(
-            (rows[order], align(first, second, own[order], model.scoring, tables), sides)
+            (
+                rows[order],
+                align(first, second, own[order], model.scoring, model.substitution),
+                sides,
+            )
         )
     return results
 

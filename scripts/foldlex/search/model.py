@@ -31,14 +31,14 @@ Floats = NDArray[np.float32]
 class Ranking(NamedTuple):
     """Which pairs of spans are aligned, and how an alignment becomes a score."""
 
-    least_cosine: float = 0.08
-    span_cost: float = 0.01  # Off the cosine for each span that is not a whole chain ...
-    leak_cost: float = 0.1  # ... and this times the share of its contacts that leave it.
+    least_cosine: float = 0.07
+    span_cost: float = 0.015  # Off the cosine for each span that is not a whole chain ...
+    leak_cost: float = 0.2  # ... and this times the share of its contacts that leave it.
     length_cost: float = 0.1  # Of two pairs of spans, the one of like lengths is tried first.
-    substitution_weight: float = 0.06
-    length_power: float = 0.22
-    cosine_weight: float = 10.0
-    half_score: float = 10.0  # The strength that maps to a score of one half.
+    substitution_weight: float = 0.15
+    length_power: float = 0.21
+    cosine_weight: float = 9.0
+    half_score: float = 11.0  # The strength that maps to a score of one half.
     least_repeat: float = 0.5  # The score from which further copies are looked for.
 
 

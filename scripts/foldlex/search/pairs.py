@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.parallel import progress, thread_map
-from foldlex.search.calibration import domain_count
+from foldlex.search.calibration import MOST_CAPPING, capped_by_observation, domain_count
 from foldlex.search.encoding import chains_in_groups
 from foldlex.search.library import Library
 from foldlex.search.matching import MATCH, Matches, match_blocks, swapped
@@ -24,8 +24,9 @@ class Pairs(NamedTuple):
 
     query: Rows
     target: Rows
-    evalue: NDArray[np.float64]
-    is_self: NDArray[np.bool_]  # The same id and the same chain.
+    evalue: NDArray[np.floating]
+    identical: NDArray[np.bool_]  # The same chain ...
+    is_self: NDArray[np.bool_]  # ... under the same id too.
     matches: Matches
     asked: Rows  # The queries that these are the matches of; some may have none.
 
@@ -38,24 +39,38 @@ def find_pairs(
 ) -> Iterator[Pairs]:
     """Matches up to this E-value, and those of identical chains, some queries at a time."""
     size = domain_count(targets.lengths[targets.encoding_of])
-    expected = queries.model.calibration[mode].evalue
-    matches = all_matches(
-        queries,
-        targets,
-        mode,
-        lambda score, length: expected(score, length, size) <= evalue,
-        threads,
-    )
+    calibration = queries.model.calibration[mode]
+    loosest = evalue * MOST_CAPPING if evalue > 1 else evalue
+
+    def wanted(score: NDArray[np.float32], length: Rows) -> NDArray[np.bool_]:
+        return calibration.evalue(score, length, size) <= loosest
+
+    matches = all_matches(queries, targets, mode, wanted, threads)
     numbers = {id_: member for member, id_ in enumerate(targets.structures.ids)}
     namesake = np.array([numbers.get(id_, -1) for id_ in queries.structures.ids])
     namesake[targets.keys[namesake] != queries.keys] = -1
     for asked, query, target, found in member_matches(queries, targets, matches):
         is_self = namesake[query] == target
-        evalues = expected(found["score"], queries.lengths[found["chain"][:, 0]], size)
         order = np.lexsort((target, -found["score"], ~is_self, query))
-        yield Pairs(
-            query[order], target[order], evalues[order], is_self[order], found.take(order), asked
+        query, target, is_self, found = (
+            query[order],
+            target[order],
+            is_self[order],
+            found.take(order),
         )
+        score, best = found["score"], found["copy"] == 0
+        false = np.cumsum((1 - calibration.probability(score, "fold")) * (best & ~is_self))
+        false -= np.r_[0, false][np.searchsorted(query, query)]
+        fitted = calibration.evalue(score, queries.lengths[found["chain"][:, 0]], size)
+        evalues = capped_by_observation(fitted, false[_last_of_ties(query, score)])
+        identical = queries.keys[query] == targets.keys[target]
+        pairs = Pairs(query, target, evalues, identical, is_self, found, asked)
+        yield pairs.take((evalues <= evalue) | identical)
+
+
+def _last_of_ties(query: Rows, score: NDArray[np.float32]) -> Rows:
+    run = np.cumsum((np.diff(query, prepend=-1) != 0) | (np.diff(score, prepend=-1) != 0))
+    return np.searchsorted(run, run, side="right") - 1
 
 
 def all_matches(

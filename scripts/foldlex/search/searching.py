@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
@@ -140,6 +140,7 @@ class Search:
         provenance = {"model": self.queries.model.id, "settings": asdict(self.settings)}
         _, repeats_path, unmatched_path, skipped_path = checked_outputs(path, self.settings)
         count = 0
+        add_hits: Callable[[pa.Table], None]
         with ExitStack() as files:
             if twelve:
                 from foldlex.files.tsv import TsvWriter

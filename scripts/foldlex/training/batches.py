@@ -11,18 +11,20 @@ from foldlex.training.variation import Chain, as_traces, varied
 
 Rows = NDArray[np.int64]
 
+PLAIN, BACKWARDS, MIRRORED = range(3)
 MOST_CHAINS = 48
 MATES = 3
 MATE_WEIGHTS = np.array([0, 1, 1.5, 0.7])  # By levels shared: close relatives teach little.
 LOOKALIKE_SHARE = 0.6
 BACKWARDS_SHARE = 0.35  # A fold read backwards is a new fold, and folds are what is scarce.
-MIRROR_SHARE = 0.08
+MIRROR_SHARE = 0.15
 
 
 class Batch(NamedTuple):
     traces: Traces
     folds: Rows  # (chains,) a backward or mirrored chain has a fold of its own
     superfamilies: Rows
+    originals: Rows  # (residues,) the row that each is the mirror image of, or -1
 
 
 class Batches:
@@ -39,26 +41,32 @@ class Batches:
     def draw(self) -> Batch:
         rng, groups = self._rng, self._examples.groups
         chains: list[Chain] = []
-        kinds: list[tuple[int, int]] = []  # Each chain's row, and 0, 1 backwards or 2 mirrored.
+        kinds: list[tuple[int, int]] = []  # Each chain's row, and the form that it takes.
         room = self._residues
         for _ in range(12):
             if self.lookalikes is not None and kinds and rng.random() < LOOKALIKE_SHARE:
-                near, kind = kinds[rng.integers(len(kinds))]
-                anchor, kind = rng.choice(self.lookalikes[near]), kind % 2
+                near, form = kinds[rng.integers(len(kinds))]
+                anchor, form = rng.choice(self.lookalikes[near]), form % MIRRORED
             else:
                 anchor = rng.choice(len(groups), p=self._chances)
-                kind = int(rng.random() < BACKWARDS_SHARE)
-            mirror = [(anchor, 2)] if kind == 0 and rng.random() < MIRROR_SHARE else []
-            for row, own_kind in [(row, kind) for row in self._relatives(anchor)] + mirror:
+                form = BACKWARDS if rng.random() < BACKWARDS_SHARE else PLAIN
+            mirror = form == PLAIN and rng.random() < MIRROR_SHARE
+            for row in self._relatives(anchor):
                 chain = varied(self._chains[row], self._chains[rng.integers(len(groups))], rng)
-                if len(chain.ca) <= room and len(chains) < MOST_CHAINS:
-                    chains.append((chain, chain.backwards(), chain.mirrored())[own_kind])
-                    kinds.append((row, own_kind))
-                    room -= len(chain.ca)
+                forms = {PLAIN: chain, BACKWARDS: chain.backwards(), MIRRORED: chain.mirrored()}
+                for taken in (form, MIRRORED) if mirror else (form,):
+                    if len(chain.ca) <= room and len(chains) < MOST_CHAINS:
+                        chains.append(forms[taken])
+                        kinds.append((row, taken))
+                        room -= len(chain.ca)
+                mirror = False
             if room < 60:
                 break
-        rows, kind_of = np.array(kinds).T
-        return Batch(as_traces(chains), 3 * groups[rows, 0] + kind_of, groups[rows, 1])
+        traces, (rows, form_of) = as_traces(chains), np.array(kinds).T
+        # A mirror image comes just after its original.
+        back = np.repeat(traces.lengths * (form_of == MIRRORED), traces.lengths)
+        originals = np.where(back > 0, np.arange(len(back)) - back, -1)
+        return Batch(traces, 3 * groups[rows, 0] + form_of, groups[rows, 1], originals)
 
     def _relatives(self, anchor: int) -> list[int]:
         """`anchor` and some of its fold; one that is alone there is paired with itself."""

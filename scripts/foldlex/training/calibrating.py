@@ -1,18 +1,30 @@
 """Fit what scores mean, from searches with folds that the network had not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
 from foldlex.errors import InputError
-from foldlex.search.calibration import LEVELS, USUAL_LENGTH, Calibration, domain_count
+from foldlex.search.calibration import (
+    LEVELS,
+    USUAL_LENGTH,
+    Calibration,
+    domain_count,
+    superfamily_evidence,
+)
 from foldlex.search.library import Library
+from foldlex.search.matching import Matches
+from foldlex.search.model import Model
 from foldlex.search.pairs import all_matches, member_matches
-from foldlex.search.settings import Mode
+from foldlex.search.settings import MODES, Mode
+from foldlex.structures.collection import Structures
 from foldlex.training.examples import Examples
 
 Rows = NDArray[np.int64]
@@ -23,30 +35,57 @@ TAIL_HITS = 30  # Past this many false hits from the top, the rate is extrapolat
 
 
 class Trial(NamedTuple):
-    """Hits of held-out queries against all the examples, self hits left out; best first."""
+    """Hits of held-out queries, self hits left out; each query's best first."""
 
     query: Rows
     target: Rows
-    score: Floats
+    matches: Matches
+
+    @property
+    def score(self) -> Floats:
+        return self.matches["score"]
+
+    @staticmethod
+    def join(trials: Iterable["Trial"]) -> "Trial":
+        return Trial(*map(np.concatenate, zip(*trials, strict=True)))
 
 
-def trial(library: Library, held_out: Rows, mode: Mode) -> Trial:
+def cross_calibrate(examples: Examples, blind: Sequence[Model]) -> dict[Mode, Calibration]:
+    """Each of the examples' halves is searched with the model that has not seen it."""
+    trials: dict[Mode, list[Trial]] = {mode: [] for mode in MODES}
+    unsequenced = []
+    for model, half in zip(blind, examples.halves(), strict=True):
+        library = Library.encode(examples.structures, model, threads=1)
+        for mode in MODES:
+            trials[mode].append(_trial(library, half, mode))
+        bare = Library.encode(_without_sequences(examples.structures.take(half)), model, threads=1)
+        query, target, matches = _trial(bare, np.arange(len(half)), "align")
+        unsequenced.append(Trial(half[query], half[target], matches))
+    aligned, profiled = (Trial.join(trials[mode]) for mode in MODES)
+    return {
+        "align": calibrate(examples, aligned, Trial.join(unsequenced)),
+        "profile": calibrate(examples, profiled, profiled),
+    }
+
+
+def _without_sequences(structures: Structures) -> Structures:
+    table = structures.table
+    unknown = pc.binary_repeat("X", table["length"].cast(pa.int64()))
+    table = table.set_column(table.schema.get_field_index("sequence"), "sequence", unknown)
+    return replace(structures, table=table)
+
+
+def _trial(library: Library, held_out: Rows, mode: Mode) -> Trial:
     matches = all_matches(library, library, mode, lambda score, length: score >= 0, threads=1)
-    parts = [
-        (query, target, found["score"])
-        for _, query, target, found in member_matches(
-            library, library, matches[matches["copy"] == 0]
-        )
-    ]
-    query, target, score = map(np.concatenate, zip(*parts, strict=True))
+    parts = member_matches(library, library, matches[matches["copy"] == 0])
+    query, target, found = Trial.join(Trial(*part[1:]) for part in parts)
     kept = np.flatnonzero(np.isin(query, held_out) & (query != target))
-    kept = kept[np.argsort(-score[kept], kind="stable")]
-    return Trial(query[kept], target[kept], score[kept])
+    kept = kept[np.argsort(-found["score"][kept], kind="stable")]
+    return Trial(query[kept], target[kept], found[kept])
 
 
-def calibrate(examples: Examples, trials: Sequence[Trial]) -> Calibration:
-    """Every example is a query in one of `trials`."""
-    hits = Trial(*map(np.concatenate, zip(*trials, strict=True)))
+def calibrate(examples: Examples, hits: Trial, unsequenced: Trial) -> Calibration:
+    """Every example is a query in `hits`, and all the examples are its targets."""
     shared = examples.shared_levels(hits.query, hits.target)
     if min((shared == 0).sum(), (shared > 0).sum()) < 10:
         raise InputError("too few structures resemble one another to calibrate a model; add more")
@@ -66,6 +105,7 @@ def calibrate(examples: Examples, trials: Sequence[Trial]) -> Calibration:
         _log_tail_counts(usual) - np.log(unrelated),
         np.asarray(slope),
         np.array([_probabilities(hits.score, shared > k, weights) for k in range(len(LEVELS))]),
+        np.array([_superfamily_weights(examples, some) for some in (hits, unsequenced)]),
         np.zeros((len(LEVELS), 3)),
         np.asarray(np.median(best_false[known])),
     )
@@ -79,7 +119,7 @@ def _best(hits: Trial, among: NDArray[np.bool_], queries: int) -> Floats:
 
 
 def _log_tail_counts(scores: Floats) -> Floats:
-    """How many of `scores` pass each knot; far out, an exponential tail in the odds of the score."""
+    """How many of `scores` pass each knot; far out, an exponential tail in the score's odds."""
 
     def odds(score: Floats) -> Floats:
         return score / (1 - np.minimum(score, 0.99))
@@ -114,9 +154,23 @@ def _label_weights(examples: Examples, hits: Trial, shared: Rows, curves: Calibr
             rival = _best(hits, rivals, len(examples))[queries]
             evidence.append(curves.label_evidence(hits.score[best], rival))
             right.append(shared[best] > level)
-        truth = np.concatenate(right)
-        if truth.all() or not truth.any():
-            raise InputError(f"calibration needs more structures that share a {LEVELS[level]}")
-        fit = LogisticRegression(C=1000, fit_intercept=False, max_iter=1000)
-        weights.append(fit.fit(np.concatenate(evidence), truth).coef_[0])
+        weights.append(_logistic_fit(np.concatenate(evidence), np.concatenate(right)))
     return np.array(weights)
+
+
+def _superfamily_weights(examples: Examples, hits: Trial) -> Floats:
+    shared = examples.shared_levels(hits.query, hits.target)
+    weights = examples.group_sizes(0)[hits.query[shared > 0]] ** -0.25
+    return _logistic_fit(
+        superfamily_evidence(hits.matches[shared > 0]), shared[shared > 0] > 1, weights
+    )
+
+
+def _logistic_fit(
+    evidence: Floats, truth: NDArray[np.bool_], weights: Floats | None = None
+) -> Floats:
+    """The last column is 1. Where the labels never tell the cases apart, only it gets a weight."""
+    if truth.all() or not truth.any():
+        return np.eye(evidence.shape[1])[-1] * np.log((truth.sum() + 1) / ((~truth).sum() + 1))
+    fit = LogisticRegression(C=1000, fit_intercept=False, max_iter=1000)
+    return fit.fit(evidence, truth, weights).coef_[0]

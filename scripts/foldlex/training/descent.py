@@ -24,6 +24,7 @@ LEARNING_RATE = 0.008
 WEIGHT_DECAY = 0.05
 PARTNER_TEMPERATURE = 0.07
 RANKING_TEMPERATURE = 0.35
+MIRROR_WEIGHT = 30.0
 LOOKALIKES_AT = (0.08, 0.4)  # Shares of the training after which they are found anew.
 
 
@@ -97,6 +98,17 @@ def ranking_loss(vectors: Array, rankings: Rankings) -> Array:
     return losses.sum() / jnp.maximum(rankings.related.sum(), 1)
 
 
+def mirror_loss(vectors: Array, originals: Array) -> Array:
+    """Sheets look much the same in a mirror, and no label says that they must not."""
+    cosines = (vectors * vectors[originals]).sum(axis=1)
+    return MIRROR_WEIGHT * jnp.where(originals >= 0, jax.nn.relu(cosines) ** 2, 0).mean()
+
+
+def total_loss(vectors: Array, partners: Partners, rankings: Rankings, originals: Array) -> Array:
+    losses = partner_loss(vectors, partners) + ranking_loss(vectors, rankings)
+    return losses + mirror_loss(vectors, originals)
+
+
 def fit_network(
     examples: Examples,
     codebook: NearestMedoid,
@@ -120,9 +132,7 @@ def fit_network(
 
     @jax.jit
     def backwards(weights: Weights, state: Any, vectors: Array, pull: Any, taught: Any) -> Any:
-        slopes = jax.grad(lambda v: partner_loss(v, taught[0]) + ranking_loss(v, taught[1]))(
-            vectors
-        )
+        slopes = jax.grad(total_loss)(vectors, *taught)
         updates, state = optimiser.update(pull(slopes)[0], state, weights)
         return optax.apply_updates(weights, updates), state
 
@@ -136,6 +146,6 @@ def fit_network(
         residues = len(batch.traces.ca)
         padded = Inputs(*(padded_rows(array, len(array) // residues * size) for array in inputs))
         vectors, pull = forwards(weights, padded)
-        taught = lessons(batch, np.asarray(vectors), rng)
+        taught = *lessons(batch, np.asarray(vectors), rng), padded_rows(batch.originals, size, -1)
         weights, state = backwards(weights, state, vectors, pull, taught)
     return jax.device_get(weights)

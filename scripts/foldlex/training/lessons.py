@@ -28,9 +28,11 @@ TEACHER = Scoring(
     refined_gap_open=0.6,
     refined_gap_extend=0.03,
     refinements=3,
+    least_gain=0.0,
+    hopeless=0.0,
     fit_rounds=8,
 )
-_NO_TABLES = np.empty((0, 1, 1), np.float32)
+_NO_SEQUENCE = np.zeros((1, 1), np.float32)
 
 
 class Partners(NamedTuple):
@@ -68,7 +70,7 @@ def lessons(
 def _partners(
     batch: Batch, points: Points, runs: Rows, count: int, rng: np.random.Generator
 ) -> Partners:
-    found = align(points, points, runs, TEACHER, _NO_TABLES)
+    found = align(points, points, runs, TEACHER, _NO_SEQUENCE)
     lengths = np.diff(found.offsets)
     pair = np.repeat(np.arange(len(runs)), lengths)
     shorter = np.minimum(runs[:, 1] - runs[:, 0], runs[:, 3] - runs[:, 2])
@@ -94,8 +96,8 @@ def _rankings(
     runs: Rows,
     related: NDArray[np.bool_],
 ) -> Rankings:
-    scoring, most_cells, most_pairs = Scoring(), 8 * len(vectors), len(vectors) // 5
-    found = align(points, points, runs, scoring, _NO_TABLES)
+    scoring, most_cells, most_pairs = Scoring(refinements=2), 8 * len(vectors), len(vectors) // 5
+    found = align(points, points, runs, scoring, _NO_SEQUENCE)
     scale = batch.traces.lengths[chains].prod(axis=1) ** -0.25
     lengths = np.diff(found.offsets)
     kept = np.lexsort((-found.score * scale, ~related))[:most_pairs]

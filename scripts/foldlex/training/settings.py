@@ -17,7 +17,7 @@ class TrainingSettings:
     width: int = 64  # Of a residue's state. This and the next three are multiples of 16.
     edge_width: int = 32
     depth: int = 48  # Of a residue's profile.
-    directions: int = 1024  # A span's profile is twice as long.
+    directions: int = 1536  # A span's profile is twice as long.
     whitened: int = 256
     batch_residues: int = 3072
 

@@ -49,7 +49,7 @@ def all_residue_profiles(examples: Examples, codebook: NearestMedoid, weights: W
 
 
 def reach_of_runs(vectors: Floats, directions: Floats, offsets: NDArray[np.int64]) -> Floats:
-    pieces = np.arange(len(offsets) - 1, dtype=np.int32)[:, None] + np.int32([0, 1])
+    pieces = np.c_[: len(offsets) - 1, 1 : len(offsets)]
     return reaches(vectors, directions, offsets.astype(np.int32), pieces)
 
 
@@ -61,8 +61,8 @@ def fit_pooling(
     Whitening on whole chains would take the common folds for noise, and hide their members from
     one another.
     """
-    directions = rng.normal(size=(settings.depth, settings.directions))
-    directions = aligned(directions / np.linalg.norm(directions, axis=0))
+    drawn = rng.normal(size=(settings.depth, settings.directions))
+    directions = aligned(drawn / np.linalg.norm(drawn, axis=0))
     traces, weights = examples.traces, examples.group_sizes(0) ** -0.7
     counts = rng.integers(1, 6, CHIMERAS_A_COMPONENT * settings.whitened)
     chains = rng.choice(len(examples), counts.sum(), p=weights / weights.sum())

@@ -14,14 +14,12 @@ from foldlex.kernels.dense import aligned
 from foldlex.kernels.nearest import NearestMedoid
 from foldlex.labels import LabelSource, as_labels
 from foldlex.parallel import thread_count
-from foldlex.search.library import Library
 from foldlex.search.model import Model
 from foldlex.search.network import Weights
 from foldlex.search.pooling import Pooling, span_profiles
-from foldlex.search.settings import MODES
 from foldlex.structures.sources import Source, as_structures
 from foldlex.training import statistics
-from foldlex.training.calibrating import Trial, calibrate, trial
+from foldlex.training.calibrating import cross_calibrate
 from foldlex.training.examples import Examples
 from foldlex.training.settings import FEWEST_STEPS, TrainingSettings
 
@@ -29,7 +27,7 @@ log = logging.getLogger(__name__)
 
 # One thread in each process, so that the model does not depend on the number of cores.
 _ONE_THREAD = dict.fromkeys(("NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-_WORKER_ENVIRONMENT = {**_ONE_THREAD, "JAX_PLATFORMS": "cpu"}
+WORKER_ENVIRONMENT = {**_ONE_THREAD, "JAX_PLATFORMS": "cpu"}
 
 
 def train_model(
@@ -51,11 +49,11 @@ def train_model(
     folds = len(np.unique(examples.folds))
     log.info("Training on %s structures of %s folds", f"{len(examples):,}", f"{folds:,}")
 
-    with ProcessPoolExecutor(min(thread_count(threads), 3), env=_WORKER_ENVIRONMENT) as pool:
+    with ProcessPoolExecutor(min(thread_count(threads), 3), env=WORKER_ENVIRONMENT) as pool:
         whole = pool.submit(fit_model, examples, settings)
-        halves = [pool.submit(_cross_fit, examples, half, settings) for half in examples.halves()]
-        by_mode = zip(MODES, *(half.result() for half in halves), strict=True)
-        calibration = {mode: calibrate(examples, trials) for mode, *trials in by_mode}
+        halves = [pool.submit(fit_without, examples, half, settings) for half in examples.halves()]
+        blind = [half.result() for half in halves]
+        calibration = pool.submit(cross_calibrate, examples, blind).result()
         model = whole.result()
     record = {
         "version": __version__,
@@ -91,11 +89,7 @@ def _compiled(weights: Weights) -> Weights:
     return {name: aligned(array) for name, array in weights.items()}
 
 
-def _cross_fit(
-    examples: Examples, held_out: NDArray[np.int64], settings: TrainingSettings
-) -> list[Trial]:
+def fit_without(examples: Examples, rows: NDArray[np.int64], settings: TrainingSettings) -> Model:
     """Half the folds and half the steps: as many passes over its data as the kept network."""
-    others = examples.take(np.setdiff1d(np.arange(len(examples)), held_out))
-    model = fit_model(others, replace(settings, steps=max(settings.steps // 2, FEWEST_STEPS)))
-    library = Library.encode(examples.structures, model, threads=1)
-    return [trial(library, held_out, mode) for mode in MODES]
+    others = examples.take(np.setdiff1d(np.arange(len(examples)), rows))
+    return fit_model(others, replace(settings, steps=max(settings.steps // 2, FEWEST_STEPS)))

@@ -33,8 +33,14 @@ class Chain(NamedTuple):
     def mirrored(self) -> "Chain":
         return self._replace(ca=-self.ca)
 
+    def unfolded(self, rng: np.random.Generator) -> "Chain":
+        """The same residues as a random coil."""
+        steps = gaussian_filter1d(rng.normal(size=self.ca.shape), rng.uniform(0.4, 1.5), axis=0)
+        steps *= 3.8 / np.linalg.norm(steps, axis=1, keepdims=True)
+        return self._replace(ca=np.cumsum(steps, axis=0))
+
     def fragment(self, shortest: int, longest: int, rng: np.random.Generator) -> "Chain":
-        length = min(rng.integers(shortest, longest + 1), len(self.ca))
+        length = min(int(rng.integers(shortest, longest + 1)), len(self.ca))
         start = rng.integers(len(self.ca) - length + 1)
         return self.take(slice(start, start + length))
 
@@ -59,12 +65,13 @@ def varied(chain: Chain, stranger: Chain, rng: np.random.Generator) -> Chain:
         chain = chain.take((past_start < 0) | (past_start >= rng.integers(2, 14)))
     if rng.random() < 0.25:
         flank, at_end = stranger.fragment(15, 45, rng), rng.random() < 0.5
+        flank = flank.unfolded(rng) if rng.random() < 0.3 else flank
         chain = (
             extended(chain, flank, rng)
             if at_end
             else extended(chain.backwards(), flank.backwards(), rng).backwards()
         )
-    ca = chain.ca
+    ca: np.ndarray = chain.ca
     if rng.random() < 0.5:
         ca = ca + gaussian_filter1d(rng.normal(0, 2.5 * rng.random(), ca.shape), 4, axis=0)
     if rng.random() < 0.35:
@@ -75,10 +82,10 @@ def varied(chain: Chain, stranger: Chain, rng: np.random.Generator) -> Chain:
 
 def extended(chain: Chain, more: Chain, rng: np.random.Generator, tries: int = 4) -> Chain:
     """`more` bonded to the end of `chain`, turned at random so that few residues collide."""
-    bonded = more.ca - more.ca[0] + np.float32([3.8, 0, 0])
+    bonded = more.ca - more.ca[0] + np.array([3.8, 0, 0], np.float32)
     poses = bonded @ Rotation.random(tries, rng).as_matrix() + chain.ca[-1]
     squares = np.square(poses).sum(axis=2)[..., None] + np.square(chain.ca).sum(axis=1)
     collisions = (squares - 2 * poses @ chain.ca.T < 4.5**2).sum(axis=(1, 2))
     segment = more.segment - more.segment[0] + chain.segment[-1]
-    added = poses[collisions.argmin()], more.letters, segment
-    return Chain(*(np.concatenate(both) for both in zip(chain, added, strict=True)))
+    ca = np.r_[chain.ca, poses[collisions.argmin()]]
+    return Chain(ca, np.r_[chain.letters, more.letters], np.r_[chain.segment, segment])

@@ -100,8 +100,9 @@ def search(
         [*checked_outputs(output, settings), superposed], [query, target, domains, model]
     )
     queries = _narrowed(query, threads, chains=chains, exclude=exclude, domains=domains)
-    all_against_all = target is None or target.samefile(query)
-    targets = None if all_against_all else _narrowed(target, threads, exclude=exclude)
+    targets = None
+    if target and not target.samefile(query):
+        targets = _narrowed(target, threads, exclude=exclude)
     Search(queries, targets, settings, superposed, model, threads).write(output)
 
 

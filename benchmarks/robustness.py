@@ -1,0 +1,194 @@
+"""Calibration, multi-domain chains, damaged structures and classification, on labelled domains.
+
+    python benchmarks/robustness.py scop40.parquet [--model MODEL] [--queries IDS]
+
+The table has `id`, `sccs`, `split`, `sequence` and `ca`. The queries are its `test` rows, or the
+ids listed in a file; the targets are all rows.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from foldlex import Labels, Library, Structures, classify_structures, load_model, measure_hits
+from foldlex import search_structures as search
+from foldlex.training.variation import Chain, extended
+
+LEVELS = ("fold", "superfamily", "family")
+PARTS = ("calibration", "domains", "damage", "classification")
+
+
+class Benchmark:
+    def __init__(self, table, asked, model):
+        self.table, self.asked, self.model = table, np.flatnonzero(asked), model
+        self.labels = Labels.from_mapping(dict(zip(table.id, table.sccs, strict=True)))
+        self.groups = {level: self.labels.codes(level) for level in LEVELS}
+        self.row_of = pd.Series(np.arange(len(table)), table.id)
+        self.library = Library.encode(Structures.from_frame(table), model, None)
+        self.rng = np.random.default_rng(0)
+        self.queries = self.encoded(self.asked, self.chain)
+        self.clean = self.hits(self.queries)
+
+    def chain(self, row):
+        ca, letters = self.table.ca[row].reshape(-1, 3), self.table.sequence[row].encode()
+        return Chain(ca, np.frombuffer(letters, np.uint8), np.zeros(len(ca), int))
+
+    def encoded(self, rows, make):
+        chains = [make(row) for row in rows]
+        frame = pd.DataFrame(
+            {
+                "id": self.table.id[rows],
+                "sequence": [chain.letters.tobytes().decode() for chain in chains],
+                "ca": [chain.ca for chain in chains],
+            }
+        )
+        return Library.encode(Structures.from_frame(frame), self.model, None)
+
+    def hits(self, queries, targets=None):
+        hits = search(queries, targets or self.library).hits
+        hits["q"], hits["t"] = hits["query"].map(self.row_of), hits["target"].map(self.row_of)
+        for level, group in self.groups.items():
+            hits[level] = group[hits.q] == group[hits.t]
+        return hits[hits.q != hits.t]
+
+    def measure(self, hits, rows=None):
+        asked = np.isin(np.arange(len(self.table)), self.asked if rows is None else rows)
+        columns = (hits[name].to_numpy() for name in ("q", "t", "score"))
+        return measure_hits(*columns, self.groups, asked)
+
+    def report_probabilities(self, name, hits):
+        family_pairs = (np.bincount(self.groups["family"])[self.groups["family"]] - 1)[self.asked]
+        for level in LEVELS[:2]:
+            sure = hits[hits[f"p_{level}"] >= 0.9]
+            kept = sure.family.sum() / family_pairs.sum()
+            print(
+                f"{name}, p_{level} ≥ 0.9: {sure[level].mean():.3f} right, {kept:.3f} of families"
+            )
+
+    def calibration(self):
+        self.report_probabilities("clean", self.clean)
+        for size in (200, len(self.table)):
+            rows = np.sort(self.rng.permutation(len(self.table))[:size])
+            false = 0
+            # Each half of the queries' folds in turn is taken out of the database.
+            for half in (0, 1):
+                out = np.isin(
+                    self.groups["fold"], np.unique(self.groups["fold"][self.asked])[half::2]
+                )
+                queries = self.queries.take(np.flatnonzero(out[self.asked]))
+                false += (self.hits(queries, self.library.take(rows[~out[rows]])).evalue <= 1).sum()
+            print(
+                f"false hits at E ≤ 1, from {size} domains: {false / len(self.asked):.2f} a query"
+            )
+
+    def domains(self):
+        folds = self.groups["fold"]
+        sizes = [np.bincount(self.groups[level])[self.groups[level]] for level in LEVELS]
+        complete = (sizes[0] > sizes[1]) & (sizes[1] > sizes[2]) & (sizes[2] > 1)
+        rows, flank_folds = self.asked[complete[self.asked]], np.zeros((len(folds), 2), int)
+
+        def joined(row):
+            before, after = self.rng.choice(self.asked[folds[self.asked] != folds[row]], 2)
+            flank_folds[row] = folds[before], folds[after]
+            chain = extended(self.chain(row), self.chain(after), self.rng, tries=30)
+            return extended(
+                chain.backwards(), self.chain(before).backwards(), self.rng, 30
+            ).backwards()
+
+        def sensitivity(hits):
+            flanking = (folds[hits.t][:, None] == flank_folds[hits.q]).any(axis=1)
+            return self.measure(hits[~flanking], rows).sensitivity["superfamily"]
+
+        inside, alone = sensitivity(self.hits(self.encoded(rows, joined))), sensitivity(self.clean)
+        print(
+            f"superfamily sensitivity between two domains: {inside:.3f}, {inside / alone:.1%} kept"
+        )
+
+    def damage(self):
+        rng = self.rng
+
+        def noisy(chain):
+            return chain._replace(ca=chain.ca + rng.normal(0, 0.5, chain.ca.shape))
+
+        def with_gap(chain):
+            start = rng.integers(len(chain.ca) - 10)
+            return chain.take(np.r_[:start, start + 10 : len(chain.ca)])
+
+        def with_tail(chain):
+            steps = [rng.normal(size=3)]
+            for _ in range(99):
+                steps.append(steps[-1] / np.linalg.norm(steps[-1]) + rng.normal(0, 0.6, 3))
+            ca = np.cumsum(3.8 * np.array(steps) / np.linalg.norm(steps, axis=1)[:, None], axis=0)
+            letters = rng.choice(np.frombuffer(b"GSPEKQAD", np.uint8), 100)
+            return extended(chain, Chain(ca, letters, np.zeros(100, int)), rng, tries=30)
+
+        def as_glycine(chain):
+            return chain._replace(letters=np.full_like(chain.letters, ord("G")))
+
+        print(f"top-1, clean: {self.measure(self.clean).top1:.3f}")
+        for harm in (noisy, with_gap, with_tail, as_glycine):
+            hits = self.hits(self.encoded(self.asked, lambda row, harm=harm: harm(self.chain(row))))
+            print(f"top-1, {harm.__name__}: {self.measure(hits).top1:.3f}")
+        self.report_probabilities("as_glycine", hits)
+        everything = self.encoded(self.row_of, lambda row: as_glycine(self.chain(row)))
+        hits = self.hits(everything.take(self.asked), everything)
+        print(f"top-1, targets as glycine too: {self.measure(hits).top1:.3f}")
+        self.report_probabilities("targets as glycine too", hits)
+        mirrored = search(
+            self.encoded(self.asked, lambda row: self.chain(row).mirrored()), self.library
+        ).hits
+        matched = (mirrored["query"] == mirrored.target) & (mirrored.p_fold >= 0.5)
+        print(f"mirror images that match their original at p_fold ≥ 0.5: {matched.sum()}")
+
+    def classification(self, rounds=8):
+        """Each round takes an eighth of the queries' families, or folds, out of the reference."""
+        for absent in ("family", "fold"):
+            group, tables, present = self.groups[absent], [], {level: [] for level in LEVELS}
+            for part in range(rounds):
+                out = np.isin(group, np.unique(group[self.asked])[part::rounds])
+                queries = self.queries.take(np.flatnonzero(out[self.asked]))
+                labels = self.table.sccs[~out].set_axis(self.table.id[~out])
+                tables.append(
+                    classify_structures(queries, self.library.take(np.flatnonzero(~out)), labels)
+                )
+                for level, codes in self.groups.items():
+                    present[level] += list(self.table.id[out & np.isin(codes, codes[~out])])
+            best = pd.concat(tables).sort_values("fold_confidence", ascending=False)
+            best = best.drop_duplicates("query").set_index("query")
+            truth = self.table.sccs[self.row_of[best.index]].str.split(".")
+            pairs = zip(best.label.str.split("."), truth, strict=True)
+            depth = pd.Series([len(a) if a == b[: len(a)] else 0 for a, b in pairs], best.index)
+            labelled = best.level.notna()
+            print(f"{absent} taken out: {1 - labelled.mean():.3f} no match", end="")
+            if absent == "family":
+                print(f", {(depth[labelled] > 0).mean():.3f} of labels wholly right", end="")
+                for parts, level in enumerate(LEVELS[:2], 2):
+                    right = [
+                        a.split(".")[:parts] == b[:parts]
+                        for a, b in zip(best.label, truth, strict=True)
+                    ]
+                    share = np.array(right)[best.index.isin(present[level])].mean()
+                    print(f"; right {level} for {share:.3f} of those with one left", end="")
+            print()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", type=Path)
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--queries", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    given = parser.parse_args()
+    table = pd.read_parquet(given.table)
+    asked = (
+        table.id.isin(given.queries.read_text().split()) if given.queries else table.split == "test"
+    )
+    benchmark = Benchmark(table, asked, load_model(given.model))
+    for part in given.parts:
+        getattr(benchmark, part)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from filelock import FileLock
+
+from foldlex import (
+    InputError,
+    build_index,
+    load_model,
+    open_index,
+    read_structures,
+    search_structures,
+)
+from foldlex.search import encoding
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The keys of the chains that get encoded."""
+    keys, original = [], encoding._encode
+
+    def counting(traces, some, model):
+        keys.extend(some)
+        return original(traces, some, model)
+
+    monkeypatch.setattr(encoding, "_encode", counting)
+    return keys
+
+
+@pytest.fixture
+def first(example_structures):
+    return lambda count: example_structures.take(np.arange(count))
+
+
+def stored(folder):
+    return sorted(folder.glob("store/*"))
+
+
+def test_an_index_gives_the_hits_and_the_structures_of_its_inputs(
+    example_structures, all_hits, tmp_path
+):
+    build_index(example_structures, tmp_path)
+    pd.testing.assert_frame_equal(search_structures(tmp_path).hits, all_hits)
+    assert read_structures(tmp_path).table.equals(example_structures.table)
+
+
+def test_only_what_changed_is_encoded(first, tmp_path, encoded):
+    for count, new in ((20, 20), (20, 0), (23, 3), (18, 0), (4, 0), (6, 2)):
+        encoded.clear()
+        build_index(first(count), tmp_path)
+        assert len(encoded) == new
+        fresh = search_structures(first(count)).hits
+        pd.testing.assert_frame_equal(search_structures(tmp_path).hits, fresh)
+    assert len(open_index(tmp_path).lengths) == 6
+    assert len(list(tmp_path.glob("structures-*"))) == 1
+
+
+def test_a_renamed_chain_is_kept_and_an_edited_one_is_not(first, tmp_path, encoded):
+    frame = first(3).to_frame()
+    build_index(frame, tmp_path)
+    encoded.clear()
+    frame.loc[0, "id"], frame.at[1, "ca"] = "renamed", frame.ca[1] + 1
+    assert build_index(frame, tmp_path).structures.ids == frame.id.tolist()
+    assert len(encoded) == 1
+
+
+def test_encodings_outlive_the_list_of_members(first, tmp_path, encoded):
+    build_index(first(5), tmp_path)
+    (tmp_path / "foldlex-index.json").unlink()
+    build_index(first(5), tmp_path)
+    assert len(encoded) == 5
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda p: p.unlink(), lambda p: p.write_bytes(p.read_bytes()[:-99])]
+)
+def test_a_damaged_shard_is_an_error_that_indexing_mends(first, tmp_path, harm):
+    build_index(first(5), tmp_path)
+    harm(stored(tmp_path)[0])
+    with pytest.raises(InputError, match="run foldlex index again"):
+        open_index(tmp_path)
+    build_index(tmp_path, tmp_path)
+    assert len(open_index(tmp_path)) == 5
+
+
+def test_models_are_never_mixed(first, library, tmp_path):
+    other = replace(load_model(), substitution=load_model().substitution * 2)
+    index = build_index(first(3), tmp_path, model=other)
+    with pytest.raises(InputError, match=f"made by the model {other.id}"):
+        search_structures(first(1), tmp_path)
+    with pytest.raises(InputError, match="cannot be mixed"):
+        search_structures(library, index)
+    build_index(tmp_path, tmp_path)
+    assert [path.name[:16] for path in stored(tmp_path)] == [load_model().id]
+
+
+def test_a_later_format_is_neither_read_nor_overwritten(first, tmp_path):
+    build_index(first(2), tmp_path)
+    marker = tmp_path / "foldlex-index.json"
+    marker.write_text(json.dumps({**json.loads(marker.read_text()), "format": 99}))
+    for use in (open_index, lambda folder: build_index(first(1), folder)):
+        with pytest.raises(InputError, match="later foldlex"):
+            use(tmp_path)
+
+
+def test_a_folder_with_other_things_is_left_alone(first, tmp_path):
+    (tmp_path / "skipped.parquet").write_text("mine")
+    with pytest.raises(InputError, match="folder of its own"):
+        build_index(first(2), tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_second_writer_is_refused(first, tmp_path):
+    build_index(first(2), tmp_path)
+    with FileLock(tmp_path / ".foldlex-lock"), pytest.raises(InputError, match="another run"):
+        build_index(first(3), tmp_path)
+    assert len(open_index(tmp_path)) == 2

@@ -1,0 +1,181 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from foldlex import InputError, evaluate_hits, read_structures, search_structures
+from foldlex.search import encoding
+from foldlex.training.variation import extended
+
+MODES = ("align", "profile")
+
+
+def by_pair(hits):
+    return hits.set_index(["query", "target"]).sort_index()
+
+
+def mostly_the_same(start, end, expected):
+    shared = min(end, expected[1]) - max(start, expected[0])
+    return shared > 0.75 * max(end - start, expected[1] - expected[0])
+
+
+@pytest.mark.parametrize(("mode", "least"), [("align", 0.95), ("profile", 0.85)])
+def test_the_best_hit_is_of_the_same_superfamily(library, example_folder, mode, least):
+    hits = search_structures(library, mode=mode).hits
+    assert evaluate_hits(hits, example_folder / "labels.tsv").top1 >= least
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_scores_are_symmetric_bounded_and_highest_for_self(library, example_structures, mode):
+    # Given twice, the two sides are not known to be the same, so nothing is mirrored.
+    hits = search_structures(library, example_structures, mode=mode, evalue=np.inf).hits
+    scores = hits.pivot(index="query", columns="target", values="score")
+    assert scores.equals(scores.T.rename_axis(index="query", columns="target"))
+    assert hits.score.between(0, 1).all()
+    assert (scores.max(axis=1) == np.diag(scores)).all()
+    pd.testing.assert_frame_equal(hits, search_structures(library, mode=mode, evalue=np.inf).hits)
+
+
+def test_hits_are_sorted_and_their_statistics_follow_the_score(all_hits):
+    assert not all_hits.duplicated(["query", "target"]).any()
+    assert all_hits.evalue.max() <= 10
+    assert (all_hits.p_superfamily <= all_hits.p_fold).all()
+    for query, hits in all_hits.groupby("query"):
+        assert hits.target.iloc[0] == query
+        assert hits.score.is_monotonic_decreasing
+        assert hits.evalue.is_monotonic_increasing
+        assert hits.p_fold.is_monotonic_decreasing
+    own = all_hits[all_hits["query"] == all_hits.target]
+    assert (own[["qcov", "tcov", "identity", "p_superfamily"]] == 1).all(axis=None)
+
+
+def test_a_score_does_not_depend_on_the_run(all_hits, example_structures, monkeypatch):
+    monkeypatch.setattr(encoding, "_BLOCK_RESIDUES", 2000)
+    some = example_structures.take(np.arange(len(example_structures))[::-3])
+    hits, everything = by_pair(search_structures(some, threads=2).hits), by_pair(all_hits)
+    both = hits.index.intersection(everything.index)
+    assert len(both) > 2 * len(some)
+    pd.testing.assert_frame_equal(
+        hits.loc[both].drop(columns="evalue"), everything.loc[both].drop(columns="evalue")
+    )
+
+
+def test_the_limits_on_hits_only_cut_the_table(library, all_hits):
+    few = search_structures(library, max_hits=3).hits
+    pd.testing.assert_frame_equal(few, all_hits.groupby("query").head(3).reset_index(drop=True))
+    for evalue in (0.01, 3):
+        wanted = (all_hits.evalue <= evalue) | (all_hits["query"] == all_hits.target)
+        found = search_structures(library, evalue=evalue).hits
+        pd.testing.assert_frame_equal(found, all_hits[wanted].reset_index(drop=True))
+
+
+def test_no_cap_hides_relatives(chain):
+    rng, ca = np.random.default_rng(0), chain("1zaa_finger1").ca
+    relatives = {f"r{k}": ca + rng.normal(0, 0.2, ca.shape) for k in range(2000)}
+    copies = {f"c{k}": ca for k in range(5)}
+    hits = search_structures({"q": ca}, relatives | copies).hits
+    assert set(hits.target) == {*relatives, *copies}
+    assert set(hits.target[:5]) == set(copies)
+
+
+def test_a_query_without_a_hit_is_reported(chain, as_frame):
+    queries = as_frame(
+        globin=chain("2hhb_A"), trypsin=chain("1a0j_A"), tiny=chain("1ubi_A").take(slice(5))
+    )
+    result = search_structures(queries, as_frame(other=chain("2hhb_B")), evalue=1e-3)
+    assert result.hits["query"].tolist() == ["globin"]
+    assert result.unmatched.to_numpy().tolist() == [["trypsin", "no hit"], ["tiny", "too short"]]
+    assert set(search_structures(queries, evalue=1e-3).unmatched.cause) == {
+        "only itself",
+        "too short",
+    }
+
+
+def test_a_query_is_not_its_namesake(chain, as_frame):
+    targets = as_frame(x=chain("2hhb_B"), y=chain("2hhb_A"))
+    assert search_structures(as_frame(x=chain("2hhb_A")), targets).hits.target.tolist() == [
+        "y",
+        "x",
+    ]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_domain_in_a_long_chain_is_found_both_ways(joined, chain, as_frame, mode):
+    whole, ranges = joined("1a0j_A", "1hel_A", "2hhb_A", "1cms_A", "1ldn_A")
+    long, domain = as_frame(long=whole), as_frame(domain=chain("2hhb_B"))
+    (one,) = search_structures(domain, long, mode=mode).hits.itertuples()
+    (other,) = search_structures(long, domain, mode=mode).hits.itertuples()
+    assert one.score == other.score
+    assert one.p_fold > 0.9
+    assert mostly_the_same(one.tstart, one.tend, ranges[2])
+    assert (other.qstart, other.qend) == (one.tstart, one.tend)
+
+
+@pytest.mark.parametrize(("unit", "relative"), [("1ubi_A", "1ubi_A"), ("2hhb_A", "2hhb_B")])
+def test_each_copy_of_a_repeat_is_found(joined, chain, as_frame, unit, relative):
+    whole, ranges = joined(unit, unit, "1hel_A", unit)
+    long, domain = as_frame(long=whole), as_frame(domain=chain(relative))
+    for sides, start, end in (
+        ((domain, long), "tstart", "tend"),
+        ((long, domain), "qstart", "qend"),
+    ):
+        result = search_structures(*sides)
+        assert (len(result.hits), len(result.repeats)) == (1, 2)
+        assert result.hits.score[0] >= result.repeats.score.max()
+        copies = pd.concat([result.hits, result.repeats]).sort_values(start)
+        assert all(map(mostly_the_same, copies[start], copies[end], np.delete(ranges, 2, axis=0)))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_mirror_image_is_no_match(library, example_structures, mode):
+    mirrored = example_structures.to_frame().assign(ca=lambda frame: [-ca for ca in frame.ca])
+    hits = search_structures(mirrored, library, mode=mode, evalue=np.inf).hits
+    assert not (hits[hits["query"] == hits.target].p_fold >= 0.5).any()
+
+
+def test_damage_leaves_the_best_hit(chain, as_frame, library):
+    rng, whole = np.random.default_rng(0), chain("2hhb_A")
+    tail = chain("1hel_A").take(slice(100)).unfolded(rng)
+    queries = as_frame(
+        noisy=whole._replace(ca=whole.ca + rng.normal(0, 0.5, whole.ca.shape)),
+        gap=whole.take(np.r_[:60, 70 : len(whole.ca)]),
+        tail=extended(whole, tail, rng, tries=30),
+        glycine=whole._replace(letters=np.full_like(whole.letters, ord("G"))),
+    )
+    hits = search_structures(queries, library, max_hits=2).hits
+    assert hits.target.tolist() == ["2hhb_A", "2hhb_B"] * 4
+    assert hits.p_fold.min() > 0.9
+    assert hits.identity.isna().tolist() == [False] * 6 + [True] * 2
+
+
+def test_a_low_confidence_tail_changes_nothing(chain, as_frame, library):
+    rng, core = np.random.default_rng(0), chain("1ubi_A")
+    tail = chain("1hel_A").take(slice(100)).unfolded(rng)
+    model = as_frame(q=extended(tail, core, rng)).assign(plddt=[np.r_[[30.0] * 100, [90.0] * 76]])
+    hits, plain = (
+        search_structures(q, library, max_hits=3).hits for q in (model, as_frame(q=core))
+    )
+    assert hits.target[0] == "1ubi_A"
+    assert hits.score[0] == pytest.approx(plain.score[0], abs=1e-3)
+    assert hits.loc[0, ["qstart", "qend", "qlen", "qcov"]].tolist() == [101, 176, 176, 1]
+
+
+def test_ranges_are_in_the_numbers_of_the_file(example_folder):
+    thrombin = read_structures(example_folder / "files" / "1abi_H.pdb.gz").to_frame()
+    row = thrombin.iloc[0]
+    start = len(row.insertion_codes) - len(row.insertion_codes.lstrip())
+    part = pd.DataFrame(
+        {"id": "part", "sequence": row.sequence[start:], "ca": [row.ca[3 * start :]]}
+    )
+    (hit,) = search_structures(part, thrombin).hits.itertuples()
+    first, last = row.residue_numbers[[start, -1]]
+    assert (hit.qstart, hit.tstart, hit.tend) == (1, first, last)
+    assert hit.trange == f"{first}{row.insertion_codes[start]}..{last}"
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"mode": "fast"}, {"evalue": -1}, {"max_hits": 0}, {"mode": "profile", "measures": True}],
+)
+def test_impossible_settings_are_refused(library, wrong):
+    with pytest.raises(InputError):
+        search_structures(library, **wrong)
