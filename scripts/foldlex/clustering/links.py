@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 Rows = NDArray[np.int64]
 
 LEAST_P_FOLD = 0.3  # Weaker hits count for nothing.
-FURTHER_COSINE = 0.03  # Pairs that only just earn an alignment hardly ever reach that.
+FURTHER_COSINE = 0.05  # Pairs that only just earn an alignment hardly ever reach that.
 
 
 class Links(NamedTuple):
