@@ -64,7 +64,7 @@ def find_links(queries: Chains, targets: Chains, hits: Path | None, threads: int
     links = Links(*map(np.concatenate, zip(*parts, strict=True)))
     alike = paired_products(queries.profiles, targets.profiles, links.query, links.target)
     alike /= queries.profile_lengths[links.query] * targets.profile_lengths[links.target]
-    return Links(*(column[alike > least_cosine] for column in links))
+    return Links._make(column[alike > least_cosine] for column in links)
 
 
 def paired_products(a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.ndarray) -> np.ndarray:
