@@ -6,7 +6,6 @@ python benchmarks/axes.py STRUCTURES [--labels SCOPE_LABELS]
 import click
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
 from foldlex.labels import read_labels
@@ -16,32 +15,18 @@ from foldlex.lff.mapping import map_structures
 from foldlex.lff.profiles import profile_structures
 from foldlex.lff.settings import CodebookSettings
 from foldlex.structures.reading import read_structures
+from foldlex.sweep.secondary import secondary_structure
 
-RUNG = 6.0  # Cα atoms that face each other across a sheet are nearer than this, in Å.
 FEWEST_RUNGS = 10
 
 
 def describe(ca: np.ndarray) -> dict[str, float]:
-    """Secondary structure from Cα distances alone.
-
-    A helical residue is near those three and four on. A rung of a sheet is a pair of extended
-    residues in contact whose neighbours are in contact too, in the same or in opposite order.
-    """
-    distances = cdist(ca, ca)
-    three, four = distances.diagonal(3)[:-1], distances.diagonal(4)
-    helical = (np.abs(three - 5.2) < 0.6) & (np.abs(four - 6.2) < 0.7)
-    extended = distances.diagonal(2) > 5.9
-    near = distances < RUNG
-    rungs = np.triu(near[1:-1, 1:-1] & np.outer(extended, extended), 3)
-    parallel = rungs & near[:-2, :-2] & near[2:, 2:]
-    antiparallel = rungs & near[:-2, 2:] & near[2:, :-2]
-    paired = parallel | antiparallel
-    strand = (paired.any(axis=0) | paired.any(axis=1)).mean()
+    found = secondary_structure(ca)
     return {
         "length": len(ca),
-        "strand − helix share": strand - helical.mean(),
+        "strand − helix share": found.strand - found.helix,
         "parallel share of rungs": (
-            parallel.sum() / paired.sum() if paired.sum() >= FEWEST_RUNGS else np.nan
+            found.parallel_rungs / found.rungs if found.rungs >= FEWEST_RUNGS else np.nan
         ),
     }
 
