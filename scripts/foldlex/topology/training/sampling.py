@@ -19,7 +19,7 @@ MIXTURE = {"membrane": 9, "secreted": 9, "anchored": 2, "plain_start": 20, "oily
 PIECES = sum(MIXTURE.values())
 LONGEST_PIECE = 600
 SPLICED, SUBSTITUTED, INDELS = 0.7, 0.18, 0.015
-FEWEST_OF_A_KIND = 8
+FEWEST_OF_A_KIND = 5
 
 Item = TypeVar("Item")
 
