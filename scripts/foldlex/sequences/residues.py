@@ -21,4 +21,4 @@ def encode(letters: str | bytes | NDArray[np.uint8]) -> NDArray[np.uint8]:
         letters = letters.encode("ascii", "replace")
     if isinstance(letters, bytes):
         letters = np.frombuffer(letters, np.uint8)
-    return _CODES[letters]
+    return _CODES.take(letters)

@@ -33,8 +33,8 @@ CHAIN = Stack("chain", 4, 8, 32, (1, 1, 2, 4, 8), 4 * COLUMNS)
 TERMINUS = Stack("terminus", 1, 16, 16, (1, 1, 2, 4, 8, 16), 16)
 
 # Loops and helices add up a score a residue, so theirs start small.
-_GAINS = np.array([0.1, 0.1, 0.3, 0.3, 1, 1, 1, 1], np.float32)
-_OFFSETS = np.array([0, 0, 0, 0, -1.5, -1.5, 0, 0], np.float32)
+_GAINS = np.array([0.1, 0.1, 0.3, 0.3, 1, 1, 1, 1] * CHAIN.stride, np.float32)
+_OFFSETS = np.array([0, 0, 0, 0, -1.5, -1.5, 0, 0] * CHAIN.stride, np.float32)
 # Bumps from which a smooth preference for each length of signal peptide is built.
 _CENTRES, _WIDTHS = np.array([[0, 10, 16, 22, 30, 42, 60], [1, 4, 4, 5, 7, 10, 14]], np.float32)
 BUMPS = 5 * np.exp(-0.5 * ((np.arange(SITES, dtype=np.float32)[:, None] - _CENTRES) / _WIDTHS) ** 2)
@@ -94,7 +94,8 @@ def pack(
 def scores(parameters: Parameters, packed: Packed, ops: Operations) -> tuple[Array, Array]:
     """The logarithms of the grammar's `weights` (residues, 8) and `sites` (proteins, SITES)."""
     chain = _run(CHAIN, parameters, packed.codes, packed.owners, ops)
-    chain = chain * np.tile(_GAINS, CHAIN.stride) + np.tile(_OFFSETS, CHAIN.stride)
+    chain *= _GAINS
+    chain += _OFFSETS
     return chain.reshape(-1, COLUMNS), site_scores(parameters, packed.heads, ops)
 
 

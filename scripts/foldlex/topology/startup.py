@@ -1,7 +1,5 @@
 """Start numba quickly, in a process that is there to run one command."""
 
-import atexit
-import gc
 import importlib
 import sys
 
@@ -9,10 +7,7 @@ _BLAS = "scipy.linalg.cython_blas"
 
 
 def start_numba() -> None:
-    """Halves the time before the first kernel runs. It changes the process, so no API calls it."""
-    # Numba makes many objects that never become garbage; do not search them, even at exit.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
+    """Numba's np.convolve and np.correlate lose BLAS for good, so no API function calls this."""
     if _BLAS not in sys.modules:
         # On loading, numba imports all of scipy.linalg to learn whether np.convolve can use BLAS.
         sys.modules[_BLAS] = None  # type: ignore[assignment]
