@@ -53,7 +53,7 @@ def test_posteriors_and_best_path_match_enumeration(seed, size):
         if site is not None:
             cleavage[site] += weight / total
     turned = grammar.turned_lengths(lengths)
-    found = grammar.posteriors(weights, sites[None], turned, np.array([0]), np.array([size]), 0.0)
+    found = grammar.posteriors(weights, sites[None], turned, np.array([0]), np.array([size]))
     assert found[0] == pytest.approx(parts, abs=1e-5)
     assert found[1][0] == pytest.approx(cleavage, abs=1e-6)
     assert found[2][0] == pytest.approx(helical, abs=1e-6)
@@ -67,6 +67,6 @@ def test_posteriors_and_best_path_match_enumeration(seed, size):
 def test_extreme_scores_on_a_long_protein_stay_probabilities(sign):
     scores = np.tile(np.float32([-99, -99, 99, 99, 99, 99, 99, 99]) * sign, (35_000, 1))
     weights, sites = grammar.exponentiate(scores, np.zeros((1, SITES), np.float32))
-    spans = np.array([0]), np.array([35_000]), 0.0
+    spans = np.array([0]), np.array([35_000])
     parts, _, _ = grammar.posteriors(weights, sites, grammar.USUAL_LENGTHS, *spans)
     assert parts[SITES:, :ENTER].sum(axis=1) == pytest.approx(1, abs=1e-4)

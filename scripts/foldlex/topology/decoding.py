@@ -90,9 +90,7 @@ def _evidence(
     chain: Floats, heads: Floats, starts: NDArray[np.int64], stops: NDArray[np.int64]
 ) -> Evidence:
     weights, sites = grammar.exponentiate(chain, heads)
-    parts, cleavage, helical = grammar.posteriors(
-        weights, sites, _CAUTIOUS_LENGTHS, starts, stops, 1e-3
-    )
+    parts, cleavage, helical = grammar.posteriors(weights, sites, _CAUTIOUS_LENGTHS, starts, stops)
     shares = np.stack([cleavage[:, 1:].sum(axis=1), helical], axis=1).clip(1e-7, 1 - 1e-7)
     features = np.ones((len(shares), 2, 3))
     features[..., 0] = np.log(shares / (1 - shares))
@@ -120,7 +118,7 @@ def decode(records: Sequence[Record], model: TopologyModel) -> Topologies:
     # Helices are placed in the light of that decision, so that no stretch is left to neither.
     sites[:, 1:] *= np.where(signal_ends, 1e3, 1e-3)[:, None]
     placed, _, helical[chosen] = grammar.posteriors(
-        weights, sites[chosen], _PLACING_LENGTHS, starts[chosen], stops[chosen], 0.0
+        weights, sites[chosen], _PLACING_LENGTHS, starts[chosen], stops[chosen]
     )
     states = np.full(len(parts), NO_HELIX, np.uint8)
     for p in chosen:

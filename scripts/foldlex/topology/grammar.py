@@ -121,13 +121,11 @@ def posteriors(
     turned: Doubles,
     starts: NDArray[np.int64],
     stops: NDArray[np.int64],
-    negligible: float,
 ) -> tuple[Floats, Doubles, Doubles]:
     """How likely each part is, for the proteins in rows ``starts[p]:stops[p]`` of `weights`.
 
     Gives arrays shaped like `weights` and `sites` (a row a protein), which are also the gradient
-    of the log partition function, and each protein's probability of having a helix. Where that is
-    under `negligible`, the helices' parts are left at 0, which is quicker.
+    of the log partition function, and each protein's probability of having a helix.
     """
     parts = np.zeros(weights.shape, np.float32)
     cleavage = np.zeros(sites.shape)
@@ -142,18 +140,15 @@ def posteriors(
             slot = (len(own) - 1 - t) % LONGEST_HELIX
             beyond = onward[OUTSIDE], onward[INSIDE]
             for side in range(2):
-                out[t, LOOP + side] = table[t, LOOP + side] * later[side]
-                later[side] = onward[side] = later[side] * own[t, LOOP + side] * scales[t]
-                if helical[p] < negligible:
-                    continue
                 leaving = beyond[side] * table[t, HELIX + side]
                 covering[side] += leaving
                 out[t, LEAVE + side], out[t, HELIX + side] = leaving, covering[side]
-                closed, factor = (
-                    beyond[side] * own[t, LEAVE + side],
-                    own[t, HELIX + side] * scales[t],
+                out[t, LOOP + side] = table[t, LOOP + side] * later[side]
+                onward[side] = later[side] * own[t, LOOP + side] * scales[t]
+                closed = beyond[side] * own[t, LEAVE + side]
+                opening = _extend(
+                    ring, side, closed, own[t, HELIX + side] * scales[t], turned, slot
                 )
-                opening = _extend(ring, side, closed, factor, turned, slot)
                 opening *= own[t, ENTER + side]
                 entering = opening * table[t - 1, LOOP + side] if t else 0.0
                 out[t, ENTER + side] = entering

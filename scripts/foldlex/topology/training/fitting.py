@@ -95,7 +95,7 @@ def _gradient(chain: Array, sites: Array, batch: Batch) -> tuple[Array, Array]:
     weights, sites = grammar.exponentiate(chain, sites)
 
     def expected(added: Array, added_to_sites: Array) -> tuple[Array, ...]:
-        spans = grammar.USUAL_LENGTHS, batch.packed.starts, batch.packed.stops, 0.0
+        spans = grammar.USUAL_LENGTHS, batch.packed.starts, batch.packed.stops
         return grammar.posteriors(weights * np.exp(added), sites * np.exp(added_to_sites), *spans)
 
     free = expected(*(MARGIN * part for part in margins(batch.penalties, batch.site_penalties)))
