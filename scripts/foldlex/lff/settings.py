@@ -25,7 +25,7 @@ _RANGES = {
 class CodebookSettings:
     """Raises `InputError` for a value, or a combination, that cannot work."""
 
-    patterns: int = 100  # K, the number of medoids.
+    patterns: int = 200  # K, the number of medoids.
     window: int = 10  # m, the side of a window in residues.
     cap: float = 20.0  # Longer distances count as this many Å.
     proteins: int = 100  # P, how many structures the windows are drawn from.
