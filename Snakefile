@@ -24,7 +24,10 @@ include: "rules/profiles.smk"
 include: "rules/similarity.smk"
 include: "rules/map.smk"
 include: "rules/search.smk"
+include: "rules/cluster.smk"
 include: "rules/alphabet.smk"
+include: "rules/sweep.smk"
+include: "rules/topology.smk"
 include: "rules/skipped.smk"
 
 

@@ -5,39 +5,27 @@ python benchmarks/clusters.py redundancy STRUCTURES
 python benchmarks/clusters.py scale
 """
 
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
+import timing
+from timing import FOLDLEX
 
 from foldlex.cli import options
 from foldlex.clustering.scoring import evaluate_clusters
 from foldlex.labels import read_labels
 from foldlex.structures.reading import read_structures
 
-FOLDLEX = (sys.executable, "-m", "foldlex")
-
 
 def timed(name: str, *words: object) -> np.ndarray:
     """Wall and CPU seconds of a whole process."""
-    start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen(list(map(str, words)), stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise click.ClickException(f"this failed: {' '.join(map(str, words))}")
-    seconds = np.array([time.perf_counter() - start, usage.ru_utime + usage.ru_stime])
-    print(
-        f"{name:22}{seconds[0]:7.2f} s wall{seconds[1]:7.2f} s CPU{usage.ru_maxrss / 1e3:6.0f} MB"
-    )
-    return seconds
+    cost = timing.timed(*words)
+    print(f"{name:22}{cost}")
+    return np.array(cost[:2])
 
 
 @click.group(help=__doc__)

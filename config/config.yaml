@@ -5,6 +5,7 @@ structures: null # Files, folders, tar archives, Parquet tables or indexes: one,
 ids: null # Files that list PDB, AlphaFold DB, SCOPe or CATH ids to download.
 reference: null # Structures to search against, in the same forms.
 labels: null # A table of id and label: for the reference if there is one, else for the structures.
+sequences: null # Protein FASTA files, or structures, to find signal peptides and helices in.
 positives: null # Two FASTA files for a small alphabet to tell apart.
 negatives: null
 annotated: null # UniProt flat text, JSON or TSV, or three-line labels, to cut such sets from.
@@ -22,7 +23,7 @@ read:
 
 codebook:
   reuse: null # An earlier codebook.parquet, whose patterns, divisors and axes are kept.
-  patterns: 100 # K, the number of medoid windows.
+  patterns: 200 # K, the number of medoid windows.
   window: 10 # m, the side of a window in residues.
   cap: 20.0 # Longer distances count as this many Å.
   proteins: 100 # How many structures windows are drawn from.
@@ -47,12 +48,21 @@ search:
   alignment: false # Add the aligned sequences.
   model: null # A model from the train target; by default, the shipped one.
 
+cluster:
+  method: linkage # Or addi-s, or three-way.
+  min_tm: null # With either of these, also choose representatives that each member matches.
+  coverage: null
+
 classify:
   least_confidence: 0.7 # A label is cut back to the level that has this confidence.
 
 train:
   steps: 8000
   where: [] # Only structures with these values in the labels, such as split=train.
+
+topology:
+  model: null # A model from foldlex train-topology.
+  plot: null # The id of a protein to draw.
 
 alphabet:
   symbols: null # The size of the alphabet: 3 unless a threshold is given.
@@ -70,3 +80,11 @@ segments:
 uniprot:
   base_url: https://rest.uniprot.org
   most: 100000 # Refuse a query that finds more entries.
+
+sweep: # For snakemake sweep. Each list is tried with the codebook's other settings as they are.
+  patterns: [25, 50, 100, 200, 400]
+  window: [4, 6, 8, 10, 14]
+  proteins: [3, 10, 100, 1000]
+  method: [textbook, clara, pam]
+  seeds: 3 # Runs of each point.
+  where: [] # Only structures with these values in the labels, such as split=train.

@@ -4,3 +4,4 @@ labels: resources/structures/labels.tsv
 annotated: resources/sequences/membrane.3line
 positives: resources/sequences/signal_positives.fasta
 negatives: resources/sequences/signal_negatives.fasta
+sequences: resources/sequences/proteins.fasta

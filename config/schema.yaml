@@ -7,6 +7,7 @@ properties:
   ids: { type: [array, "null"], items: { type: string, format: file } }
   reference: { type: [array, "null"], items: { type: string, format: path } }
   labels: { type: [string, "null"], format: file }
+  sequences: { type: [array, "null"], items: { type: string, format: path } }
   positives: { type: [string, "null"], format: file }
   negatives: { type: [string, "null"], format: file }
   annotated: { type: [string, "null"], format: file }
@@ -54,6 +55,12 @@ properties:
       alignment: { type: boolean }
       model: { type: [string, "null"], format: file }
 
+  cluster:
+    properties:
+      method: { enum: [linkage, addi-s, three-way] }
+      min_tm: { type: [number, "null"], minimum: 0, maximum: 1 }
+      coverage: { type: [number, "null"], minimum: 0, maximum: 1 }
+
   classify:
     properties:
       least_confidence: { type: number, minimum: 0, maximum: 1 }
@@ -62,6 +69,11 @@ properties:
     properties:
       steps: { type: integer, minimum: 20 }
       where: { type: [array, "null"], items: { type: string, pattern: "=" } }
+
+  topology:
+    properties:
+      model: { type: [string, "null"], format: file }
+      plot: { type: [string, "null"] }
 
   alphabet:
     properties:
@@ -82,3 +94,12 @@ properties:
     properties:
       base_url: { type: string }
       most: { type: integer, minimum: 1 }
+
+  sweep:
+    properties:
+      patterns: { type: [array, "null"], items: { type: integer, minimum: 1 } }
+      window: { type: [array, "null"], items: { type: integer, minimum: 2 } }
+      proteins: { type: [array, "null"], items: { type: integer, minimum: 1 } }
+      method: { type: [array, "null"], items: { enum: [textbook, clara, pam] } }
+      seeds: { type: integer, minimum: 1 }
+      where: { type: [array, "null"], items: { type: string, pattern: "=" } }

@@ -8,11 +8,12 @@ dependencies:
   - click >=8.2
   - filelock >=3.13
   - gemmi >=0.7
+  - joblib >=1.4
   - kmedoids >=0.5.3
   - lazy-loader >=0.4
   - matplotlib-base >=3.9
   - msgpack-python >=1.0
-  - numba >=0.61
+  - numba >=0.68,<0.69
   - numpy >=2.0
   - pandas >=2.2
   - pyarrow >=17

@@ -33,7 +33,9 @@ if plan.has_structures:
         conda:
             ENVIRONMENT
         params:
-            options=flags(codebook=CODEBOOK, labels=None if plan.has("reference") else config["labels"]),
+            options=flags(
+                codebook=CODEBOOK, labels=None if plan.has("reference") else config["labels"]
+            ),
             code=source_digest("lff/pictures.py"),
         shell:
             "python -m foldlex plot {input.table:q} {params.options:q} -o {output:q}"

@@ -56,9 +56,16 @@ if plan.has_structures:
 
 if plan.has_structures and plan.has("reference"):
     # An index of the user's own is used as it is.
-    PREBUILT = len(config["reference"]) == 1 and Path(config["reference"][0], "foldlex-index.json").is_file()
+    PREBUILT = (
+        len(config["reference"]) == 1
+        and Path(config["reference"][0], "foldlex-index.json").is_file()
+    )
     REFERENCE = config["reference"][0] if PREBUILT else plan.result("reference_index")
-    REFERENCE_CHANGE = plan.manifest("reference") if PREBUILT else plan.result("reference_index/foldlex-index.json")
+    REFERENCE_CHANGE = (
+        plan.manifest("reference")
+        if PREBUILT
+        else plan.result("reference_index/foldlex-index.json")
+    )
 
     if not PREBUILT:
 

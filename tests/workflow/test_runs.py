@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from foldlex import cluster_structures, open_index, predict_topology, search_structures
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.similarity import similar_structures
 
@@ -38,7 +39,7 @@ def snakemake(repository, tmp_path):
 
 
 def test_the_example_then_the_users_own_files(
-    snakemake, tmp_path, example_folder, example_profiles
+    snakemake, tmp_path, example_folder, example_profiles, example_structures
 ):
     results = tmp_path / "results"
     snakemake("--config", "similarity={matrix: true}")
@@ -49,6 +50,15 @@ def test_the_example_then_the_users_own_files(
     similarity = pd.read_parquet(results / "similarity.parquet")
     assert similarity.equals(similar_structures(example_profiles, threads=1))
     assert pd.read_parquet(results / "similarity_matrix.parquet").shape[1] == len(profiles) + 1
+    assert pd.read_parquet(results / "hits.parquet").equals(
+        search_structures(example_structures, threads=1).hits
+    )
+    clusters = pd.read_parquet(results / "clusters.parquet")
+    assert clusters.equals(cluster_structures(example_structures, threads=1).members)
+    fasta = example_folder.parent / "sequences" / "proteins.fasta"
+    assert pd.read_parquet(results / "topology.parquet").equals(predict_topology(fasta).regions)
+    for name in ("alphabet", "alphabet_transmembrane", "alphabet_signal"):
+        assert pd.read_parquet(results / name / "indexing.parquet").symbol.nunique() == 3
     assert (results / "map.png").read_bytes().startswith(b"\x89PNG")
     assert "Nothing to be done" in snakemake("--config", "similarity={matrix: true}")
     assert jobs(snakemake("-n", "--config", "similarity={neighbours: 5}")) == {"similarity", "all"}
@@ -62,6 +72,8 @@ def test_the_example_then_the_users_own_files(
     assert (results / "codebook.parquet").read_bytes() == codebook
     assert pd.read_parquet(results / "map.parquet").equals(map_structures(example_profiles)[:1])
     assert not (results / "similarity_matrix.parquet").exists()
+    assert not list(results.glob("topology*")) + list(results.glob("alphabet*/*"))
+    assert len(open_index(results / "index").lengths) == 1
     assert "resources" not in (results / "settings.yaml").read_text()
 
 
@@ -92,6 +104,24 @@ def test_run_on_awkward_names_bad_files_and_ids(tmp_path, example_folder):
     assert "read" in again and "download" not in again
 
 
+def test_a_reference_is_searched_and_its_labels_are_transferred(
+    snakemake, tmp_path, example_folder
+):
+    files = example_folder / "files"
+    reference = [str(files / f"{id_}.pdb.gz") for id_ in ("2hhb_B", "1ubi_A", "1hel_A")]
+    inputs = (f"structures={files / '2hhb_A.pdb.gz'}", f"labels={example_folder / 'labels.tsv'}")
+    wanted = ("results/classification.parquet", "results/reference_hits.parquet")
+    snakemake(*wanted, "--config", *inputs, f"reference={reference}", "search={measures: true}")
+    classes, hits = (pd.read_parquet(tmp_path / name) for name in wanted)
+    assert classes.label[0].startswith("a.1.1")
+    assert hits.target[0] == "2hhb_B" and hits.qtm[0] > 0.8
+
+    shutil.move(tmp_path / "results" / "reference_index", tmp_path / "db")
+    planned = jobs(snakemake("-n", "--config", *inputs, "reference=db"))
+    assert "classify" in planned and not {"index_reference", "train"} & planned
+    assert jobs(snakemake("-n", "train", "--config", *inputs)) == {"train"}
+
+
 def test_a_mistyped_key_stops_before_any_job(snakemake, tmp_path):
     output = snakemake("--config", "structure=x", status=2)
     assert "did you mean structures?" in output and "Traceback" not in output
@@ -103,8 +133,10 @@ def test_nothing_usable_is_a_clear_error(snakemake, tmp_path):
     assert "no usable protein chain" in snakemake("--config", "structures=empty.pdb", status=1)
 
 
-def test_lint_is_clean_with_every_rule_defined(snakemake, example_folder):
-    inputs = (f"ids={__file__}", f"structures={example_folder / 'files'}")
+def test_lint_is_clean_with_every_rule_defined(snakemake):
+    inputs = [
+        f"{key}={__file__}" for key in ("ids", "structures", "reference", "labels", "sequences")
+    ]
     options = ("distances={all: true}", "similarity={matrix: true}")
     for config in ((), ("--config", *inputs, *options)):
         assert "good condition" in snakemake("--lint", *config)

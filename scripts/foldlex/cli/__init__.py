@@ -1,5 +1,7 @@
 """The ``foldlex`` command. Command modules import their stage only when they run."""
 
+import atexit
+import gc
 import importlib
 import logging
 import pkgutil
@@ -25,6 +27,8 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Collecting during imports and at exit costs a tenth of a short run.
+    atexit.register(gc.freeze)
     logger = logging.getLogger("foldlex")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

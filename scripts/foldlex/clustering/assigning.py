@@ -17,13 +17,13 @@ from foldlex.clustering.redundancy import Matcher, tasks
 from foldlex.clustering.settings import LEVELS, REDUNDANCY, ClusterSettings
 from foldlex.clustering.tables import CLUSTERS, level_table
 from foldlex.errors import InputError
+from foldlex.files.columns import number_column, text_column
 from foldlex.kernels.graph import Graph, best_of_each
 from foldlex.parallel import thread_map
 from foldlex.search.encoding import Block
 from foldlex.search.index import Searchable
 from foldlex.search.model import ModelSource
 from foldlex.search.searching import encoded_sides
-from foldlex.structures.columns import number_column, text_column
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -26,7 +26,7 @@ from foldlex.search.searching import encoded_sides
 Rows = NDArray[np.int64]
 
 SHIFTS = {"family": 0.3, "superfamily": 0.1, "fold": 0.05}  # Off each level's probability.
-THREE_WAY_SHIFTS = {"score": 0.6, "cosine": 0.9, "identity": 0.15}
+THREE_WAY_SHIFTS = {"score": 0.6, "cosine": 0.85, "identity": 0.15}
 
 
 def cluster_structures(

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.files.columns import offsets_of, spans
 from foldlex.kernels.graph import Graph, best_of_each
-from foldlex.structures.columns import offsets_of, spans
 
 Rows = NDArray[np.int64]
 Floats = NDArray[np.floating]

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from foldlex.clustering.chains import Chains
 from foldlex.clustering.coverage import covered_in_all, covers
 from foldlex.errors import InputError
+from foldlex.files.columns import is_valid
 from foldlex.files.tables import read_table, side_table_path
 from foldlex.kernels.graph import Graph
 from foldlex.search.calibration import domain_count
 from foldlex.search.hits import HITS, REPEATS
 from foldlex.search.searching import Search
 from foldlex.search.settings import SearchSettings
-from foldlex.structures.columns import is_valid
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,8 @@ def find_links(queries: Chains, targets: Chains, hits: Path | None, threads: int
     least_cosine = library.model.ranking.least_cosine + FURTHER_COSINE
     tables = _stored(hits, targets, needed) if hits else None
     if tables is None:
-        model = library.model
+        ranking = library.model.ranking._replace(least_whole_cosine=least_cosine)
+        model = replace(library.model, ranking=ranking)
         asked, once = (replace(x.library.take(x.members), model=model) for x in (queries, targets))
         asked = once if queries is targets else asked
         settings = SearchSettings(evalue=needed)

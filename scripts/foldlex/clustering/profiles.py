@@ -11,12 +11,12 @@ from foldlex.clustering.levels import Level
 from foldlex.clustering.settings import PROFILE_METHODS, ProfileMethod
 from foldlex.clustering.tables import SIDE_TABLES, Clustering, cluster_numbers, tabulate
 from foldlex.errors import InputError
+from foldlex.files.columns import number_column
 from foldlex.kernels.graph import best_of_each
 from foldlex.kernels.kmeans import centroids, divisive_ward, intelligent_kmeans
 from foldlex.kernels.neighbours import nearest_neighbours
 from foldlex.kernels.ward import Merges, ward
 from foldlex.lff.profiles import Profiles
-from foldlex.structures.columns import number_column
 
 Floats = NDArray[np.float64]
 

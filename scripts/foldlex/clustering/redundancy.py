@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from foldlex.clustering.chains import Chains
 from foldlex.clustering.levels import Level
 from foldlex.clustering.settings import REDUNDANCY
+from foldlex.files.columns import counts_of, offsets_of
 from foldlex.kernels.agreement import measure_agreement
 from foldlex.kernels.alignment import align
 from foldlex.parallel import progress, thread_map
 from foldlex.search.encoding import Block
 from foldlex.search.model import Model
-from foldlex.structures.columns import counts_of, offsets_of
 
 Rows = NDArray[np.int64]
 Floats = NDArray[np.float32]

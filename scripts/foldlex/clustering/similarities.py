@@ -14,10 +14,10 @@ from foldlex.clustering.settings import MERGING_EVALUE, MERGING_SHIFT
 from foldlex.clustering.tables import CLUSTERS, Clustering, tabulate
 from foldlex.errors import InputError
 from foldlex.evaluation.hit_tables import LOWER_IS_BETTER
+from foldlex.files.columns import number_column, text_column
 from foldlex.kernels.graph import Graph
 from foldlex.kernels.overlaps import SetMeasure, set_similarities
 from foldlex.labels import Labels
-from foldlex.structures.columns import number_column, text_column
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from foldlex.clustering.levels import Level, parents
 from foldlex.files.atomic import atomic_path
+from foldlex.files.columns import number_column, offsets_of, spans, text_column
 from foldlex.files.tables import Provenance, TableKind, side_table_path, write_table
-from foldlex.structures.columns import number_column, offsets_of, spans, text_column
 from foldlex.structures.schema import SKIPPED
 
 if TYPE_CHECKING:

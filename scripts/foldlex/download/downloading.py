@@ -19,10 +19,10 @@ from foldlex.download.ids import Request, read_requests, short_pdb_id, why_not_a
 from foldlex.download.services import PUBLIC, Services
 from foldlex.download.sets import domain_set
 from foldlex.errors import InputError
+from foldlex.files.columns import text_column
 from foldlex.files.sheets import read_sheet
 from foldlex.files.tables import TableKind, check_table_path, write_table
 from foldlex.parallel import progress, thread_map
-from foldlex.structures.columns import text_column
 from foldlex.structures.listing import Inputs, PathLike
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 from pyarrow import csv
 
 from foldlex.errors import InputError
+from foldlex.files.columns import text_column
 from foldlex.files.sheets import GUARD, read_sheet
 from foldlex.files.tables import PARQUET_SUFFIXES, read_parquet
-from foldlex.structures.columns import text_column
 
 SCORES = ("score", "cosine", "bits", "evalue")  # The first that a table has is the default.
 LOWER_IS_BETTER = ("evalue", "e_value", "euclidean", "distance", "rmsd", "rank")

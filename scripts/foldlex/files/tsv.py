@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from foldlex.structures.columns import text_column
+from foldlex.files.columns import text_column
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 FORMULA_START = r"[=@\t\r]|[+-][^0-9]|[+-].*[^0-9A-Za-z_., -]"

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foldlex.errors import InputError
+from foldlex.files.columns import ragged_column, ragged_values
 from foldlex.files.tables import METADATA_KEY, PARQUET_SUFFIXES, TableKind
-from foldlex.structures.columns import ragged_column, ragged_values
 
 
 def vector_column(rows: np.ndarray) -> pa.Array:

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.errors import InputError
+from foldlex.files.columns import counts_of
 from foldlex.structures.collection import Structures
-from foldlex.structures.columns import counts_of
 from foldlex.structures.schema import skipped_table
 from foldlex.structures.skips import Cause, Skip
 from foldlex.windows.corners import fits_window

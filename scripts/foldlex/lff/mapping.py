@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.errors import InputError
+from foldlex.files.columns import number_column, text_column
 from foldlex.files.tables import TableKind, read_table, write_table
 from foldlex.lff.codebook import AXES
 from foldlex.lff.columns import numbers_of
 from foldlex.lff.profiles import Profiles
-from foldlex.structures.columns import number_column, text_column
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from foldlex.files.columns import number_column, offsets_of, ragged_values, text_column
 from foldlex.files.tables import Provenance, TableKind, read_parquet, table_writer
 from foldlex.lff.columns import numbers_of, vector_column
 from foldlex.lff.sampling import draw_centres
@@ -13,7 +14,6 @@ from foldlex.lff.settings import CodebookSettings
 from foldlex.lff.window_set import WindowSet
 from foldlex.parallel import progress
 from foldlex.structures.collection import Structures
-from foldlex.structures.columns import number_column, offsets_of, ragged_values, text_column
 
 DISTANCES = TableKind(
     "distances",

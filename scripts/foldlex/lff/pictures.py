@@ -4,7 +4,6 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,11 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from foldlex.errors import InputError
-from foldlex.files.atomic import atomic_path
 from foldlex.labels import Labels
 from foldlex.lff.codebook import AXES, Codebook
 
 log = logging.getLogger(__name__)
 
-PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 Columns = Mapping[str, Any]  # A data frame will do.
 
 _PANELS = ((0, 1), (0, 2), (1, 2))
@@ -93,13 +89,6 @@ def draw_patterns(codebook: Codebook) -> Figure:
     figure.colorbar(image, label="Cα distance (Å)", shrink=0.6)
     figure.suptitle(f"{count} patterns of {shape.size} × {shape.size} distances")
     return figure
-
-
-def save_picture(figure: Figure, path: Path) -> None:
-    if path.suffix.lower() not in PICTURE_SUFFIXES:
-        raise InputError(f"{path}: a picture's name must end in {', '.join(PICTURE_SUFFIXES)}")
-    with atomic_path(path) as partial:
-        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=110)
 
 
 def _points(places: Columns) -> np.ndarray:

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
+from foldlex.files.columns import counts_of
 from foldlex.lff.inputs import with_windows
 from foldlex.lff.settings import DEFAULTS, CodebookSettings
 from foldlex.lff.window_set import WindowSet
 from foldlex.structures.collection import Structures
-from foldlex.structures.columns import counts_of
 from foldlex.structures.sources import Source, as_structures
 from foldlex.windows.corners import draw_corners, fits_window
 

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.errors import InputError
+from foldlex.files.columns import number_column, text_column
 from foldlex.files.tables import TableKind, table_writer
 from foldlex.kernels.neighbours import Metric, matrix_blocks, nearest_neighbours
 from foldlex.lff.profiles import Profiles
 from foldlex.lff.settings import NEIGHBOURS
-from foldlex.structures.columns import number_column, text_column
 
 if TYPE_CHECKING:
     import pandas as pd

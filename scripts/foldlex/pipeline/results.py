@@ -6,7 +6,7 @@ from pathlib import Path
 
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
-from foldlex.structures.listing import RESULTS_MARKER
+from foldlex.structures.listing import INDEX_MARKER, RESULTS_MARKER
 
 
 def write_if_different(path: Path, text: str) -> None:
@@ -55,7 +55,12 @@ class ResultsFolder:
         """Remove what the example made, so that it cannot pass for the user's own results."""
         read = {path.resolve() for path in inputs}
         for path in (self.path / name for name in self._of_example):
-            if path.is_file() and path.resolve() not in read:
+            if path.name == INDEX_MARKER and path.is_file():
+                from foldlex.search.index import remove_index
+
+                if path.parent.resolve() not in read:
+                    remove_index(path.parent)
+            elif path.is_file() and path.resolve() not in read:
                 path.unlink()
         self._of_example.clear()
         self._save()

@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
+from foldlex.files.columns import number_column, text_column
 from foldlex.files.tables import TableKind
 from foldlex.labels import Labels, LabelSource, as_labels
 from foldlex.search.calibration import LEVELS
@@ -19,7 +20,6 @@ from foldlex.search.regions import SHORTEST_UNMATCHED, Judge, Region, Rows
 from foldlex.search.searching import encoded_sides
 from foldlex.search.settings import LEAST_CONFIDENCE
 from foldlex.structures.collection import MOSTLY_MASKED
-from foldlex.structures.columns import number_column, text_column
 from foldlex.structures.skips import Cause
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from foldlex.files.columns import number_column, offsets_of, ragged_column, spans
 from foldlex.kernels.agreement import Agreement, measure_agreement
 from foldlex.parallel import thread_map
 from foldlex.search.library import Library
 from foldlex.search.matching import paths_of
 from foldlex.search.pairs import Pairs
-from foldlex.structures.columns import number_column, offsets_of, ragged_column, spans
 
 Rows = NDArray[np.int64]
 _HITS_A_TASK = 1000

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.files.columns import offsets_of, spans
 from foldlex.kernels.alignment import Points
 from foldlex.kernels.nearest import NearestMedoid
 from foldlex.parallel import progress, thread_map
@@ -18,7 +19,6 @@ from foldlex.search.network import COMPILED, Inputs, residue_profiles
 from foldlex.search.pooling import reaches, span_profiles
 from foldlex.search.spans import find_spans
 from foldlex.sequences.residues import encode
-from foldlex.structures.columns import offsets_of, spans
 from foldlex.structures.traces import Traces
 from foldlex.windows.words import label_windows
 

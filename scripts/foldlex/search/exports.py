@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from foldlex.evaluation.hit_tables import TWELVE_COLUMNS
 from foldlex.files.atomic import atomic_path
+from foldlex.files.columns import number_column
 from foldlex.search.details import Details
-from foldlex.structures.columns import number_column
 from foldlex.structures.writing import trace_as_pdb
 
 _LONGEST_NAME = 100

@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from foldlex.files.columns import number_column
 from foldlex.files.tables import TableKind
 from foldlex.search.library import Library
 from foldlex.search.matching import sizes
 from foldlex.search.pairs import Pairs
 from foldlex.search.settings import Mode
-from foldlex.structures.columns import number_column
 
 HITS = TableKind(
     "hits",

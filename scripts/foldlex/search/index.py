@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
+from foldlex.files.columns import ragged_column, ragged_values
 from foldlex.files.tables import read_table, write_table
 from foldlex.search.encoding import (
     KEY_LENGTH,
@@ -28,7 +29,6 @@ from foldlex.search.library import FEWEST_RESIDUES, Library, first_of_each
 from foldlex.search.model import Model, ModelSource, load_model
 from foldlex.search.store import read_shard, shards_in, write_shards
 from foldlex.structures.collection import SKIPPED, STRUCTURES, Structures
-from foldlex.structures.columns import ragged_column, ragged_values
 from foldlex.structures.listing import INDEX_MARKER
 from foldlex.structures.sources import Source, as_structures
 
@@ -82,6 +82,17 @@ def open_index(folder: str | os.PathLike[str], model: ModelSource = None) -> Lib
         raise InputError(f"the index {folder} is damaged; run foldlex index again")
     skipped = read_table(folder / _SKIPPED, SKIPPED)[0]
     return Library(Structures(table.drop_columns("key"), skipped), keys, blocks, model)
+
+
+def remove_index(folder: Path) -> None:
+    """Delete an index's own files, and nothing else that is in its folder."""
+    for path in (folder / INDEX_MARKER, folder / _SKIPPED, *_contents(folder)):
+        path.unlink(missing_ok=True)
+
+
+def _contents(folder: Path) -> set[Path]:
+    members = (path for path in folder.iterdir() if _MEMBERS.fullmatch(path.name))
+    return {*members, *shards_in(folder / _STORE)}
 
 
 def is_index(source: object) -> bool:
@@ -141,8 +152,7 @@ def _update(members: Structures, folder: Path, model: Model, threads: int | None
     with atomic_path(folder / INDEX_MARKER) as partial:
         partial.write_text(json.dumps(record, indent=1))
 
-    earlier = [path for path in folder.iterdir() if _MEMBERS.fullmatch(path.name)]
-    for path in {*earlier, *shards_in(folder / _STORE)} - {folder / name, *kept}:
+    for path in _contents(folder) - {folder / name, *kept}:
         path.unlink()
     log.info("Indexed %s chains, of which %s were encoded", f"{len(keys):,}", f"{len(new):,}")
     return Library(members, keys, [block for path in sorted(kept) for block in kept[path]], model)

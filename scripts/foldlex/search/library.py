@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.files.columns import offsets_of
 from foldlex.search.encoding import Block, Keys, content_keys, encode_chains
 from foldlex.search.model import Model
 from foldlex.structures.collection import Structures
-from foldlex.structures.columns import offsets_of
 from foldlex.structures.numbering import Numbering
 
 Rows = NDArray[np.int64]

@@ -6,11 +6,11 @@ Every step treats the two sides alike, so a pair scores the same in either order
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.files.columns import offsets_of, spans
 from foldlex.kernels.alignment import Alignments, align
 from foldlex.search.encoding import Block
 from foldlex.search.model import Model, Ranking
 from foldlex.search.settings import Mode
-from foldlex.structures.columns import offsets_of, spans
 
 Rows = NDArray[np.int64]
 Matches = NDArray[np.void]
@@ -92,6 +92,8 @@ def _candidates(a: Block, b: Block, ranking: Ranking, once: bool) -> tuple[Match
     in_a, in_b = np.nonzero(cosines > ranking.least_cosine)
     cosine, cost = np.minimum(cosines[in_a, in_b], 1), costs[0][in_a] + costs[1][in_b]
     kept = cosine - cost > ranking.least_cosine
+    wholes = cosines[np.ix_(a.span_offsets[:-1], b.span_offsets[:-1])]
+    kept &= wholes[a.chain_of_span[in_a], b.chain_of_span[in_b]] > ranking.least_whole_cosine
     if once:
         kept &= a.chain_of_span[in_a] <= b.chain_of_span[in_b]
     in_a, in_b = in_a[kept], in_b[kept]

@@ -40,6 +40,7 @@ class Ranking(NamedTuple):
     cosine_weight: float = 9.0
     half_score: float = 11.0  # The strength that maps to a score of one half.
     least_repeat: float = 0.5  # The score from which further copies are looked for.
+    least_whole_cosine: float = -2.0  # Between whole chains, for any of their spans to be tried.
 
 
 @dataclass(frozen=True)

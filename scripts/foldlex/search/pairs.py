@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.files.columns import spans
 from foldlex.parallel import progress, thread_map
 from foldlex.search.calibration import MOST_CAPPING, capped_by_observation, domain_count
 from foldlex.search.encoding import chains_in_groups
 from foldlex.search.library import Library
 from foldlex.search.matching import MATCH, Matches, match_blocks, swapped
 from foldlex.search.settings import Mode
-from foldlex.structures.columns import spans
 
 Rows = NDArray[np.int64]
 Wanted = Callable[[NDArray[np.float32], Rows], NDArray[np.bool_]]  # By score and query length.

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
+from foldlex.files.columns import number_column, text_column
 from foldlex.files.tables import check_table_path, side_table_path, table_writer, write_table
 from foldlex.search.hits import HITS, REPEATS, UNMATCHED, hit_table
 from foldlex.search.index import Searchable, as_library
@@ -20,7 +21,6 @@ from foldlex.search.library import Library
 from foldlex.search.model import ModelSource, load_model
 from foldlex.search.pairs import Pairs, find_pairs
 from foldlex.search.settings import MOST_EVALUE, Mode, SearchSettings
-from foldlex.structures.columns import number_column, text_column
 from foldlex.structures.schema import SKIPPED
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
+from foldlex.files.columns import ragged_column, ragged_values
 from foldlex.search.encoding import KEY_LENGTH, Block
-from foldlex.structures.columns import ragged_column, ragged_values
 
 SHARD_NAME = re.compile(r"(?P<model>[0-9a-f]{16})-[0-9a-f]{16}\.arrow")
 BLOCKS_A_SHARD = 16

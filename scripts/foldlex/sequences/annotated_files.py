@@ -21,8 +21,7 @@ from foldlex.sequences.annotated import (
     AnnotatedProtein,
     Region,
 )
-from foldlex.sequences.fasta import _lines as text_lines
-from foldlex.sequences.fasta import checked_records
+from foldlex.sequences.fasta import checked_records, text_lines
 
 # The letters of TMbed, DeepTMHMM, TMHMM and SignalP.
 _SPELLINGS = {

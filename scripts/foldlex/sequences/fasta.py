@@ -86,7 +86,7 @@ def _spelt_in_bases(sequence: str) -> bool:
 def _entries(path: Path) -> Iterator[tuple[str, str]]:
     name = None
     lines: list[str] = []
-    for number, line in enumerate(_lines(path), 1):
+    for number, line in enumerate(text_lines(path), 1):
         line = line.strip().lstrip("\ufeff")  # Joined files have byte order marks inside.
         if not line or line[0] in ";#":
             continue
@@ -123,7 +123,7 @@ def _joined(lines: list[str], path: Path) -> str:
     return "".join(lines)
 
 
-def _lines(path: Path) -> Iterator[str]:
+def text_lines(path: Path) -> Iterator[str]:
     try:
         with path.open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file

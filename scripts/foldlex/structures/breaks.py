@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.structures.columns import Offsets, offsets_of, spans
+from foldlex.files.columns import Offsets, offsets_of, spans
 
 BOND = 3.8  # Å between bonded Cα atoms.
 LONGEST_BOND = 4.7  # One missing residue leaves 5 Å or more.

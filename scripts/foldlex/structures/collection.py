@@ -13,8 +13,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from foldlex.errors import InputError
+from foldlex.files.columns import counts_of, number_column, offsets_of, ragged_values
 from foldlex.files.tables import Provenance, write_table
-from foldlex.structures.columns import counts_of, number_column, offsets_of, ragged_values
 from foldlex.structures.confidence import CONFIDENT, masked_residues
 from foldlex.structures.from_tables import COLUMNS, batch_from_table
 from foldlex.structures.members import Batch

@@ -5,7 +5,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.structures.columns import Offsets
+from foldlex.files.columns import Offsets
 
 CONFIDENT = 60.0  # pLDDT from which a residue is kept.
 SMALLEST_ISLAND = 8  # Fewer confident residues in a row are masked with their surroundings.

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
+from foldlex.files.columns import offsets_of
 from foldlex.files.sheets import Sheet, read_sheet
-from foldlex.structures.columns import offsets_of
 from foldlex.structures.listing import without_suffixes
 from foldlex.structures.members import Batch, Member
 from foldlex.structures.residues import Residues

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from foldlex.files.columns import offsets_of
 from foldlex.parallel import progress, thread_count
 from foldlex.structures.chains import Chain, protein_chains
-from foldlex.structures.columns import offsets_of
 from foldlex.structures.formats import check_size
 from foldlex.structures.listing import InputFile, Kind, is_hidden, kind_of, without_suffixes
 from foldlex.structures.members import Batch, Member, Source, accession_in

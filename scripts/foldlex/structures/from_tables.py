@@ -7,8 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.files.tables import read_parquet
-from foldlex.structures.columns import (
+from foldlex.files.columns import (
     Offsets,
     counts_of,
     is_valid,
@@ -16,6 +15,7 @@ from foldlex.structures.columns import (
     offsets_of,
     ragged_values,
 )
+from foldlex.files.tables import read_parquet
 from foldlex.structures.listing import InputFile
 from foldlex.structures.members import Batch, Member, Source, accession_in
 from foldlex.structures.residues import NO_INSERTION, Residues

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldlex.files.columns import counts_of
 from foldlex.structures.breaks import step_lengths
-from foldlex.structures.columns import counts_of
 from foldlex.structures.residues import Residues
 from foldlex.structures.skips import Cause, Skip
 

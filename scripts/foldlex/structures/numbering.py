@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from foldlex.structures.columns import (
+from foldlex.files.columns import (
     counts_of,
     number_column,
     offsets_of,

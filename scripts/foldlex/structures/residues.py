@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.files.columns import Offsets, counts_of, offsets_of, spans
 from foldlex.structures.breaks import find_breaks
-from foldlex.structures.columns import Offsets, counts_of, offsets_of, spans
 
 NO_INSERTION = ord(" ")
 

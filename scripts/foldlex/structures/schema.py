@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.files.tables import TableKind
-from foldlex.structures.columns import (
+from foldlex.files.columns import (
     Offsets,
     counts_of,
     number_column,
@@ -17,6 +16,7 @@ from foldlex.structures.columns import (
     ragged_values,
     text_column,
 )
+from foldlex.files.tables import TableKind
 from foldlex.structures.confidence import masked_residues
 from foldlex.structures.members import Batch
 from foldlex.structures.residues import NO_INSERTION

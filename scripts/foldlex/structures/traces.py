@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from foldlex.errors import InputError
+from foldlex.files.columns import Offsets, counts_of, offsets_of, spans
 from foldlex.structures.breaks import find_breaks
-from foldlex.structures.columns import Offsets, counts_of, offsets_of, spans
 
 UNKNOWN = ord("X")
 PLACEHOLDER_SHARE = 0.8  # Of glycine or alanine among the known residues.

@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.files.tables import TableKind
-from foldlex.structures.columns import (
+from foldlex.files.columns import (
     number_column,
     offsets_of,
     ragged_column,
@@ -16,6 +15,7 @@ from foldlex.structures.columns import (
     spans,
     text_column,
 )
+from foldlex.files.tables import TableKind
 from foldlex.topology.decoding import NO_HELIX, Topologies, is_helix
 from foldlex.topology.grammar import HELIX, INSIDE, LOOP, OUTSIDE, SIGNAL
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.files.columns import spans
 from foldlex.kernels.alignment import Points, Scoring, align
 from foldlex.search.encoding import in_bytes
-from foldlex.structures.columns import spans
 from foldlex.training.batches import MOST_CHAINS, Batch
 
 Array = Any

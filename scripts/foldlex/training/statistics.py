@@ -5,6 +5,7 @@ from Bio.Align import substitution_matrices
 from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
+from foldlex.files.columns import offsets_of, spans
 from foldlex.kernels.dense import aligned
 from foldlex.kernels.medoids import clara
 from foldlex.kernels.nearest import NearestMedoid
@@ -13,7 +14,6 @@ from foldlex.search.encoding import chains_in_groups, network_inputs
 from foldlex.search.network import COMPILED, Weights, residue_profiles
 from foldlex.search.pooling import Pooling, reaches
 from foldlex.sequences.residues import AMINO_ACIDS
-from foldlex.structures.columns import offsets_of, spans
 from foldlex.training.examples import Examples
 from foldlex.training.settings import TrainingSettings
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from foldlex.structures.columns import offsets_of
+from foldlex.files.columns import offsets_of
 from foldlex.structures.traces import UNKNOWN, Traces, places_in_chain
 
 LONGEST = 300

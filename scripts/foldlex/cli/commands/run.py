@@ -10,6 +10,8 @@ import click
 from foldlex.cli import lff_options, options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
 
+OTHER_INPUTS = ("ids", "labels", "reference", "sequences", "positives", "negatives")
+
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", metavar="INPUT... [SNAKEMAKE OPTIONS]", nargs=-1, type=click.UNPROCESSED)
@@ -20,26 +22,37 @@ from foldlex.cli.outputs import refuse_overwrite
 @click.option("--example", is_flag=True, help="Run the offline example, with no INPUT.")
 @click.option("--ids", type=options.EXISTING_FILE, help="File that lists ids to download.")
 @click.option("--labels", type=options.EXISTING_FILE, help="Table of id and label.")
+@click.option(
+    "--reference", type=options.EXISTING, help="Structures to search and classify against."
+)
+@click.option(
+    "--sequences", type=options.EXISTING, help="FASTA file to find helices and signals in."
+)
+@click.option(
+    "--positives", type=options.EXISTING_FILE, help="FASTA file to learn an alphabet for."
+)
+@click.option("--negatives", type=options.EXISTING_FILE, help="FASTA file to tell those from.")
 @lff_options.codebook
 @structure_options.narrowing
 def run(words: tuple[str, ...], output: Path, cores: str, example: bool, **given: Any) -> None:
     """Run the whole workflow into a results folder.
 
     Any other option goes to Snakemake and must come after the INPUTs: for example -n,
-    --configfile FILE, or --config 'codebook={patterns: 200}'.
+    --configfile FILE, or --config 'codebook={patterns: 400}'.
     """
     from foldlex.pipeline.launch import snakemake_command
 
     inputs = list(takewhile(lambda word: not word.startswith("-"), words))
     for word in inputs:
         options.EXISTING(word)
-    if example and (inputs or given["ids"] or given["labels"]):
+    others = {name: given[name] for name in OTHER_INPUTS if given[name]}
+    if example and (inputs or others):
         raise click.UsageError("--example takes no input")
-    if not (example or words or given["ids"]):
+    if not (example or words or others):
         raise click.UsageError("name an INPUT, or give --example")
     settings = {
         "structures": inputs,
-        **{name: given[name] for name in ("ids", "labels")},
+        **others,
         "read": {name: given[name] for name in ("chains", "exclude", "domains") if given[name]},
         "codebook": given["codebook"] and {"reuse": given["codebook"]},
     }

@@ -50,8 +50,8 @@ def sweep(**given: Any) -> None:
     import pyarrow as pa
 
     from foldlex.files.atomic import check_writable
+    from foldlex.files.pictures import save_picture
     from foldlex.files.tables import write_table
-    from foldlex.lff.pictures import save_picture
     from foldlex.sweep.picture import draw_sweep
     from foldlex.sweep.running import SWEEP, sweep_settings
 

@@ -8,6 +8,7 @@ import click
 
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
+from foldlex.cli.startup import start_numba
 from foldlex.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -50,13 +51,11 @@ def topology(
 
     An INPUT is a protein FASTA file, or structures as `foldlex read` takes them.
     """
-    from foldlex.topology.startup import start_numba
-
-    start_numba()
     from foldlex.files.tables import side_table_path
     from foldlex.topology.inputs import read_proteins
     from foldlex.topology.prediction import write_topology
 
+    start_numba()
     summary = summary or side_table_path(output, "summary")
     asked = {"gff3": gff3, "three_line": three_line, "tmhmm": tmhmm}
     refuse_overwrite([output, summary, *asked.values()], [*inputs, model, narrowing["domains"]])
@@ -84,7 +83,7 @@ def plot_topology(
     inputs: tuple[Path, ...], name: str | None, output: Path, model: Path | None
 ) -> None:
     """Draw one protein's topology and the probabilities behind it."""
-    from foldlex.lff.pictures import save_picture
+    from foldlex.files.pictures import save_picture
     from foldlex.topology.inputs import one_protein, read_proteins
     from foldlex.topology.picture import draw_topology
 
