@@ -57,7 +57,7 @@ classify:
   least_confidence: 0.7 # A label is cut back to the level that has this confidence.
 
 train:
-  steps: 8000
+  steps: 3500
   where: [] # Only structures with these values in the labels, such as split=train.
 
 topology:

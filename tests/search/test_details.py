@@ -63,7 +63,9 @@ def test_measures_are_those_of_tm_align_on_the_same_alignment(detailed, library,
         command = ["TMalign", "q.pdb", "t.pdb", "-I", "pair.fasta"]
         said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
         theirs = [float(x) for x in re.findall(r"TM-score= *([\d.]+) \(if normalized", said)]
-        assert [hit.qtm, hit.ttm] == pytest.approx(theirs, abs=0.01)
+        # Both search for the best superposition, and ours may find a slightly better one.
+        for own, other in zip((hit.qtm, hit.ttm), theirs, strict=True):
+            assert -0.005 < own - other < 0.02
         assert hit.rmsd == pytest.approx(float(re.search(r"RMSD= *([\d.]+),", said)[1]), abs=0.01)
 
 

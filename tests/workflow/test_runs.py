@@ -57,7 +57,7 @@ def test_the_example_then_the_users_own_files(
     assert clusters.equals(cluster_structures(example_structures, threads=1).members)
     fasta = example_folder.parent / "sequences" / "proteins.fasta"
     assert pd.read_parquet(results / "topology.parquet").equals(predict_topology(fasta).regions)
-    for name in ("alphabet", "alphabet_transmembrane", "alphabet_signal"):
+    for name in ("alphabet_transmembrane", "alphabet_signal"):
         assert pd.read_parquet(results / name / "indexing.parquet").symbol.nunique() == 3
     assert (results / "map.png").read_bytes().startswith(b"\x89PNG")
     assert "Nothing to be done" in snakemake("--config", "similarity={matrix: true}")

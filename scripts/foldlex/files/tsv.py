@@ -13,7 +13,7 @@ FORMULA_START = r"[=@\t\r]|[+-][^0-9]|[+-].*[^0-9A-Za-z_., -]"
 
 
 class TsvWriter:
-    """Writes the header of `schema`, then rows. Lists are joined by commas; nulls are empty cells."""
+    """Writes any header, then rows. Lists are joined by commas; nulls are empty cells."""
 
     def __init__(self, path: Path, schema: pa.Schema | None = None) -> None:
         self._file = path.open("wb")

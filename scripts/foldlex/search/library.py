@@ -42,7 +42,17 @@ class Library:
         return len(self.keys)
 
     def take(self, members: Rows) -> "Library":
-        return Library(self.structures.take(members), self.keys[members], self.blocks, self.model)
+        """These members. A block is copied only if that saves most of the work of comparing it."""
+        wanted = np.zeros(self.block_starts[-1], bool)
+        wanted[self.encoding_of[members]] = True
+        blocks = [
+            block if own.mean() > 0.5 else block.take(np.flatnonzero(own))
+            for block, own in zip(
+                self.blocks, np.split(wanted, self.block_starts[1:-1]), strict=True
+            )
+            if own.any()
+        ]
+        return Library(self.structures.take(members), self.keys[members], blocks, self.model)
 
     @cached_property
     def block_starts(self) -> Rows:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from foldlex.errors import InputError
 
-STEPS = 8000
+STEPS = 3500  # More fit the training folds better, and other folds no better.
 FEWEST_STEPS = 20
 
 
