@@ -138,6 +138,8 @@ LabelSource: TypeAlias = Labels | Mapping[str, str] | str | os.PathLike[str]
 def as_labels(source: LabelSource) -> Labels:
     if isinstance(source, str | os.PathLike):
         return read_labels(Path(source))
+    if hasattr(source, "columns") and not isinstance(source, Labels):
+        raise InputError("give a data frame's labels as a series: frame.set_index('id')['label']")
     return source if isinstance(source, Labels) else Labels.from_mapping(source)
 
 
@@ -181,6 +183,9 @@ def _from_columns(columns: dict[str, list[str]]) -> Labels:
     codes = [label.lower() for label in kept["label"]]
     parts = [code.split(".") for code in codes]
     depth = min(map(len, parts))
+    if depth < max(map(len, parts)):
+        shortest = min(codes, key=lambda code: code.count("."))
+        log.warning("Every label is cut to %d parts, as many as '%s' has", depth, shortest)
     levels = {
         level: [".".join(code[:count]) for code in parts]
         for level, count in _HIERARCHIES[scheme][1].items()

@@ -65,6 +65,12 @@ def test_any_names_and_cath_codes_are_transferred(chain, as_frame):
         assert table[["label", "level"]].to_numpy().tolist() == [[labels["a"], level]]
 
 
+def test_close_relatives_with_rival_labels_are_not_called_new(chain, as_frame):
+    one = chain("1hel_A")
+    table = classify_structures(as_frame(q=one), as_frame(a=one, b=one), {"a": "apo", "b": "holo"})
+    assert table.label.tolist() == ["ambiguous"]
+
+
 def test_a_disordered_model_is_not_called_new(chain, as_frame, library, labels):
     coil = chain("1a0j_A").unfolded(np.random.default_rng(0))
     wholly, mostly = np.full((2, len(coil.ca)), 30.0)

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
-from foldlex import compare_structures, read_structures, search_structures
+from foldlex import InputError, compare_structures, read_structures, search_structures
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +75,8 @@ def test_superposed_files_hold_both_chains_and_stay_in_their_folder(chain, as_fr
     search_structures(as_frame(q=one), targets, superposed=tmp_path / "out")
     (path,) = tmp_path.rglob("*.pdb")
     assert path == tmp_path / "out" / "q+%2E.%2F-x%20y.pdb"
+    with pytest.raises(InputError, match="no structure files"):
+        read_structures(tmp_path)
     both = read_structures(path).to_frame()
     assert both.chain.tolist() == ["A", "B"]
     assert set(both.sequence) == {one.letters.tobytes().decode()}

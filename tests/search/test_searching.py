@@ -179,3 +179,10 @@ def test_ranges_are_in_the_numbers_of_the_file(example_folder):
 def test_impossible_settings_are_refused(library, wrong):
     with pytest.raises(InputError):
         search_structures(library, **wrong)
+
+
+def test_coordinates_must_be_one_row_a_residue(chain, library):
+    ca = chain("1ubi_A").ca
+    assert search_structures(ca, library).hits.target[0] == "1ubi_A"
+    with pytest.raises(InputError, match=r"not \(residues, 3\)"):
+        search_structures({"q": ca.T}, library)

@@ -78,10 +78,10 @@ def paired_products(a: np.ndarray, b: np.ndarray, in_a: np.ndarray, in_b: np.nda
 
 def _stored(path: Path, chains: Chains, needed: float) -> Iterator[tuple[pa.Table, ...]] | None:
     hits, provenance = read_table(path, HITS)
-    settings, ids = provenance["settings"], set(chains.library.structures.ids)
+    settings = provenance["settings"]
     if provenance["model"] != chains.library.model.id:
         raise InputError(f"{path} was made by another model than the one in use")
-    if any(set(hits[side].unique().to_pylist()) != ids for side in ("query", "target")):
+    if {provenance["queries"], provenance["targets"]} != {chains.library.digest}:
         raise InputError(f"{path} is not a search of exactly these structures against themselves")
     repeats = side_table_path(path, "repeats")
     faults = {

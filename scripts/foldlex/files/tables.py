@@ -110,6 +110,8 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
 
 def read_table(path: Path, kind: TableKind) -> tuple[pa.Table, dict[str, Any]]:
     """A Parquet table that foldlex wrote, and its provenance."""
+    if path.suffix.lower() in TSV_SUFFIXES:
+        raise InputError(f"{path}: this {kind.name} table is needed as Parquet, with its metadata")
     table = read_parquet(path)
     provenance = json.loads((table.schema.metadata or {}).get(METADATA_KEY, "{}"))
     if provenance.get("kind") != kind.name:

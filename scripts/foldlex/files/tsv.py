@@ -1,5 +1,7 @@
 """Tables as tab-separated text that is safe to open in a spreadsheet."""
 
+import io
+from csv import writer
 from pathlib import Path
 
 import pyarrow as pa
@@ -37,16 +39,14 @@ def _cells(column: pa.Array) -> pa.Array:
     return column
 
 
-def _lines(cells: pa.Table) -> pa.Buffer:
-    """Arrow quotes all text or none, so a batch gets quotes only if some cell needs them."""
-
-    def render(quoting: str) -> pa.Buffer:
-        sink = pa.BufferOutputStream()
-        options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style=quoting)
+def _lines(cells: pa.Table) -> pa.Buffer | bytes:
+    sink = pa.BufferOutputStream()
+    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    try:
         csv.write_csv(cells, sink, options)
         return sink.getvalue()
-
-    try:
-        return render("none")
-    except pa.ArrowInvalid:
-        return render("needed")
+    except pa.ArrowInvalid:  # Some cell needs quotes, and Arrow would put them on all text.
+        text = io.StringIO()
+        rows = zip(*(column.cast(pa.string()).to_pylist() for column in cells.columns), strict=True)
+        writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+        return text.getvalue().encode()

@@ -25,7 +25,7 @@ from foldlex.structures.skips import Cause
 if TYPE_CHECKING:
     import pandas as pd
 
-NO_MATCH = "no match"
+NO_MATCH, AMBIGUOUS = "no match", "ambiguous"
 _EVIDENCE = ("target", "score", "evalue", "identity", "tcov", "trange")
 
 CLASSIFICATION = TableKind(
@@ -131,7 +131,11 @@ def _label_columns(
 
     otherwise = np.where(disordered, Cause.DISORDERED.value, NO_MATCH).tolist()
     names = [
-        labels.levels[region.level][row] if region.level else name
+        labels.levels[region.level][row]
+        if region.level
+        else AMBIGUOUS
+        if region.ambiguous
+        else name
         for region, row, name in zip(regions, rows, otherwise, strict=True)
     ]
     return {

@@ -7,10 +7,12 @@ from urllib.parse import quote
 import numpy as np
 import pyarrow as pa
 
+from foldlex.errors import InputError
 from foldlex.evaluation.hit_tables import TWELVE_COLUMNS
 from foldlex.files.atomic import atomic_path
 from foldlex.files.columns import number_column
 from foldlex.search.details import Details
+from foldlex.structures.listing import RESULTS_MARKER
 from foldlex.structures.writing import trace_as_pdb
 
 _LONGEST_NAME = 100
@@ -45,6 +47,9 @@ def twelve_columns(hits: pa.Table, details: Details) -> pa.Table:
 def write_superposed(details: Details, folder: Path) -> None:
     """A file for each hit but a self hit, named by both ids and by which copy it is."""
     pairs, (queries, targets) = details.pairs, details.libraries
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        (folder / RESULTS_MARKER).write_text("{}")  # So that these are not taken for input.
     for hit in np.flatnonzero(~pairs.is_self).tolist():
         ids = queries.structures.ids[pairs.query[hit]], targets.structures.ids[pairs.target[hit]]
         copy = pairs.matches["copy"][hit]
@@ -54,6 +59,8 @@ def write_superposed(details: Details, folder: Path) -> None:
 
 def write_superposition(details: Details, hit: int, path: Path) -> None:
     """The Cα traces of the query, as chain A, and of the target moved onto it, as chain B."""
+    if path.suffix.lower() != ".pdb":
+        raise InputError(f"{path}: a superposition is written as PDB, so its name ends in .pdb")
     (queries, targets), pairs = details.libraries, details.pairs
     chains = {
         "A": (queries.numbering, pairs.query[hit], np.eye(3, 4, dtype=np.float32)),

@@ -1,5 +1,6 @@
 """Structures together with their encodings, ready to be searched."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +41,15 @@ class Library:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def __repr__(self) -> str:
+        return f"<Library: {len(self):,} chains, model {self.model.id}>"
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for libraries with the same chains under the same ids."""
+        members = sorted(zip(self.structures.ids, self.keys.tolist(), strict=True))
+        return hashlib.sha256(repr(members).encode()).hexdigest()[:16]
 
     def take(self, members: Rows) -> "Library":
         """These members. A block is copied only if that saves most of the work of comparing it."""

@@ -12,6 +12,7 @@ from foldlex.search.matching import Matches, same_region
 Rows = NDArray[np.int64]
 
 SHORTEST_UNMATCHED = 80  # Residues. A shorter stretch beside a labelled one is a linker or a tail.
+CLOSE_RELATIVE = 0.9
 _LEVEL_LIKE = {"class": "fold", "label": "superfamily"}  # For labels without the usual levels.
 
 
@@ -22,6 +23,7 @@ class Region:
     hit: int = -1  # Its best hit.
     confidences: Mapping[str, float] = field(default_factory=dict)  # By level, broad to narrow.
     level: str | None = None  # The narrowest that is confident enough.
+    ambiguous: bool = False  # It has a close relative, but their label has close rivals.
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Judge:
             region = self._judged(hits[here])
             runs = _runs(free, region.start, region.stop)
             start, stop = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))
-            if region.level is None:
+            if region.level is None and not region.ambiguous:
                 doubtful.append(region)
             elif 2 * (stop - start) > region.stop - region.start:
                 labelled.append(replace(region, start=start, stop=stop))
@@ -70,7 +72,8 @@ class Judge:
             confidences[name] = so_far
             level = name if so_far >= self.least_confidence else level
         start, stop = self.matches["range"][best, 0].tolist()
-        return Region(start, stop, best, confidences, level)
+        close = self.calibration.probability(scores[0], "superfamily") >= CLOSE_RELATIVE
+        return Region(start, stop, best, confidences, level, level is None and bool(close))
 
 
 def _runs(free: NDArray[np.bool_], start: int, stop: int) -> list[tuple[int, int]]:

@@ -138,6 +138,7 @@ class Search:
         """Write the hits, as Parquet, TSV or Foldseek's .m8, and the side tables beside them."""
         twelve = path.suffix.lower() == FOLDSEEK_SUFFIX
         provenance = {"model": self.queries.model.id, "settings": asdict(self.settings)}
+        provenance |= {"queries": self.queries.digest, "targets": self.targets.digest}
         _, repeats_path, unmatched_path, skipped_path = checked_outputs(path, self.settings)
         count = 0
         add_hits: Callable[[pa.Table], None]

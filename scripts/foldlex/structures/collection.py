@@ -71,7 +71,7 @@ class Structures:
         frame = frame[[name for name in COLUMNS if name in frame]]
         try:
             if "ca" in frame:
-                frame = frame.assign(ca=[np.asarray(ca, np.float32).ravel() for ca in frame["ca"]])
+                frame = frame.assign(ca=[_flat(ca) for ca in frame["ca"]])
             table = pa.Table.from_pandas(frame, preserve_index=False)
         except (ValueError, TypeError) as error:
             raise InputError(f"the data frame cannot be used: {error}") from error
@@ -132,6 +132,13 @@ class Structures:
 
     def write_skipped(self, path: str | os.PathLike[str]) -> None:
         write_table(self.skipped, Path(path), SKIPPED)
+
+
+def _flat(ca: ArrayLike) -> np.ndarray:
+    array = np.asarray(ca, np.float32)
+    if array.ndim != 1 and array.shape[1:] != (3,):
+        raise ValueError(f"coordinates have the shape {array.shape}, not (residues, 3)")
+    return array.ravel()
 
 
 def _why_short(length: int, masked: int, minimum: int) -> tuple[str, str]:

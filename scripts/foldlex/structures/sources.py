@@ -17,7 +17,9 @@ Source: TypeAlias = "Structures | pd.DataFrame | Mapping[str, Any] | PathLike | 
 
 
 def as_structures(source: Source, threads: int | None = None) -> Structures:
-    """From paths, a frame with `id`, `sequence` and `ca`, or a dict of (L, 3) arrays by id."""
+    """From paths, a frame with `id`, `sequence` and `ca`, or (L, 3) arrays: one, or a dict by id."""
+    if isinstance(source, np.ndarray) and source.dtype.kind == "f":
+        source = {"structure": source}
     if isinstance(source, Structures):
         return source
     if isinstance(source, Mapping):

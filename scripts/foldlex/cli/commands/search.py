@@ -104,7 +104,7 @@ def search(
     )
     queries = _narrowed(query, threads, chains=chains, exclude=exclude, domains=domains)
     targets = None
-    if target and not target.samefile(query):
+    if target and (chains or domains or not target.samefile(query)):
         targets = _narrowed(target, threads, exclude=exclude)
     Search(queries, targets, settings, superposed, model, threads).write(output)
 
