@@ -17,7 +17,7 @@ Source: TypeAlias = "Structures | pd.DataFrame | Mapping[str, Any] | PathLike | 
 
 
 def as_structures(source: Source, threads: int | None = None) -> Structures:
-    """From paths, a frame with `id`, `sequence` and `ca`, or (L, 3) arrays: one, or a dict by id."""
+    """From paths, a frame with `id`, `sequence` and `ca`, an (L, 3) array, or a dict of them."""
     if isinstance(source, np.ndarray) and source.dtype.kind == "f":
         source = {"structure": source}
     if isinstance(source, Structures):
