@@ -61,6 +61,5 @@ from .topology.training.labelled import read_labelled as read_labelled
 from .topology.training.learning import train_topology as train_topology
 from .training.settings import TrainingSettings as TrainingSettings
 from .training.training import train_model as train_model
+from .version import __version__ as __version__
 from .windows.distances import distance_matrix as distance_matrix
-
-__version__: str

@@ -110,3 +110,10 @@ def test_dense_is_a_product_whose_rows_stand_alone(seed, rows, depth, columns):
     out = dense(x, weights, bias, relu=True)
     np.testing.assert_allclose(out, np.maximum(x @ weights + bias, 0), atol=1e-4)
     assert (dense(x[-1:], weights, bias, relu=True) == out[-1:]).all()
+
+
+@given(seeds, st.booleans())
+def test_a_mirror_image_is_flagged_however_like_its_vectors(seed, mirrored):
+    b = random_points(np.random.default_rng(seed), 90, depth=32)
+    a = b._replace(places=-b.places if mirrored else b.places)
+    assert align_whole(a, b, Scoring()).reflected[0] == mirrored

@@ -9,9 +9,9 @@ import sys
 
 import click
 
-from foldlex import __version__
 from foldlex.cli import commands
 from foldlex.errors import InputError
+from foldlex.version import __version__
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

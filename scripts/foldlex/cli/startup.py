@@ -16,4 +16,4 @@ def start_numba() -> None:
         with cache._guard_against_spurious_io_errors():
             return cache._load_overload(signature, context)
 
-    caching.Cache.load_overload = load_overload  # type: ignore[method-assign, assignment]
+    caching.Cache.load_overload = load_overload  # type: ignore[method-assign]

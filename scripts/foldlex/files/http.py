@@ -3,7 +3,7 @@
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from foldlex import __version__
+from foldlex.version import __version__
 
 TIMEOUT_SECONDS = (10, 120)  # To connect, and between bytes.
 

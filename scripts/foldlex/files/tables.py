@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from foldlex import __version__
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
+from foldlex.version import __version__
 
 METADATA_KEY = b"foldlex"
 PARQUET_SUFFIXES = (".parquet", ".pq")

@@ -25,6 +25,8 @@ from foldlex.kernels.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
+MIRROR_MARGIN = 1.2  # A flat hairpin fits its mirror image about as well as itself.
+MIRROR_FIT = 0.8  # Mean closeness.
 NEVER = -1e4  # The score of a cell in the padding.
 
 
@@ -58,6 +60,7 @@ class Alignments(NamedTuple):
     substitution: Floats  # The aligned symbols' entries in the table, each times its closeness.
     known: Ints  # How many aligned pairs have no unknown symbol ...
     identical: Ints  # ... and how many of those have the same two.
+    reflected: NDArray[np.bool_]  # Whether a mirror image superposes far better on the path.
     offsets: NDArray[np.int64]
     path: Ints  # (cells, 2)
     closeness: Floats  # (cells,) 1 / (1 + d² / radius²) once superposed.
@@ -81,6 +84,7 @@ def align(
         np.zeros(len(runs), np.float32),
         np.zeros(len(runs), np.int32),
         np.zeros(len(runs), np.int32),
+        np.zeros(len(runs), np.bool_),
         np.zeros(len(runs) + 1, np.int64),
         np.empty((most, 2), np.int32),
         np.empty(most, np.float32),
@@ -233,7 +237,7 @@ def _align_all(
         _unit_vectors(a.vectors, a0, a0 + rows, down)
         product_into(cells, down, across, padding, rows, depth, stride, -np.inf)
 
-        count, before = 0, 0.0
+        count, before, fitted, closeness = 0, 0.0, 0, 0.0
         for turn in range(scoring.refinements + 1):
             refined = turn > 0
             score, i, j = _fill(cells, match, reach, rows, stride, moved, fixed, scoring, refined)
@@ -251,12 +255,19 @@ def _align_all(
                     paired[k, n], paired[3 + k, n] = a.places[a0 + i, k], b.places[b0 + j, k]
                 likeness = max(cells[i * stride + j], 0.05)
                 paired[PRESENT, n], paired[WEIGHT, n] = n < count, (n < count) * likeness * likeness
-            fit(paired, count, scoring.fit_rounds, scoring.radius, transform)
+            fitted = count
+            closeness = fit(paired, count, scoring.fit_rounds, scoring.radius, transform)
             for i in range(rows):
                 x, y, z = a.places[a0 + i, 0], a.places[a0 + i, 1], a.places[a0 + i, 2]
                 for k in range(3):
                     turned = transform[k, 0] * x + transform[k, 1] * y + transform[k, 2] * z
                     moved[i, k] = turned + transform[k, 3]
+
+        if fitted:
+            for n in range(-(-fitted // LANES) * LANES):
+                paired[0, n], paired[WEIGHT, n] = -paired[0, n], paired[PRESENT, n]
+            mirrored = fit(paired, fitted, scoring.fit_rounds // 3, scoring.radius, transform)
+            out.reflected[p] = mirrored > max(MIRROR_MARGIN * closeness, MIRROR_FIT * fitted)
 
         out.offsets[p + 1] = out.offsets[p] + count
         for n in range(count):

@@ -22,7 +22,7 @@ from foldlex.lff.window_set import MEDOIDS, WINDOW_SCHEMA, WindowSet
 if TYPE_CHECKING:
     import pandas as pd
 
-AXES: tuple[str, ...] = ("axis1", "axis2", "axis3")
+AXES = ("axis1", "axis2", "axis3")
 CODEBOOK = TableKind(
     "codebook",
     pa.schema(

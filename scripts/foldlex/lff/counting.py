@@ -16,7 +16,7 @@ from foldlex.lff.window_set import WindowSet
 from foldlex.parallel import progress, thread_map
 from foldlex.structures.collection import Structures
 
-COUNTS: TableKind = TableKind(
+COUNTS = TableKind(
     "counts",
     pa.schema([("id", pa.string()), ("length", pa.int32()), ("counts", pa.list_(pa.int64()))]),
 )

@@ -11,12 +11,12 @@ from typing import Any
 
 import yaml
 
-from foldlex import __version__
 from foldlex.errors import InputError
 from foldlex.pipeline.commands import Param, flags, literal
 from foldlex.pipeline.results import ResultsFolder, write_if_different
 from foldlex.pipeline.settings import Config, as_list, load_settings, named_paths
 from foldlex.structures.listing import list_input_files
+from foldlex.version import __version__
 
 
 @contextmanager

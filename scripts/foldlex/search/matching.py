@@ -128,6 +128,7 @@ def _scored(a: Block, b: Block, matches: Matches, model: Model, mode: Mode) -> M
         total = alignments.score + ranking.substitution_weight * alignments.substitution
         strength = total / sizes(some["span"]).prod(axis=1) ** ranking.length_power
         strength = np.maximum(strength + ranking.cosine_weight * (some["cosine"] - some["cost"]), 0)
+        strength[alignments.reflected] = 0
         some["score"] = strength**2 / (strength**2 + ranking.half_score**2)
         matches[rows] = some
     return matches

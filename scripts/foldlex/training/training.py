@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex import __version__
 from foldlex.errors import InputError
 from foldlex.kernels.dense import aligned
 from foldlex.kernels.nearest import NearestMedoid
@@ -22,6 +21,7 @@ from foldlex.training import statistics
 from foldlex.training.calibrating import cross_calibrate
 from foldlex.training.examples import Examples
 from foldlex.training.settings import FEWEST_STEPS, TrainingSettings
+from foldlex.version import __version__
 
 log = logging.getLogger(__name__)
 
