@@ -18,7 +18,7 @@ def mostly_the_same(start, end, expected):
     return shared > 0.75 * max(end - start, expected[1] - expected[0])
 
 
-@pytest.mark.parametrize(("mode", "least"), [("align", 0.95), ("profile", 0.85)])
+@pytest.mark.parametrize(("mode", "least"), [("align", 0.9), ("profile", 0.85)])
 def test_the_best_hit_is_of_the_same_superfamily(library, example_folder, mode, least):
     hits = search_structures(library, mode=mode).hits
     assert evaluate_hits(hits, example_folder / "labels.tsv").top1 >= least

@@ -21,6 +21,7 @@ LOOSE_CUT = 4.5  # Crossing contacts for each residue of the smaller side, rough
 MOST_PIECES = 6
 LONGEST_SPAN = 800
 MOST_LEAK = 0.2
+FEWEST_CONTACTS = 4  # A residue, within the span. Unfolded tails have fewer, and all look alike.
 
 
 class Spans(NamedTuple):
@@ -55,7 +56,8 @@ def find_spans(offsets: NDArray[np.int64], contacts: Contacts) -> Spans:
     first, stop, chain = first[partial], stop[partial], chain[partial]
     inside = shared[stop, stop] - shared[first, stop] - shared[stop, first] + shared[first, first]
     leak = 1 - inside / np.maximum(shared[stop, -1] - shared[first, -1], 1)
-    kept = (edges[stop] - edges[first] <= LONGEST_SPAN) & (leak <= MOST_LEAK)
+    length = edges[stop] - edges[first]
+    kept = (length <= LONGEST_SPAN) & (leak <= MOST_LEAK) & (inside >= FEWEST_CONTACTS * length)
 
     chains = np.arange(len(offsets) - 1)
     order = np.argsort(np.r_[chains, chain[kept]], kind="stable")
