@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from foldlex.clustering.chains import Chains
 from foldlex.clustering.coverage import covered_in_all, covers
 from foldlex.errors import InputError
-from foldlex.files.columns import is_valid
+from foldlex.files.columns import numbers_of
 from foldlex.files.tables import read_table, side_table_path
 from foldlex.kernels.graph import Graph
 from foldlex.search.calibration import domain_count
@@ -123,30 +123,20 @@ def _links(hits: pa.Table, repeats: pa.Table, sides: tuple[Chains, Chains], floo
 
 
 def _columns(hits: pa.Table, sides: tuple[Chains, Chains], floor: float) -> dict[str, Any]:
-    def numbers(column: pa.ChunkedArray) -> np.ndarray:
-        """Whatever lies under a null."""
-        kind = np.float32 if column.type == pa.float32() else np.int32
-        parts = [
-            np.frombuffer(x.buffers()[1], kind, len(x), 4 * x.offset)
-            for x in column.chunks
-            if len(x)
-        ]
-        return np.concatenate([np.empty(0, kind), *parts])
-
-    kept = numbers(hits["score"]) >= floor
+    kept = numbers_of(hits["score"]) >= floor
     rows = {}
     for side, chains in zip(("query", "target"), sides, strict=True):
         ids = chains.library.structures.table["id"].combine_chunks()
-        member = numbers(pc.index_in(hits[side], ids))
+        member = numbers_of(pc.index_in(hits[side], ids))
         rows[side[0]] = chains.item_of[member]
         kept &= chains.members[rows[side[0]]] == member  # Once for identical chains.
     columns = {
-        "score": numbers(hits["score"])[kept],
-        "identity": np.where(is_valid(hits["identity"]), numbers(hits["identity"]), np.nan)[kept],
+        "score": numbers_of(hits["score"])[kept],
+        "identity": numbers_of(hits["identity"])[kept],
     }
     for side, chains in zip("qt", sides, strict=True):
         columns[side] = rows[side][kept]
         lengths = chains.block.lengths[columns[side]]
-        columns[side + "covered"] = np.rint(numbers(hits[side + "cov"])[kept] * lengths)
-        columns |= {side + end: numbers(hits[side + end])[kept] for end in ("start", "end")}
+        columns[side + "covered"] = np.rint(numbers_of(hits[side + "cov"])[kept] * lengths)
+        columns |= {side + end: numbers_of(hits[side + end])[kept] for end in ("start", "end")}
     return columns

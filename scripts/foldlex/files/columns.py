@@ -85,6 +85,13 @@ def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], N
     return joined, np.concatenate(lengths)
 
 
+def numbers_of(column: pa.ChunkedArray) -> NDArray[Any]:
+    """A copy of a column of numbers. Nulls become NaN in float32, and otherwise 0."""
+    dtype = column.type.to_pandas_dtype()
+    chunks = (_numbers(chunk, dtype) for chunk in filter(len, column.chunks))
+    return np.concatenate([np.empty(0, dtype), *chunks])
+
+
 def is_valid(column: pa.ChunkedArray) -> NDArray[np.bool_]:
     return np.concatenate([np.empty(0, bool), *map(_validity, column.chunks)])
 

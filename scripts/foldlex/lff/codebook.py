@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from foldlex.errors import InputError
-from foldlex.files.columns import number_column
+from foldlex.files.columns import number_column, numbers_of
 from foldlex.files.tables import Provenance, TableKind, read_table, write_table
-from foldlex.lff.columns import holds, numbers_of
+from foldlex.lff.columns import holds
 from foldlex.lff.counting import Counts
 from foldlex.lff.window_set import MEDOIDS, WINDOW_SCHEMA, WindowSet
 

@@ -23,10 +23,6 @@ def vectors_of(column: pa.ChunkedArray, dtype: type) -> np.ndarray:
     return values.reshape(len(lengths), -1)
 
 
-def numbers_of(column: pa.ChunkedArray) -> np.ndarray:
-    return np.array(np.from_dlpack(column.combine_chunks()))
-
-
 def holds(path: Path, kind: TableKind) -> bool:
     """Whether `path` is a table of this kind, as foldlex wrote it."""
     if path.suffix.lower() not in PARQUET_SUFFIXES or not path.is_file():

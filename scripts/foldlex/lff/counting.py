@@ -9,9 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.files.columns import number_column, text_column
+from foldlex.files.columns import number_column, numbers_of, text_column
 from foldlex.files.tables import TableKind, read_table, write_table
-from foldlex.lff.columns import numbers_of, vector_column, vectors_of
+from foldlex.lff.columns import vector_column, vectors_of
 from foldlex.lff.window_set import WindowSet
 from foldlex.parallel import progress, thread_map
 from foldlex.structures.collection import Structures

@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.errors import InputError
-from foldlex.files.columns import number_column, text_column
+from foldlex.files.columns import number_column, numbers_of, text_column
 from foldlex.files.tables import TableKind, read_table, write_table
 from foldlex.lff.codebook import AXES
-from foldlex.lff.columns import numbers_of
 from foldlex.lff.profiles import Profiles
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from foldlex.files.columns import number_column, offsets_of, ragged_values, text_column
+from foldlex.files.columns import number_column, numbers_of, offsets_of, ragged_values, text_column
 from foldlex.files.tables import Provenance, TableKind, read_parquet, table_writer
-from foldlex.lff.columns import numbers_of, vector_column
+from foldlex.lff.columns import vector_column
 from foldlex.lff.sampling import draw_centres
 from foldlex.lff.settings import CodebookSettings
 from foldlex.lff.window_set import WindowSet

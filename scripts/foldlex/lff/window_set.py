@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.files.columns import number_column, text_column
+from foldlex.files.columns import number_column, numbers_of, text_column
 from foldlex.files.tables import Provenance, TableKind, read_table, write_table
-from foldlex.lff.columns import numbers_of, vector_column, vectors_of
+from foldlex.lff.columns import vector_column, vectors_of
 from foldlex.windows.shape import WindowShape
 
 WINDOW_SCHEMA = pa.schema(

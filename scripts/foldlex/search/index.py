@@ -15,10 +15,8 @@ import pyarrow as pa
 
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
-from foldlex.files.columns import ragged_column, ragged_values
 from foldlex.files.tables import read_table, write_table
 from foldlex.search.encoding import (
-    KEY_LENGTH,
     Block,
     Keys,
     content_keys,
@@ -27,7 +25,7 @@ from foldlex.search.encoding import (
 )
 from foldlex.search.library import FEWEST_RESIDUES, Library, first_of_each
 from foldlex.search.model import Model, ModelSource, load_model
-from foldlex.search.store import read_shard, shards_in, write_shards
+from foldlex.search.store import key_column, keys_of, read_shard, shards_in, write_shards
 from foldlex.structures.collection import SKIPPED, STRUCTURES, Structures
 from foldlex.structures.listing import INDEX_MARKER
 from foldlex.structures.sources import Source, as_structures
@@ -76,7 +74,7 @@ def open_index(folder: str | os.PathLike[str], model: ModelSource = None) -> Lib
             f"that model, or encode it anew with: foldlex index {folder} -o {folder}"
         )
     table = read_table(folder / record["structures"], STRUCTURES)[0]
-    keys = ragged_values(table["key"], np.uint8)[0].view(f"S{KEY_LENGTH}")
+    keys = keys_of(table["key"])
     blocks = [block for name in record["shards"] for block in read_shard(folder / name)]
     if not np.isin(keys, np.concatenate([block.keys for block in blocks])).all():
         raise InputError(f"the index {folder} is damaged; run foldlex index again")
@@ -141,8 +139,7 @@ def _update(members: Structures, folder: Path, model: Model, threads: int | None
     for path in write_shards(in_full_blocks(unwritten()), folder / _STORE, model.id):
         kept[path] = list(read_shard(path))
 
-    key_column = ragged_column(keys.view(np.uint8), np.arange(len(keys) + 1) * KEY_LENGTH)
-    table = members.table.append_column("key", key_column)
+    table = members.table.append_column("key", key_column(keys))
     name = f"structures-{_digest(table)}.parquet"
     write_table(table, folder / name, STRUCTURES, {"model": model.id})
     members.write_skipped(folder / _SKIPPED)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
 from foldlex.files.columns import ragged_column, ragged_values
-from foldlex.search.encoding import KEY_LENGTH, Block
+from foldlex.search.encoding import KEY_LENGTH, Block, Keys
 
 SHARD_NAME = re.compile(r"(?P<model>[0-9a-f]{16})-[0-9a-f]{16}\.arrow")
 BLOCKS_A_SHARD = 16
@@ -58,8 +58,16 @@ def read_shard(path: Path) -> Sequence[Block]:
         raise InputError(f"{path} is missing or damaged; run foldlex index again") from error
 
 
+def key_column(keys: Keys) -> pa.Array:
+    return ragged_column(keys.view(np.uint8), np.arange(len(keys) + 1) * KEY_LENGTH)
+
+
+def keys_of(column: pa.ChunkedArray) -> Keys:
+    return ragged_values(column, np.uint8)[0].view(f"S{KEY_LENGTH}")
+
+
 def _batch(block: Block) -> pa.RecordBatch:
-    columns = [ragged_column(block.keys.view(np.uint8), np.arange(len(block) + 1) * KEY_LENGTH)]
+    columns = [key_column(block.keys)]
     for k, (name, dtype) in enumerate(_TYPES.items()):
         values, offsets = getattr(block, name), block.offsets if k < 3 else block.span_offsets
         columns.append(ragged_column(values.ravel().view(dtype), offsets * values[0].size))
@@ -72,7 +80,7 @@ def _block(batch: pa.RecordBatch) -> Block:
     values = {name: ragged_values(table[name], dtype) for name, dtype in _TYPES.items()}
     (amino_acids, lengths), (leaks, span_counts) = values["amino_acids"], values["leaks"]
     block = Block(
-        ragged_values(table["key"], np.uint8)[0].view(f"S{KEY_LENGTH}"),
+        keys_of(table["key"]),
         lengths,
         span_counts,
         values["vectors"][0].reshape(len(amino_acids), -1),
