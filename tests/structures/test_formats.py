@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldlex.structures import formats
+from foldlex.structures import limits
 from foldlex.structures.chains import protein_chains
 from foldlex.structures.skips import UnusableFile
 from structures.samples import atom, cif_text, example_ca, example_text, line_of, pdb_text
@@ -162,7 +162,7 @@ def test_unusable_files_name_their_cause(data, cause):
 
 
 def test_unpacking_stops_at_the_limit(monkeypatch):
-    monkeypatch.setattr(formats, "MAX_FILE_BYTES", 10**6)
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10**6)
     with pytest.raises(UnusableFile) as error:
         protein_chains(gzip.compress(b" " * 10**7))
     assert error.value.cause == "too large"

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from foldlex.structures.cif_lines import without_other_atoms
 from foldlex.structures.confidence import Method
+from foldlex.structures.limits import check_expansion, check_size
 from foldlex.structures.pdb_lines import renumbered, split_first_model
 from foldlex.structures.skips import Cause, UnusableFile
 
-MAX_FILE_BYTES = 500_000_000  # Unpacked; twice the largest entry of the PDB.
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZ": "bz2", b"\xfd7": "lzma"}
 
 CIF_START = re.compile(rb"(?:\s|#[^\n]*+)*+data_", re.I)
@@ -51,29 +51,25 @@ class AlphaCarbons(NamedTuple):
         return AlphaCarbons._make(field[rows] for field in self)
 
 
-def check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise UnusableFile(Cause.TOO_LARGE, f"over {MAX_FILE_BYTES // 10**6} MB unpacked")
-
-
 def unpack(data: bytes) -> bytes:
     """`data` decompressed, if it is compressed, whatever its file was called."""
     if name := COMPRESSIONS.get(data[:2]):
         module = importlib.import_module(name)
         try:
             with module.open(io.BytesIO(data)) as stream:
-                data = b"".join(_chunks(stream))
+                data = b"".join(_chunks(stream, len(data)))
         except (OSError, EOFError, zlib.error, getattr(module, "LZMAError", OSError)) as error:
             raise UnusableFile(Cause.DAMAGED, f"cannot be unpacked: {error}") from error
     check_size(len(data))
     return data
 
 
-def _chunks(stream: io.BufferedIOBase) -> list[bytes]:
+def _chunks(stream: io.BufferedIOBase, packed_size: int) -> list[bytes]:
     chunks = []
     while chunk := stream.read(2**20):
         chunks.append(chunk)
         check_size(stream.tell())
+        check_expansion(packed_size, stream.tell())
     return chunks
 
 

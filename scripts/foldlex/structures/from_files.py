@@ -1,9 +1,9 @@
 """Read structure files and tar archives, in worker processes when there are many."""
 
 import sys
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,14 +12,17 @@ import numpy as np
 from foldlex.files.columns import offsets_of
 from foldlex.parallel import progress, thread_count
 from foldlex.structures.chains import Chain, protein_chains
-from foldlex.structures.formats import check_size
-from foldlex.structures.listing import InputFile, Kind, is_hidden, kind_of, without_suffixes
+from foldlex.structures.limits import check_size
+from foldlex.structures.listing import InputFile, Kind, without_suffixes
 from foldlex.structures.members import Batch, Member, Source, accession_in
+from foldlex.structures.parts import Part
 from foldlex.structures.residues import NO_INSERTION, Residues
 from foldlex.structures.skips import Cause, Skip, UnusableFile
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
+
+    from foldlex.structures.archives import Packed
 
 FILES_A_TASK = 64
 BYTES_A_TASK = 4_000_000
@@ -34,16 +37,30 @@ NO_CHAIN = Chain(
 class Job(NamedTuple):
     """A file to read: from its `data` if it is in an archive, and not at all if `refused`."""
 
+    owner: int  # Which of the listed files it is, or is in.
     source: Source
     size: int = 0
     data: bytes | None = None
     refused: tuple[Cause, str] | None = None
 
 
-def read_files(
-    files: list[InputFile], is_excluded: Callable[[Source], bool], threads: int | None
-) -> Iterator[Batch]:
+Exclusion = Callable[[Source], bool]
+
+
+def read_files(files: list[InputFile], is_excluded: Exclusion, threads: int | None) -> Part:
     """The chains of structure files and archives, in the order of `files`."""
+    done = list(_run_tasks(files, is_excluded, threads)) or [_read_task([])]
+    return Part(
+        files,
+        Batch.concatenate([part.batch for part in done]),
+        [owner for part in done for owner in part.member_owners],
+        [owner for part in done for owner in part.skip_owners],
+    )
+
+
+def _run_tasks(
+    files: list[InputFile], is_excluded: Exclusion, threads: int | None
+) -> Iterator[Part]:
     total = None if any(file.kind is Kind.ARCHIVE for file in files) else len(files)
     tasks = _tasks(progress(_jobs(files, is_excluded), "Reading", total))
     first = list(islice(tasks, FEWEST_TASKS_FOR_WORKERS))
@@ -52,7 +69,7 @@ def read_files(
     if pool is None:
         yield from map(_read_task, chain(first, tasks))
         return
-    pending: deque[Future[Batch]] = deque()
+    pending: deque[Future[Part]] = deque()
     with pool:
         for task in chain(first, tasks):
             pending.append(pool.submit(_read_task, task))
@@ -94,60 +111,40 @@ def _source(relative: str, path: str, place: int = 0) -> Source:
     return Source(without_suffixes(relative.rpartition("/")[2]), relative, path, place)
 
 
-def _jobs(files: list[InputFile], is_excluded: Callable[[Source], bool]) -> Iterator[Job]:
-    def refusal(source: Source, kind: Kind, size: int) -> Job | None:
-        if is_excluded(source):
-            return Job(source, refused=(Cause.EXCLUDED, "matches an excluded pattern"))
-        if kind is not Kind.STRUCTURE:
-            return Job(source, refused=(Cause.UNSUPPORTED, UNSUPPORTED))
-        try:
-            check_size(size)
-        except UnusableFile as error:
-            return Job(source, refused=(error.cause, str(error)))
-        return None
-
-    for file in files:
+def _jobs(files: list[InputFile], is_excluded: Exclusion) -> Iterator[Job]:
+    for owner, file in enumerate(files):
         source = _source(file.relative, file.path)
         if file.kind is Kind.ARCHIVE and not is_excluded(source):
-            yield from _archive_jobs(source, refusal)
-        else:
-            yield refusal(source, file.kind, file.size) or Job(source, file.size)
+            from foldlex.structures.archives import map_members
+
+            try:
+                yield from map_members(file, partial(_packed_job, owner, file.path, is_excluded))
+            except UnusableFile as error:
+                yield Job(owner, source, refused=(error.cause, str(error)))
+        elif not file.share:
+            yield _job(owner, source, file.kind, file.size, is_excluded)
 
 
-def _archive_jobs(
-    archive: Source, refusal: Callable[[Source, Kind, int], Job | None]
-) -> Iterator[Job]:
-    """Members are read one after another into memory; nothing is extracted."""
-    import lzma
-    import tarfile
-
-    count = 0
+def _job(owner: int, source: Source, kind: Kind, size: int, is_excluded: Exclusion) -> Job:
+    if is_excluded(source):
+        return Job(owner, source, refused=(Cause.EXCLUDED, "matches an excluded pattern"))
+    if kind is not Kind.STRUCTURE:
+        return Job(owner, source, refused=(Cause.UNSUPPORTED, UNSUPPORTED))
     try:
-        with tarfile.open(archive.path) as tar:
-            for member in tar:
-                parts = [part for part in member.name.split("/") if part not in ("", ".", "..")]
-                if member.isdir() or not parts or any(map(is_hidden, parts)):
-                    continue
-                if (kind := kind_of(parts[-1])) in (None, Kind.TABLE):
-                    continue
-                count += 1
-                source = _source("/".join(parts), "/".join([archive.path, *parts]), count)
-                if refused := refusal(source, kind or Kind.STRUCTURE, member.size):
-                    yield refused
-                elif member.isfile() and (stream := tar.extractfile(member)):
-                    yield Job(source, member.size, stream.read())
-                else:
-                    yield Job(source, refused=(Cause.UNSUPPORTED, "a link inside an archive"))
-            # tarfile takes a missing or garbled header for the end of the archive.
-            tar.fileobj.seek(tar.offset)
-            if tar.fileobj.read(2**16).strip(b"\0") or tar.fileobj.tell() == tar.offset:
-                raise EOFError("the archive is cut off or garbled")
-    except (tarfile.TarError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        detail = f"reading stopped after {count} files: {str(error).splitlines()[0]}"
-        yield Job(archive, refused=(Cause.DAMAGED, detail))
-    else:
-        if not count:
-            yield Job(archive, refused=(Cause.NO_PROTEIN, "no structure files in the archive"))
+        check_size(size)
+    except UnusableFile as error:
+        return Job(owner, source, refused=(error.cause, str(error)))
+    return Job(owner, source, size)
+
+
+def _packed_job(owner: int, archive: str, is_excluded: Exclusion, member: "Packed") -> Job:
+    source = _source(member.relative, f"{archive}/{member.relative}", member.place)
+    job = _job(owner, source, member.kind, member.size, is_excluded)
+    if job.refused:
+        return job
+    if member.read is None:
+        return job._replace(refused=(Cause.UNSUPPORTED, "a link inside an archive"))
+    return job._replace(data=member.read())
 
 
 def _read_job(job: Job) -> list[Chain]:
@@ -162,22 +159,33 @@ def _read_job(job: Job) -> list[Chain]:
     return protein_chains(data, job.source.name)
 
 
-def _read_task(jobs: list[Job]) -> Batch:
-    members, chains, skips = [], [], []
-    for job in jobs:
+def _read_task(jobs: list[Job]) -> Part:
+    """A part whose owners number the files of the whole reading."""
+    members, chains, member_jobs, skips = [], [], [], []
+    for number, job in enumerate(jobs):
         source = job.source
         try:
             found = _read_job(job)
         except UnusableFile as error:
-            skips.append(Skip(source.name, source.path, error.cause.value, str(error)))
+            skips.append((number, Skip(source.name, source.path, error.cause.value, str(error))))
             continue
         accession = accession_in(source.name)
         for each in found:
             name = f"{source.name}_{each.name}" if len(found) > 1 else source.name
             members.append(Member(name, source.path, each.name, accession, source, source.name))
+            member_jobs.append(number)
         chains += found
     residues = _residues(chains).without_missing().with_breaks_found()
-    return Batch(members, residues, skips).without_bad_coordinates()
+    faults = residues.faults()
+    skips += [(member_jobs[row], members[row].skip(Cause.DAMAGED, faults[row])) for row in faults]
+    skips.sort(key=lambda skip: skip[0])  # So that their order is the same in any tasks.
+    rows = [row for row in range(len(members)) if row not in faults]
+    return Part(
+        [],
+        Batch(members, residues, [skip for _, skip in skips]).take(rows),
+        [jobs[member_jobs[row]].owner for row in rows],
+        [jobs[number].owner for number, _ in skips],
+    )
 
 
 def _residues(chains: list[Chain]) -> Residues:

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ PathLike = str | os.PathLike[str]
 Inputs = PathLike | Iterable[PathLike]
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     STRUCTURE = "structure"
     ARCHIVE = "archive"
     TABLE = "table"
@@ -35,8 +35,12 @@ class InputFile(NamedTuple):
     path: str
     relative: str  # Its path below the folder that was named, or else its name.
     kind: Kind
-    size: int
-    mtime_ns: int
+    size: int = 0
+    mtime_ns: int = 0
+    ctime_ns: int = 0  # With the inode, this tells of a copy that kept its size and date.
+    inode: int = 0
+    share: int = 0  # An archive may be read in several ranges of bytes, of which this is one.
+    shares: int = 1
 
 
 def without_suffixes(name: str) -> str:
@@ -75,27 +79,33 @@ def list_input_files(inputs: Inputs, ignored: Counter[str] | None = None) -> lis
     `ignored` receives a count, by extension, of the other files in the folders.
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    files: dict[str, InputFile] = {}
+    files: list[InputFile] = []
     for path in map(Path, paths):
         if (path / INDEX_MARKER).is_file():
-            found: Iterable[InputFile] = [_index_table(path)]
+            files.append(_index_table(path))
         elif path.is_dir():
-            found = _search(str(path), "", set(), Counter() if ignored is None else ignored)
+            files += _search(str(path), "", set(), Counter() if ignored is None else ignored)
         elif path.exists():
-            found = [_describe(str(path), path.name, kind_of(path.name) or Kind.STRUCTURE)]
+            files.append(_describe(str(path), path.name, kind_of(path.name) or Kind.STRUCTURE))
         else:
             raise InputError(f"{path} does not exist")
-        for file in found:
-            files.setdefault(os.path.normpath(file.path), file)
-    return list(files.values())
+    return once_each(files) if len(paths) > 1 else files
+
+
+def once_each(files: Iterable[InputFile]) -> list[InputFile]:
+    first: dict[str, InputFile] = {}
+    for file in files:
+        first.setdefault(os.path.normpath(file.path), file)
+    return list(first.values())
 
 
 def _describe(path: str, relative: str, kind: Kind) -> InputFile:
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path for each of many files is slow)
     except OSError:
-        return InputFile(path, relative, kind, 0, 0)  # Reading it will report the cause.
-    return InputFile(path, relative, kind, status.st_size, status.st_mtime_ns)
+        return InputFile(path, relative, kind)  # Reading it will report the cause.
+    stamps = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    return InputFile(path, relative, kind, *stamps)
 
 
 def _index_table(folder: Path) -> InputFile:

@@ -7,13 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldlex.files.columns import counts_of
-from foldlex.structures.breaks import step_lengths
+from foldlex.structures.limits import MAX_CHAIN_LENGTH
 from foldlex.structures.residues import Residues
 from foldlex.structures.skips import Cause, Skip
 
-MAX_CHAIN_LENGTH = 10_000
-COLLAPSED = 1.0  # Å between neighbouring Cα atoms: coordinates in nm, or all the same.
 UNIPROT_ACCESSION = r"(?:[OPQ]\d[A-Z0-9]{3}\d|[A-NR-Z]\d(?:[A-Z][A-Z0-9]{2}\d){1,2})(?:-\d+)?"
 NAMED_BY_ACCESSION = re.compile(rf"(?:AF-)?({UNIPROT_ACCESSION})(?:-F\d+\b.*)?", re.I)
 
@@ -80,18 +77,9 @@ class Batch:
         return self.take(np.flatnonzero(~flags).tolist(), skips)
 
     def without_bad_coordinates(self) -> "Batch":
-        """Without chains that have no usable residue, or whose atoms lie on top of each other."""
-        lengths, offsets = self.residues.lengths, self.residues.offsets
-        collapsed = counts_of(step_lengths(self.residues.ca, offsets) < COLLAPSED, offsets)
-        return self.drop(
-            ((lengths == 0) | (2 * collapsed > lengths)).tolist(),
-            Cause.DAMAGED,
-            lambda row: (
-                "neighbouring Cα atoms are under 1 Å apart; coordinates must be in Å"
-                if lengths[row]
-                else "no residue has coordinates"
-            ),
-        )
+        faults = self.residues.faults()
+        unwanted = [row in faults for row in range(len(self.members))]
+        return self.drop(unwanted, Cause.DAMAGED, faults.__getitem__)
 
     def without_long_chains(self) -> "Batch":
         lengths = self.residues.lengths

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import Offsets, counts_of, offsets_of, spans
-from foldlex.structures.breaks import find_breaks
+from foldlex.files.columns import Offsets, counts_of, offsets_of
+from foldlex.structures.breaks import find_breaks, step_lengths
 
 NO_INSERTION = ord(" ")
+COLLAPSED = 1.0  # Å between neighbouring Cα atoms: coordinates in nm, or all the same.
+FARTHEST = 1e6  # Å from the origin; a larger number is no coordinate, and its square may overflow.
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,29 @@ class Residues:
         offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
         return cls(offsets, *map(np.concatenate, zip(*(p._fields for p in parts), strict=True)))
 
-    def take(self, chains: Sequence[int]) -> "Residues":
+    @classmethod
+    def pick(cls, parts: Sequence["Residues"], chains: Sequence[int]) -> "Residues":
+        """These chains, numbered through all `parts`; consecutive ones are copied as one slice."""
         rows = np.asarray(chains, np.int64)
-        if np.array_equal(rows, np.arange(len(self.offsets) - 1)):
+        lengths = np.concatenate([part.lengths for part in parts])[rows]
+        starts = np.concatenate([part.offsets[:-1] for part in parts])[rows]
+        owners = np.repeat(np.arange(len(parts)), [len(part.lengths) for part in parts])[rows]
+        firsts = np.flatnonzero(
+            (np.diff(rows, prepend=-2) != 1) | (np.diff(owners, prepend=-1) != 0)
+        )
+        offsets = offsets_of(lengths)
+        ends = starts[firsts] + np.diff(offsets[firsts], append=offsets[-1])
+        runs = [(0, 0, 0), *np.column_stack([owners[firsts], starts[firsts], ends]).tolist()]
+        picked = (
+            np.concatenate([field[owner][start:end] for owner, start, end in runs])
+            for field in zip(*(part._fields for part in parts), strict=True)
+        )
+        return cls(offsets, *picked)
+
+    def take(self, chains: Sequence[int]) -> "Residues":
+        if np.array_equal(chains, np.arange(len(self.offsets) - 1)):
             return self
-        lengths = self.lengths[rows]
-        return self.gather(spans(self.offsets[rows], lengths), offsets_of(lengths))
+        return Residues.pick([self], chains)
 
     def gather(self, rows: NDArray[np.int64], offsets: Offsets) -> "Residues":
         """New chains made of these `rows`, with a break wherever they are not consecutive."""
@@ -55,11 +74,22 @@ class Residues:
         return gathered
 
     def without_missing(self) -> "Residues":
-        """Without the residues whose coordinates are not finite."""
-        if np.isfinite(self.ca).all():
+        """Without the residues whose coordinates are not numbers that a structure could have."""
+        if self.ca.min(initial=0) > -FARTHEST and self.ca.max(initial=0) < FARTHEST:
             return self
-        present = np.isfinite(self.ca.sum(axis=1))
+        present = (np.abs(self.ca) < FARTHEST).all(axis=1)
         return self.gather(np.flatnonzero(present), offsets_of(counts_of(present, self.offsets)))
+
+    def faults(self) -> dict[int, str]:
+        """What is wrong with each chain that has no residue, or whose atoms lie in a heap."""
+        lengths = self.lengths
+        collapsed = counts_of(step_lengths(self.ca, self.offsets) < COLLAPSED, self.offsets)
+        return {
+            row: "neighbouring Cα atoms are under 1 Å apart; coordinates must be in Å"
+            if lengths[row]
+            else "no residue has coordinates"
+            for row in np.flatnonzero((lengths == 0) | (2 * collapsed > lengths)).tolist()
+        }
 
     def with_breaks_found(self, chains: NDArray[np.bool_] | None = None) -> "Residues":
         """With the breaks that geometry shows added, in all chains or in those flagged."""

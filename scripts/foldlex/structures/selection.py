@@ -23,6 +23,7 @@ class Selection:
         given = [str(pattern).strip().rstrip("/") for pattern in _as_list(exclude)]
         given += [part.strip() for pattern in given for part in pattern.split(",")]
         patterns = {pattern.removeprefix("./") for pattern in given if pattern}
+        self.patterns = sorted(patterns)
         self._names = patterns
         self._paths = [pattern for pattern in patterns if "/" in pattern]
         wild = [fnmatch.translate(pattern) for pattern in patterns if re.search(r"[*?[]", pattern)]

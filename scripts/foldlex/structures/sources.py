@@ -1,22 +1,23 @@
 """Structures from whatever the caller has."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from foldlex.structures.collection import Structures
+from foldlex.structures.listing import PathLike
 from foldlex.structures.reading import read_structures
 
 if TYPE_CHECKING:
     import pandas as pd
 
-PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = "Structures | pd.DataFrame | Mapping[str, Any] | PathLike | Iterable[PathLike]"
 
 
-def as_structures(source: Source, threads: int | None = None) -> Structures:
+def as_structures(
+    source: Source, threads: int | None = None, cache: PathLike | None = None
+) -> Structures:
     """From paths, a frame with `id`, `sequence` and `ca`, an (L, 3) array, or a dict of them."""
     if isinstance(source, np.ndarray) and source.dtype.kind == "f":
         source = {"structure": source}
@@ -29,4 +30,4 @@ def as_structures(source: Source, threads: int | None = None) -> Structures:
         return Structures.from_frame(pd.DataFrame(rows, columns=["id", "sequence", "ca"]))
     if hasattr(source, "columns"):
         return Structures.from_frame(source)
-    return read_structures(source, threads=threads)
+    return read_structures(source, threads=threads, cache=cache)
