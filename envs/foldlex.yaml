@@ -17,6 +17,7 @@ dependencies:
   - numpy >=2.0
   - pandas >=2.2
   - pyarrow >=17
+  - python-xxhash >=3.4
   - pyyaml >=6
   - requests >=2.32
   - scikit-learn >=1.5
