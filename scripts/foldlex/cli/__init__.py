@@ -6,10 +6,12 @@ import importlib
 import logging
 import pkgutil
 import sys
+from pathlib import Path
 
 import click
 
-from foldlex.cli import commands
+from foldlex.caches import provide_user_cache
+from foldlex.cli import commands, options
 from foldlex.errors import InputError
 from foldlex.version import __version__
 
@@ -17,8 +19,13 @@ from foldlex.version import __version__
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__, prog_name="foldlex")
 @click.option("--traceback", is_flag=True, help="Show where an error arose.")
-def cli(traceback: bool) -> None:
+@click.option("--costs", type=options.NEW_FILE, help="JSON file for the time and memory taken.")
+def cli(traceback: bool, costs: Path | None) -> None:
     """Compare, search and map protein structures, and annotate their sequences."""
+    if costs:
+        from foldlex.cli.costs import write_costs_at_exit
+
+        write_costs_at_exit(costs)
 
 
 for _module in pkgutil.iter_modules(commands.__path__):
@@ -29,6 +36,7 @@ for _module in pkgutil.iter_modules(commands.__path__):
 def main() -> None:
     gc.set_threshold(100_000)  # Collecting during imports and at exit costs a tenth of a short run.
     atexit.register(gc.freeze)
+    provide_user_cache()
     logger = logging.getLogger("foldlex")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
