@@ -85,7 +85,7 @@ def table_writer(
 def _open_writer(path: Path, suffix: str, schema: pa.Schema) -> Any:
     if suffix.lower() in PARQUET_SUFFIXES:
         texts = [field.name for field in schema if field.type == pa.string()]
-        return pq.ParquetWriter(path, schema, use_dictionary=texts)
+        return pq.ParquetWriter(path, schema, use_dictionary=texts, write_page_checksum=True)
     from foldlex.files.tsv import TsvWriter
 
     return TsvWriter(path, schema)
@@ -99,24 +99,37 @@ def write_table(
         append(table)
 
 
-def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
-    """Any Parquet file, or those of `columns` that it has."""
+@contextmanager
+def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    """Damage that is met while the file is open raises `InputError`."""
     try:
-        with pq.ParquetFile(path) as file:
-            return file.read(columns)
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            yield file
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
 
 
+def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
+    """Any Parquet file, or those of `columns` that it has."""
+    with open_parquet(path) as file:
+        return file.read(columns)
+
+
 def read_table(path: Path, kind: TableKind) -> tuple[pa.Table, dict[str, Any]]:
     """A Parquet table that foldlex wrote, and its provenance."""
+    provenance = read_provenance(path, kind)
+    return kind.conform(read_parquet(path)), provenance
+
+
+def read_provenance(path: Path, kind: TableKind) -> dict[str, Any]:
+    """How a table was made; raises `InputError` unless foldlex wrote it as one of this `kind`."""
     if path.suffix.lower() in TSV_SUFFIXES:
         raise InputError(f"{path}: this {kind.name} table is needed as Parquet, with its metadata")
-    table = read_parquet(path)
-    provenance = json.loads((table.schema.metadata or {}).get(METADATA_KEY, "{}"))
+    with open_parquet(path) as file:
+        provenance = json.loads((file.schema_arrow.metadata or {}).get(METADATA_KEY, "{}"))
     if provenance.get("kind") != kind.name:
         found = f"a {provenance['kind']} table" if provenance else "not written by foldlex"
         raise InputError(f"{path} is {found}; a {kind.name} table is needed here")
     if provenance["format"] > kind.version:
         raise InputError(f"{path} was written by foldlex {provenance['version']}; upgrade to it")
-    return kind.conform(table), provenance
+    return provenance

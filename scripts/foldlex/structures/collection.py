@@ -89,10 +89,10 @@ class Structures:
         indices = np.arange(len(self))[rows if rows.size else slice(0)]
         return Structures(self.table.take(number_column(indices)), self.skipped)
 
-    def require_length(self, minimum: int) -> "Structures":
+    def require_length(self, minimum: int, *, quiet: bool = False) -> "Structures":
         """Move the chains with fewer than `minimum` unmasked residues to `skipped`.
 
-        Raises `InputError` if none is left.
+        Unless `quiet`, logs them, and raises `InputError` if none is left.
         """
         lengths = ragged_values(self.table["sequence"], np.uint8)[1]
         offsets = offsets_of(lengths)
@@ -105,7 +105,8 @@ class Structures:
             Skip(self.ids[row], files[row], *_why_short(lengths[row], masked[row], minimum))
             for row in np.flatnonzero(short)
         ]
-        _report(skips, len(self) - len(skips))
+        if not quiet:
+            _report(skips, len(self) - len(skips))
         skipped = pa.concat_tables([self.skipped, skipped_table(skips)])
         return Structures(self.take(~short).table, skipped)
 

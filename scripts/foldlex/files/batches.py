@@ -1,0 +1,37 @@
+"""Read a table that foldlex wrote some rows at a time, so that its size does not matter."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from foldlex.files.tables import TableKind, open_parquet, read_provenance
+
+ROWS_A_BATCH = 4096
+
+
+def table_batches(path: Path, kind: TableKind, part: int = 1, parts: int = 1) -> Iterator[pa.Table]:
+    """The rows of a table, or of the `part`-th of `parts` equal runs of them."""
+    read_provenance(path, kind)
+    with open_parquet(path) as file:
+        first, last = (file.metadata.num_rows * k // parts for k in (part - 1, part))
+        stop = 0
+        for group in range(file.num_row_groups):
+            top, stop = stop, stop + file.metadata.row_group(group).num_rows
+            if first < stop and top < last:
+                for batch in file.iter_batches(ROWS_A_BATCH, [group]):
+                    if rows := batch[max(0, first - top) : max(0, last - top)]:
+                        yield kind.conform(pa.Table.from_batches([rows]))
+                    top += len(batch)
+
+
+def in_even_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """The same rows, cut at places that do not depend on where they were cut before."""
+    held = None
+    for table in tables:
+        held = table if held is None else pa.concat_tables([held, table])
+        while len(held) >= ROWS_A_BATCH:
+            yield held[:ROWS_A_BATCH]
+            held = held[ROWS_A_BATCH:]
+    if held:
+        yield held
