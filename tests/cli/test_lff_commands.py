@@ -10,6 +10,11 @@ from click.testing import CliRunner
 
 from foldlex.cli import cli
 from foldlex.errors import InputError
+from foldlex.files.tables import table_writer
+from foldlex.lff.mapping import map_structures
+from foldlex.lff.profiles import profile_structures
+from foldlex.lff.settings import CodebookSettings
+from foldlex.structures.collection import STRUCTURES, Structures
 
 
 def foldlex(line):
@@ -37,6 +42,32 @@ def test_the_steps_give_what_profile_gives_even_in_shards(example_structures):
     pd.testing.assert_frame_equal(pd.read_parquet("n.parquet"), pd.read_parquet("p.parquet"))
     with pytest.raises(InputError, match="counted twice"):
         foldlex("normalise c0.parquet c0.parquet --medoids m.parquet -o n.parquet")
+
+
+def test_parts_and_batches_change_nothing(monkeypatch, example_structures):
+    monkeypatch.setattr("foldlex.files.batches.ROWS_A_BATCH", 5)
+    monkeypatch.setattr("foldlex.lff.codebook.ROWS_A_BATCH", 5)
+    frame = example_structures.take(range(24)).to_frame()[["id", "sequence", "ca"]]
+    peptides = [(id_, sequence[:6], ca[:18]) for id_, sequence, ca in frame[:16].to_numpy()]
+    mixed = Structures.from_frame(pd.concat([pd.DataFrame(peptides, columns=[*frame]), frame[16:]]))
+    with table_writer(Path("mixed.parquet"), STRUCTURES) as append:
+        for top in range(0, 24, 7):
+            append(mixed.table[top : top + 7])
+    settings = CodebookSettings(patterns=9, windows=900, proteins=4)
+    foldlex("distances mixed.parquet --proteins 4 -o d.parquet")
+    foldlex("sample d.parquet --windows 900 -o w.parquet")
+    foldlex("medoids w.parquet --patterns 9 -o m.parquet")
+    for k in range(1, 6):
+        foldlex(f"count mixed.parquet --medoids m.parquet --part {k} --parts 5 -o c{k}.parquet")
+    counts = " ".join(f"c{k}.parquet" for k in range(1, 6))
+    foldlex(f"normalise {counts} --medoids m.parquet --save-codebook b.parquet -o n.parquet")
+    foldlex("map n.parquet --codebook b.parquet -o map.parquet")
+    assert pd.read_parquet("map.parquet").equals(
+        map_structures(profile_structures(mixed, None, settings))
+    )
+    assert sum(len(pd.read_parquet(f"c{k}.skipped.parquet")) for k in range(1, 6)) == 16
+    with pytest.raises(InputError, match="no usable protein chain"):
+        foldlex("normalise c1.parquet --medoids m.parquet -o n.parquet")
 
 
 def test_new_structures_join_an_earlier_map_and_table(example_structures):

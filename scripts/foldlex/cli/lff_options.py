@@ -75,13 +75,28 @@ def structures_in(given: Options) -> "Structures":
     return read_structures(**{name: given[name] for name in names})
 
 
+def plain_table_in(given: Options) -> Path | None:
+    """The INPUT, if it is one table from `foldlex read`, to be used whole."""
+    from foldlex.lff.columns import holds
+    from foldlex.structures.schema import STRUCTURES
+
+    return (
+        given["inputs"][0] if _is_whole(given) and holds(given["inputs"][0], STRUCTURES) else None
+    )
+
+
+def _is_whole(given: Options) -> bool:
+    narrowed = given["chains"] or given["exclude"] or given["domains"]
+    return len(given["inputs"]) == 1 and not narrowed
+
+
 def table_in(given: Options, kind: Any) -> Path | None:
     """The INPUT, if it is an earlier step's table of this kind rather than structures."""
     from foldlex.lff.columns import holds
 
     if not any(holds(path, kind) for path in given["inputs"]):
         return None
-    if len(given["inputs"]) > 1 or given["chains"] or given["exclude"] or given["domains"]:
+    if not _is_whole(given):
         raise click.UsageError(f"a {kind.name} table must be the only INPUT, and is used whole")
     return given["inputs"][0]
 

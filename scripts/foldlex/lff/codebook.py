@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from foldlex.errors import InputError
+from foldlex.files.batches import ROWS_A_BATCH
 from foldlex.files.columns import number_column, numbers_of
 from foldlex.files.tables import Provenance, TableKind, read_table, write_table
 from foldlex.lff.columns import holds
@@ -46,11 +48,20 @@ class Codebook:
     learnt: Provenance  # How the medoids were chosen, and each of CLARA's samples' quality.
 
     @classmethod
-    def fit(cls, medoids: WindowSet, counts: Counts, learnt: Provenance) -> "Codebook":
-        """Take the divisors and axes from `counts`."""
-        values = counts.values.astype(np.float64)
-        divisors = np.sqrt(np.einsum("pk,pk->k", values, values))
-        return cls(medoids, divisors, leading_axes(_divide(values, divisors)), learnt)
+    def fit(
+        cls, medoids: WindowSet, counts: Counts | Iterable[Counts], learnt: Provenance
+    ) -> "Codebook":
+        """Take the divisors and axes from `counts`, whole or in batches."""
+        products = np.zeros((len(medoids), len(medoids)))
+        with threadpool_limits(1):  # The same bits for any number of cores, or of shards.
+            for batch in [counts] if isinstance(counts, Counts) else counts:
+                _check_medoids(batch, medoids)
+                for top in range(0, len(batch.values), ROWS_A_BATCH):
+                    values = batch.values[top : top + ROWS_A_BATCH].astype(np.float64)
+                    products += values.T @ values
+            divisors = np.sqrt(products.diagonal())
+            axes = _leading_axes(_divide(products, np.outer(divisors, divisors)))
+        return cls(medoids, divisors, axes, learnt)
 
     def __len__(self) -> int:
         return len(self.medoids)
@@ -65,8 +76,7 @@ class Codebook:
 
     def normalise(self, counts: Counts) -> NDArray[np.float32]:
         """(structures, K) profiles; a pattern that the first structures lacked gets 0."""
-        if counts.medoids != self.medoids.digest:
-            raise InputError("the counts were made with other medoids")
+        _check_medoids(counts, self.medoids)
         return _divide(counts.values, self.divisors).astype(np.float32)
 
     def to_table(self) -> pa.Table:
@@ -99,7 +109,7 @@ def read_medoids(path: Path) -> WindowSet:
     return WindowSet.read(path, MEDOIDS)[0]
 
 
-def codebook_for(counts: Counts, path: Path) -> Codebook:
+def codebook_for(counts: Iterable[Counts], path: Path) -> Codebook:
     """The codebook at `path` as it is, or the medoids there fitted to `counts`."""
     if holds(path, CODEBOOK):
         return read_codebook(path)
@@ -107,14 +117,18 @@ def codebook_for(counts: Counts, path: Path) -> Codebook:
     return Codebook.fit(medoids, counts, provenance["learnt"])
 
 
-def leading_axes(profiles: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The first three right singular vectors as columns, each with its largest entry positive.
+def _check_medoids(counts: Counts, medoids: WindowSet) -> None:
+    if counts.medoids != medoids.digest:
+        raise InputError("the counts were made with other medoids")
 
-    Axes beyond the rank of `profiles` are zero.
+
+def _leading_axes(products: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From PᵀP, P's first three right singular vectors, each with its largest entry positive.
+
+    Axes beyond the rank of P are zero.
     """
-    with threadpool_limits(1):  # The same bits for any number of cores.
-        scatter, vectors = np.linalg.eigh(profiles.T @ profiles)
-    axes = np.zeros((profiles.shape[1], len(AXES)))
+    scatter, vectors = np.linalg.eigh(products)
+    axes = np.zeros((len(products), len(AXES)))
     rank = min(len(AXES), np.count_nonzero(scatter > _NEGLIGIBLE * scatter[-1]))
     for axis, vector in enumerate(vectors.T[::-1][:rank]):
         axes[:, axis] = vector * np.sign(vector[np.abs(vector).argmax()])

@@ -1,7 +1,8 @@
 """Count each structure's grid windows by pattern."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
+from foldlex.files.batches import in_even_batches, table_batches
 from foldlex.files.columns import number_column, numbers_of, text_column
-from foldlex.files.tables import TableKind, read_table, write_table
+from foldlex.files.tables import TableKind, read_parquet, read_provenance, table_writer
 from foldlex.lff.columns import vector_column, vectors_of
+from foldlex.lff.inputs import with_windows
 from foldlex.lff.window_set import WindowSet
 from foldlex.parallel import progress, thread_map
 from foldlex.structures.collection import Structures
+from foldlex.structures.schema import skipped_table
 
 COUNTS = TableKind(
     "counts",
@@ -39,9 +43,6 @@ class Counts:
         values = vectors_of(table["counts"], np.int64)
         return cls(table["id"].to_pylist(), numbers_of(table["length"]), values, medoids)
 
-    def write(self, path: Path) -> None:
-        write_table(self.to_table(), path, COUNTS, {"medoids": self.medoids})
-
 
 def count_patterns(
     structures: Structures, medoids: WindowSet, threads: int | None = None
@@ -64,14 +65,40 @@ def count_patterns(
     return Counts(structures.ids, traces.lengths.astype(np.int32), values, medoids.digest)
 
 
-def read_counts(paths: Sequence[Path]) -> Counts:
-    """The counts of one or more tables, such as the shards of one set, sorted by id."""
-    tables, provenances = zip(*(read_table(path, COUNTS) for path in paths), strict=True)
-    digests = {provenance["medoids"] for provenance in provenances}
-    if len(digests) > 1:
-        raise InputError("the tables count different medoids")
-    counts = Counts.from_table(pa.concat_tables(tables).sort_by("id"), digests.pop())
-    for before, id_ in zip(counts.ids, counts.ids[1:], strict=False):
-        if before == id_:
-            raise InputError(f"'{id_}' is counted twice")
-    return counts
+def write_counts(
+    batches: Iterable[Structures], medoids: WindowSet, path: Path, threads: int | None = None
+) -> pa.Table:
+    """Count a batch at a time, and return the table of what was left out."""
+    skipped = [skipped_table([])]
+    with table_writer(path, COUNTS, {"medoids": medoids.digest}) as append:
+        for batch in batches:
+            usable = with_windows(batch, medoids.shape.size, quiet=True)
+            skipped.append(usable.skipped)
+            if len(usable):
+                append(count_patterns(usable, medoids, threads).to_table())
+    return pa.concat_tables(skipped)
+
+
+class CountTables:
+    """One or more tables, such as the shards of one set, as batches of `Counts` sorted by id."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        digests = {read_provenance(path, COUNTS)["medoids"] for path in paths}
+        if len(digests) > 1:
+            raise InputError("the tables count different medoids")
+        self._paths, self._medoids = paths, digests.pop()
+        self._is_sorted = all(a < b for a, b in pairwise(self._ids()))
+        if not self._is_sorted:
+            for before, id_ in pairwise(sorted(self._ids())):
+                if before == id_:
+                    raise InputError(f"'{id_}' is counted twice")
+        if next(self._ids(), None) is None:
+            raise InputError("no usable protein chain: none has a window to count")
+
+    def __iter__(self) -> Iterator[Counts]:
+        tables = (table for path in self._paths for table in table_batches(path, COUNTS))
+        ordered = tables if self._is_sorted else [pa.concat_tables(tables).sort_by("id")]
+        return (Counts.from_table(table, self._medoids) for table in in_even_batches(ordered))
+
+    def _ids(self) -> Iterator[str]:
+        return (id_ for path in self._paths for id_ in read_parquet(path, ["id"])[0].to_pylist())

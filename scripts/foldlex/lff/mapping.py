@@ -1,5 +1,6 @@
 """Place structures in the three-dimensional space of their codebook's patterns."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,8 +31,16 @@ def map_structures(profiles: Profiles) -> "pd.DataFrame":
     return _map_table(profiles).to_pandas()
 
 
-def write_map(profiles: Profiles, path: Path) -> None:
-    write_table(_map_table(profiles), path, MAP, profiles.provenance)
+def write_map(batches: Iterable[Profiles], path: Path) -> int:
+    """Write the places of these profiles, which are few bytes each, and return their number."""
+    tables, provenance = [], None
+    for batch in batches:
+        tables.append(_map_table(batch))
+        provenance = batch.provenance
+    if not tables:
+        raise InputError("there are no profiles to place")
+    write_table(pa.concat_tables(tables), path, MAP, provenance)
+    return sum(map(len, tables))
 
 
 def read_map(path: Path, codebook: str | None = None) -> tuple[dict[str, Any], str]:

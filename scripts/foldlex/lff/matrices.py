@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from foldlex.files.columns import number_column, numbers_of, offsets_of, ragged_values, text_column
-from foldlex.files.tables import Provenance, TableKind, read_parquet, table_writer
+from foldlex.files.tables import Provenance, TableKind, open_parquet, read_parquet, table_writer
 from foldlex.lff.columns import vector_column
 from foldlex.lff.sampling import draw_centres
 from foldlex.lff.settings import CodebookSettings
@@ -72,7 +71,7 @@ def sample_matrices(path: Path, settings: CodebookSettings) -> WindowSet:
     sorted_rows = rows[order]
     values = np.empty((len(rows), settings.window), np.float32)
     top = 0
-    with pq.ParquetFile(path) as file:
+    with open_parquet(path) as file:
         for group in range(file.num_row_groups):
             band, widths = ragged_values(file.read_row_group(group)["distances"], np.float32)
             wanted = order[slice(*np.searchsorted(sorted_rows, [top, top + len(widths)]))]

@@ -1,6 +1,7 @@
 """Structures to LFF profiles."""
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.files.tables import Provenance, TableKind, read_table, write_table
+from foldlex.files.batches import table_batches
+from foldlex.files.tables import Provenance, TableKind, read_provenance, read_table, table_writer
 from foldlex.lff.codebook import Codebook, read_codebook
 from foldlex.lff.columns import vector_column, vectors_of
 from foldlex.lff.counting import COUNTS, Counts, count_patterns
@@ -63,8 +65,13 @@ class Profiles:
         return pd.DataFrame(self.values, pd.Index(self.ids, name="id"), patterns)
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        table = self.counts.to_table().append_column("profile", vector_column(self.values))
-        write_table(table, Path(path), PROFILES, self.provenance)
+        write_profiles([self], Path(path), self.provenance)
+
+
+def write_profiles(batches: Iterable[Profiles], path: Path, provenance: Provenance) -> None:
+    with table_writer(path, PROFILES, provenance) as append:
+        for batch in batches:
+            append(batch.counts.to_table().append_column("profile", vector_column(batch.values)))
 
 
 def profile_structures(
@@ -105,9 +112,26 @@ def read_profiles(
 ) -> Profiles:
     """Profiles from Parquet. To map them, name the codebook that made them too."""
     table, provenance = read_table(Path(path), PROFILES)
+    return _from_table(table, provenance, _codebook_of(path, provenance, codebook))
+
+
+def profile_batches(path: Path, codebook: Path | None) -> Iterator[Profiles]:
+    """`read_profiles`, a few thousand at a time."""
+    provenance = read_provenance(path, PROFILES)
+    book = _codebook_of(path, provenance, codebook)
+    return (_from_table(table, provenance, book) for table in table_batches(path, PROFILES))
+
+
+def _codebook_of(
+    path: str | os.PathLike[str], provenance: Provenance, codebook: str | os.PathLike[str] | None
+) -> Codebook | None:
     book = None if codebook is None else read_codebook(codebook)
     if book is not None and book.digest != provenance["codebook"]:
         raise InputError(f"{path} was made with another codebook than {codebook}")
+    return book
+
+
+def _from_table(table: pa.Table, provenance: Provenance, book: Codebook | None) -> Profiles:
     counts = Counts.from_table(table, provenance["medoids"])
     return Profiles(counts, vectors_of(table["profile"], np.float32), provenance["codebook"], book)
 

@@ -1,15 +1,20 @@
 """Choose the proteins, and the windows in them, that medoids are learnt from."""
 
 import hashlib
+from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.files.columns import counts_of
-from foldlex.lff.inputs import with_windows
+from foldlex.files.columns import counts_of, number_column, offsets_of
+from foldlex.files.tables import open_parquet
+from foldlex.lff.inputs import no_windows, with_windows
 from foldlex.lff.settings import DEFAULTS, CodebookSettings
 from foldlex.lff.window_set import WindowSet
+from foldlex.structures.batches import checked_structures
 from foldlex.structures.collection import Structures
 from foldlex.structures.sources import Source, as_structures
 from foldlex.windows.corners import draw_corners, fits_window
@@ -21,11 +26,37 @@ def choose_proteins(structures: Structures, settings: CodebookSettings) -> Struc
     The order of the input does not matter, and a few more inputs change few choices.
     """
     structures = with_windows(structures, settings.window)
-    hashes = [
-        hashlib.blake2b(f"{settings.seed} {id_}".encode(), digest_size=8).digest()
-        for id_ in structures.ids
-    ]
-    return structures.take(sorted(range(len(hashes)), key=hashes.__getitem__)[: settings.proteins])
+    return structures.take(_by_hash(structures.ids, settings.seed)[: settings.proteins])
+
+
+def choose_from_table(path: Path, settings: CodebookSettings) -> Structures:
+    """`choose_proteins` from a table of structures, of which it reads little but the ids."""
+    with open_parquet(path) as file:
+        groups = range(file.num_row_groups)
+        ids = [file.read_row_group(group, ["id"])["id"] for group in groups]
+        order = _by_hash((id_ for some in ids for id_ in some.to_pylist()), settings.seed)
+        starts = offsets_of(list(map(len, ids)))
+        tried = settings.proteins
+        while len(order):
+            tried *= 2  # Some will have no window.
+            rows = np.sort(order[:tried])
+            owns = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+            table = pa.concat_tables(
+                file.read_row_group(group).take(number_column(own - starts[group]))
+                for group, own in enumerate(owns)
+                if len(own)
+            )
+            found = with_windows(checked_structures(table, path), settings.window, quiet=True)
+            if len(found) >= (settings.proteins if tried < len(order) else 1):
+                return choose_proteins(found, settings)
+            if tried >= len(order):
+                break
+    raise no_windows(settings.window)
+
+
+def _by_hash(ids: Iterable[str], seed: int) -> NDArray[np.int64]:
+    digests = (hashlib.blake2b(f"{seed} {id_}".encode(), digest_size=8).digest() for id_ in ids)
+    return np.argsort(np.fromiter(map(int.from_bytes, digests), np.uint64), kind="stable")
 
 
 def draw_centres(

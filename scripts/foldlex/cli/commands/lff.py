@@ -8,6 +8,7 @@ import click
 
 from foldlex.cli import lff_options, options
 from foldlex.cli.lff_options import Options
+from foldlex.cli.startup import start_numba
 from foldlex.lff.settings import METRICS, NEIGHBOURS
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def codebook(output: Path, **given: Any) -> None:
     from foldlex.lff.profiles import learn_codebook
 
     lff_options.check_outputs(given, output)
+    start_numba()
     settings, threads = lff_options.settings_in(given), given["threads"]
     learn_codebook(lff_options.structures_in(given), settings, threads=threads).write(output)
 
@@ -83,10 +85,14 @@ def map_(output: Path, **given: Any) -> None:
     an earlier --codebook are placed on that codebook's map.
     """
     from foldlex.lff.mapping import write_map
+    from foldlex.lff.profiles import PROFILES, profile_batches
 
-    profiles = _profiles(given, output)
-    write_map(profiles, output)
-    log.info("Placed %s structures, into %s", f"{len(profiles):,}", output)
+    if table := lff_options.table_in(given, PROFILES):
+        lff_options.check_outputs(given, output)
+        placed = write_map(profile_batches(table, given["codebook"]), output)
+    else:
+        placed = write_map([_profiles_of_structures(given, output)], output)
+    log.info("Placed %s structures, into %s", f"{placed:,}", output)
 
 
 def _profiles(given: Options, output: Path) -> "Profiles":
@@ -107,6 +113,7 @@ def _profiles_of_structures(given: Options, output: Path) -> "Profiles":
     learnt = None if given["codebook"] else output.with_suffix(".codebook.parquet")
     lff_options.check_outputs(given, output, skipped, learnt)
     settings = lff_options.settings_in(given)
+    start_numba()
     profiles = profile_structures(
         lff_options.structures_in(given), given["codebook"], settings, threads=given["threads"]
     )

@@ -1,11 +1,15 @@
 """The steps of ``foldlex profile`` one at a time, as the workflow runs them."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 import click
 
 from foldlex.cli import lff_options, options
+from foldlex.cli.startup import start_numba
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -16,16 +20,19 @@ from foldlex.cli import lff_options, options
 def distances(output: Path, everything: bool, **given: Any) -> None:
     """Write Cα distance matrices, one row a residue."""
     from foldlex.lff.matrices import write_distances
-    from foldlex.lff.sampling import choose_proteins
+    from foldlex.lff.sampling import choose_from_table, choose_proteins
 
     lff_options.check_outputs(given, output)
     settings = lff_options.settings_in(given, patterns=1, windows=1)
-    structures = lff_options.structures_in(given)
+    start_numba()
     if everything:
-        write_distances(structures, output)
+        write_distances(lff_options.structures_in(given), output)
+        return
+    if table := lff_options.plain_table_in(given):
+        chosen = choose_from_table(table, settings)
     else:
-        chosen_by = {"proteins": settings.proteins, "seed": settings.seed}
-        write_distances(choose_proteins(structures, settings), output, chosen_by)
+        chosen = choose_proteins(lff_options.structures_in(given), settings)
+    write_distances(chosen, output, {"proteins": settings.proteins, "seed": settings.seed})
 
 
 @click.command()
@@ -46,6 +53,7 @@ def sample(output: Path, **given: Any) -> None:
     if matrices := lff_options.table_in(given, DISTANCES):
         windows = sample_matrices(matrices, settings)
     else:
+        start_numba()
         windows = sample_windows(lff_options.structures_in(given), settings)
     windows.write(output, WINDOWS, {"seed": settings.seed})
 
@@ -69,23 +77,36 @@ def medoids(inputs: Path, output: Path, threads: int | None, **given: Any) -> No
 @click.command()
 @options.output_table
 @lff_options.medoids
+@click.option(
+    "--part", type=click.IntRange(min=1), default=1, help="Which of the --parts to count."
+)
+@click.option(
+    "--parts", type=click.IntRange(min=1), default=1, help="Cut a table from foldlex read in these."
+)
 @lff_options.reading
-def count(output: Path, **given: Any) -> None:
+def count(output: Path, part: int, parts: int, **given: Any) -> None:
     """Count each structure's windows by pattern.
 
     What was left out goes beside OUTPUT, with .skipped before the extension.
     """
-    from foldlex.files.tables import side_table_path
+    from foldlex.files.tables import side_table_path, write_table
     from foldlex.lff.codebook import read_medoids
-    from foldlex.lff.counting import count_patterns
-    from foldlex.lff.inputs import with_windows
+    from foldlex.lff.counting import write_counts
+    from foldlex.structures.batches import structure_batches
+    from foldlex.structures.schema import SKIPPED
 
     skipped = side_table_path(output, "skipped")
     lff_options.check_outputs(given, output, skipped)
+    table = lff_options.plain_table_in(given)
+    if part > parts or (parts > 1 and not table):
+        raise click.UsageError("--part is one of the --parts of a whole table from foldlex read")
+    start_numba()
     patterns = read_medoids(given["medoids"])
-    structures = with_windows(lff_options.structures_in(given), patterns.shape.size)
-    count_patterns(structures, patterns, given["threads"]).write(output)
-    structures.write_skipped(skipped)
+    batches = structure_batches(table, part, parts) if table else [lff_options.structures_in(given)]
+    left_out = write_counts(batches, patterns, output, given["threads"])
+    write_table(left_out, skipped, SKIPPED)
+    if len(left_out):
+        log.warning("Skipped %s; see %s", f"{len(left_out):,}", skipped)
 
 
 @click.command()
@@ -99,16 +120,16 @@ def normalise(output: Path, save_codebook: Path | None, **given: Any) -> None:
     Medoids get their divisors and axes from these counts; a codebook keeps its own.
     """
     from foldlex.lff.codebook import codebook_for
-    from foldlex.lff.counting import read_counts
-    from foldlex.lff.profiles import Profiles
+    from foldlex.lff.counting import CountTables
+    from foldlex.lff.profiles import Profiles, write_profiles
 
     lff_options.check_outputs(given, output, save_codebook)
-    counts = read_counts(given["inputs"])
+    counts = CountTables(given["inputs"])
     codebook = codebook_for(counts, given["medoids"])
-    profiles = Profiles.from_counts(counts, codebook)
+    provenance = {"codebook": codebook.digest, "medoids": codebook.medoids.digest}
+    write_profiles((Profiles.from_counts(some, codebook) for some in counts), output, provenance)
     if save_codebook:
         codebook.write(save_codebook)
-    profiles.write(output)
 
 
 COMMANDS = [distances, sample, medoids, count, normalise]
