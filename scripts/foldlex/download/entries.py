@@ -13,10 +13,13 @@ from foldlex.download.fetching import BAD_RESPONSE, NOT_FOUND, DownloadError, Fe
 from foldlex.download.ids import short_pdb_id
 from foldlex.download.services import PUBLIC
 from foldlex.structures.chains import protein_chains
-from foldlex.structures.formats import CIF_START, MAX_FILE_BYTES, unpack
+from foldlex.structures.formats import CIF_START, unpack
+from foldlex.structures.limits import MAX_FILE_BYTES
 from foldlex.structures.skips import Cause, UnusableFile
 
 MAX_ANSWER_BYTES = 20_000_000
+CLOSED_BEFORE_ATOMS = re.compile(rb"\n# *\nloop_\n_atom_site\.")
+ATOM_ROW = (b"ATOM", b"HETATM")
 MODEL_OF_ACCESSION = re.compile(r"AF-(.+)-F(\d+)")
 
 
@@ -115,7 +118,15 @@ def _check_and_pack(path: Path) -> None:
             raise DownloadError(error.cause.value, str(error)) from error
         raise ValueError(str(error)) from error
     if text is data:
+        if _ends_among_atoms(text):
+            raise ValueError("the file is cut off")
         _write_packed(path, text)
+
+
+def _ends_among_atoms(text: bytes) -> bool:
+    """A server need not state the length, but the archives close every table with a "#" line."""
+    closes_tables = b"\n_audit_conform." in text and CLOSED_BEFORE_ATOMS.search(text) is not None
+    return closes_tables and text[-1000:].rstrip().rpartition(b"\n")[2].startswith(ATOM_ROW)
 
 
 def _write_packed(path: Path, text: bytes) -> None:

@@ -14,27 +14,25 @@ from numpy.typing import NDArray
 
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
+from foldlex.files.limits import TOO_PACKED, is_bomb
 
-MAX_EXPANSION = 100
-ANY_EXPANSION_BYTES = 100_000_000
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError)
 _GARBLED_HEADER = (SyntaxError, TypeError, tokenize.TokenError)
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any], compress: bool = False) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     with atomic_path(path) as partial, partial.open("wb") as file:
-        (np.savez_compressed if compress else np.savez)(file, **arrays)
+        np.savez(file, **arrays)
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
     """Raises `InputError` for a damaged file, before taking the memory that it asks for."""
     with path.open("rb") as file:
-        most = max(ANY_EXPANSION_BYTES, MAX_EXPANSION * path.stat().st_size)
         try:
             with zipfile.ZipFile(file) as archive:
                 entries = archive.infolist()
-                if sum(entry.file_size for entry in entries) > most:
-                    raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size")
+                if is_bomb(path.stat().st_size, sum(entry.file_size for entry in entries)):
+                    raise ValueError(f"it {TOO_PACKED}")
                 return {
                     entry.filename.removesuffix(".npy"): _array(
                         archive.open(entry), entry.file_size

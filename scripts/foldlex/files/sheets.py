@@ -79,7 +79,10 @@ def _read_delimited(path: Path, required: Wanted) -> tuple[list[str], dict[int, 
     lines = io.StringIO(read_text(path), newline=None).readlines()
     for number, line in enumerate(lines[:HEADER_WITHIN], 1):
         for separator in SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            except csv.Error:  # A cell too long for a name.
+                continue
             header = [_column_name(cell) for cell in cells]
             if _names_all(header, required):
                 return header, _read_rows(path, lines, number, separator, header)

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain, dropwhile, tee
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from foldlex.errors import InputError
-from foldlex.files.sheets import Sheet, read_sheet
+from foldlex.files.sheets import read_sheet
+from foldlex.files.text import text_lines
 from foldlex.sequences import uniprot
 from foldlex.sequences.annotated import (
     HELIX,
@@ -21,7 +20,7 @@ from foldlex.sequences.annotated import (
     AnnotatedProtein,
     Region,
 )
-from foldlex.sequences.fasta import checked_records, text_lines
+from foldlex.sequences.fasta import checked_records
 
 # The letters of TMbed, DeepTMHMM, TMHMM and SignalP.
 _SPELLINGS = {
@@ -58,18 +57,8 @@ def read_annotated(path: Path | str, experimental: bool = False) -> Iterator[Ann
     elif first.startswith("ID   "):
         entries = uniprot.flat_entries(content, path)
     else:
-        entries = uniprot.table_entries(_read_table(content, path))
+        entries = uniprot.table_entries(read_sheet(path, *uniprot.TABLE_COLUMNS))
     return _checked(uniprot.annotate(entries, path, experimental), path)
-
-
-def _read_table(lines: Iterable[str], path: Path) -> Sheet:
-    """UniProt's website compresses its tables, and `read_sheet` takes only plain ones."""
-    if path.suffix.lower() != ".gz":
-        return read_sheet(path, *uniprot.TABLE_COLUMNS)
-    with TemporaryDirectory() as folder:
-        plain = Path(folder, path.stem)
-        plain.write_text("".join(lines), encoding="utf-8")
-        return replace(read_sheet(plain, *uniprot.TABLE_COLUMNS), path=path)
 
 
 def _checked(proteins: Iterable[AnnotatedProtein], path: Path) -> Iterator[AnnotatedProtein]:

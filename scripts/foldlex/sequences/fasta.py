@@ -1,22 +1,20 @@
 """Protein FASTA as people have it, read one record at a time."""
 
-import codecs
-import gzip
-import io
 import re
 import sqlite3
 import string
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from foldlex.errors import InputError
+from foldlex.files.text import text_lines
 
 # A peptide can be spelt in A, C, G and T by chance, but not at this length, nor many in a row.
 NUCLEOTIDES_IN_A_RECORD = 40
 NUCLEOTIDES_IN_A_RUN = 200
+LONGEST_RECORD = 1_000_000  # Characters; the longest known protein has 45,000 residues.
 
 _LAYOUT = str.maketrans("", "", string.whitespace + string.digits + "-.\xa0")
 _NOT_A_RESIDUE = re.compile(r"[^A-Za-z*]")
@@ -86,6 +84,7 @@ def _spelt_in_bases(sequence: str) -> bool:
 def _entries(path: Path) -> Iterator[tuple[str, str]]:
     name = None
     lines: list[str] = []
+    size = 0
     for number, line in enumerate(text_lines(path), 1):
         line = line.strip().lstrip("\ufeff")  # Joined files have byte order marks inside.
         if not line or line[0] in ";#":
@@ -93,13 +92,18 @@ def _entries(path: Path) -> Iterator[tuple[str, str]]:
         if line[0] == ">":
             if name is not None:
                 yield name, _joined(lines, path)
-            name, lines = _id(line, f"{path}, line {number}"), []
+            name, lines, size = _id(line, f"{path}, line {number}"), [], 0
         elif name is None:
             raise InputError(
                 f"{path} is not FASTA: line {number} ({line[:30]!r}) comes before any '>' header"
             )
         else:
             lines.append(line)
+            if (size := size + len(line)) > LONGEST_RECORD:
+                raise InputError(
+                    f"{path}: {name!r} has over {LONGEST_RECORD:,} letters, too many for a protein;"
+                    " translate a genome to proteins first"
+                )
     if name is None:
         raise InputError(f"{path} is empty: it has no FASTA records")
     yield name, _joined(lines, path)
@@ -121,14 +125,3 @@ def _joined(lines: list[str], path: Path) -> str:
         if second and not first:
             raise InputError(f"{path} has a line of labels under a sequence; FASTA is needed here")
     return "".join(lines)
-
-
-def text_lines(path: Path) -> Iterator[str]:
-    try:
-        with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            with io.TextIOWrapper(stream, "utf-16" if wide else "utf-8", "replace") as text:
-                yield from text
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is a damaged or cut-off gzip file: {error}") from error

@@ -1,6 +1,7 @@
 """Decide which atoms named CA are residues of which protein chain."""
 
 import re
+from collections import defaultdict
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -55,22 +56,26 @@ def protein_chains(data: bytes, name: str = "") -> list[Chain]:
     atoms = _first_conformers(atoms)
     letters = np.frombuffer(bytes(map(_letter, atoms.residue_names.tolist())), np.uint8)
     is_residue = _in_polypeptide(atoms, letters)
-    if not is_residue.all():
+    if np.count_nonzero(is_residue) < len(letters):
         atoms, letters = atoms.take(is_residue), letters[is_residue]
         if not len(letters):
             raise UnusableFile(Cause.NO_PROTEIN, "no chain of amino acids")
     letters = np.frombuffer(letters.tobytes().replace(b"?", b"X"), np.uint8)
-    plddt = as_plddt(atoms.b_factors, atoms.xyz, method)
-    names = list(dict.fromkeys(atoms.chains.tolist()))
+    plddt = as_plddt(atoms.b_factors, atoms.xyz, atoms.numbers, method)
+    chains = atoms.chains.tolist()
+    names = list(dict.fromkeys(chains))
     fields = (atoms.xyz, letters, atoms.numbers, atoms.insertion_codes, plddt)
     if len(names) == 1 or SCOPE_DOMAIN_OF_SEVERAL_CHAINS.fullmatch(name):
-        # Copies, since a view would keep gemmi's whole structure alive.
-        return [_chain(b",".join(names), fields, np.arange(len(letters)))]
-    return [_chain(each, fields, np.flatnonzero(atoms.chains == each)) for each in names]
+        return [_chain(b",".join(names), fields, slice(None))]
+    rows = defaultdict(list)
+    for row, chain in enumerate(chains):
+        rows[chain].append(row)
+    return [_chain(chain, fields, np.array(own)) for chain, own in rows.items()]
 
 
-def _chain(name: bytes, fields: tuple[Any, ...], rows: NDArray[np.intp]) -> Chain:
-    taken: list[Any] = [None if field is None else field.take(rows, axis=0) for field in fields]
+def _chain(name: bytes, fields: tuple[Any, ...], rows: NDArray[np.intp] | slice) -> Chain:
+    # Copies, since a view would keep gemmi's whole structure alive.
+    taken: list[Any] = [None if field is None else field[rows].copy() for field in fields]
     return Chain(name.decode(errors="replace"), *taken)
 
 
@@ -91,7 +96,7 @@ def _letter(residue_name: bytes) -> int:
 def _first_conformers(atoms: AlphaCarbons) -> AlphaCarbons:
     """One atom a position, also where the alternatives are different amino acids."""
     repeats = atoms.numbers[1:] == atoms.numbers[:-1]
-    if not repeats.any() and not atoms.altlocs.any():
+    if not np.count_nonzero(repeats) and not np.count_nonzero(atoms.altlocs):
         return atoms
     repeats &= atoms.insertion_codes[1:] == atoms.insertion_codes[:-1]
     repeats &= atoms.chains[1:] == atoms.chains[:-1]
@@ -110,7 +115,7 @@ def _in_polypeptide(atoms: AlphaCarbons, letters: NDArray[np.uint8]) -> NDArray[
     plain = amino_acid & ~atoms.hetero
     certain = amino_acid & (atoms.entity_types == POLYMER)
     certain |= plain & (atoms.entity_types == UNKNOWN_ENTITY)
-    if certain.all():
+    if np.count_nonzero(certain) == len(certain):
         return certain
     certain |= amino_acid & _numbered_between(atoms, certain)
     possible = letters != NEVER

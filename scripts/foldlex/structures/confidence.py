@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.files.columns import Offsets
+from foldlex.structures.residues import FARTHEST
 
 CONFIDENT = 60.0  # pLDDT from which a residue is kept.
 SMALLEST_ISLAND = 8  # Fewer confident residues in a row are masked with their surroundings.
@@ -27,7 +28,10 @@ class Method(Enum):
 
 
 def as_plddt(
-    b_factors: NDArray[np.float32], ca: NDArray[np.float32], method: Method
+    b_factors: NDArray[np.float32],
+    ca: NDArray[np.float32],
+    numbers: NDArray[np.int32],
+    method: Method,
 ) -> NDArray[np.float32] | None:
     """The B-factor column on the scale 0-100 if it holds pLDDT, and otherwise None."""
     if method is Method.EXPERIMENT:
@@ -41,21 +45,24 @@ def as_plddt(
             return None  # Design programs flag the fixed residues so.
         b_factors = b_factors * np.float32(100)
     if method is Method.PREDICTION or (
-        low < high and _behaves_like_plddt(b_factors, ca, fractions)
+        low < high and _behaves_like_plddt(b_factors, ca, numbers, fractions)
     ):
         return b_factors
     return None
 
 
 def _behaves_like_plddt(
-    values: NDArray[np.float32], ca: NDArray[np.float32], fractions: bool
+    values: NDArray[np.float32],
+    ca: NDArray[np.float32],
+    numbers: NDArray[np.int32],
+    fractions: bool,
 ) -> bool:
     """pLDDT is highest in a protein's core and has a low tail; B-factors are the reverse.
 
     A chain taken out of a large complex can show a weak trend of that kind too, so a weak trend
-    counts only with a very confident core.
+    counts only with a very confident core, or in a chain that looks predicted.
     """
-    present = np.isfinite(ca.sum(axis=1))
+    present = (np.abs(ca) < FARTHEST).all(axis=1)
     values, ca = values[present], ca[present]
     if len(values) < FEWEST_TO_JUDGE or values.min() < 10:
         return False
@@ -71,8 +78,17 @@ def _behaves_like_plddt(
         return False
     very_confident = values >= VERY_CONFIDENT
     return bool(
-        trend > 0.55 or (trend > 0.2 and very_confident.any()) or very_confident.mean() > 0.5
+        trend > 0.55
+        or (trend > 0.2 and very_confident.any())
+        or very_confident.mean() > 0.5
+        or _looks_predicted(values, numbers[present])
     )
+
+
+def _looks_predicted(values: NDArray[np.float32], numbers: NDArray[np.int32]) -> bool:
+    """A predictor writes every residue from 1 on and is unsure of both ends, where B is high."""
+    is_whole = np.array_equal(numbers, np.arange(1, len(numbers) + 1))
+    return is_whole and max(values[0], values[-1]) < np.median(values)
 
 
 def _contact_counts(ca: NDArray[np.float32], stride: int) -> NDArray[np.int64]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from foldlex.structures.cif_lines import without_other_atoms
 from foldlex.structures.confidence import Method
-from foldlex.structures.limits import check_expansion, check_size
+from foldlex.structures.limits import check_cif_values, check_expansion, check_lines, check_size
 from foldlex.structures.pdb_lines import renumbered, split_first_model
 from foldlex.structures.skips import Cause, UnusableFile
 
@@ -86,8 +86,11 @@ def parse_alpha_carbons(data: bytes) -> tuple[AlphaCarbons, Method]:
             return _from_cif(read_binary_cif(data))
         if b"\n" not in data:
             data = data.replace(b"\r", b"\n")
+        check_lines(data)
         if CIF_START.match(data):
-            return _from_cif(gemmi.cif.read_string(without_other_atoms(data))[0])
+            data = without_other_atoms(data)
+            check_cif_values(data)
+            return _from_cif(gemmi.cif.read_string(data)[0])
         return _from_pdb(data)
     except (RuntimeError, ValueError, IndexError) as error:
         raise UnusableFile(Cause.DAMAGED, " ".join(str(error).split())) from error
@@ -177,7 +180,7 @@ def _flatten(structure: gemmi.Structure, by_serial: bool = False) -> AlphaCarbon
 def _has_merged_residues(atoms: AlphaCarbons) -> bool:
     """gemmi joins residues that share a chain and number, as a simulation's molecules do."""
     repeated = atoms.numbers[1:] == atoms.numbers[:-1]
-    if not repeated.any():
+    if not np.count_nonzero(repeated):
         return False
     repeated &= atoms.insertion_codes[1:] == atoms.insertion_codes[:-1]
     return bool((repeated & (atoms.altlocs[1:] == atoms.altlocs[:-1])).any())

@@ -4,6 +4,7 @@ import gemmi
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.structures.limits import MAX_RESIDUES, check_count
 from foldlex.structures.skips import Cause, UnusableFile
 
 # Columns after the B-factor are dropped: they often hold something other than an element.
@@ -25,7 +26,7 @@ NO_COORDINATES = np.frombuffer(b"     nan" * 3, np.uint8)
 def split_first_model(data: bytes) -> tuple[bytes, NDArray[np.uint8]]:
     """The header, and the first model's CA and TER lines as rows of characters."""
     text = b"".join((b"\n", data, b"\n", b" " * (WIDTH + 1)))
-    starts = np.flatnonzero(np.frombuffer(text, np.uint8) == NEWLINE) + 1
+    starts = (np.frombuffer(text, np.uint8) == NEWLINE).nonzero()[0] + 1
     # Overlapping views let one lookup fetch four characters, or a whole line, from any offset.
     words = np.ndarray(len(text) - 3, "<u4", text, strides=1)
     lines = np.ndarray((len(text) - WIDTH, WIDTH + 1), np.uint8, text, strides=(1, 1))
@@ -36,32 +37,34 @@ def split_first_model(data: bytes) -> tuple[bytes, NDArray[np.uint8]]:
     if not is_atom[first]:
         raise _without_atoms(data)
     short_records = records & FIRST_THREE
-    ends = np.flatnonzero((short_records[first:] == END) | (records[first:] == MODEL))
+    ends = ((short_records[first:] == END) | (records[first:] == MODEL)).nonzero()[0]
     if not len(ends) and is_atom[-2] and starts[-1] - starts[-2] <= COORDINATES.stop:
         raise UnusableFile(Cause.DAMAGED, "the file ends in the middle of an atom")
 
     names = words[starts + 12]
     wanted = is_atom & ((names == CA_NAMES[0]) | (names == CA_NAMES[1]) | (names == CA_NAMES[2]))
     wanted |= short_records == TER
-    chosen = np.flatnonzero(wanted[: first + ends[0] if len(ends) else None])
-    rows = lines[starts[chosen]]
-    lengths = starts[chosen + 1] - starts[chosen] - 1
-    if len(short := np.flatnonzero(lengths <= WIDTH)):
+    chosen = wanted[: first + ends[0] if len(ends) else None].nonzero()[0]
+    check_count(len(chosen), MAX_RESIDUES, "residues")
+    chosen_starts = starts[chosen]
+    rows = lines[chosen_starts]
+    lengths = starts[1:][chosen] - chosen_starts - 1
+    if len(short := (lengths <= WIDTH).nonzero()[0]):
         inside = (np.arange(WIDTH + 1) < lengths[short, None]) & (rows[short] != ord("\r"))
         rows[short] = np.where(inside, rows[short], SPACE)
+        rows[lengths < COORDINATES.stop - 2, COORDINATES] = NO_COORDINATES
     rows[:, WIDTH] = NEWLINE
-    _mark_bad_coordinates(rows, lengths)
+    _mark_bad_coordinates(rows)
     if rows[:, FOURTH_LETTER].tobytes().strip():
         _shorten_residue_names(rows)
     return text[: starts[first]], rows
 
 
-def _mark_bad_coordinates(rows: NDArray[np.uint8], lengths: NDArray[np.intp]) -> None:
+def _mark_bad_coordinates(rows: NDArray[np.uint8]) -> None:
     """gemmi would read a missing coordinate, or one such as ********, as 0."""
     if rows[:, COORDINATES].tobytes().translate(None, NUMERIC):
         numeric = np.isin(rows[:, COORDINATES], list(NUMERIC)).all(axis=1)
         rows[~numeric, COORDINATES] = NO_COORDINATES
-    rows[lengths < COORDINATES.stop - 2, COORDINATES] = NO_COORDINATES
 
 
 def _shorten_residue_names(rows: NDArray[np.uint8]) -> None:
