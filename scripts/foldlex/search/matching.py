@@ -33,10 +33,18 @@ MATCH = np.dtype(
 SAME_REGION = 0.3  # Ranges that share this much of the shorter one are the same region.
 
 
-def match_blocks(a: Block, b: Block, model: Model, mode: Mode, once: bool = False) -> Matches:
-    """The matches of chains of `a` with chains of `b`; with `once`, only where a ≤ b."""
+def match_blocks(
+    a: Block, b: Block, model: Model, mode: Mode, once: bool = False, only: Rows | None = None
+) -> Matches:
+    """The matches of chains of `a` with chains of `b`; with `once`, only where a ≤ b.
+
+    `only` lists the pairs of chains to try, each as ``a's chain * len(b) + b's chain``.
+    """
     ranking = model.ranking
     waiting, pair = _candidates(a, b, ranking, once)
+    if only is not None:
+        listed = np.isin(pair, only)
+        waiting, pair = waiting[listed], pair[listed]
     found = [waiting[:0]]
     while len(waiting):
         tried = _is_first(pair)
