@@ -74,3 +74,40 @@ def column(structures, name):
 
 def causes(structures):
     return {row["id"]: row["cause"] for row in structures.skipped.to_pylist()}
+
+
+def binary_cif_tree():
+    """Three residues, whose columns use every encoding; msgpack makes a file of it."""
+
+    def encoded(values, dtype, code, *steps):
+        data = np.array(values, dtype).tobytes()
+        return {"data": data, "encoding": [*steps, {"kind": "ByteArray", "type": code}]}
+
+    def strings(words, rows):
+        offsets = encoded(np.cumsum([0, *map(len, words)]), "<i4", 3)
+        indices = encoded(rows, "i1", 1)
+        step = {"kind": "StringArray", "stringData": "".join(words), "offsets": offsets["data"]}
+        step |= {"offsetEncoding": offsets["encoding"], "dataEncoding": indices["encoding"]}
+        return {"data": indices["data"], "encoding": [step]}
+
+    counting = encoded([1, 4], "<i4", 3, {"kind": "Delta", "origin": 9}, {"kind": "RunLength"})
+    fixed, packed = {"kind": "FixedPoint", "factor": 100}, {"kind": "IntegerPacking"}
+    quantised = {"kind": "IntervalQuantization", "min": 10, "max": 12, "numSteps": 5}
+    columns = {
+        "id": counting,
+        "auth_seq_id": counting,
+        "group_PDB": strings(["ATOM"], [0] * 4),
+        "type_symbol": strings(["C"], [0] * 4),
+        "label_atom_id": strings(["CA", "CB"], [0, 0, 0, 1]),
+        "label_alt_id": strings([], [-1] * 4),
+        "label_comp_id": strings(["MET", "TRP"], [0, 1, 0, 0]),
+        "label_asym_id": strings(["AB"], [0] * 4),
+        "Cartn_x": encoded([-128, -128, -124, 0, 127, 127, 126, 5], "i1", 1, fixed, packed),
+        "Cartn_y": encoded([0, 1, 4, 0], "<i4", 3, quantised),
+        "Cartn_z": encoded([1.5] * 4, "<f4", 32),
+    }
+    category = {
+        "name": "_atom_site",
+        "columns": [{"name": k, "data": v} for k, v in columns.items()],
+    }
+    return {"version": "0.3.0", "dataBlocks": [{"categories": [category]}]}

@@ -11,7 +11,15 @@ from hypothesis import strategies as st
 from foldlex.structures import limits
 from foldlex.structures.chains import protein_chains
 from foldlex.structures.skips import UnusableFile
-from structures.samples import atom, cif_text, example_ca, example_text, line_of, pdb_text
+from structures.samples import (
+    atom,
+    binary_cif_tree,
+    cif_text,
+    example_ca,
+    example_text,
+    line_of,
+    pdb_text,
+)
 
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
 
@@ -56,38 +64,7 @@ def test_every_way_of_saving_gives_the_same_chain(form):
 
 
 def test_binary_cif_in_every_encoding():
-    def encoded(values, dtype, code, *steps):
-        data = np.array(values, dtype).tobytes()
-        return {"data": data, "encoding": [*steps, {"kind": "ByteArray", "type": code}]}
-
-    def strings(words, rows):
-        offsets = encoded(np.cumsum([0, *map(len, words)]), "<i4", 3)
-        indices = encoded(rows, "i1", 1)
-        step = {"kind": "StringArray", "stringData": "".join(words), "offsets": offsets["data"]}
-        step |= {"offsetEncoding": offsets["encoding"], "dataEncoding": indices["encoding"]}
-        return {"data": indices["data"], "encoding": [step]}
-
-    counting = encoded([1, 4], "<i4", 3, {"kind": "Delta", "origin": 9}, {"kind": "RunLength"})
-    fixed, packed = {"kind": "FixedPoint", "factor": 100}, {"kind": "IntegerPacking"}
-    quantised = {"kind": "IntervalQuantization", "min": 10, "max": 12, "numSteps": 5}
-    columns = {
-        "id": counting,
-        "auth_seq_id": counting,
-        "group_PDB": strings(["ATOM"], [0] * 4),
-        "type_symbol": strings(["C"], [0] * 4),
-        "label_atom_id": strings(["CA", "CB"], [0, 0, 0, 1]),
-        "label_alt_id": strings([], [-1] * 4),
-        "label_comp_id": strings(["MET", "TRP"], [0, 1, 0, 0]),
-        "label_asym_id": strings(["AB"], [0] * 4),
-        "Cartn_x": encoded([-128, -128, -124, 0, 127, 127, 126, 5], "i1", 1, fixed, packed),
-        "Cartn_y": encoded([0, 1, 4, 0], "<i4", 3, quantised),
-        "Cartn_z": encoded([1.5] * 4, "<f4", 32),
-    }
-    category = {
-        "name": "_atom_site",
-        "columns": [{"name": k, "data": v} for k, v in columns.items()],
-    }
-    data = msgpack.packb({"version": "0.3.0", "dataBlocks": [{"categories": [category]}]})
+    data = msgpack.packb(binary_cif_tree())
     (chain,) = protein_chains(data)
     assert (chain.name, chain.letters.tobytes()) == ("AB", b"MWM")
     assert chain.numbers.tolist() == [10, 11, 12]

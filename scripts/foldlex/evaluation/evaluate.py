@@ -102,7 +102,10 @@ def _label_rows(table: pa.Table, labels: Labels) -> list[NDArray[np.int64]]:
         raise InputError("the table has no hits")
     sides, matched = [], []
     for side in ("query", "target"):
-        ids = pc.dictionary_encode(table[side].cast(pa.string())).combine_chunks()
+        try:
+            ids = pc.dictionary_encode(table[side].cast(pa.string())).combine_chunks()
+        except pa.ArrowException as error:
+            raise InputError(f"the column '{side}' must hold ids: {error}") from error
         matched.append(labels.rows_of(ids.dictionary.to_pylist()))
         sides.append(matched[-1][np.from_dlpack(ids.indices).astype(np.intp)])
     labels.report_unmatched(np.concatenate(matched), "ids in the hits")

@@ -20,6 +20,7 @@ TWELVE_COLUMNS = (
     "query", "target", "fident", "alnlen", "mismatch", "gapopen",
     "qstart", "qend", "tstart", "tend", "evalue", "bits",
 )  # fmt: skip
+LONGEST_HEADER = 100_000
 _TWELVE_CELLS = re.compile(rb"([^\t]+\t){2}([-+.\deE]+\s+){9}[-+.\deE]+\s*")
 
 
@@ -29,7 +30,7 @@ def read_hits(path: Path, score: str | None = None) -> pa.Table:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             return read_parquet(path, wanted_columns(pq.read_schema(path).names, score))
         with path.open("rb") as file:
-            first = file.readline()
+            first = file.readline(LONGEST_HEADER)
         if _TWELVE_CELLS.fullmatch(first):
             return _read_tabs(path, list(TWELVE_COLUMNS), score, header_rows=0)
         if first.startswith(b"query\ttarget\t") and b"\r" not in first.rstrip():

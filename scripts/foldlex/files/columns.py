@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 Offsets = NDArray[np.int64]
 
+# Arrow counts the values of one chunk in 32 bits, which so many of the longest chains just fit.
+ROWS_A_CHUNK = 65_536
+
 
 def offsets_of(lengths: Sequence[int] | NDArray[Any]) -> Offsets:
     """Where each of several runs laid end to end starts, and where the last one ends."""
@@ -83,6 +86,26 @@ def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], N
         lengths.append(np.diff(ends))
     joined = values[0] if len(values) == 1 else np.concatenate([np.empty(0, dtype), *values])
     return joined, np.concatenate(lengths)
+
+
+def take_rows(table: pa.Table, rows: NDArray[np.int64]) -> pa.Table:
+    """`table.take`, which would first join the chunks, however many values they hold."""
+    chunks = table.to_batches()
+    if len(chunks) <= 1 and len(rows) <= ROWS_A_CHUNK:
+        return table.take(number_column(rows))
+    starts = offsets_of([len(chunk) for chunk in chunks])
+    taken = [table[:0]]
+    for first in range(0, len(rows), ROWS_A_CHUNK):
+        wanted = rows[first : first + ROWS_A_CHUNK]
+        order = np.argsort(wanted, kind="stable")
+        groups = np.split(wanted[order], np.searchsorted(wanted[order], starts[1:-1]))
+        pieces = [
+            chunk.take(number_column(own - start))
+            for chunk, start, own in zip(chunks, starts, groups, strict=False)
+            if len(own)
+        ]
+        taken.append(pa.Table.from_batches(pieces).take(number_column(np.argsort(order))))
+    return pa.concat_tables(taken[1:] or taken)
 
 
 def numbers_of(column: pa.ChunkedArray) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -105,7 +105,7 @@ def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             yield file
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
 
 
@@ -118,15 +118,30 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
 def read_table(path: Path, kind: TableKind) -> tuple[pa.Table, dict[str, Any]]:
     """A Parquet table that foldlex wrote, and its provenance."""
     provenance = read_provenance(path, kind)
-    return kind.conform(read_parquet(path)), provenance
+    try:
+        return kind.conform(read_parquet(path)), provenance
+    except (KeyError, pa.ArrowException) as error:
+        raise InputError(f"{path} lacks the columns of a {kind.name} table: {error}") from error
+
+
+def stated_provenance(path: Path) -> dict[str, Any]:
+    """The record in a Parquet file of any kind, which is empty unless foldlex wrote the file."""
+    with open_parquet(path) as file:
+        text = (file.schema_arrow.metadata or {}).get(METADATA_KEY)
+    if text is None:
+        return {}
+    with suppress(ValueError, RecursionError):
+        match record := json.loads(text):
+            case {"kind": str(), "format": int(), "version": str()}:
+                return record
+    raise InputError(f"{path} is damaged: its record of how it was made cannot be read")
 
 
 def read_provenance(path: Path, kind: TableKind) -> dict[str, Any]:
     """How a table was made; raises `InputError` unless foldlex wrote it as one of this `kind`."""
     if path.suffix.lower() in TSV_SUFFIXES:
         raise InputError(f"{path}: this {kind.name} table is needed as Parquet, with its metadata")
-    with open_parquet(path) as file:
-        provenance = json.loads((file.schema_arrow.metadata or {}).get(METADATA_KEY, "{}"))
+    provenance = stated_provenance(path)
     if provenance.get("kind") != kind.name:
         found = f"a {provenance['kind']} table" if provenance else "not written by foldlex"
         raise InputError(f"{path} is {found}; a {kind.name} table is needed here")

@@ -49,6 +49,28 @@ def product_into(
             store(out, r3 * columns + right, maximum(b3, low))
 
 
+@njit(cache=True, nogil=True)
+def narrow_product_into(out: Floats, x: Floats, weights: Floats, bias: Floats, rows: int) -> None:
+    """`product_into` with ReLU for one vector of columns, which would fill only half its tile.
+
+    `rows` is a multiple of 8.
+    """
+    depth = len(weights) // LANES
+    for row in range(0, rows, 8):
+        a = b = c = d = e = f = g = h = load(bias, 0)
+        for k in range(depth):
+            w, at = load(weights, k * LANES), row * depth + k
+            a, b = fma(splat_at(x, at), w, a), fma(splat_at(x, at + depth), w, b)
+            c = fma(splat_at(x, at + 2 * depth), w, c)
+            d = fma(splat_at(x, at + 3 * depth), w, d)
+            e = fma(splat_at(x, at + 4 * depth), w, e)
+            f = fma(splat_at(x, at + 5 * depth), w, f)
+            g = fma(splat_at(x, at + 6 * depth), w, g)
+            h = fma(splat_at(x, at + 7 * depth), w, h)
+        for k, total in enumerate((a, b, c, d, e, f, g, h)):
+            store(out, (row + k) * LANES, maximum(total, splat(0.0)))
+
+
 def aligned_empty(*shape: int) -> Floats:
     """An array that starts on a cache line, so that no vector load straddles two."""
     size = int(np.prod(shape))

@@ -99,7 +99,7 @@ def read_codebook(path: str | os.PathLike[str]) -> Codebook:
     table, provenance = read_table(Path(path), CODEBOOK)
     axes = np.stack([numbers_of(table[axis]) for axis in AXES], axis=1)
     medoids = WindowSet.from_table(table, provenance)
-    return Codebook(medoids, numbers_of(table["divisor"]), axes, provenance["learnt"])
+    return Codebook(medoids, numbers_of(table["divisor"]), axes, provenance.get("learnt", {}))
 
 
 def read_medoids(path: Path) -> WindowSet:

@@ -1,15 +1,13 @@
 """Tables whose cells are vectors of one length."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from foldlex.errors import InputError
 from foldlex.files.columns import ragged_column, ragged_values
-from foldlex.files.tables import METADATA_KEY, PARQUET_SUFFIXES, TableKind
+from foldlex.files.tables import PARQUET_SUFFIXES, TableKind, stated_provenance
 
 
 def vector_column(rows: np.ndarray) -> pa.Array:
@@ -28,7 +26,6 @@ def holds(path: Path, kind: TableKind) -> bool:
     if path.suffix.lower() not in PARQUET_SUFFIXES or not path.is_file():
         return False
     try:
-        metadata = pq.read_schema(path).metadata or {}
-    except pa.ArrowException:
+        return stated_provenance(path).get("kind") == kind.name
+    except InputError:
         return False  # Reading it will say what is wrong.
-    return json.loads(metadata.get(METADATA_KEY, "{}")).get("kind") == kind.name

@@ -1,6 +1,7 @@
 """Grid windows with the places that they came from: a sample, or its medoids."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from foldlex.errors import InputError
 from foldlex.files.columns import number_column, numbers_of, text_column
 from foldlex.files.tables import Provenance, TableKind, read_table, write_table
 from foldlex.lff.columns import vector_column, vectors_of
@@ -51,9 +53,14 @@ class WindowSet:
 
     @classmethod
     def from_table(cls, table: pa.Table, provenance: Provenance) -> "WindowSet":
+        values = vectors_of(table["window"], np.float32)
+        size, cap = math.isqrt(values.shape[1]), provenance.get("cap")
+        is_square = size > 1 and size**2 == values.shape[1] and size == provenance.get("window")
+        if not (is_square and isinstance(cap, int | float) and np.isfinite(values).all()):
+            raise InputError("a table of windows or patterns is damaged; make it again")
         return cls(
-            WindowShape.grid(provenance["window"], provenance["cap"]),
-            vectors_of(table["window"], np.float32),
+            WindowShape.grid(size, cap),
+            values,
             np.array(table["id"].to_pylist(), object),
             np.stack([numbers_of(table["i"]), numbers_of(table["j"])], axis=1),
         )

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.files.atomic import atomic_path
+from foldlex.files.arrays import read_arrays, write_arrays
 from foldlex.kernels.alignment import Scoring
 from foldlex.kernels.dense import aligned
 from foldlex.kernels.nearest import NearestMedoid
@@ -84,8 +83,7 @@ class Model:
             "training": self.training,
         }
         arrays: dict[str, Any] = {k: np.asarray(a, np.float32) for k, a in self._arrays().items()}
-        with atomic_path(Path(path)) as partial, partial.open("wb") as file:
-            np.savez(file, header=json.dumps(header), **arrays)
+        write_arrays(Path(path), {"header": json.dumps(header), **arrays})
 
 
 ModelSource: TypeAlias = Model | str | os.PathLike[str] | None
@@ -105,23 +103,23 @@ def _shipped() -> Model:
 
 def _read(path: Path) -> Model:
     def group(prefix: str) -> dict[str, Floats]:
-        names = [name for name in file.files if name.startswith(f"{prefix}.")]
+        names = [name for name in file if name.startswith(f"{prefix}.")]
         return {name.partition(".")[2]: aligned(file[name]) for name in names}
 
     try:
-        with np.load(path) as file:
-            header = json.loads(file["header"].item())
-            if header["format"] <= FORMAT:
-                return Model(
-                    file["medoids"],
-                    group("network"),
-                    Pooling(**group("pooling")),
-                    file["substitution"],
-                    {mode: Calibration(**group(mode)) for mode in MODES},
-                    Scoring(**header["scoring"]),
-                    Ranking(**header["ranking"]),
-                    header["training"],
-                )
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        file = read_arrays(path)
+        header = json.loads(file["header"].item())
+        if header["format"] <= FORMAT:
+            return Model(
+                file["medoids"],
+                group("network"),
+                Pooling(**group("pooling")),
+                file["substitution"],
+                {mode: Calibration(**group(mode)) for mode in MODES},
+                Scoring(**header["scoring"]),
+                Ranking(**header["ranking"]),
+                header["training"],
+            )
+    except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not a search model from foldlex train") from error
     raise InputError(f"{path} was written by a later foldlex; upgrade to use it")

@@ -45,7 +45,7 @@ _INSIDE = re.compile("cytoplasmic|matrix|stromal|intravirion|nuclear")
 _OUTSIDE = re.compile("extracellular|lumenal|periplasmic|intermembrane|perinuclear|surface|vesic")
 _CELL_FEATURE = re.compile(
     rf"(?P<key>{'|'.join(_FEATURES)})\s+(?:(?P<isoform>[\w-]+):)?"
-    r"(?P<start>[<?]?\d+|\?)(?:\.\.(?P<end>[>?]?\d+|\?))?"
+    r"(?P<start>[<?]?\d{1,9}|\?)(?:\.\.(?P<end>[>?]?\d{1,9}|\?))?"
     r'(?P<text>(?:;\s*/\w+="[^"]*")*)\s*(?:;\s*|$)',
     re.IGNORECASE,
 )
@@ -169,10 +169,13 @@ def json_entries(text: str, path: Path) -> Iterator[Entry]:
                 if feature["type"] in keys
             ]
             fragment = "Fragment" in entry.get("proteinDescription", {}).get("flag", "")
-            yield Entry(entry["primaryAccession"], entry["sequence"]["value"], features, fragment)
+            accession, sequence = entry["primaryAccession"], entry["sequence"]["value"]
+            if not (isinstance(accession, str) and isinstance(sequence, str)):
+                raise TypeError("an accession or a sequence is not text")
+            yield Entry(accession, sequence, features, fragment)
     except KeyError as error:
         raise InputError(f"{path} is not UniProtKB JSON: an entry lacks {error}") from error
-    except (ValueError, OverflowError, TypeError, AttributeError) as error:
+    except (ValueError, OverflowError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} is not UniProtKB JSON: {error}") from error
 
 

@@ -45,6 +45,7 @@ class Chain(NamedTuple):
     plddt: NDArray[np.float32] | None
 
 
+@np.errstate(over="ignore", invalid="ignore")  # Residues with absurd coordinates are dropped later.
 def protein_chains(data: bytes, name: str = "") -> list[Chain]:
     """The protein chains in the first model of a structure file, given as bytes.
 

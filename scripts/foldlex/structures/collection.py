@@ -13,8 +13,9 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from foldlex.errors import InputError
-from foldlex.files.columns import counts_of, number_column, offsets_of, ragged_values
-from foldlex.files.tables import Provenance, write_table
+from foldlex.files.batches import ROWS_A_BATCH
+from foldlex.files.columns import counts_of, offsets_of, ragged_values, take_rows
+from foldlex.files.tables import Provenance, table_writer, write_table
 from foldlex.structures.confidence import CONFIDENT, masked_residues
 from foldlex.structures.from_tables import COLUMNS, batch_from_table
 from foldlex.structures.members import Batch
@@ -87,7 +88,7 @@ class Structures:
         """The chains with these indices, or those flagged in a boolean array."""
         rows = np.asarray(rows)
         indices = np.arange(len(self))[rows if rows.size else slice(0)]
-        return Structures(self.table.take(number_column(indices)), self.skipped)
+        return Structures(take_rows(self.table, indices), self.skipped)
 
     def require_length(self, minimum: int, *, quiet: bool = False) -> "Structures":
         """Move the chains with fewer than `minimum` unmasked residues to `skipped`.
@@ -129,7 +130,9 @@ class Structures:
 
     def write(self, path: str | os.PathLike[str], provenance: Provenance | None = None) -> None:
         """Write the chains as Parquet, which `read_structures` reads back, or as TSV."""
-        write_table(self.table, Path(path), STRUCTURES, provenance)
+        with table_writer(Path(path), STRUCTURES, provenance) as append:
+            for start in range(0, len(self), ROWS_A_BATCH):
+                append(self.table[start : start + ROWS_A_BATCH])
 
     def write_skipped(self, path: str | os.PathLike[str]) -> None:
         write_table(self.skipped, Path(path), SKIPPED)

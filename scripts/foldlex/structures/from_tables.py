@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
+from foldlex.files.batches import ROWS_A_BATCH
 from foldlex.files.columns import (
     Offsets,
     counts_of,
@@ -15,7 +16,7 @@ from foldlex.files.columns import (
     offsets_of,
     ragged_values,
 )
-from foldlex.files.tables import read_parquet
+from foldlex.files.tables import open_parquet
 from foldlex.structures.listing import InputFile
 from foldlex.structures.members import Batch, Member, Source, accession_in
 from foldlex.structures.residues import NO_INSERTION, Residues
@@ -34,13 +35,25 @@ VALUES_A_RESIDUE = {
 
 
 def read_structure_table(file: InputFile) -> Batch:
-    return batch_from_table(read_parquet(Path(file.path), COLUMNS), file.relative, file.path)
+    batches, top = [], 0
+    with open_parquet(Path(file.path)) as parquet:
+        names = [name for name in COLUMNS if name in parquet.schema_arrow.names]
+        for rows in parquet.iter_batches(ROWS_A_BATCH, columns=names):
+            batches.append(
+                batch_from_table(pa.Table.from_batches([rows]), file.relative, file.path, top)
+            )
+            top += len(rows)
+    if not batches:
+        return batch_from_table(
+            pa.Table.from_batches([], STRUCTURES.schema), file.relative, file.path
+        )
+    return Batch.concatenate(batches)
 
 
-def batch_from_table(table: pa.Table, relative: str, path: str | None) -> Batch:
+def batch_from_table(table: pa.Table, relative: str, path: str | None, top: int = 0) -> Batch:
     """The usable rows of `table`, with breaks found for those that list none."""
     table = _typed(table, path or relative)
-    members = _members(table, relative, path)
+    members = _members(table, relative, path, top)
     problems = _problems(table, members)
     skips = [members[row].skip(Cause.DAMAGED, problems[row]) for row in sorted(problems)]
     if problems:
@@ -67,6 +80,8 @@ def _typed(table: pa.Table, label: str) -> pa.Table:
         raise InputError(
             f"{label} has no column {', '.join(missing)}; it needs id, sequence and ca"
         )
+    if twice := [name for name in COLUMNS if table.column_names.count(name) > 1]:
+        raise InputError(f"{label} has two columns named {twice[0]}")
     columns = []
     for name in COLUMNS:
         wanted = STRUCTURES.schema.field(name).type
@@ -78,7 +93,7 @@ def _typed(table: pa.Table, label: str) -> pa.Table:
     return pa.Table.from_arrays(columns, names=COLUMNS)
 
 
-def _members(table: pa.Table, relative: str, path: str | None) -> list[Member]:
+def _members(table: pa.Table, relative: str, path: str | None, top: int) -> list[Member]:
     texts = (table[name].to_pylist() for name in ("id", "file", "chain", "accession"))
     return [
         Member(
@@ -91,7 +106,7 @@ def _members(table: pa.Table, relative: str, path: str | None) -> list[Member]:
             ),
             name or "",
         )
-        for row, (name, file, chain, accession) in enumerate(zip(*texts, strict=True))
+        for row, (name, file, chain, accession) in enumerate(zip(*texts, strict=True), top)
     ]
 
 

@@ -3,15 +3,18 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foldlex.structures.listing import without_suffixes
 from foldlex.structures.members import Batch, Member, Source
 from foldlex.structures.skips import Cause
 
 SAME_POSITION = 0.02  # Å; formats round coordinates differently.
+CELL, PROBES = 0.2, 8
 
 
 def with_unique_ids(batch: Batch) -> Batch:
@@ -41,22 +44,22 @@ def _repeated(keys: Iterable[Hashable]) -> list[list[int]]:
 def _without_duplicates(batch: Batch) -> Batch:
     """A chain is a duplicate if an earlier one has its id, sequence and coordinates."""
     residues, originals = batch.residues, {}
+
+    def span(row: int) -> slice:
+        return slice(residues.offsets[row], residues.offsets[row + 1])
+
     for rows in _repeated(member.id for member in batch.members):
-        # Keyed by rounded position, so that many models of one name are not compared in pairs.
-        seen: dict[tuple[bytes, int], list[tuple[int, slice]]] = defaultdict(list)
+        # Keyed by rounded positions, so that many models of one name are not compared in pairs.
+        seen: dict[tuple[bytes, tuple[int, ...]], list[int]] = defaultdict(list)
         for row in rows:
-            span = slice(residues.offsets[row], residues.offsets[row + 1])
-            sequence = residues.letters[span].tobytes()
-            cell = int(residues.ca[span.start, 0] // (2 * SAME_POSITION))
-            nearby = (
-                entry for step in (-1, 0, 1) for entry in seen.get((sequence, cell + step), ())
-            )
-            for other, other_span in nearby:
-                if np.abs(residues.ca[span] - residues.ca[other_span]).max() <= SAME_POSITION:
+            ca, sequence = residues.ca[span(row)], residues.letters[span(row)].tobytes()
+            own, near = _cells(ca)
+            for other in sorted(other for cell in near for other in seen.get((sequence, cell), ())):
+                if np.abs(ca - residues.ca[span(other)]).max() <= SAME_POSITION:
                     originals[row] = batch.members[other]
                     break
             else:
-                seen[sequence, cell].append((row, span))
+                seen[sequence, own].append(row)
     if not originals:
         return batch
     # Two designs of one name stay whole, even if they share their target chain.
@@ -68,6 +71,14 @@ def _without_duplicates(batch: Batch) -> Batch:
     return batch.drop(
         unwanted, Cause.DUPLICATE, lambda row: f"the same as {originals[row].source.path}"
     )
+
+
+def _cells(ca: NDArray[np.float32]) -> tuple[tuple[int, ...], Iterable[tuple[int, ...]]]:
+    """The grid cell of some of a chain's coordinates, and the cells that a duplicate may be in."""
+    probes = [x / CELL for x in ca.ravel()[:: max(1, ca.size // PROBES)][:PROBES].tolist()]
+    margin = 1.01 * SAME_POSITION / CELL
+    near = product(*({round(x - margin), round(x + margin)} for x in probes))
+    return tuple(map(round, probes)), near
 
 
 def _chain_suffix(member: Member) -> str:

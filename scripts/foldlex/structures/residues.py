@@ -66,6 +66,12 @@ class Residues:
             return self
         return Residues.pick([self], chains)
 
+    def between(self, first: int, stop: int) -> "Residues":
+        """A view of consecutive chains."""
+        offsets = self.offsets[first : stop + 1]
+        own = slice(offsets[0], offsets[-1])
+        return Residues(offsets - offsets[0], *(field[own] for field in self._fields))
+
     def gather(self, rows: NDArray[np.int64], offsets: Offsets) -> "Residues":
         """New chains made of these `rows`, with a break wherever they are not consecutive."""
         gathered = Residues(offsets, *(field.take(rows, axis=0) for field in self._fields))

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.files.columns import (
+    ROWS_A_CHUNK,
     Offsets,
     counts_of,
     number_column,
@@ -18,8 +19,8 @@ from foldlex.files.columns import (
 )
 from foldlex.files.tables import TableKind
 from foldlex.structures.confidence import masked_residues
-from foldlex.structures.members import Batch
-from foldlex.structures.residues import NO_INSERTION
+from foldlex.structures.members import Batch, Member
+from foldlex.structures.residues import NO_INSERTION, Residues
 from foldlex.structures.skips import Skip
 
 STRUCTURES = TableKind(
@@ -50,7 +51,16 @@ def skipped_table(skips: Sequence[Skip]) -> pa.Table:
 
 
 def structures_table(batch: Batch) -> pa.Table:
-    residues, offsets, lengths = batch.residues, batch.residues.offsets, batch.residues.lengths
+    return pa.concat_tables(
+        _chunk(
+            batch.members[top : top + ROWS_A_CHUNK], batch.residues.between(top, top + ROWS_A_CHUNK)
+        )
+        for top in range(0, max(len(batch.members), 1), ROWS_A_CHUNK)
+    )
+
+
+def _chunk(members: list[Member], residues: Residues) -> pa.Table:
+    offsets, lengths = residues.offsets, residues.lengths
 
     def optional(values: NDArray[Any], present: NDArray[np.bool_]) -> pa.Array:
         valid = counts_of(present, offsets) > 0
@@ -61,7 +71,7 @@ def structures_table(batch: Batch) -> pa.Table:
     masked = counts_of(masked_residues(residues.plddt, offsets), offsets)
     texts = ("id", "file", "chain", "accession")
     columns = [
-        *(text_column([getattr(member, name) for member in batch.members]) for name in texts),
+        *(text_column([getattr(member, name) for member in members]) for name in texts),
         number_column(lengths.astype(np.int32)),
         ragged_column(residues.letters, offsets),
         ragged_column(residues.ca.reshape(-1), 3 * offsets),

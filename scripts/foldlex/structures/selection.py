@@ -15,6 +15,20 @@ def _as_list(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
+class _Patterns:
+    """Plain names are looked up, so that a long list of them costs no more than one."""
+
+    def __init__(self, patterns: set[str]) -> None:
+        self._plain = patterns
+        wild = [fnmatch.translate(pattern) for pattern in patterns if re.search(r"[*?[]", pattern)]
+        self._wild = re.compile("|".join(wild)) if wild else None
+
+    def match(self, *names: str) -> bool:
+        if not self._plain.isdisjoint(names):
+            return True
+        return self._wild is not None and any(map(self._wild.match, names))
+
+
 class Selection:
     """`chains` are names such as "A,B"; `exclude` are ids, paths or shell patterns of them."""
 
@@ -24,27 +38,20 @@ class Selection:
         given += [part.strip() for pattern in given for part in pattern.split(",")]
         patterns = {pattern.removeprefix("./") for pattern in given if pattern}
         self.patterns = sorted(patterns)
-        self._names = patterns
-        self._paths = [pattern for pattern in patterns if "/" in pattern]
-        wild = [fnmatch.translate(pattern) for pattern in patterns if re.search(r"[*?[]", pattern)]
-        self._wildcards = re.compile("|".join(wild)) if wild else None
-
-    def _matches(self, *names: str) -> bool:
-        if not self._names.isdisjoint(names):
-            return True
-        return self._wildcards is not None and any(map(self._wildcards.match, names))
+        self._names = _Patterns(patterns)
+        self._paths = _Patterns({pattern for pattern in patterns if "/" in pattern})
 
     def excludes(self, source: Source) -> bool:
         """Whether a pattern matches the file's name or path, or a folder below the input."""
-        if not self._names:
+        if not self.patterns:
             return False
         parts = source.relative.split("/")
         prefix = source.path.removesuffix(source.relative)
         below = ["/".join(parts[: end + 1]) for end in range(len(parts))]
-        if self._matches(source.name, without_suffixes(source.relative), *parts, *below):
+        if self._names.match(source.name, without_suffixes(source.relative), *parts, *below):
             return True
         # Only a pattern with a slash sees the folders above the input, or "*test*" could match all.
-        return any(fnmatch.fnmatchcase(prefix + path, p) for p in self._paths for path in below)
+        return self._paths.match(*(prefix + path for path in below))
 
     def of_chains(self, batch: Batch) -> Batch:
         if not self.chains:
@@ -57,10 +64,10 @@ class Selection:
         )
 
     def of_ids(self, batch: Batch) -> Batch:
-        if not self._names:
+        if not self.patterns:
             return batch
         return batch.drop(
-            [self._matches(member.id) for member in batch.members],
+            [self._names.match(member.id) for member in batch.members],
             Cause.EXCLUDED,
             lambda _: "matches an excluded pattern",
         )

@@ -4,33 +4,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from foldlex.kernels.dense import Floats, aligned_empty, dense, product_into
-from foldlex.kernels.simd import LANES, fma, load, maximum, splat, splat_at, store
+from foldlex.kernels.dense import Floats, aligned_empty, dense, narrow_product_into, product_into
+from foldlex.kernels.simd import LANES, load, splat, store
 from foldlex.topology.network import Operations
 
 TILE = 32  # Rows gathered at a time: few enough to stay in the first cache.
-
-
-@njit(cache=True, nogil=True)
-def _narrow_into(out: Floats, tile: Floats, weights: Floats, bias: Floats, rows: int) -> None:
-    """`product_into` with ReLU for one vector of columns, which would fill only half its tile.
-
-    `rows` is a multiple of 8.
-    """
-    depth = len(weights) // LANES
-    for row in range(0, rows, 8):
-        a = b = c = d = e = f = g = h = load(bias, 0)
-        for k in range(depth):
-            w, at = load(weights, k * LANES), row * depth + k
-            a, b = fma(splat_at(tile, at), w, a), fma(splat_at(tile, at + depth), w, b)
-            c = fma(splat_at(tile, at + 2 * depth), w, c)
-            d = fma(splat_at(tile, at + 3 * depth), w, d)
-            e = fma(splat_at(tile, at + 4 * depth), w, e)
-            f = fma(splat_at(tile, at + 5 * depth), w, f)
-            g = fma(splat_at(tile, at + 6 * depth), w, g)
-            h = fma(splat_at(tile, at + 7 * depth), w, h)
-        for k, total in enumerate((a, b, c, d, e, f, g, h)):
-            store(out, (row + k) * LANES, maximum(total, splat(0.0)))
 
 
 @njit(cache=True, nogil=True)
@@ -57,7 +35,7 @@ def _convolve_into(
                     store(tile, (3 * (row - first) + tap) * width + k, lanes)
         own = out[first * columns :]
         if columns == LANES and count % 8 == 0:
-            _narrow_into(own, tile, weights, bias, count)
+            narrow_product_into(own, tile, weights, bias, count)
         else:
             product_into(own, tile, weights, bias, count, 3 * width, columns, 0.0)
         if residual:

@@ -1,7 +1,6 @@
 """A trained topology model, and its file."""
 
 import hashlib
-import zipfile
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.files.atomic import atomic_path
+from foldlex.files.arrays import read_arrays, write_arrays
 from foldlex.kernels.dense import Floats, aligned
 from foldlex.topology.network import CHAIN, TERMINUS, Parameters, parameter_shapes
 
@@ -46,8 +45,7 @@ class TopologyModel:
         return hashlib.blake2b(content, digest_size=6).hexdigest()
 
     def save(self, path: Path) -> None:
-        with atomic_path(path) as partial, partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, **self._arrays())
+        write_arrays(path, self._arrays())
 
 
 def load_model(path: Path | str | None = None) -> TopologyModel:
@@ -55,13 +53,14 @@ def load_model(path: Path | str | None = None) -> TopologyModel:
     if path is None:
         return _shipped()
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = dict(archive)
+        arrays = read_arrays(Path(path))
         if arrays["format"] > FORMAT:
             raise InputError("it was written by a later foldlex; upgrade to that")
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise InputError("some of its weights are not numbers")
         networks = Networks(**{kind: _ensemble(arrays, kind) for kind in SHAPES})
         return TopologyModel(networks, arrays["decisions"].reshape(2, 3))
-    except (zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a topology model that can be used: {error}") from error
 
 
