@@ -15,6 +15,11 @@ use_this_python()
 with stop_on_error():
     plan = Plan(config, ROOT, workflow.is_main_process)
 ENVIRONMENT = str(Path(ROOT, "envs", "foldlex.yaml"))
+needs = plan.resources
+
+
+wildcard_constraints:
+    part=r"\d+",
 
 
 # Each file defines its rules only if it has input, and adds its results to plan.targets.
@@ -31,19 +36,23 @@ include: "rules/topology.smk"
 include: "rules/skipped.smk"
 
 
+with stop_on_error():
+    SIGNS = plan.prepare(workflow)
+
+
 rule all:
     default_target: True
     input:
         plan.targets,
-
-
-with stop_on_error():
-    plan.prepare(workflow.rules, workflow.output_settings.dryrun)
+    output:
+        [touch(sign) for sign in SIGNS],
 
 
 onstart:
-    plan.start()
+    with stop_on_error():
+        plan.run.start(workflow)
 
 
 onsuccess:
-    plan.finish()
+    with stop_on_error():
+        plan.run.finish()

@@ -15,6 +15,8 @@ example: true # Run the example when no input is named.
 results: results # The folder to write to.
 relative_to: . # Where relative paths in these settings start.
 seed: 0
+all_against_all: true # Without it: no similarity, hits or clusters, whose cost is quadratic.
+shards: null # How many jobs each large step is cut into; by default it follows the input.
 
 read:
   chains: [] # Keep only these chains.

@@ -17,6 +17,8 @@ properties:
   results: { type: string, minLength: 1 }
   relative_to: { type: string }
   seed: { type: integer, minimum: 0 }
+  all_against_all: { type: boolean }
+  shards: { type: [integer, "null"], minimum: 1, maximum: 4096 }
 
   read:
     properties:

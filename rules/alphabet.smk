@@ -21,8 +21,8 @@ if plan.has("uniprot_query"):
             query=literal(config["uniprot_query"]),
             options=flags(**config["uniprot"]),
         shell:
-            "python -m foldlex uniprot {params.options:q} -o {output:q} -- {params.query:q}"
-            " 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json uniprot {params.options:q} -o {output:q}"
+            " -- {params.query:q} 2>&1 | tee {log:q}"
 
 
 for experiment in EXPERIMENTS:
@@ -46,8 +46,9 @@ for experiment in EXPERIMENTS:
                 options=plan.options("segments.length", "segments.experimental", "seed"),
                 code=source_digest("sequences/annotated_files.py", "sequences/segments.py"),
             shell:
-                "python -m foldlex segments {params.annotated:q} --feature {params.feature:q}"
-                " {params.options:q} -o {params.folder:q} 2>&1 | tee {log:q}"
+                "python -m foldlex --costs {log:q}.json segments {params.annotated:q}"
+                " --feature {params.feature:q} {params.options:q} -o {params.folder:q}"
+                " 2>&1 | tee {log:q}"
 
     rule:
         name:
@@ -66,8 +67,8 @@ for experiment in EXPERIMENTS:
             options=flags(**config["alphabet"], seed=config["seed"]),
             code=source_digest("alphabet/learning.py"),
         shell:
-            "python -m foldlex alphabet {params.sets:q} {params.options:q} --threads {threads}"
-            " -o {params.folder:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json alphabet {params.sets:q} {params.options:q}"
+            " --threads {threads} -o {params.folder:q} 2>&1 | tee {log:q}"
 
     plan.targets += experiment.results
 

@@ -4,7 +4,7 @@ CLUSTER_LIMITS = {key: config["cluster"][key] for key in ("min_tm", "coverage")}
 CLUSTER_CODE = source_digest("clustering/families.py", "models/search.npz")
 
 
-if plan.has_structures:
+if plan.has_structures and config["all_against_all"]:
 
     rule cluster:
         """Join the hits into three levels. If they lack some that count, search again."""
@@ -21,7 +21,9 @@ if plan.has_structures:
             plan.log("cluster"),
         conda:
             ENVIRONMENT
-        threads: 16
+        threads: needs.threads("cluster")
+        resources:
+            **needs.of("cluster"),
         params:
             folder=rules.index.params.folder,
             options=flags(
@@ -29,13 +31,13 @@ if plan.has_structures:
             ),
             code=CLUSTER_CODE,
         shell:
-            "python -m foldlex cluster {params.folder:q} {params.options:q} --threads {threads}"
-            " -o {output.clusters:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json cluster {params.folder:q} {params.options:q}"
+            " --threads {threads} -o {output.clusters:q} 2>&1 | tee {log:q}"
 
     plan.targets += rules.cluster.output
 
 
-if plan.has_structures and any(limit is not None for limit in CLUSTER_LIMITS.values()):
+if plan.result("clusters.parquet") in plan.targets and set(CLUSTER_LIMITS.values()) != {None}:
 
     use rule cluster as representatives with:
         input:
@@ -47,6 +49,9 @@ if plan.has_structures and any(limit is not None for limit in CLUSTER_LIMITS.val
             skipped=plan.result("representatives.skipped.parquet"),
         log:
             plan.log("representatives"),
+        threads: needs.threads("representatives")
+        resources:
+            **needs.of("representatives"),
         params:
             folder=rules.index.params.folder,
             options=flags(**CLUSTER_LIMITS, model=MODEL),

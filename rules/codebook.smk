@@ -5,24 +5,27 @@ if plan.has_structures and not plan.has("codebook.reuse"):
     rule distances:
         """Write the distance matrices of the sampled proteins."""
         input:
-            rules.read.output.structures,
+            structures=rules.read.output.structures,
         output:
             plan.work("distances.parquet"),
         log:
             plan.log("distances"),
         conda:
             ENVIRONMENT
+        threads: needs.threads("distances")
+        resources:
+            **needs.of("distances"),
         params:
             options=plan.options("codebook.proteins", "codebook.window", "seed"),
             code=source_digest("lff/matrices.py"),
         shell:
-            "python -m foldlex distances {input:q} {params.options:q} -o {output:q}"
-            " 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json distances {input.structures:q}"
+            " {params.options:q} -o {output:q} 2>&1 | tee {log:q}"
 
     rule sample:
         """Draw windows from the matrices."""
         input:
-            rules.distances.output,
+            distances=rules.distances.output,
         output:
             plan.work("windows.parquet"),
         log:
@@ -33,12 +36,13 @@ if plan.has_structures and not plan.has("codebook.reuse"):
             options=plan.options("codebook.window", "codebook.cap", "codebook.windows", "seed"),
             code=source_digest("lff/matrices.py"),
         shell:
-            "python -m foldlex sample {input:q} {params.options:q} -o {output:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json sample {input.distances:q} {params.options:q}"
+            " -o {output:q} 2>&1 | tee {log:q}"
 
     rule medoids:
         """Choose the patterns among the windows, by CLARA or PAM."""
         input:
-            rules.sample.output,
+            windows=rules.sample.output,
         output:
             plan.work("medoids.parquet"),
         log:
@@ -56,8 +60,8 @@ if plan.has_structures and not plan.has("codebook.reuse"):
             ),
             code=source_digest("lff/learning.py"),
         shell:
-            "python -m foldlex medoids {input:q} {params.options:q} --threads {threads}"
-            " -o {output:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json medoids {input.windows:q} {params.options:q}"
+            " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
 
 
 if plan.has_structures and config["distances"]["all"]:
@@ -65,16 +69,20 @@ if plan.has_structures and config["distances"]["all"]:
     rule all_distances:
         """Write every structure's distance matrix."""
         input:
-            rules.read.output.structures,
+            structures=rules.read.output.structures,
         output:
             plan.result("distances.parquet"),
         log:
             plan.log("all_distances"),
         conda:
             ENVIRONMENT
+        threads: needs.threads("all_distances")
+        resources:
+            **needs.of("all_distances"),
         params:
             code=source_digest("lff/matrices.py"),
         shell:
-            "python -m foldlex distances {input:q} --all -o {output:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json distances {input.structures:q} --all"
+            " -o {output:q} 2>&1 | tee {log:q}"
 
     plan.targets += rules.all_distances.output

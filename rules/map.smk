@@ -13,11 +13,14 @@ if plan.has_structures:
             plan.log("place_on_map"),
         conda:
             ENVIRONMENT
+        threads: needs.threads("place_on_map")
+        resources:
+            **needs.of("place_on_map"),
         params:
             code=source_digest("lff/mapping.py"),
         shell:
-            "python -m foldlex map {input.profiles:q} --codebook {input.codebook:q} -o {output:q}"
-            " 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json map {input.profiles:q}"
+            " --codebook {input.codebook:q} -o {output:q} 2>&1 | tee {log:q}"
 
     rule draw_map:
         """Pictures come last, so that one that fails costs no table."""
@@ -38,8 +41,8 @@ if plan.has_structures:
             ),
             code=source_digest("lff/pictures.py"),
         shell:
-            "python -m foldlex plot {input.table:q} {params.options:q} -o {output:q}"
-            " 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json plot {input.table:q} {params.options:q}"
+            " -o {output:q} 2>&1 | tee {log:q}"
 
     use rule draw_map as draw_patterns with:
         input:

@@ -15,24 +15,26 @@ if plan.has_structures:
             structures=rules.read.output.structures,
             medoids=MEDOIDS_CHANGE,
         output:
-            counts=plan.work("counts.parquet"),
-            skipped=plan.work("counts.skipped.parquet"),
+            counts=plan.work(f"{plan.shard('count')}.parquet"),
+            skipped=plan.work(f"{plan.shard('count')}.skipped.parquet"),
         log:
-            plan.log("count"),
+            plan.log(plan.shard("count")),
         conda:
             ENVIRONMENT
-        threads: 16
+        threads: needs.threads("count")
+        resources:
+            **needs.of("count"),
         params:
-            options=flags(medoids=MEDOIDS),
-            code=source_digest("lff/counting.py", "lff/inputs.py"),
+            options=flags(medoids=MEDOIDS, parts=plan.sizes.shards),
+            code=source_digest("lff/counting.py", "lff/codebook.py", "structures/batches.py"),
         shell:
-            "python -m foldlex count {input.structures:q} {params.options:q} --threads {threads}"
-            " -o {output.counts:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json count {input.structures:q} {params.options:q}"
+            " --threads {threads} --part {wildcards.part} -o {output.counts:q} 2>&1 | tee {log:q}"
 
     rule normalise:
         """Divide each pattern's counts by their norm, and find the axes of the map."""
         input:
-            counts=rules.count.output.counts,
+            counts=plan.every_shard(rules.count.output.counts),
             medoids=MEDOIDS_CHANGE,
         output:
             profiles=plan.result("profiles.parquet"),
@@ -41,12 +43,15 @@ if plan.has_structures:
             plan.log("normalise"),
         conda:
             ENVIRONMENT
+        threads: needs.threads("normalise")
+        resources:
+            **needs.of("normalise"),
         params:
             options=flags(medoids=MEDOIDS, save_codebook=NEW_CODEBOOK),
             code=source_digest("lff/profiles.py"),
         shell:
-            "python -m foldlex normalise {input.counts:q} {params.options:q}"
+            "python -m foldlex --costs {log:q}.json normalise {input.counts:q} {params.options:q}"
             " -o {output.profiles:q} 2>&1 | tee {log:q}"
 
     plan.targets += rules.normalise.output
-    plan.skipped.append(rules.count.output.skipped)
+    plan.skipped += plan.every_shard(rules.count.output.skipped)

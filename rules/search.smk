@@ -19,14 +19,16 @@ if plan.has_structures:
             plan.log("index"),
         conda:
             ENVIRONMENT
-        threads: 16
+        threads: needs.threads("index")
+        resources:
+            **needs.of("index"),
         params:
             folder=literal(plan.result("index")),
             options=flags(model=MODEL),
             code=source_digest("search/index.py", "models/search.npz"),
         shell:
-            "python -m foldlex index {input.structures:q} {params.options:q} --threads {threads}"
-            " -o {params.folder:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json index {input.structures:q} {params.options:q}"
+            " --threads {threads} -o {params.folder:q} 2>&1 | tee {log:q}"
 
     rule search:
         """Search the structures against one another."""
@@ -41,14 +43,16 @@ if plan.has_structures:
             plan.log("search"),
         conda:
             ENVIRONMENT
-        threads: 16
+        threads: needs.threads("search")
+        resources:
+            **needs.of("search"),
         params:
             sides=literal(plan.result("index")),
             options=SEARCH_OPTIONS,
             code=SEARCH_CODE,
         shell:
-            "python -m foldlex search {params.sides:q} {params.options:q} --threads {threads}"
-            " -o {output.hits:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json search {params.sides:q} {params.options:q}"
+            " --threads {threads} -o {output.hits:q} 2>&1 | tee {log:q}"
 
     plan.targets += rules.search.output
     plan.skipped.append(rules.search.output.skipped)
@@ -80,15 +84,17 @@ if plan.has_structures and plan.has("reference"):
                 plan.log("index_reference"),
             conda:
                 ENVIRONMENT
-            threads: 16
+            threads: needs.threads("index_reference")
+            resources:
+                **needs.of("index_reference"),
             params:
                 files=plan.paths("reference"),
                 folder=literal(REFERENCE),
                 options=flags(model=MODEL),
                 code=rules.index.params.code,
             shell:
-                "python -m foldlex index {params.files:q} {params.options:q} --threads {threads}"
-                " -o {params.folder:q} 2>&1 | tee {log:q}"
+                "python -m foldlex --costs {log:q}.json index {params.files:q} {params.options:q}"
+                " --threads {threads} -o {params.folder:q} 2>&1 | tee {log:q}"
 
     use rule search as search_reference with:
         input:
@@ -101,6 +107,9 @@ if plan.has_structures and plan.has("reference"):
             skipped=plan.result("reference_hits.skipped.parquet"),
         log:
             plan.log("search_reference"),
+        threads: needs.threads("search_reference")
+        resources:
+            **needs.of("search_reference"),
         params:
             sides=literal([plan.result("index"), REFERENCE]),
             options=SEARCH_OPTIONS,
@@ -124,14 +133,16 @@ if plan.has_structures and plan.has("reference") and plan.has("labels"):
             plan.log("classify"),
         conda:
             ENVIRONMENT
-        threads: 16
+        threads: needs.threads("classify")
+        resources:
+            **needs.of("classify"),
         params:
             sides=literal([plan.result("index"), REFERENCE]),
             options=flags(**config["classify"], labels=config["labels"], model=MODEL),
             code=source_digest("search/classifying.py", "models/search.npz"),
         shell:
-            "python -m foldlex classify {params.sides:q} {params.options:q} --threads {threads}"
-            " -o {output:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json classify {params.sides:q} {params.options:q}"
+            " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
 
     plan.targets += rules.classify.output
 
@@ -149,10 +160,12 @@ if plan.has_structures and plan.has("labels"):
             plan.log("train"),
         conda:
             ENVIRONMENT
-        threads: 3
+        threads: needs.threads("train")
+        resources:
+            **needs.of("train"),
         params:
             options=flags(**config["train"], labels=config["labels"], seed=config["seed"]),
             code=source_digest("training/training.py"),
         shell:
-            "python -m foldlex train {input.structures:q} {params.options:q} --threads {threads}"
-            " -o {output:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json train {input.structures:q} {params.options:q}"
+            " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"

@@ -5,7 +5,7 @@ if plan.skipped:
     rule gather_skipped:
         """Join the stages' lists, and count them on the terminal."""
         input:
-            plan.skipped,
+            tables=plan.skipped,
         output:
             plan.result("skipped.parquet"),
         log:
@@ -16,6 +16,7 @@ if plan.skipped:
         params:
             code=source_digest("pipeline/skipped.py"),
         shell:
-            "python -m foldlex gather-skipped {input:q} -o {output:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json gather-skipped {input.tables:q} -o {output:q}"
+            " 2>&1 | tee {log:q}"
 
     plan.targets += rules.gather_skipped.output

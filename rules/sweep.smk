@@ -14,12 +14,15 @@ if plan.has_structures and plan.has("labels"):
             plan.log("breakdown"),
         conda:
             ENVIRONMENT
+        threads: needs.threads("breakdown")
+        resources:
+            **needs.of("breakdown"),
         params:
             options=plan.options("labels", "sweep.where"),
             code=source_digest("sweep/accuracy.py"),
         shell:
-            "python -m foldlex breakdown {input.hits:q} {input.structures:q} {params.options:q}"
-            " -o {output:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json breakdown {input.hits:q} {input.structures:q}"
+            " {params.options:q} -o {output:q} 2>&1 | tee {log:q}"
 
     rule sweep_settings:
         """Measure LFF profiles, varying one setting at a time around the codebook's."""
@@ -33,7 +36,9 @@ if plan.has_structures and plan.has("labels"):
             plan.log("sweep_settings"),
         conda:
             ENVIRONMENT
-        threads: 16
+        threads: needs.threads("sweep_settings")
+        resources:
+            **needs.of("sweep_settings"),
         params:
             options=plan.options("labels", "sweep.where", "sweep.seeds", "seed"),
             centre=flags(**{**config["codebook"], "reuse": None}),
@@ -45,8 +50,9 @@ if plan.has_structures and plan.has("labels"):
             ),
             code=source_digest("sweep/running.py", "sweep/picture.py"),
         shell:
-            "python -m foldlex sweep {input.structures:q} {params.options:q} {params.centre:q}"
-            " {params.values:q} --threads {threads} -o {output.table:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json sweep {input.structures:q} {params.options:q}"
+            " {params.centre:q} {params.values:q} --threads {threads} -o {output.table:q}"
+            " 2>&1 | tee {log:q}"
 
     rule sweep:
         input:

@@ -16,15 +16,18 @@ if plan.has("sequences"):
             plan.log("predict_topology"),
         conda:
             ENVIRONMENT
-        threads: 4
+        threads: needs.threads("predict_topology")
+        resources:
+            **needs.of("predict_topology"),
         params:
             files=plan.paths("sequences"),
             options=plan.options("topology.model"),
             code=source_digest("topology/prediction.py", "models/topology.npz"),
         shell:
-            "python -m foldlex topology {params.files:q} {params.options:q} --threads {threads}"
-            " -o {output.regions:q} --summary {output.summary:q} --gff3 {output.gff3:q}"
-            " --three-line {output.three_line:q} --tmhmm {output.tmhmm:q} 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json topology {params.files:q} {params.options:q}"
+            " --threads {threads} -o {output.regions:q} --summary {output.summary:q}"
+            " --gff3 {output.gff3:q} --three-line {output.three_line:q} --tmhmm {output.tmhmm:q}"
+            " 2>&1 | tee {log:q}"
 
     plan.targets += rules.predict_topology.output
 
@@ -47,7 +50,7 @@ if plan.has("sequences") and plan.has("topology.plot"):
             options=flags(id=config["topology"]["plot"], model=config["topology"]["model"]),
             code=source_digest("topology/picture.py"),
         shell:
-            "python -m foldlex plot-topology {params.files:q} {params.options:q} -o {output:q}"
-            " 2>&1 | tee {log:q}"
+            "python -m foldlex --costs {log:q}.json plot-topology {params.files:q}"
+            " {params.options:q} -o {output:q} 2>&1 | tee {log:q}"
 
     plan.targets += rules.draw_topology.output

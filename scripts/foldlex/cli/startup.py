@@ -15,9 +15,9 @@ from typing import Any
 def start_numba() -> None:
     from numba.core import caching
 
-    caching.Cache.load_overload = _load  # type: ignore[method-assign,assignment]
-    caching.Cache.save_overload = _save_if_possible  # type: ignore[method-assign,assignment]
-    caching.IndexDataCacheFile.save = _save  # type: ignore[method-assign,assignment]
+    caching.Cache.load_overload = _load  # type: ignore[method-assign]
+    caching.Cache.save_overload = _save_if_possible  # type: ignore[method-assign]
+    caching.IndexDataCacheFile.save = _save  # type: ignore[method-assign]
 
 
 def _load(kernel: Any, signature: Any, context: Any) -> Any:

@@ -11,14 +11,17 @@ _IMPORT = re.compile(r"^\s*from foldlex((?:\.\w+)*) import (\([^)]*\)|.*)", re.M
 
 
 def source_digest(*files: str, package: Path = PACKAGE) -> str:
-    """A digest of these files of the package, and of every module of it that they import."""
+    """A digest of these files of the package, and of every module of it that they import.
+
+    A new version number alone changes no result, so it does not count.
+    """
     found: set[Path] = set()
     pending = {package / file for file in files}
     while pending:
         found |= pending
         pending = {module for path in pending for module in _imports(path, package)} - found
     digest = hashlib.blake2b(digest_size=8)
-    for path in sorted(found):
+    for path in sorted(found - {package / "version.py"}):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 

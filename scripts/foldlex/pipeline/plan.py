@@ -2,21 +2,22 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from foldlex.errors import InputError
 from foldlex.pipeline.commands import Param, flags, literal
-from foldlex.pipeline.results import ResultsFolder, write_if_different
+from foldlex.pipeline.reruns import files_of
+from foldlex.pipeline.resources import Resources
+from foldlex.pipeline.results import LOGS, WORK
+from foldlex.pipeline.run import Run
 from foldlex.pipeline.settings import Config, as_list, load_settings, named_paths
-from foldlex.structures.listing import list_input_files
-from foldlex.version import __version__
+from foldlex.pipeline.sizing import Sizes, domains_in, shards_for
+from foldlex.structures.manifests import manifest_text, split_files
 
 
 @contextmanager
@@ -33,21 +34,30 @@ class Plan:
     """A key is a setting's name, such as "structures" or "codebook.window"."""
 
     def __init__(self, config: Config, root: Path, is_main_process: bool = True) -> None:
-        """Complete and check `config` in place. Cluster jobs are not the main process."""
+        """Complete and check `config` in place.
+
+        Cluster jobs are not the main process: they list and write nothing, and have no `run`.
+        """
         config.update(load_settings(config, root))
         self.config = config
         self.targets: list[str] = []  # What the default run makes.
         self.skipped: list[str] = []  # The tables that skipped.parquet joins.
-        self._inputs = list(named_paths(config, root))
-        self._is_main_process = is_main_process
-        self._manifests: dict[Path, tuple[str, ...]] = {}
-        self._outputs: list[Path] = []
         folder = Path(config["relative_to"], Path(config["results"]).expanduser())
         if folder.resolve() == Path.cwd():
             folder = Path()
         if set("{}") & set(str(folder)):
             raise InputError("Snakemake cannot write to a results folder with braces in its name")
-        self._folder = ResultsFolder(folder)
+        self._folder = folder
+        self.run = Run(folder, config, named_paths(config, root)) if is_main_process else None
+        sizes_file = Path(self.work("sizes.json"))
+        if self.run:
+            self.sizes, self.read_parts = self._measure(self.run)
+            self.run.notes[sizes_file] = json.dumps([self.sizes, self.read_parts])
+        else:
+            sizes, self.read_parts = json.loads(sizes_file.read_bytes())
+            self.sizes = Sizes(*sizes)
+        structures = Path(self.result("structures.parquet"))
+        self.resources = Resources(self.sizes, structures, self.has("ids"))
 
     def setting(self, key: str) -> Any:
         return reduce(getitem, key.split("."), self.config)
@@ -60,14 +70,27 @@ class Plan:
         return self.has("structures") or self.has("ids")
 
     def result(self, name: str) -> str:
-        return str(self._folder.path / name)
+        return str(self._folder / name)
 
     def work(self, name: str) -> str:
         """A table between rules, which users seldom open."""
-        return self.result(f"work/{name}")
+        return self.result(f"{WORK}/{name}")
 
     def log(self, rule: str) -> str:
-        return self.result(f"logs/{rule}.log")
+        return self.result(f"{LOGS}/{rule}.log")
+
+    def shard(self, rule: str, shards: int | None = None) -> str:
+        """The stem of a name with the wildcard `part`, for `work` or `log`."""
+        return f"{rule}/{{part}}-of-{shards or self.sizes.shards}"
+
+    def every_shard(self, pattern: str) -> list[str]:
+        return list(map(str, files_of([pattern])))
+
+    def cache(self, name: str) -> str:
+        """A work file that is no rule's output, so that it survives a rerun."""
+        if self.run:
+            self.run.caches.append(Path(self.work(name)))
+        return self.work(name)
 
     def manifest(self, *keys: str) -> str:
         """For ``input:``, a file that changes whenever the files under these settings do.
@@ -76,7 +99,9 @@ class Plan:
         and read braces in their names as wildcards.
         """
         path = self.work(f"{'+'.join(keys)}.manifest")
-        self._manifests[Path(path)] = keys
+        if self.run and Path(path) not in self.run.notes:
+            files = (file for key in keys for file in self.run.listed.get(key, ()))
+            self.run.notes[Path(path)] = manifest_text(files)
         return path
 
     def paths(self, key: str) -> Param:
@@ -87,35 +112,31 @@ class Plan:
         """For ``params:``, settings as the command-line options of the same names."""
         return flags(**{key.rpartition(".")[2]: self.setting(key) for key in keys})
 
-    def prepare(self, rules: Iterable[Any], dry_run: bool) -> None:
-        """Once every rule is defined: see that no user's file is lost, and list the inputs."""
+    def prepare(self, workflow: Any) -> list[str]:
+        """Call once the stages' rules are defined. Returns the outputs of the rule `all`."""
         if not self.targets:
             raise InputError("nothing can be made from these inputs alone; name structures too")
-        if not self._is_main_process:
-            return
-        files = [file for rule in rules for file in (*rule.output, *rule.log)]
-        self._outputs = [Path(file) for file in files if "{" not in file]
-        self._folder.claim([*self._outputs, self._settings_file], self._inputs)
-        if not self.has("example") and not dry_run:
-            self._folder.clear_example(self._inputs)
-        for path, keys in self._manifests.items():
-            listed = [list_input_files(as_list(self.setting(key))) for key in keys]
-            rows = [(file.path, file.size, file.mtime_ns) for files in listed for file in files]
-            write_if_different(path, json.dumps(rows))
+        workflow.localrules(*self.resources.small_rules(workflow.rules))
+        rules = {Path(self.work(f"recipes/{r.name}.json")): r for r in workflow.rules if r.shellcmd}
+        has_news = self.run and self.run.prepare(rules)
+        for recipe, rule in rules.items():
+            rule.set_input(recipe=str(recipe))
+        return [str(self.run.sign)] if self.run and has_news else []
 
-    def start(self) -> None:
-        if self.has("example"):
-            self._folder.note_example(self._outputs)
-            print("No input is named, so this is the example.", file=sys.stderr)
-
-    def finish(self) -> None:
-        """Record the settings in a form that --configfile takes."""
-        places = ("example", "results", "relative_to")
-        settings = {key: value for key, value in self.config.items() if key not in places}
-        text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
-        write_if_different(self._settings_file, f"# foldlex {__version__}\n{text}")
-        print(f"The results are in {self._folder.path.resolve()}", file=sys.stderr)
-
-    @property
-    def _settings_file(self) -> Path:
-        return Path(self.result("settings.yaml"))
+    def _measure(self, run: Run) -> tuple[Sizes, list[int]]:
+        """The size of the input, and which parts of the reading have any files."""
+        structures, reference, sequences, ids = (
+            run.listed.get(key, []) for key in ("structures", "reference", "sequences", "ids")
+        )
+        domains = domains_in(structures)
+        domains += sum(2 * Path(file.path).read_bytes().count(b"\n") for file in ids)
+        chosen = self.config["shards"]
+        shards, search_shards = (chosen, chosen) if chosen else shards_for(domains)
+        residues = sum(file.size for file in sequences) / 1e6
+        parts = []
+        manifests = self.every_shard(self.work(f"{self.shard('read_part', shards)}.manifest"))
+        for number, files in enumerate(split_files(structures, shards) if shards > 1 else [], 1):
+            if files:
+                run.notes[Path(manifests[number - 1])] = manifest_text(files)
+                parts.append(number)
+        return Sizes(domains, shards, search_shards, domains_in(reference), residues), parts

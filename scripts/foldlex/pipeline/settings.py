@@ -1,7 +1,7 @@
 """Overlay the user's settings on the defaults, and check them before any job starts."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,7 @@ Config = dict[str, Any]
 
 def load_settings(given: Mapping[str, Any], root: Path) -> Config:
     """Every setting, with absolute input paths; ``example`` says whether they are the example's."""
-    defaults, schema, example = (
-        yaml.safe_load((root / "config" / f"{name}.yaml").read_bytes())
-        for name in ("config", "schema", "example")
-    )
+    defaults, schema, example = (_read(root, name) for name in ("config", "schema", "example"))
     config = _overlay(defaults, given, schema, "")
     for error in jsonschema.Draft202012Validator(schema).iter_errors(config):
         raise InputError(f"setting {'.'.join(map(str, error.path))}: {error.message}")
@@ -44,15 +41,21 @@ def load_settings(given: Mapping[str, Any], root: Path) -> Config:
     return _with_absolute_paths(config, schema, base, "")
 
 
-def named_paths(config: Config, root: Path) -> Iterator[Path]:
-    """Every file and folder that the settings tell a job to read."""
-    schema = yaml.safe_load((root / "config" / "schema.yaml").read_bytes())
-    pending = [(config, schema)]
-    for value, rule in pending:
+def named_paths(config: Config, root: Path) -> dict[str, list[Path]]:
+    """Every file and folder that the settings tell a job to read, by its setting."""
+    paths: dict[str, list[Path]] = {}
+    pending = [("", config, _read(root, "schema"))]
+    for name, value, rule in pending:
         if isinstance(value, dict):
-            pending += [(value[key], rule["properties"][key]) for key in value]
+            pending += [(f"{name}.{key}", value[key], rule["properties"][key]) for key in value]
         elif value and _path_format(rule):
-            yield from map(Path, as_list(value))
+            paths[name[1:]] = list(map(Path, as_list(value)))
+    return paths
+
+
+def _read(root: Path, name: str) -> Config:
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return yaml.load((root / "config" / f"{name}.yaml").read_bytes(), loader)
 
 
 def as_list(value: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """``foldlex run``, and the step that only the workflow needs."""
 
 import os
+from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ OTHER_INPUTS = ("ids", "labels", "reference", "sequences", "positives", "negativ
 @click.option(
     "-c", "--cores", "--threads", metavar="N", default="all", help="Cores to use, or 'all'."
 )
+@click.option("--slurm", is_flag=True, help="Send the large jobs to a Slurm cluster.")
 @click.option("--example", is_flag=True, help="Run the offline example, with no INPUT.")
 @click.option("--ids", type=options.EXISTING_FILE, help="File that lists ids to download.")
 @click.option("--labels", type=options.EXISTING_FILE, help="Table of id and label.")
@@ -34,13 +36,15 @@ OTHER_INPUTS = ("ids", "labels", "reference", "sequences", "positives", "negativ
 @click.option("--negatives", type=options.EXISTING_FILE, help="FASTA file to tell those from.")
 @lff_options.codebook
 @structure_options.narrowing
-def run(words: tuple[str, ...], output: Path, cores: str, example: bool, **given: Any) -> None:
+def run(
+    words: tuple[str, ...], output: Path, cores: str, slurm: bool, example: bool, **given: Any
+) -> None:
     """Run the whole workflow into a results folder.
 
     Any other option goes to Snakemake and must come after the INPUTs: for example -n,
     --configfile FILE, or --config 'codebook={patterns: 400}'.
     """
-    from foldlex.pipeline.launch import snakemake_command
+    from foldlex.pipeline.launch import SLURM_PROFILE, snakemake_command
 
     inputs = list(takewhile(lambda word: not word.startswith("-"), words))
     for word in inputs:
@@ -50,6 +54,8 @@ def run(words: tuple[str, ...], output: Path, cores: str, example: bool, **given
         raise click.UsageError("--example takes no input")
     if not (example or words or others):
         raise click.UsageError("name an INPUT, or give --example")
+    if slurm and not find_spec("snakemake_executor_plugin_slurm"):
+        raise click.UsageError("--slurm needs the extra of that name: pip install 'foldlex[slurm]'")
     settings = {
         "structures": inputs,
         **others,
@@ -60,7 +66,7 @@ def run(words: tuple[str, ...], output: Path, cores: str, example: bool, **given
         output,
         {"example": example, **{name: value for name, value in settings.items() if value}},
         None if cores == "all" else click.IntRange(min=1)(cores),
-        words[len(inputs) :],
+        [*[f"--profile={SLURM_PROFILE}"] * slurm, *words[len(inputs) :]],
     )
     os.execv(command[0], command)
 

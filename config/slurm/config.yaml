@@ -1,0 +1,7 @@
+# `snakemake --profile config/slurm`, or `foldlex run --slurm`. See docs/cluster.md.
+executor: slurm
+jobs: 100
+local-cores: 2 # For the small steps, which run where Snakemake does.
+retries: 2 # Each with twice the memory and time.
+keep-going: true
+latency-wait: 60

@@ -1,0 +1,98 @@
+"""What the main process does to the results folder before, at the start and at the end of a run."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from foldlex.pipeline import record
+from foldlex.pipeline.reruns import files_of, outdated_files, recipe_of
+from foldlex.pipeline.results import EARLIER, WORK, ResultsFolder, write_if_different
+from foldlex.pipeline.settings import Config
+from foldlex.structures.listing import list_input_files
+
+
+class Run:
+    def __init__(self, folder: Path, config: Config, inputs: Mapping[str, list[Path]]) -> None:
+        self._folder = ResultsFolder(folder, (path for paths in inputs.values() for path in paths))
+        self._config = config
+        self.listed = {key: list_input_files(paths) for key, paths in inputs.items()}
+        self.notes: dict[Path, str] = {}  # Work files to write before Snakemake plans its jobs.
+        self.caches: list[Path] = []
+        self.sign = folder / WORK / "all.done"
+        self._settings_file = folder / record.SETTINGS
+        self._records = [folder / record.INPUTS, folder / record.PROVENANCE]  # Of a finished run.
+        self._rules: list[Any] = []
+        self._outputs: list[Path] = []
+        self._logs: list[Path] = []
+
+    def prepare(self, rules: Mapping[Path, Any]) -> bool:
+        """See that no user's file is in the way, and write the notes. A dry run does this too.
+
+        `rules` are keyed by the files for their recipes. Returns whether `start` and `finish`
+        have work to do even if no job has; Snakemake would then not call them by itself.
+        """
+        self._rules = list(rules.values())
+        self._outputs = [file for rule in self._rules for file in files_of(rule.output)]
+        self._logs = [file for rule in self._rules for file in files_of(rule.log)]
+        self.notes |= {path: recipe_of(rule, self._folder.path) for path, rule in rules.items()}
+        self._folder.check(self._wanted())
+        self._folder.claim([*self.notes, self.sign])
+        for path, text in self.notes.items():
+            write_if_different(path, text)
+        self.notes = dict.fromkeys(self.notes, "")  # A manifest may be large.
+        self.sign.unlink(missing_ok=True)
+        return (
+            not all(path.is_file() for path in (*self._records, self._settings_file))
+            or self._settings_file.read_bytes()
+            != self._settings().encode(errors="backslashreplace")
+            or any(map(self._folder.is_result, self._folder.leftovers(self._wanted())))
+        )
+
+    def start(self, workflow: Any) -> None:
+        """Take away what is out of date first, so that a run that fails leaves nothing stale."""
+        folder, is_example = self._folder, self._config["example"]
+        if is_example:
+            _say("No input is named, so this is the example.")
+        if not self._records[-1].exists():
+            folder.sweep()
+        outdated = set() if workflow.touch else outdated_files(self._rules, workflow.dag)
+        jobs = list(workflow.dag.needrun_jobs())
+        written = {Path(file) for job in jobs for file in job.output}
+        folder.set_aside(self._records)  # The settings stay: they may be the --configfile.
+        moved = folder.set_aside(
+            {*filter(folder.is_result, outdated), *folder.leftovers(self._wanted())}
+        )
+        if names := [str(path.relative_to(folder.path)) for path in moved if path not in written]:
+            _say(f"Out of date or no longer asked for, and moved to {EARLIER}/: {', '.join(names)}")
+        logs = [
+            Path(f"{log}{end}") for job in jobs for log in job.log for end in ("", record.COSTS)
+        ]
+        folder.claim(
+            [*written, *logs, *self.caches, *self._records, self._settings_file], is_example
+        )
+        write_if_different(self._settings_file, self._settings())
+
+    def finish(self) -> None:
+        folder = self._folder.path
+        results = [path for path in self._outputs if self._folder.is_result(path) and path.exists()]
+        listed = dict(self.listed)
+        if self._config["ids"] and (folder / "downloads").is_dir():
+            listed["downloads"] = list_input_files((folder / "downloads").absolute())
+        texts = record.inputs_text(listed), record.provenance_text(folder, results, self._logs)
+        for path, text in zip(self._records, texts, strict=True):
+            write_if_different(path, text)
+        self._folder.drop_replaced()
+        _say(f"The results are in {folder.resolve()}")
+
+    def _settings(self) -> str:
+        return record.settings_text(self._config)
+
+    def _wanted(self) -> set[Path]:
+        costs = (Path(f"{log}{record.COSTS}") for log in self._logs)
+        others = (*self.notes, *self.caches, *self._records, self._settings_file, self.sign)
+        return {*self._outputs, *self._logs, *costs, *others}
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
