@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from foldlex.errors import InputError
 from foldlex.files.sheets import read_sheet
+from foldlex.structures.listing import SUFFIX_IN_AN_ID
 
 if TYPE_CHECKING:
     from foldlex.structures.collection import Structures
@@ -26,7 +27,6 @@ COLUMNS = {
               "fold", "group", "class", "annotation"),
 }  # fmt: skip
 _NO_LABEL = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
-_FORMAT_SUFFIX = re.compile(r"\.(pdb\d*|ent|b?cif|mmcif)(\.gz)?(?=$|_)", re.IGNORECASE)
 
 # Each scheme's codes, and how many of a code's parts name each level.
 _HIERARCHIES = {
@@ -206,7 +206,7 @@ def _scheme_of(labels: list[str], rows: list[int]) -> str:
 
 
 def _loosely(id_: str) -> str:
-    return _FORMAT_SUFFIX.sub("", id_).casefold()
+    return SUFFIX_IN_AN_ID.sub("", id_).casefold()
 
 
 def _by_unique_key(ids: Sequence[str], places: list[int]) -> dict[str, int]:

@@ -4,7 +4,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -37,11 +37,36 @@ def thread_map(
     BLAS gets one thread in each worker, so results do not depend on the number of threads.
     """
     workers = thread_count(threads)
-    pending: deque[Future[Result]] = deque()
     with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 4 * workers:
-                yield pending.popleft().result()
-        while pending:
+        yield from pool_map(function, items, pool, workers)
+
+
+def pool_map(
+    function: Callable[[Item], Result], items: Iterable[Item], pool: Executor, workers: int
+) -> Iterator[Result]:
+    """`pool.map`, which would take in every item before it gave the first result."""
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        pending.append(pool.submit(function, item))
+        if len(pending) > 4 * workers:
             yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def batches_of(
+    items: Iterable[Item], size: Callable[[Item], int], full: int
+) -> Iterator[list[Item]]:
+    """Consecutive items, as many at a time as make their sizes add up to `full`.
+
+    >>> list(batches_of(["ab", "cd", "e"], len, 3))
+    [['ab', 'cd'], ['e']]
+    """
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        if (total := total + size(item)) >= full:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

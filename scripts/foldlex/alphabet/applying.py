@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from foldlex.alphabet.indexing import rewrite
 from foldlex.alphabet.tree import Tree, find_leaves
 from foldlex.errors import InputError
+from foldlex.parallel import batches_of
 from foldlex.sequences.fasta import Record
 
 PARTS = ("auto", "whole", "start", "end", "windows")
@@ -26,7 +27,7 @@ def prediction_rows(
     """Batches of rows: each positive stretch of a sequence, or one row to say it has none."""
     if part not in PARTS:
         raise InputError(f"part must be one of {', '.join(PARTS)}")
-    for batch in _batches(records):
+    for batch in batches_of(records, lambda record: len(record.sequence), BATCH_RESIDUES):
         indexed = rewrite([record.sequence for record in batch], indexing)
         windows = [_windows(record, facts, part) for record in batch]
         pieces = [
@@ -55,18 +56,6 @@ def prediction_rows(
                 )
             first += len(starts)
         yield rows
-
-
-def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
-    batch, residues = [], 0
-    for record in records:
-        batch.append(record)
-        residues += len(record.sequence)
-        if residues >= BATCH_RESIDUES:
-            yield batch
-            batch, residues = [], 0
-    if batch:
-        yield batch
 
 
 def _windows(record: Record, facts: Mapping[str, Any], part: str) -> tuple[range, int]:

@@ -10,14 +10,16 @@ import numpy as np
 from foldlex.alphabet.evaluation import accuracy_of, accuracy_of_length, held_out_calls
 from foldlex.alphabet.indexing import characteristic_names, groups, overlap, rewrite
 from foldlex.alphabet.layout import LETTERS, lay_out
-from foldlex.alphabet.model import Alphabet, Sequences, as_records
+from foldlex.alphabet.model import Alphabet
 from foldlex.alphabet.patterns import motif
 from foldlex.alphabet.recipe import Learnt, Settings, learn_indexings
 from foldlex.alphabet.sets import Sets, disjoint_sets, draw_folds
-from foldlex.alphabet.tables import KINDS, table_of
+from foldlex.alphabet.tables import KINDS
 from foldlex.alphabet.tree import Tree, grow_tree, positive_share
+from foldlex.files.rows import table_of
 from foldlex.kernels.ward import Merges
 from foldlex.sequences.residues import AMINO_ACIDS
+from foldlex.sequences.sources import Sequences, as_records
 
 logger = logging.getLogger(__name__)
 

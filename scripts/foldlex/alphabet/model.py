@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,40 +14,16 @@ from foldlex.alphabet.applying import prediction_rows
 from foldlex.alphabet.dendrogram import dendrogram_svg
 from foldlex.alphabet.experiments import DENDROGRAM, SUMMARY
 from foldlex.alphabet.summary import summary_text
-from foldlex.alphabet.tables import KINDS, PREDICTIONS, table_of
+from foldlex.alphabet.tables import KINDS, PREDICTIONS
 from foldlex.alphabet.tree import Node
 from foldlex.errors import InputError
 from foldlex.files.atomic import atomic_path
+from foldlex.files.rows import table_of
 from foldlex.files.tables import read_table, write_table
-from foldlex.sequences.fasta import Record, checked_records, read_fasta
+from foldlex.sequences.sources import Sequences, as_records
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Sequences: TypeAlias = (
-    "Path | str | Iterable[str] | Iterable[tuple[str, str]] | Mapping[str, str] | pd.DataFrame"
-)
-
-
-def as_records(sequences: Any, name: str) -> Iterator[Record]:
-    """Checked records from any form of `Sequences`; bare sequences are numbered."""
-    if isinstance(sequences, Path | str):
-        return read_fasta(sequences)
-    if hasattr(sequences, "columns"):
-        if not {"id", "sequence"} <= set(sequences.columns):
-            raise InputError(f"the {name} need the columns 'id' and 'sequence'")
-        sequences = zip(sequences["id"], sequences["sequence"], strict=True)
-    elif isinstance(sequences, Mapping):
-        sequences = sequences.items()
-
-    def pairs() -> Iterator[tuple[str, str]]:
-        for number, item in enumerate(sequences, 1):
-            key, text = item if isinstance(item, tuple | list) else (f"{name}_{number}", item)
-            if not isinstance(text, str):
-                raise InputError(f"{name}: {key!r} is not a sequence of letters")
-            yield str(key), text
-
-    return checked_records(pairs(), name)
 
 
 def _frame(name: str, meaning: str) -> Any:

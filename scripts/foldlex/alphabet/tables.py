@@ -1,12 +1,6 @@
 """The tables of an alphabet experiment."""
 
-import io
-import json
-from collections.abc import Iterable, Mapping
-from typing import Any
-
 import pyarrow as pa
-import pyarrow.json
 
 from foldlex.files.tables import TableKind
 
@@ -62,13 +56,3 @@ PREDICTIONS = _kind(
     windows=_COUNT,
     indexed=_TEXT,
 )
-
-
-def table_of(rows: Iterable[Mapping[str, Any]], kind: TableKind) -> pa.Table:
-    """Rows as a table; absent cells are null. By way of JSON, Arrow does not import pandas."""
-    text = "\n".join(map(json.dumps, rows)).encode()
-    return pyarrow.json.read_json(
-        io.BytesIO(text or b"{}"),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 2),
-        pyarrow.json.ParseOptions(explicit_schema=kind.schema),
-    ).slice(0, None if text else 0)

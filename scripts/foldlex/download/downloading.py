@@ -2,8 +2,8 @@
 
 import logging
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -19,11 +19,12 @@ from foldlex.download.ids import Request, read_requests, short_pdb_id, why_not_a
 from foldlex.download.services import PUBLIC, Services
 from foldlex.download.sets import domain_set
 from foldlex.errors import InputError
-from foldlex.files.columns import text_column
+from foldlex.files.columns import text_table
 from foldlex.files.sheets import read_sheet
 from foldlex.files.tables import TableKind, check_table_path, write_table
 from foldlex.parallel import progress, thread_map
 from foldlex.structures.listing import Inputs, PathLike
+from foldlex.structures.skips import count_causes
 
 log = logging.getLogger(__name__)
 
@@ -89,8 +90,8 @@ def download_structures(
         found = {domain: label for each in placed for domain, label in each.labels.items()}
         result = Downloads(
             [folder / each.name for each in placed],
-            _table(FAILED, failures),
-            _table(LABELS, sorted(found.items())),
+            text_table(failures, FAILED.schema),
+            text_table(sorted(found.items()), LABELS.schema),
         )
         _write(result.failed, tables["failed"], FAILED, output)
         _report(len(placed), failures, tables["failed"])
@@ -136,7 +137,7 @@ def _with_earlier_labels(labels: pa.Table, output: Folder) -> pa.Table:
     merged: dict[str, str] = {}
     for columns in (earlier, labels.to_pydict()):
         merged.update(zip(columns["id"], columns["label"], strict=True))
-    return _table(LABELS, sorted(merged.items()))
+    return text_table(sorted(merged.items()), LABELS.schema)
 
 
 def _file_name(request: Request) -> str:
@@ -193,11 +194,6 @@ def _fetch_entry(
             yield Failure(request.given, error.cause, str(error))
 
 
-def _table(kind: TableKind, rows: Sequence[Sequence[str]]) -> pa.Table:
-    columns = [text_column([row[i] for row in rows]) for i in range(len(kind.schema))]
-    return pa.Table.from_arrays(columns, schema=kind.schema)
-
-
 def _remove_unwanted(output: Folder, wanted: set[str]) -> None:
     if removed := output.remove_all_but(wanted):
         log.warning(
@@ -207,8 +203,7 @@ def _remove_unwanted(output: Folder, wanted: set[str]) -> None:
 
 
 def _report(succeeded: int, failures: list[Failure], table: Path) -> None:
-    causes = Counter(failure.cause for failure in failures)
-    summary = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
+    summary = count_causes(failures)
     if not succeeded:
         raise InputError(
             f"nothing could be downloaded: {summary}; see {table}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldlex.errors import InputError
-from foldlex.files.sheets import read_sheet
+from foldlex.files.sheets import HEADER_WITHIN, WORKBOOK_SUFFIXES, column_name, read_sheet
 from foldlex.files.tables import PARQUET_SUFFIXES
 from foldlex.files.text import read_text
 from foldlex.structures.listing import Inputs, without_suffixes
@@ -108,10 +108,10 @@ def _is_file(text: str) -> bool:
 
 
 def _read_list(path: Path) -> list[Request]:
-    if path.suffix.lower() in (*PARQUET_SUFFIXES, ".xlsx", ".xls", ".ods"):
+    if path.suffix.lower() in (*PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES):
         return _read_column(path)
     lines = read_text(path).splitlines()
-    if any(_is_header(line) for line in lines[:50]):
+    if any(_is_header(line) for line in lines[:HEADER_WITHIN]):
         with suppress(InputError):  # A title may look like a header; the lines then tell more.
             column = _read_column(path)
             if any(request.service for request in column):
@@ -121,9 +121,7 @@ def _read_list(path: Path) -> list[Request]:
 
 def _is_header(line: str) -> bool:
     """A comment such as "# PDB entries to fetch" is not a header, though it names a column."""
-    cells = [
-        re.sub(r"[\s-]+", "_", cell.strip(' "#').lower()) for cell in re.split("[\t,;|]", line)
-    ]
+    cells = [column_name(cell.strip(' "#')) for cell in re.split("[\t,;|]", line)]
     words = [] if line.lstrip().startswith("#") else line.lower().split()
     return not {"id", *ID_COLUMNS}.isdisjoint(cells) or ("chain" in words[1:2] and len(words) == 2)
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from foldlex.errors import InputError
 from foldlex.evaluation.hit_tables import LOWER_IS_BETTER, read_hits, wanted_columns
 from foldlex.evaluation.measures import Evaluation, measure_hits
+from foldlex.files.rows import table_of
 from foldlex.files.tables import TableKind, write_table
 from foldlex.labels import Labels, LabelSource, as_labels
 
@@ -92,8 +93,8 @@ def summary_rows(result: Evaluation) -> list[tuple[str, str, float, int]]:
 
 
 def write_evaluation(result: Evaluation, path: Path) -> None:
-    columns = list(map(list, zip(*summary_rows(result), strict=True)))
-    write_table(pa.table(columns, schema=EVALUATION.schema), path, EVALUATION)
+    rows = (dict(zip(EVALUATION.schema.names, row, strict=True)) for row in summary_rows(result))
+    write_table(table_of(rows, EVALUATION), path, EVALUATION)
 
 
 def _label_rows(table: pa.Table, labels: Labels) -> list[NDArray[np.int64]]:

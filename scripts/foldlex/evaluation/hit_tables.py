@@ -40,7 +40,9 @@ def read_hits(path: Path, score: str | None = None) -> pa.Table:
         raise InputError(f"{path}: {error}") from error
     columns = read_sheet(path, {"query": (), "target": ()}).columns
     names = wanted_columns(list(columns), score)
-    return pa.table({name: [cell or None for cell in columns[name]] for name in names})
+    return pa.Table.from_arrays(
+        [text_column([cell or None for cell in columns[n]]) for n in names], names
+    )
 
 
 def wanted_columns(names: list[str], score: str | None) -> list[str]:

@@ -68,6 +68,11 @@ def text_column(texts: Sequence[str | None]) -> pa.Array:
     return ragged_column(values, offsets_of(list(map(len, encoded))), valid)
 
 
+def text_table(rows: Sequence[Sequence[str | None]], schema: pa.Schema) -> pa.Table:
+    columns = [text_column([row[i] for row in rows]) for i in range(len(schema))]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
 def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """A list or string column's values end to end, and each row's length (0 for a null).
 

@@ -13,6 +13,7 @@ from foldlex.files.text import read_text
 from foldlex.files.tsv import FORMULA_START
 
 SEPARATORS = "\t,;| "
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
 HEADER_WITHIN = 50  # Lines in which the header is looked for, below any title or comments.
 COMMENT = re.compile(r"#(\s|#|$)")  # "#12" may be an id.
 GUARD = re.compile(f"^'(?={FORMULA_START})")
@@ -42,7 +43,7 @@ def read_sheet(path: Path, required: Wanted, optional: Wanted | None = None) -> 
     if path.suffix.lower() in PARQUET_SUFFIXES:
         table = read_parquet(path)
         values = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        header = [_column_name(name) for name in table.column_names]
+        header = [column_name(name) for name in table.column_names]
         rows = {n: ["" if v is None else str(v) for v in row] for n, row in enumerate(values, 1)}
     else:
         header, rows = _read_delimited(path, required)
@@ -65,7 +66,7 @@ def read_sheet(path: Path, required: Wanted, optional: Wanted | None = None) -> 
     return Sheet(path, columns, list(rows))
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.strip().lstrip("#").strip().lower())
 
 
@@ -74,7 +75,7 @@ def _names_all(header: list[str], required: Wanted) -> bool:
 
 
 def _read_delimited(path: Path, required: Wanted) -> tuple[list[str], dict[int, list[str]]]:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{path} is a workbook; save the sheet as CSV or TSV")
     lines = io.StringIO(read_text(path), newline=None).readlines()
     for number, line in enumerate(lines[:HEADER_WITHIN], 1):
@@ -83,7 +84,7 @@ def _read_delimited(path: Path, required: Wanted) -> tuple[list[str], dict[int, 
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             except csv.Error:  # A cell too long for a name.
                 continue
-            header = [_column_name(cell) for cell in cells]
+            header = [column_name(cell) for cell in cells]
             if _names_all(header, required):
                 return header, _read_rows(path, lines, number, separator, header)
     return [], {}
@@ -100,7 +101,7 @@ def _read_rows(
             first, line = line + 1, header_line + reader.line_num
             if "".join(lines[first - 1 : line]).count('"') % 2 and line > first:
                 raise InputError(f"{path}, line {first}: a quotation mark is never closed")
-            if not any(row) or COMMENT.match(row[0]) or list(map(_column_name, row)) == header:
+            if not any(row) or COMMENT.match(row[0]) or list(map(column_name, row)) == header:
                 continue
             if any(row[len(header) :]):
                 raise InputError(f"{path}, line {line}: more cells than the header has names")

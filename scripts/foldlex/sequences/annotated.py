@@ -6,6 +6,18 @@ SIGNAL, HELIX, STRAND, INSIDE, OUTSIDE = "SMBIO"
 SOLUBLE = "."  # Not in the membrane, on a side that is not stated.
 UNCERTAIN = "U"  # Evidence neither for nor against anything.
 
+# The letters of TMbed, DeepTMHMM, TMHMM and SignalP.
+_SPELLINGS = {
+    SIGNAL: "SsTL",
+    HELIX: "MmHh",
+    STRAND: "Bb",
+    INSIDE: "Ii1",
+    OUTSIDE: "Oo2Pp",
+    SOLUBLE: ".",
+    UNCERTAIN: "Uu",
+}
+LABEL_OF = {letter: label for label, letters in _SPELLINGS.items() for letter in letters}
+
 
 class Region(NamedTuple):
     """A stretch with one label; positions are 1-based and inclusive."""

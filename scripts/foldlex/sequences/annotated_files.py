@@ -10,29 +10,12 @@ from foldlex.files.sheets import read_sheet
 from foldlex.files.text import text_lines
 from foldlex.sequences import uniprot
 from foldlex.sequences.annotated import (
-    HELIX,
-    INSIDE,
-    OUTSIDE,
-    SIGNAL,
-    SOLUBLE,
-    STRAND,
-    UNCERTAIN,
+    LABEL_OF,
     AnnotatedProtein,
     Region,
 )
 from foldlex.sequences.fasta import checked_records
 
-# The letters of TMbed, DeepTMHMM, TMHMM and SignalP.
-_SPELLINGS = {
-    SIGNAL: "SsTL",
-    HELIX: "MmHh",
-    STRAND: "Bb",
-    INSIDE: "Ii1",
-    OUTSIDE: "Oo2Pp",
-    SOLUBLE: ".",
-    UNCERTAIN: "Uu",
-}
-_LABELS = {letter: label for label, letters in _SPELLINGS.items() for letter in letters}
 _RUN = re.compile(r"(.)\1*")
 
 
@@ -80,7 +63,7 @@ def _three_line_proteins(lines: Iterable[str], path: Path) -> Iterator[Annotated
                 " a '>' header, the sequence, and one label a residue (plain FASTA has no labels)"
             )
         name = header[1:].split()[0]
-        if odd := sorted(set(labels) - set(_LABELS)):
+        if odd := sorted(set(labels) - set(LABEL_OF)):
             raise InputError(
                 f"{path}: the third line of {name!r} has {odd[0]!r}, which is not a label"
                 " (plain FASTA has no labels)"
@@ -92,6 +75,6 @@ def _three_line_proteins(lines: Iterable[str], path: Path) -> Iterator[Annotated
             )
         # Runs are found before spellings are merged, so that touching helices (HHhh) stay two.
         runs = (
-            Region(_LABELS[run[1]], run.start() + 1, run.end()) for run in _RUN.finditer(labels)
+            Region(LABEL_OF[run[1]], run.start() + 1, run.end()) for run in _RUN.finditer(labels)
         )
         yield AnnotatedProtein(name, sequence, tuple(runs))

@@ -1,8 +1,7 @@
 """Read structure files and tar archives, in worker processes when there are many."""
 
 import sys
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from foldlex.files.columns import offsets_of
-from foldlex.parallel import progress, thread_count
+from foldlex.parallel import batches_of, pool_map, progress, thread_count
 from foldlex.structures.chains import Chain, protein_chains
 from foldlex.structures.limits import check_size
 from foldlex.structures.listing import InputFile, Kind, without_suffixes
@@ -20,7 +19,7 @@ from foldlex.structures.residues import NO_INSERTION, Residues
 from foldlex.structures.skips import Cause, Skip, UnusableFile
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from concurrent.futures import Executor
 
     from foldlex.structures.archives import Packed
 
@@ -62,21 +61,16 @@ def _run_tasks(
     files: list[InputFile], is_excluded: Exclusion, threads: int | None
 ) -> Iterator[Part]:
     total = None if any(file.kind is Kind.ARCHIVE for file in files) else len(files)
-    tasks = _tasks(progress(_jobs(files, is_excluded), "Reading", total))
+    jobs = progress(_jobs(files, is_excluded), "Reading", total)
+    tasks = batches_of(jobs, lambda job: max(job.size, BYTES_A_TASK // FILES_A_TASK), BYTES_A_TASK)
     first = list(islice(tasks, FEWEST_TASKS_FOR_WORKERS))
     workers = min(thread_count(threads), total or sys.maxsize)
     pool = _worker_pool(workers) if workers > 1 and len(first) == FEWEST_TASKS_FOR_WORKERS else None
     if pool is None:
         yield from map(_read_task, chain(first, tasks))
         return
-    pending: deque[Future[Part]] = deque()
     with pool:
-        for task in chain(first, tasks):
-            pending.append(pool.submit(_read_task, task))
-            if len(pending) > 4 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool_map(_read_task, chain(first, tasks), pool, workers)
 
 
 def _worker_pool(workers: int) -> "Executor | None":
@@ -92,19 +86,6 @@ def _worker_pool(workers: int) -> "Executor | None":
     from joblib.externals import loky
 
     return loky.ProcessPoolExecutor(workers)
-
-
-def _tasks(jobs: Iterable[Job]) -> Iterator[list[Job]]:
-    task: list[Job] = []
-    size = 0
-    for job in jobs:
-        task.append(job)
-        size += job.size
-        if len(task) == FILES_A_TASK or size > BYTES_A_TASK:
-            yield task
-            task, size = [], 0
-    if task:
-        yield task
 
 
 def _source(relative: str, path: str, place: int = 0) -> Source:

@@ -15,7 +15,9 @@ INDEX_MARKER = "foldlex-index.json"
 RESULTS_MARKER = ".foldlex-results"
 
 _COMPRESSED = r"(\.(gz|bz2|xz))?"
-STRUCTURE_SUFFIX = re.compile(rf"(\.(pdb\d*|ent|cif|mmcif|pdbx|bcif))?{_COMPRESSED}$", re.I)
+_FORMAT = r"\.(pdb\d*|ent|cif|mmcif|pdbx|bcif)"
+STRUCTURE_SUFFIX = re.compile(rf"({_FORMAT})?{_COMPRESSED}$", re.I)
+SUFFIX_IN_AN_ID = re.compile(rf"{_FORMAT}{_COMPRESSED}(?=$|_)", re.I)  # As in 1abc.pdb_A.
 ARCHIVE_SUFFIX = re.compile(rf"\.(tar{_COMPRESSED}|tgz|tbz2?|txz)$", re.I)
 TABLE_SUFFIX = re.compile(r"\.(parquet|pq)$", re.I)
 UNSUPPORTED_SUFFIX = re.compile(rf"\.(mmtf|gro|pqr|pdbqt|mae|fcz|zip|7z|zst|z){_COMPRESSED}$", re.I)

@@ -16,6 +16,7 @@ from foldlex.files.columns import (
     ragged_column,
     ragged_values,
     text_column,
+    text_table,
 )
 from foldlex.files.tables import TableKind
 from foldlex.structures.confidence import masked_residues
@@ -46,8 +47,7 @@ SKIPPED = TableKind("skipped", pa.schema([(name, pa.string()) for name in Skip._
 
 
 def skipped_table(skips: Sequence[Skip]) -> pa.Table:
-    columns = [text_column([skip[i] for skip in skips]) for i in range(len(Skip._fields))]
-    return pa.Table.from_arrays(columns, schema=SKIPPED.schema)
+    return text_table(skips, SKIPPED.schema)
 
 
 def structures_table(batch: Batch) -> pa.Table:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Cause(StrEnum):
@@ -36,8 +36,9 @@ class UnusableFile(Exception):
         self.cause = cause
 
 
-def count_causes(skips: Iterable[Skip]) -> str:
-    """
+def count_causes(skips: Iterable[Any]) -> str:
+    """Of anything that has a `cause`.
+
     >>> count_causes([Skip("a", None, "damaged", ""), Skip("b", None, "damaged", "")])
     '2 damaged'
     """

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from foldlex.errors import InputError
-from foldlex.sequences.fasta import Record, checked_records, read_fasta
+from foldlex.sequences.fasta import Record, read_fasta
+from foldlex.sequences.sources import as_records
 from foldlex.structures.listing import kind_of
 
 Proteins = str | os.PathLike | Iterable[Any]
@@ -20,26 +21,14 @@ def read_proteins(proteins: Proteins, **narrowing: Any) -> Iterator[Record]:
     if isinstance(proteins, str | os.PathLike):
         return _from_paths([Path(proteins)], narrowing)
     if hasattr(proteins, "skipped"):
-        return _checked(_chains(proteins), "the structures")
-    if isinstance(proteins, Mapping):
-        return _checked(proteins.items(), "the sequences")
-    if hasattr(proteins, "columns"):
-        frame: Any = proteins
-        if not {"id", "sequence"} <= set(frame.columns):
-            raise InputError("a table of proteins needs the columns id and sequence")
-        return _checked(zip(frame["id"], frame["sequence"], strict=True), "the table")
+        return as_records(_chains(proteins), "structures")
+    if isinstance(proteins, Mapping) or hasattr(proteins, "columns"):
+        return as_records(proteins)
     items = iter(proteins)
     first = next(items, None)
     if isinstance(first, str | os.PathLike):
         return _from_paths([Path(path) for path in (first, *items)], narrowing)
-    return _checked(chain([] if first is None else [first], items), "the sequences")
-
-
-def _checked(pairs: Iterable[tuple[Any, Any]], source: str) -> Iterator[Record]:
-    def as_text(sequence: Any) -> str:
-        return "" if sequence is None or isinstance(sequence, float) else str(sequence)  # NaN
-
-    return checked_records(((str(name), as_text(text)) for name, text in pairs), source)
+    return as_records(chain([] if first is None else [first], items))
 
 
 def _chains(structures: Any) -> Iterator[tuple[str, str]]:
@@ -63,7 +52,7 @@ def _from_paths(paths: list[Path], narrowing: dict[str, Any]) -> Iterator[Record
         raise InputError("chains, exclusions and domains narrow structures, and the input is FASTA")
     if len(paths) == 1 and not structures:
         return read_fasta(paths[0])
-    return _checked(chain.from_iterable(sources), "the inputs")
+    return as_records(chain.from_iterable(sources), "inputs")
 
 
 def _holds_structures(path: Path) -> bool:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from foldlex.files.atomic import atomic_path
 from foldlex.files.tables import TableKind, table_writer
-from foldlex.parallel import progress, thread_map
+from foldlex.parallel import batches_of, progress, thread_map
 from foldlex.sequences.fasta import Record
 from foldlex.topology.decoding import decode
 from foldlex.topology.formats import FORMATS, label_lines
@@ -69,7 +69,11 @@ def predict_batches(
 ) -> Iterator[Regions]:
     """The predictions for `records`, in order, a few hundred proteins at a time."""
     loaded = _loaded(model)
-    batches = _batches(progress(records, "proteins"))
+    batches = batches_of(
+        progress(records, "proteins"),
+        lambda record: max(len(record.sequence), HEAD),
+        BATCH_RESIDUES,
+    )
     return thread_map(lambda batch: find_regions(decode(batch, loaded)), batches, threads)
 
 
@@ -131,16 +135,3 @@ class _RowGroups:
 
 def _loaded(model: Model) -> TopologyModel:
     return model if isinstance(model, TopologyModel) else load_model(model)
-
-
-def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
-    batch: list[Record] = []
-    size = 0
-    for record in records:
-        batch.append(record)
-        size += max(len(record.sequence), HEAD)
-        if size >= BATCH_RESIDUES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

@@ -125,10 +125,10 @@ def summary_table(regions: Regions) -> pa.Table:
         number_column((found.stops - found.starts).astype(np.int32)),
         text_column(regions.classes),
         number_column(regions.helices.astype(np.int32)),
-        _only(found.signal_ends > 0, number_column(found.signal_ends.astype(np.int32))),
+        number_column(found.signal_ends.astype(np.int32), found.signal_ends > 0),
         text_column([sides[form[:1]] for form in regions.short_forms]),
         _shares(found.p_signal),
-        _only(found.signal_ends > 0, _shares(at_end)),
+        _shares(at_end, found.signal_ends > 0),
         _shares(found.p_helix),
         text_column([form or None for form in regions.short_forms]),
     ]
@@ -142,11 +142,5 @@ def _picked(texts: pa.Array, places: NDArray[np.integer]) -> pa.Array:
     return ragged_column(letters[picked], offsets_of(sizes[places]))
 
 
-def _shares(values: NDArray[np.floating]) -> pa.Array:
-    return number_column(values.round(3).astype(np.float32))
-
-
-def _only(valid: NDArray[np.bool_], column: pa.Array) -> pa.Array:
-    """`column`, null where it is not `valid`."""
-    bitmap = pa.py_buffer(np.packbits(valid, bitorder="little"))
-    return pa.Array.from_buffers(column.type, len(column), [bitmap, column.buffers()[1]])
+def _shares(values: NDArray[np.floating], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    return number_column(values.round(3).astype(np.float32), valid)

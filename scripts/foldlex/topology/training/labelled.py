@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from foldlex.errors import InputError
 from foldlex.files.tables import PARQUET_SUFFIXES, read_parquet
+from foldlex.sequences.annotated import LABEL_OF
 from foldlex.sequences.annotated_files import read_annotated
 from foldlex.sequences.fasta import checked_records
 
 FOLDS = 4
-_TMBED = str.maketrans("Hhb12io", "MMBIOIO")
 
 
 class Labelled(NamedTuple):
@@ -46,11 +46,11 @@ def read_labelled(path: Path) -> list[Labelled]:
     if any(column.null_count for column in table.columns):
         raise InputError(f"{path} has empty cells")
     rows = table.to_pylist()
-    records = checked_records(((str(row["id"]), row["sequence"]) for row in rows), str(path))
+    records = checked_records(((str(row["id"]), str(row["sequence"])) for row in rows), str(path))
     proteins = []
     for row, (name, sequence) in zip(rows, records, strict=True):
-        labels = row["labels"].translate(_TMBED)
-        if len(labels) != len(sequence) or not re.fullmatch("[SMBIO.U]+", labels):
+        labels = "".join(LABEL_OF.get(letter, "?") for letter in str(row["labels"]))
+        if len(labels) != len(sequence) or "?" in labels:
             raise InputError(f"{path}: {name!r} needs one of S, M, B, I, O, . or U a residue")
         proteins.append(Labelled(name, sequence, labels, row.get("fold", _fold(sequence))))
     return proteins

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from foldlex.files.rows import table_of
 from foldlex.files.tables import TableKind
 from foldlex.sequences.fasta import Record
 from foldlex.topology.formats import label_lines
@@ -53,7 +54,7 @@ def measure(known: Sequence[Labelled], predicted: Sequence[str]) -> pa.Table:
     rows += [
         (name, sum(hits) / len(hits) if hits else None, len(hits)) for name, hits in rights.items()
     ]
-    return pa.table(list(map(list, zip(*rows, strict=True))), schema=MEASURES.schema)
+    return table_of((dict(zip(MEASURES.schema.names, row, strict=True)) for row in rows), MEASURES)
 
 
 def _all_overlap(true: list[tuple[int, int]], found: list[tuple[int, int]]) -> bool:
