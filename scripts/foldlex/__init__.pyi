@@ -36,8 +36,8 @@ from .lff.similarity import similarity_matrix as similarity_matrix
 from .search.classifying import classify_structures as classify_structures
 from .search.comparing import Comparison as Comparison
 from .search.comparing import compare_structures as compare_structures
-from .search.index import build_index as build_index
 from .search.index import open_index as open_index
+from .search.indexing import build_index as build_index
 from .search.library import Library as Library
 from .search.model import Model as Model
 from .search.model import load_model as load_model

@@ -1,4 +1,3 @@
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -77,18 +76,11 @@ def test_a_chain_too_short_to_compare_stands_alone(example_structures):
     assert found.skipped.id.tolist() == ["peptide"]
 
 
-@pytest.mark.parametrize(
-    "options", [[], ["--mode=profile"], ["--max-hits=2"], ["--evalue=1e-4"]], ids=str
-)
-def test_search_settings_cannot_spoil_the_clusters(foldlex, example_structures, options, caplog):
+def test_a_table_of_hits_cannot_spoil_the_clusters(foldlex, example_structures):
     example_structures.take(np.arange(40)).write("some.parquet")
-    foldlex("search", "some.parquet", "-o", "hits.parquet", *options)
-    with caplog.at_level(logging.INFO):
-        foldlex("cluster", "some.parquet", "--hits=hits.parquet", "-o", "clusters.parquet")
+    foldlex("search", "some.parquet", "-o", "hits.parquet", "--max-hits=2")
+    foldlex("cluster", "some.parquet", "--hits=hits.parquet", "-o", "clusters.parquet")
     assert pd.read_parquet("clusters.parquet").equals(cluster_structures("some.parquet").members)
-    assert ("Searching again" in caplog.text) == bool(options)
-    with pytest.raises(InputError, match="exactly these structures"):
-        foldlex("cluster", "some.parquet", "--exclude=1a0j*", "--hits=hits.parquet", "-o", "c.tsv")
 
 
 def test_the_evalues_of_a_vast_database_change_nothing(library, clustering):

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +16,8 @@ from foldlex import (
     read_structures,
     search_structures,
 )
-from foldlex.search import encoding
+from foldlex.search import encoding, indexing, store
+from foldlex.structures import from_files
 
 
 @pytest.fixture
@@ -104,6 +107,55 @@ def test_a_later_format_is_neither_read_nor_overwritten(first, tmp_path):
     for use in (open_index, lambda folder: build_index(first(1), folder)):
         with pytest.raises(InputError, match="later foldlex"):
             use(tmp_path)
+
+
+def test_an_earlier_format_is_refused_and_then_rebuilt(first, tmp_path):
+    earlier = ["structures-0123456789abcdef.parquet", f"store/{'0' * 16}-{'1' * 16}.arrow"]
+    first(3).write(tmp_path / earlier[0])
+    (tmp_path / "store").mkdir()
+    (tmp_path / earlier[1]).touch()
+    record = {"format": 1, "model": load_model().id, "structures": earlier[0]}
+    (tmp_path / "foldlex-index.json").write_text(json.dumps(record))
+    with pytest.raises(InputError, match="earlier foldlex"):
+        open_index(tmp_path)
+    assert len(build_index(tmp_path, tmp_path)) == 3
+    assert not any((tmp_path / name).exists() for name in earlier)
+
+
+def test_unchanged_files_are_not_read_again(example_folder, tmp_path, monkeypatch):
+    files, read, original = sorted(example_folder.glob("files/*"))[:4], [], from_files.read_files
+    monkeypatch.setattr(from_files, "read_files", lambda f, *a: read.extend(f) or original(f, *a))
+    (inputs := tmp_path / "inputs").mkdir()
+    for some in (files[:3], files[3:]):
+        for file in some:
+            shutil.copy(file, inputs)
+        index = build_index(inputs, tmp_path / "index")
+    assert len(read) == 4 and index.structures.table.equals(read_structures(inputs).table)
+
+
+def test_encodings_that_were_added_in_parts_are_found(first, tmp_path, encoded):
+    for part in (first(4), first(9), first(2)):
+        indexing.add_encodings([part], tmp_path, load_model(), 1)
+    assert len(encoded) == 9
+    build_index(first(9), tmp_path)
+    assert len(encoded) == 9
+
+
+def test_small_shards_and_abandoned_files_do_not_pile_up(first, tmp_path, monkeypatch, encoded):
+    monkeypatch.setattr(indexing, "MOST_SMALL_SHARDS", 2)
+    build_index(first(1), tmp_path)
+    old, growing = (tmp_path / "store" / f".{name}.partial" for name in "ab")
+    old.touch(), growing.touch(), os.utime(old, (0, 0))
+    for count in range(2, 9):
+        build_index(first(count), tmp_path)
+        assert len(store.shards_in(tmp_path / "store")) <= 3
+    assert len(encoded) == 8 and growing.exists() and not old.exists()
+
+
+def test_an_open_index_outlives_its_files(first, tmp_path):
+    index = build_index(first(6), tmp_path)
+    build_index(first(9).take([7, 8]), tmp_path)
+    pd.testing.assert_frame_equal(search_structures(index).hits, search_structures(first(6)).hits)
 
 
 def test_a_folder_with_other_things_is_left_alone(first, tmp_path):

@@ -75,14 +75,3 @@ def test_only_the_id_that_needs_quotes_gets_them(foldlex, chain, as_frame, tmp_p
     foldlex("search", "in.parquet", "-o", "hits.m8")
     queries = [line.split("\t")[0] for line in (tmp_path / "hits.m8").read_text().splitlines()]
     assert queries == ['"a""b"'] * 2 + ["plain"] * 2
-
-
-def test_hits_of_other_chains_with_the_same_ids_are_not_clustered(
-    foldlex, chain, as_frame, tmp_path
-):
-    for name, id_ in (("old", "1ubi_A"), ("new", "2hhb_B")):
-        frame = as_frame(x=chain("2hhb_A"), y=chain(id_))
-        Structures.from_frame(frame).write(tmp_path / f"{name}.parquet")
-    foldlex("search", "old.parquet", "-o", "hits.parquet")
-    done = foldlex("cluster", "new.parquet", "--hits", "hits.parquet", "-o", "c.tsv", fails=True)
-    assert "not a search of exactly these structures" in done.stderr

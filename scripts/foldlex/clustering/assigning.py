@@ -1,5 +1,6 @@
 """Place new structures in existing clusters, which stay as they are."""
 
+from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +12,7 @@ from foldlex.clustering.chains import Chains
 from foldlex.clustering.families import filled_scores
 from foldlex.clustering.hierarchy import THRESHOLDS, evidence
 from foldlex.clustering.levels import scores_to_representatives
-from foldlex.clustering.links import find_links
+from foldlex.clustering.links import Links
 from foldlex.clustering.memberships import Membership, MemberSource, read_memberships
 from foldlex.clustering.redundancy import Matcher, tasks
 from foldlex.clustering.settings import LEVELS, REDUNDANCY, ClusterSettings
@@ -20,10 +21,10 @@ from foldlex.errors import InputError
 from foldlex.files.columns import number_column, text_column
 from foldlex.kernels.graph import Graph, best_of_each
 from foldlex.parallel import thread_map
-from foldlex.search.encoding import Block
 from foldlex.search.index import Searchable
 from foldlex.search.model import ModelSource
 from foldlex.search.searching import encoded_sides
+from foldlex.search.store import places_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,11 +124,9 @@ def _clusters(given: Membership, old: Chains) -> _Clusters:
 def _by_representatives(
     new: Chains, old: Chains, level: _Clusters, limits: tuple[float, float], threads: int | None
 ) -> Placed:
-    block = Block.concatenate([new.block, old.block.take(level.representatives)])
-    matcher = Matcher(block, new.library.model, limits)
-    items, chosen = np.split(np.arange(len(block)), [len(new)])
-    profiles = matcher.profiles[chosen]
-    parts = thread_map(lambda some: matcher.place(some, chosen, profiles), tasks(items), threads)
+    matcher = Matcher([(new, np.arange(len(new))), (old, level.representatives)], limits)
+    items, chosen = np.split(np.arange(len(matcher.lengths)), [len(new)])
+    parts = thread_map(lambda some: matcher.place(some, chosen), tasks(items), threads)
     place, measures, _ = map(np.concatenate, zip(*parts, strict=True))
     following = matcher.improve(items, chosen, place, measures, threads)
     return place, measures[:, 0], *following
@@ -137,21 +136,20 @@ def _by_links(
     new: Chains, old: Chains, levels: list[_Clusters], threads: int | None
 ) -> list[Placed]:
     """A chain joins the group with the best mean evidence, and with it the groups above."""
-    links, items = find_links(new, old, None, threads), np.arange(len(new))
+    with closing(Links(new, old, threads)) as found_links:
+        links, items = found_links.joined(), np.arange(len(new))
+    query, target = links["query"].astype(np.int64), links["target"]
     calibration = new.library.model.calibration["align"]
-    graph = Graph.from_pairs(len(new) + len(old), links.query, len(new) + links.target, links.score)
+    graph = Graph.from_pairs(len(new) + len(old), query, len(new) + target, links["score"])
     # Each chain is put beside an old one, and so in its clusters: first, beside its own copy.
-    same = np.minimum(np.searchsorted(old.block.keys, new.block.keys), len(old) - 1)
-    beside = np.where(old.block.keys[same] == new.block.keys, same, -1)
+    beside = places_of(new.library.keys[new.members], old.library.keys[old.members])
     placed: list[Placed] = []
     for name, level in zip(LEVELS, levels, strict=True):
         # A fold is too sparse for a mean, so the chain is compared with its superfamilies.
         groups = levels[min(len(placed), 1)]
         values, least = evidence(links, calibration, name), THRESHOLDS[name]
         count = len(groups.numbers)
-        pairs, pair = np.unique(
-            links.query * count + groups.of_item[links.target], return_inverse=True
-        )
+        pairs, pair = np.unique(query * count + groups.of_item[target], return_inverse=True)
         means = np.bincount(pair, values) / np.bincount(groups.of_item)[pairs % count]
         pairs, means = pairs[means > least], means[means > least]
         best = np.r_[groups.representatives[pairs % count], -1][

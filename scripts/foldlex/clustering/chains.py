@@ -36,22 +36,27 @@ class Chains:
         return len(self.members)
 
     @cached_property
-    def block(self) -> Block:
-        """The items' encodings."""
-        return Block.concatenate(self.library.blocks).take(self.library.encoding_of[self.members])
+    def encoding_of(self) -> Rows:
+        """(items,)"""
+        return self.library.encoding_of[self.members]
 
     @cached_property
-    def profiles(self) -> NDArray[np.int8]:
-        """Of whole chains."""
-        return self.block.profiles[self.block.span_offsets[:-1]]
+    def item_of_encoding(self) -> Rows:
+        items = np.full(len(self.library.encodings), -1)
+        items[self.encoding_of] = np.arange(len(self))
+        return items
 
     @cached_property
-    def profile_lengths(self) -> NDArray[np.float32]:
-        return self.block.profile_lengths[self.block.span_offsets[:-1]]
+    def lengths(self) -> Rows:
+        return self.library.lengths[self.encoding_of]
+
+    def encodings(self, items: Rows) -> Block:
+        return self.library.encodings.take(self.encoding_of[items])
 
     @cached_property
     def smallest_domains(self) -> NDArray[np.float64]:
-        return smallest_domains(self.block)
+        shards = self.library.encodings.shards
+        return np.concatenate([smallest_domains(shard.block) for shard in shards])[self.encoding_of]
 
     @cached_property
     def unusable(self) -> list[str]:

@@ -33,14 +33,14 @@ def smallest_domains(block: Block) -> Floats:
     return smallest
 
 
-def covered_in_all(group: Counts, first: Counts, last: Counts, residues: Floats) -> np.ndarray:
-    """How much each group of ranges covers; a range with gaps in its numbers has fewer `residues`.
+def covered_in_all(group: Counts, start: Counts, stop: Counts) -> np.ndarray:
+    """How much each group of ranges covers.
 
-    >>> covered_in_all(*np.array([[0, 1, 10, 10], [0, 6, 20, 15], [1, 3, 9, 4]]).T).tolist()
+    >>> covered_in_all(*np.array([[0, 0, 10], [0, 5, 20], [1, 3, 7]]).T).tolist()
     [20.0, 4.0]
     """
-    order = np.lexsort((first, group))
+    order = np.lexsort((start, group))
     apart = group[order].astype(np.int64) << 32  # So that one running maximum serves every group.
-    start, stop = apart + first[order], apart + last[order] + 1
+    start, stop = apart + start[order], apart + stop[order]
     earlier = np.r_[start[:1], np.maximum.accumulate(stop)[:-1]]
-    return np.bincount(group[order], np.clip(stop - np.maximum(start, earlier), 0, residues[order]))
+    return np.bincount(group[order], np.maximum(stop - np.maximum(start, earlier), 0))

@@ -1,27 +1,30 @@
 """Sort structures into families, superfamilies and folds, or remove their redundancy."""
 
+import logging
 import os
+from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.clustering.chains import Chains
-from foldlex.clustering.hierarchy import evidence, nested_labels
+from foldlex.clustering.hierarchy import evidence_graph, nested_labels
 from foldlex.clustering.levels import Level, linked_level
-from foldlex.clustering.links import Links, find_links, paired_products
+from foldlex.clustering.links import Links
 from foldlex.clustering.recovery import recovered_level
 from foldlex.clustering.redundancy import representative_level, tasks
 from foldlex.clustering.settings import LEVELS, ClusterSettings, Method
 from foldlex.clustering.tables import Clustering
 from foldlex.kernels.graph import Graph, members_of
 from foldlex.parallel import thread_map
+from foldlex.search.candidates import match_blocks
 from foldlex.search.encoding import Block
 from foldlex.search.index import Searchable
-from foldlex.search.matching import match_blocks
 from foldlex.search.model import Model, ModelSource
 from foldlex.search.searching import encoded_sides
+
+log = logging.getLogger(__name__)
 
 Rows = NDArray[np.int64]
 
@@ -41,35 +44,36 @@ def cluster_structures(
 ) -> Clustering:
     """Three nested levels; or, with `min_tm` or `coverage`, members that match a representative.
 
-    `structures` is anything that `search_structures` takes. `hits` names a Parquet table from a
-    search of them against themselves, which saves searching again.
+    `structures` is anything that `search_structures` takes. An index's stored pair scores are
+    used, so `hits` is not needed, and is not read.
     """
     settings = ClusterSettings(method, min_tm, coverage)
+    if hits:
+        log.info("%s is not needed: an index keeps the scores that foldlex score gives it", hits)
     chains = Chains.of(encoded_sides(structures, None, model, threads)[0])
     if settings.limits:
         return chains.tabulate([representative_level(chains, settings.limits, threads)], settings)
-    links = find_links(chains, chains, Path(hits) if hits else None, threads)
-    levels = [
-        _fully_scored(level, chains, threads) for level in _levels(chains, links, method, threads)
-    ]
-    return chains.tabulate(levels, settings)
+    with closing(Links(chains, chains, threads)) as links:
+        levels = _levels(chains, links, method, threads)
+    return chains.tabulate([_fully_scored(level, chains, threads) for level in levels], settings)
 
 
 def _levels(chains: Chains, links: Links, method: Method, threads: int | None) -> list[Level]:
     calibration = chains.library.model.calibration["align"]
-    scores = Graph.from_pairs(len(chains), links.query, links.target, links.score)
-    if method == "linkage":
-        found = zip(LEVELS, nested_labels(len(chains), links, calibration), strict=True)
-        return [linked_level(name, scores, members_of(labels)) for name, labels in found]
+    labels = nested_labels(links, calibration) if method == "linkage" else []
+    scores = links.graph(lambda some: some["score"], whole=False)
+    if labels:
+        found = zip(LEVELS, labels, strict=True)
+        return [linked_level(name, scores, members_of(own)) for name, own in found]
     if method == "addi-s":
-        graphs = (links.whole_graph(len(chains), evidence(links, calibration, x)) for x in SHIFTS)
         return [
-            recovered_level(name, graph, [shift], scores=scores)
-            for (name, shift), graph in zip(SHIFTS.items(), graphs, strict=True)
+            recovered_level(name, evidence_graph(links, calibration, name), [shift], scores=scores)
+            for name, shift in SHIFTS.items()
         ]
-    whole = links.whole_graph(len(chains), np.c_[links.score, np.nan_to_num(links.identity)])
-    score, identity = whole.values.T
-    layers = whole.with_values(np.c_[score, _classic_cosines(chains, whole, threads), identity])
+    whole = links.graph(lambda some: some["score"], whole=True)
+    identity = links.graph(lambda some: np.nan_to_num(some["identity"]), whole=True).values
+    cosines = _classic_cosines(chains, whole, threads)
+    layers = whole.with_values(np.c_[whole.values, cosines, identity])
     names, shifts = zip(*THREE_WAY_SHIFTS.items(), strict=True)
     return [recovered_level(method, layers, shifts, names, scores=scores)]
 
@@ -84,7 +88,11 @@ def _classic_cosines(chains: Chains, graph: Graph, threads: int | None) -> NDArr
     item = {id_: row for row, id_ in enumerate(structures.ids)}
     vectors = np.zeros((len(chains), profiles.values.shape[1]), np.float32)
     vectors[[item[id_] for id_ in profiles.ids]] = unit_rows(profiles.values)
-    return paired_products(vectors, vectors, graph.items, graph.neighbours)
+    cosines = np.empty(len(graph.items), np.float32)
+    for rows in (slice(first, first + 256) for first in range(0, len(cosines), 256)):
+        pairs = vectors[graph.items[rows]], vectors[graph.neighbours[rows]]
+        cosines[rows] = np.einsum("nd,nd->n", *pairs)
+    return cosines
 
 
 def _fully_scored(level: Level, chains: Chains, threads: int | None) -> Level:
@@ -108,7 +116,7 @@ def filled_scores(
     missing = np.flatnonzero(np.isnan(score) & (others >= 0))
 
     def fill(rows: Rows) -> None:
-        pair = queries.block.take(items[rows]), targets.block.take(others[rows[:1]])
+        pair = queries.encodings(items[rows]), targets.encodings(others[rows[:1]])
         score[rows] = _best_scores(*pair, model)
 
     groups = (missing[rows] for rows in members_of(others[missing]) if len(rows))
@@ -118,4 +126,6 @@ def filled_scores(
 
 def _best_scores(chains: Block, other: Block, model: Model) -> NDArray[np.float32]:
     matches = match_blocks(chains, other, model, "align")
-    return matches["score"][matches["copy"] == 0]
+    best, scores = matches[matches["copy"] == 0], np.empty(len(chains), np.float32)
+    scores[best["chain"][:, 0]] = best["score"]
+    return scores

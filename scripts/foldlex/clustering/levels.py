@@ -11,6 +11,7 @@ from foldlex.kernels.graph import Graph, best_of_each
 
 Rows = NDArray[np.int64]
 Floats = NDArray[np.floating]
+_MEMBERS_AT_A_TIME = 256
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,18 @@ def linked_level(name: str, graph: Graph, clusters: Sequence[Rows]) -> Level:
     degrees, inside = np.diff(graph.starts), np.zeros(len(graph), bool)
     sums, counts = np.zeros((2, len(item)))
     for members, first in zip(clusters, offsets_of(sizes), strict=False):
-        if len(members) > 1:
-            links = spans(graph.starts[members], degrees[members])
-            inside[members] = True
-            within, rows = inside[graph.neighbours[links]], slice(first, first + len(members))
-            inside[members] = False
-            row = np.repeat(np.arange(len(members)), degrees[members])
-            sums[rows] = np.bincount(row, within * graph.values[links, 0], len(members))
-            counts[rows] = np.bincount(row, within, len(members))
+        inside[members] = True
+        for at in range(0, len(members) if len(members) > 1 else 0, _MEMBERS_AT_A_TIME):
+            some = members[at : at + _MEMBERS_AT_A_TIME]
+            links = spans(graph.starts[some], degrees[some])
+            within, rows = (
+                inside[graph.neighbours[links]],
+                slice(first + at, first + at + len(some)),
+            )
+            row = np.repeat(np.arange(len(some)), degrees[some])
+            sums[rows] = np.bincount(row, within * graph.values[links, 0], len(some))
+            counts[rows] = np.bincount(row, within, len(some))
+        inside[members] = False
     with np.errstate(invalid="ignore"):
         about = {
             "linked": np.bincount(cluster, counts) / (sizes * (sizes - 1)),

@@ -1,6 +1,6 @@
 """Representatives that every member matches, found without aligning every pair."""
 
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,36 +10,45 @@ from foldlex.clustering.levels import Level
 from foldlex.clustering.settings import REDUNDANCY
 from foldlex.files.columns import counts_of, offsets_of
 from foldlex.kernels.agreement import measure_agreement
-from foldlex.kernels.alignment import align
+from foldlex.kernels.alignment import Points, align
+from foldlex.kernels.byte_products import ByteColumns
 from foldlex.parallel import progress, thread_map
-from foldlex.search.encoding import Block
-from foldlex.search.model import Model
 
 Rows = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
 TRIES = 16  # A chain is aligned with this many representatives at most, the likest first.
 COVERED_WITHIN = 8.0  # Å between aligned residues, once superposed.
-_BATCH, _TASK = 256, 64
+_BATCH, _TASK, _COPIED = 256, 64, 2048
 
 
 class Matcher:
-    """Whole chains of one block against one another."""
+    """Whole chains against one another: some items of each of `parts`, numbered in turn."""
 
-    def __init__(self, block: Block, model: Model, limits: tuple[float, float]) -> None:
-        self.block, self.model, self.limits = block, model, np.array(limits)
+    def __init__(self, parts: Sequence[tuple[Chains, Rows]], limits: tuple[float, float]) -> None:
+        self.model, self.limits = parts[0][0].library.model, np.array(limits)
+        self.lengths = np.concatenate([chains.lengths[items] for chains, items in parts])
+        self.offsets = offsets_of(self.lengths)
+        like = parts[0][0].library.encodings.shards[0].block
+        self.points = Points(
+            *(np.empty_like(a, shape=(self.offsets[-1], *a.shape[1:])) for a in like.points)
+        )
+        self.profiles = np.empty((len(self.lengths), like.profiles.shape[1]), np.int8)
+        self.norms, first = np.empty(len(self.lengths), np.float32), 0
+        # A little at a time, so that the encodings are in memory only once.
+        for block in (c.encodings(some) for c, items in parts for some in tasks(items, _COPIED)):
+            wholes, stop = block.span_offsets[:-1], first + len(block)
+            self.profiles[first:stop] = block.profiles[wholes]
+            self.norms[first:stop] = block.profile_lengths[wholes]
+            for mine, own in zip(self.points, block.points, strict=True):
+                mine[self.offsets[first] : self.offsets[stop]] = own
+            first = stop
 
-    @cached_property
-    def profiles(self) -> Floats:
-        """Whole numbers, so that their products do not depend on the order of summing."""
-        return self.block.profiles[self.block.span_offsets[:-1]].astype(np.float32)
-
-    def likeness(self, items: Rows, others: Rows, profiles: Floats | None = None) -> Floats:
+    def likeness(self, items: Rows, others: Rows) -> Floats:
         """Cosines, or -1 where a search would not align the pair or the lengths rule it out."""
-        norms = self.block.profile_lengths[self.block.span_offsets[:-1]]
-        profiles = self.profiles[others] if profiles is None else profiles
-        cosines = self.profiles[items] @ profiles.T / np.outer(norms[items], norms[others])
-        ratio = self.block.lengths[items, None] / self.block.lengths[others]
+        products = ByteColumns(self.profiles[items]).products(self.profiles, others).T
+        cosines = products / np.outer(self.norms[items], self.norms[others])
+        ratio = self.lengths[items, None] / self.lengths[others]
         possible = np.minimum(ratio, 1 / ratio) >= self.limits.max()
         return np.where(possible & (cosines > self.model.ranking.least_cosine), cosines, -1)
 
@@ -49,14 +58,14 @@ class Matcher:
         The TM-score costs more than the alignment, so unless `every` pair needs one, it is left
         at 0 where the coverage fails.
         """
-        block, scoring = self.block, self.model.scoring
-        runs = block.offsets[np.c_[items, items + 1, others, others + 1]].astype(np.int32)
-        found = align(block.points, block.points, runs, scoring, self.model.substitution)
-        longer = np.maximum(block.lengths[items], block.lengths[others])
+        points, scoring = self.points, self.model.scoring
+        runs = self.offsets[np.c_[items, items + 1, others, others + 1]].astype(np.int32)
+        found = align(points, points, runs, scoring, self.model.substitution)
+        longer = np.maximum(self.lengths[items], self.lengths[others])
         near = found.closeness >= 1 / (1 + (COVERED_WITHIN / scoring.radius) ** 2)
         measures = np.c_[np.zeros(len(items)), counts_of(near, found.offsets) / longer]
         rows, counts = every | (measures[:, 1] >= self.limits[1]), np.diff(found.offsets)
-        moving, fixed = (block.ca[side] for side in found.path[np.repeat(rows, counts)].T)
+        moving, fixed = (points.places[side] for side in found.path[np.repeat(rows, counts)].T)
         lengths = np.c_[longer, longer][rows]
         agreement = measure_agreement(fixed, moving, offsets_of(counts[rows]), lengths)
         measures[rows, 0] = agreement.tm[:, 0].clip(max=1)
@@ -65,11 +74,9 @@ class Matcher:
     def meets(self, measures: NDArray[np.float64]) -> NDArray[np.bool_]:
         return (measures[:, 0] >= self.limits[0]) & (measures[:, 1] >= self.limits[1])
 
-    def place(self, items: Rows, chosen: Rows, profiles: Floats) -> tuple[Rows, np.ndarray, Floats]:
+    def place(self, items: Rows, chosen: Rows) -> tuple[Rows, np.ndarray, Floats]:
         """Which of `chosen` each item matches, or -1; the measures; and the cosines tried."""
-        cosines = np.pad(
-            self.likeness(items, chosen, profiles), ((0, 0), (0, 1)), constant_values=-1
-        )
+        cosines = np.pad(self.likeness(items, chosen), ((0, 0), (0, 1)), constant_values=-1)
         place, measures = np.full(len(items), -1), np.full((len(items), 2), np.nan)
         tried, rows = np.full((len(items), TRIES), -1, np.float32), np.arange(len(items))
         for attempt in range(TRIES):
@@ -91,10 +98,9 @@ class Matcher:
         Changes `place` and `measures`, and returns the runner-up and its TM-score.
         """
         runner_up, next_score = np.full(len(items), -1), np.full(len(items), np.nan, np.float32)
-        profiles = self.profiles[chosen]
 
         def improve_some(rows: Rows) -> None:
-            cosines = self.likeness(items[rows], chosen, profiles)
+            cosines = self.likeness(items[rows], chosen)
             cosines[np.arange(len(chosen)) == place[rows, None]] = -1
             rows, other = (x[cosines.max(axis=1) > -1] for x in (rows, cosines.argmax(axis=1)))
             found = self.measure(items[rows], chosen[other], every=True)
@@ -113,14 +119,14 @@ def tasks(items: Rows, size: int = _TASK) -> list[Rows]:
 
 def representative_level(chains: Chains, limits: tuple[float, float], threads: int | None) -> Level:
     """Longest first, each chain joins a representative that it matches, or becomes one."""
-    matcher, count = Matcher(chains.block, chains.library.model, limits), len(chains)
+    matcher, count = Matcher([(chains, np.arange(len(chains)))], limits), len(chains)
     place, measures = np.full(count, -1), np.ones((count, 2))
-    chosen, profiles, known = np.empty(count, np.int64), np.empty_like(matcher.profiles), 0
+    chosen, known = np.empty(count, np.int64), 0
 
     def against_earlier(items: Rows) -> tuple[Rows, np.ndarray, Floats]:
-        return matcher.place(items, chosen[:known], profiles[:known])
+        return matcher.place(items, chosen[:known])
 
-    batches = tasks(np.argsort(-chains.block.lengths, kind="stable"), _BATCH)
+    batches = tasks(np.argsort(-chains.lengths, kind="stable"), _BATCH)
     for batch in progress(batches, "Choosing representatives"):
         parts = zip(*thread_map(against_earlier, tasks(batch), threads), strict=True)
         place[batch], measures[batch], tried = map(np.concatenate, parts)
@@ -130,7 +136,7 @@ def representative_level(chains: Chains, limits: tuple[float, float], threads: i
             if place[item] >= 0:
                 continue
             place[item], measures[item] = known, 1
-            chosen[known], profiles[known] = item, matcher.profiles[item]
+            chosen[known] = item
             # The rest of the batch try it if it is among the likest that they have seen.
             rows = np.flatnonzero((place[left] < 0) & (cosines[row] > tried.min(axis=1)))
             if len(rows):

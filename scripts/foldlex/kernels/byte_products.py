@@ -20,7 +20,7 @@ Rows = NDArray[np.int64]
 _FOR_THIS_CPU = config.CPU_NAME is None and config.CPU_FEATURES is None and config.ENABLE_AVX
 HAS_VNNI = bool(_FOR_THIS_CPU and binding.get_host_cpu_features().get("avx512vnni"))
 _ROWS, _PANEL = 8, 2 * LANES  # The sums that are held in registers.
-_CACHED_ROWS = 128
+_CACHED_ROWS, _FLOAT_ROWS = 128, 512
 
 
 class ByteColumns:
@@ -36,7 +36,10 @@ class ByteColumns:
         if vectors.shape[1] != self.depth or ((rows < 0) | (rows >= len(vectors))).any():
             raise ValueError("the vectors are of another size, or have no such rows")
         if not self._vnni:
-            return vectors[rows].astype(np.float32) @ self._columns
+            products = np.empty((len(rows), self.count), np.float32)
+            for some in (slice(at, at + _FLOAT_ROWS) for at in range(0, len(rows), _FLOAT_ROWS)):
+                products[some] = vectors[rows[some]].astype(np.float32) @ self._columns
+            return products
         quads = np.ascontiguousarray(vectors).view(np.int32).ravel()
         quads.flags.writeable = False  # As mapped files are, so that one compilation serves both.
         starts = np.zeros(-(-len(rows) // _ROWS) * _ROWS, np.int64)

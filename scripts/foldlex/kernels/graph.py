@@ -1,7 +1,9 @@
 """Symmetric similarities among items, of which only some pairs may be known."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,6 +39,36 @@ class Graph:
             keys, layers = keys[new], np.maximum.reduceat(layers, new)
         starts = np.searchsorted(keys, np.arange(items + 1) * items)
         return cls(starts, (keys % items).astype(np.int32), layers, own)
+
+    @classmethod
+    def from_distinct_pairs(
+        cls, items: int, chunks: Callable[[], Iterable[tuple[Rows, Rows, NDArray[np.floating]]]]
+    ) -> "Graph":
+        """`from_pairs` in a third of the memory, where no pair is listed twice.
+
+        `chunks` gives some pairs and their values at a time, and is called twice.
+        """
+        own, starts = np.full(items, np.nan, np.float32), np.zeros(items + 1, np.int64)
+        for first, second, values in chunks():
+            other = first != second
+            own[first[~other]] = values[~other]
+            np.add.at(starts[1:], np.r_[first[other], second[other]], 1)
+        starts = np.cumsum(starts)
+        # A link is a value and a neighbour, which read together as one number sort by neighbour.
+        links, free = np.empty((starts[-1], 2), "<i4"), starts[:-1].copy()
+        numbers = links.view("<i8")[:, 0]
+        for first, second, values in chunks():
+            other = first != second
+            bits = values[other].astype(np.float32).view(np.uint32)
+            for source, end in ((first[other], second[other]), (second[other], first[other])):
+                keys = np.sort((source.astype(np.int64) << 32) + np.arange(len(source)))
+                source, order = keys >> 32, keys & 0xFFFFFFFF
+                rank = np.arange(len(source)) - np.searchsorted(source, source)
+                numbers[free[source] + rank] = ((end.astype(np.int64) << 32) + bits)[order]
+                np.add.at(free, source, 1)
+        for start, stop in pairwise(starts.tolist()):
+            numbers[start:stop].sort()
+        return cls(starts, links[:, 1].copy(), links[:, :1].copy().view(np.float32), own)
 
     @classmethod
     def from_matrix(cls, matrix: ArrayLike) -> "Graph":

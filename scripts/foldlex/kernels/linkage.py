@@ -22,12 +22,13 @@ def average_linkage(graph: Graph, threshold: float, groups: Rows | None = None) 
         parent = first[group]
     # Each item's links are a ring that passes through a head of its own, after all the links.
     links = len(graph.neighbours)
-    following = np.arange(1, links + items + 1)
+    if links + items >= 2**32:
+        raise OverflowError("too many links to cluster")
+    following = np.arange(1, links + items + 1, dtype=np.uint32)
     heads, linked = links + np.arange(items), np.diff(graph.starts) > 0
     following[heads] = np.where(linked, graph.starts[:-1], heads)
     following[graph.starts[1:][linked] - 1] = heads[linked]
-    ends = np.r_[graph.neighbours, np.arange(items, dtype=np.int32)]
-    sums = np.r_[graph.values[:, 0].astype(np.float64), np.zeros(items)]
+    ends, sums = graph.neighbours, graph.values[:, 0].astype(np.float64)
     sizes = np.bincount(parent, minlength=items)
     scratch = np.full((3, items + 1), -1)
     _merge(following, ends, sums, parent, sizes, float(threshold), scratch, np.zeros(items + 1))
@@ -38,7 +39,7 @@ def average_linkage(graph: Graph, threshold: float, groups: Rows | None = None) 
 
 @njit(cache=True, nogil=True)
 def _merge(
-    following: Rows,
+    following: NDArray[np.uint32],
     ends: NDArray[np.int32],
     sums: NDArray[np.float64],
     parent: Rows,
@@ -49,7 +50,7 @@ def _merge(
 ) -> None:
     """Nearest-neighbour chains. Swapping the successors of two heads joins their rings."""
     chain, link_to, met = scratch[0], scratch[1], scratch[2]
-    heads = len(ends) - len(parent)
+    heads = len(ends)
     for item in range(len(parent)):
         a, b = heads + item, heads + parent[item]
         following[a], following[b] = following[b], following[a]
@@ -59,8 +60,8 @@ def _merge(
             last, count = chain[depth - 1], 0
             before = heads + last
             while following[before] != heads + last:
-                link = following[before]
-                other = np.int64(ends[link])
+                link = np.int64(following[before])
+                other = np.int64(ends[link]) if link < heads else last
                 while parent[other] != other:
                     parent[other] = parent[parent[other]]
                     other = parent[other]

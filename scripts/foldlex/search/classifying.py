@@ -11,6 +11,7 @@ from foldlex.files.columns import number_column, text_column
 from foldlex.files.tables import TableKind
 from foldlex.labels import Labels, LabelSource, as_labels
 from foldlex.search.calibration import LEVELS
+from foldlex.search.candidates import least_likeness
 from foldlex.search.hits import HITS, hit_table
 from foldlex.search.index import Searchable
 from foldlex.search.library import Library
@@ -72,12 +73,13 @@ def classification_table(
     if not 0 <= least <= 1:
         raise InputError("a confidence lies between 0 and 1")
     rows = labels.rows_for(reference.structures)
+    likeness = least_likeness(queries.model.ranking, reference.size)  # That of a plain search.
     if (rows < 0).any():
         reference = reference.take(np.flatnonzero(rows >= 0))
     rows, calibration = rows[rows >= 0], queries.model.calibration["align"]
     codes = {level: labels.codes(level)[rows] for level in labels.informative_levels}
-    lengths, tables = queries.lengths[queries.encoding_of], []
-    for pairs in find_pairs(queries, reference, "align", np.inf, threads):
+    lengths, disordered, tables = queries.lengths[queries.encoding_of], _is_disordered(queries), []
+    for pairs in find_pairs(queries, reference, "align", np.inf, threads, likeness):
         groups = {level: numbers[pairs.target] for level, numbers in codes.items()}
         judge = Judge(pairs.matches, groups, pairs.identical, calibration, least)
         firsts, stops = (
@@ -90,12 +92,13 @@ def classification_table(
         ]
         members, regions = np.array([query for query, _ in found]), [region for _, region in found]
         hits = np.array([region.hit for region in regions])
-        evidence = hit_table(pairs.take(hits[hits >= 0]), queries, reference, "align")
+        best, targets = pairs.take(hits[hits >= 0]).among_few(reference)
+        evidence = hit_table(best, queries, targets, "align")
         evidence = evidence.take(number_column(np.cumsum(hits >= 0) - 1, hits >= 0))
         label_rows = np.append(rows[pairs.target], -1)[hits]
         columns = {
             **_place_columns(queries, members, regions),
-            **_label_columns(labels, label_rows, regions, _is_disordered(queries)[members]),
+            **_label_columns(labels, label_rows, regions, disordered[members]),
             **{name: evidence[name] for name in _EVIDENCE},
         }
         tables.append(CLASSIFICATION.conform(pa.table(columns)))

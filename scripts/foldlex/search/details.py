@@ -31,24 +31,26 @@ class Details:
     @classmethod
     def of(cls, pairs: Pairs, queries: Library, targets: Library, threads: int | None) -> "Details":
         """Align the hits again; keeping every candidate's path would cost more."""
-        matches, libraries = pairs.matches.copy(), (queries, targets)
-        blocks = np.empty((len(matches), 2), np.int64)
-        for side, library in enumerate(libraries):
-            blocks[:, side] = np.searchsorted(
-                library.block_starts[1:], matches["chain"][:, side], "right"
-            )
-            matches["chain"][:, side] -= library.block_starts[blocks[:, side]]
+        matches, libraries = pairs.matches, (queries, targets)
         counts = matches["aligned"]
         offsets = offsets_of(counts)
         cells = np.empty((offsets[-1], 2), np.int64)
 
         def realign(rows: Rows) -> None:
-            a, b = queries.blocks[blocks[rows[0], 0]], targets.blocks[blocks[rows[0], 1]]
-            cells[spans(offsets[rows], counts[rows])] = paths_of(a, b, matches[rows], queries.model)
+            some, shards = matches.take(rows), []
+            for library, chains in zip(libraries, some["chain"].T, strict=True):
+                encodings, places = np.unique(chains, return_inverse=True)
+                shard, own = library.encodings.select(encodings)
+                shard.check_residues(own)
+                chains[:] = own[places]
+                shards.append(shard)
+            a, b = shards
+            paths = paths_of(a.block, b.block, some, queries.model)
+            cells[spans(offsets[rows], counts[rows])] = paths
+            a.release()
+            b.release()
 
-        order = np.lexsort(blocks.T)
-        tiles = np.split(order, np.flatnonzero(np.diff(blocks[order], axis=0).any(axis=1)) + 1)
-        list(thread_map(realign, (task for tile in tiles for task in _tasks(tile)), threads))
+        list(thread_map(realign, _tasks(np.argsort(matches["chain"][:, 1])), threads))
         for side, members in enumerate((pairs.query, pairs.target)):
             cells[:, side] = libraries[side].numbering.residues(
                 np.repeat(members, counts), cells[:, side]

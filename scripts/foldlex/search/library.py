@@ -1,16 +1,21 @@
 """Structures together with their encodings, ready to be searched."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.files.columns import offsets_of
+from foldlex.files.packed_tables import PackedTable
+from foldlex.files.packs import Pack
+from foldlex.search.calibration import domain_count
 from foldlex.search.encoding import Block, Keys, content_keys, encode_chains
 from foldlex.search.model import Model
+from foldlex.search.store import Encodings, passing_shards, places_of
 from foldlex.structures.collection import Structures
 from foldlex.structures.numbering import Numbering
 
@@ -18,17 +23,31 @@ Rows = NDArray[np.int64]
 FEWEST_RESIDUES = 10
 
 
+class StoredMembers:
+    """An index's structures, whose rows are read only when they are needed."""
+
+    def __init__(self, pack: Pack) -> None:
+        self.digest: str = pack.facts["digest"]
+        self.skipped = PackedTable(pack, "skipped").whole()
+        self._rows = PackedTable(pack, "structures")
+
+    @cached_property
+    def table(self) -> pa.Table:
+        return self._rows.whole()
+
+    def take(self, rows: Rows) -> Structures:
+        return Structures(self._rows.take(rows), self.skipped)
+
+
 @dataclass(frozen=True)
 class Library:
-    """The members are the rows of `structures`; identical chains share one encoding.
+    """Identical members share one encoding, and some encodings may belong to no member."""
 
-    Encodings are numbered through the blocks, and some may belong to no member.
-    """
-
-    structures: Structures
-    keys: Keys  # (members,)
-    blocks: Sequence[Block]
+    members: Structures | StoredMembers
+    encoding_of: Rows  # (members,)
+    encodings: Encodings
     model: Model
+    store: Path | None = None  # Where its pair scores may be.
 
     @classmethod
     def encode(cls, structures: Structures, model: Model, threads: int | None) -> "Library":
@@ -36,54 +55,66 @@ class Library:
         traces = structures.traces()
         keys = content_keys(traces)
         new = first_of_each(keys)
-        blocks = list(encode_chains(traces.take(new), keys[new], model, threads))
-        return cls(structures, keys, blocks, model)
+        traces = traces.take(new)
+        encodings = Encodings(
+            list(passing_shards(encode_chains(traces, keys[new], model, threads)))
+        )
+        return cls(structures, places_of(keys, keys[new]), encodings, model)
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.encoding_of)
 
     def __repr__(self) -> str:
         return f"<Library: {len(self):,} chains, model {self.model.id}>"
 
+    def take(self, members: Rows) -> "Library":
+        """These members. The encodings keep their numbers."""
+        return replace(
+            self, members=self.members.take(members), encoding_of=self.encoding_of[members]
+        )
+
+    @cached_property
+    def structures(self) -> Structures:
+        return Structures(self.members.table, self.members.skipped)
+
+    @cached_property
+    def keys(self) -> Keys:
+        """(members,)"""
+        return self.encodings.keys[self.encoding_of]
+
     @cached_property
     def digest(self) -> str:
         """Equal for libraries with the same chains under the same ids."""
+        if isinstance(self.members, StoredMembers):
+            return self.members.digest
         members = sorted(zip(self.structures.ids, self.keys.tolist(), strict=True))
         return hashlib.sha256(repr(members).encode()).hexdigest()[:16]
 
-    def take(self, members: Rows) -> "Library":
-        """These members. A block is copied only if that saves most of the work of comparing it."""
-        wanted = np.zeros(self.block_starts[-1], bool)
-        wanted[self.encoding_of[members]] = True
-        blocks = [
-            block if own.mean() > 0.5 else block.take(np.flatnonzero(own))
-            for block, own in zip(
-                self.blocks, np.split(wanted, self.block_starts[1:-1]), strict=True
-            )
-            if own.any()
-        ]
-        return Library(self.structures.take(members), self.keys[members], blocks, self.model)
+    @property
+    def blocks(self) -> list[Block]:
+        """Every encoding; `encodings.take` reads only some."""
+        return [shard.checked() for shard in self.encodings.shards]
 
-    @cached_property
-    def block_starts(self) -> Rows:
-        return offsets_of([len(block) for block in self.blocks])
-
-    @cached_property
-    def encoding_of(self) -> Rows:
-        """(members,)"""
-        stored = np.concatenate([block.keys for block in self.blocks])
-        order = np.argsort(stored, kind="stable")
-        return order[np.searchsorted(stored[order], self.keys)]
-
-    @cached_property
+    @property
     def lengths(self) -> Rows:
         """(encodings,) in confident residues."""
-        return np.concatenate([block.lengths for block in self.blocks])
+        return self.encodings.lengths
+
+    @cached_property
+    def size(self) -> float:
+        """As E-values count it."""
+        return domain_count(self.lengths[self.encoding_of])
+
+    @cached_property
+    def by_encoding(self) -> tuple[Rows, Rows]:
+        """Encoding ``e`` has the members ``members[starts[e]:starts[e + 1]]``."""
+        counts = np.bincount(self.encoding_of, minlength=len(self.encodings))
+        return np.argsort(self.encoding_of, kind="stable"), offsets_of(counts)
 
     @cached_property
     def numbering(self) -> Numbering:
         return Numbering(self.structures.table)
 
 
-def first_of_each(keys: Keys) -> Rows:
+def first_of_each(keys: NDArray[np.generic]) -> Rows:
     return np.sort(np.unique(keys, return_index=True)[1])

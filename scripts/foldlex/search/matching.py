@@ -1,4 +1,4 @@
-"""Compare two blocks of chains: candidates by cosine, then alignments, then further copies.
+"""Match the candidates from two blocks of chains: the best alignment, then further copies.
 
 Every step treats the two sides alike, so a pair scores the same in either order and in any run.
 """
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from foldlex.files.columns import offsets_of, spans
 from foldlex.kernels.alignment import Alignments, align
 from foldlex.search.encoding import Block
-from foldlex.search.model import Model, Ranking
+from foldlex.search.model import Model
 from foldlex.search.settings import Mode
 
 Rows = NDArray[np.int64]
@@ -24,6 +24,7 @@ MATCH = np.dtype(
         ("range", np.int32, (2, 2)),
         ("cosine", np.float32),
         ("cost", np.float32),  # Of using parts of chains, in units of the cosine.
+        ("likeness", np.float32),  # The highest cosine less cost of this pair of chains.
         ("score", np.float32),
         ("aligned", np.int32),
         ("identity", np.float32),
@@ -33,18 +34,11 @@ MATCH = np.dtype(
 SAME_REGION = 0.3  # Ranges that share this much of the shorter one are the same region.
 
 
-def match_blocks(
-    a: Block, b: Block, model: Model, mode: Mode, once: bool = False, only: Rows | None = None
+def match_candidates(
+    a: Block, b: Block, waiting: Matches, pair: Rows, model: Model, mode: Mode
 ) -> Matches:
-    """The matches of chains of `a` with chains of `b`; with `once`, only where a ≤ b.
-
-    `only` lists the pairs of chains to try, each as ``a's chain * len(b) + b's chain``.
-    """
+    """`pair` numbers the candidates' pairs of chains; a pair's most promising one comes first."""
     ranking = model.ranking
-    waiting, pair = _candidates(a, b, ranking, once)
-    if only is not None:
-        listed = np.isin(pair, only)
-        waiting, pair = waiting[listed], pair[listed]
     found = [waiting[:0]]
     while len(waiting):
         tried = _is_first(pair)
@@ -90,34 +84,6 @@ def paths_of(a: Block, b: Block, matches: Matches, model: Model) -> NDArray[np.i
         starts = np.repeat(_starts(a, b, matches[rows]), counts, axis=0)
         cells[spans(offsets[rows], counts)] = alignments.path[:, sides] - starts
     return cells
-
-
-def _candidates(a: Block, b: Block, ranking: Ranking, once: bool) -> tuple[Matches, Rows]:
-    """Pairs of spans with like profiles, by pair of chains and most promising first."""
-    costs = [ranking.span_cost * x.is_partial + ranking.leak_cost * x.leaks for x in (a, b)]
-    cosines = a.profiles.astype(np.float32) @ b.profiles.astype(np.float32).T
-    cosines /= np.outer(a.profile_lengths, b.profile_lengths)
-    in_a, in_b = np.nonzero(cosines > ranking.least_cosine)
-    cosine, cost = np.minimum(cosines[in_a, in_b], 1), costs[0][in_a] + costs[1][in_b]
-    kept = cosine - cost > ranking.least_cosine
-    wholes = cosines[np.ix_(a.span_offsets[:-1], b.span_offsets[:-1])]
-    kept &= wholes[a.chain_of_span[in_a], b.chain_of_span[in_b]] > ranking.least_whole_cosine
-    if once:
-        kept &= a.chain_of_span[in_a] <= b.chain_of_span[in_b]
-    in_a, in_b = in_a[kept], in_b[kept]
-
-    matches = np.zeros(len(in_a), MATCH)
-    matches["chain"] = np.c_[a.chain_of_span[in_a], b.chain_of_span[in_b]]
-    matches["span"] = np.stack([a.ranges[in_a], b.ranges[in_b]], axis=1)
-    matches["cosine"], matches["cost"] = cosine[kept], cost[kept]
-    lengths = np.log(sizes(matches["span"]))
-    promise = (cosine - cost)[kept] - ranking.length_cost * abs(lengths[:, 0] - lengths[:, 1])
-    a_first = _a_has_lower_key(a, b, matches)
-    pair = matches["chain"][:, 0].astype(np.int64) * len(b) + matches["chain"][:, 1]
-    order = np.lexsort(
-        (np.where(a_first, in_b, in_a), np.where(a_first, in_a, in_b), -promise, pair)
-    )
-    return matches[order], pair[order]
 
 
 def _scored(a: Block, b: Block, matches: Matches, model: Model, mode: Mode) -> Matches:

@@ -1,22 +1,28 @@
 """Every match between the members of two libraries."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import spans
-from foldlex.parallel import progress, thread_map
-from foldlex.search.calibration import MOST_CAPPING, capped_by_observation, domain_count
+from foldlex.files.columns import offsets_of, spans
+from foldlex.parallel import thread_map
+from foldlex.search.calibration import MOST_CAPPING, capped_by_observation
+from foldlex.search.candidates import least_likeness
 from foldlex.search.encoding import chains_in_groups
+from foldlex.search.gathering import Gathered
 from foldlex.search.library import Library
-from foldlex.search.matching import MATCH, Matches, match_blocks, swapped
+from foldlex.search.matching import Matches
+from foldlex.search.scores import PairScores
 from foldlex.search.settings import Mode
 
 Rows = NDArray[np.int64]
 Wanted = Callable[[NDArray[np.float32], Rows], NDArray[np.bool_]]  # By score and query length.
-_ROWS_AT_A_TIME = 250_000
+MemberMatches = tuple[Rows, Rows, Rows, Matches]
+_GATHERED_AT_A_TIME, _ROWS_AT_A_TIME = 1_500_000, 250_000
+_FEW_TARGETS = 2000
 
 
 class Pairs(NamedTuple):
@@ -31,96 +37,143 @@ class Pairs(NamedTuple):
     asked: Rows  # The queries that these are the matches of; some may have none.
 
     def take(self, rows: NDArray[np.bool_] | Rows | slice) -> "Pairs":
-        return Pairs._make([*(column[rows] for column in self[:-1]), self.asked])
+        rows = np.arange(len(self.query))[rows]
+        return Pairs._make([*(column.take(rows) for column in self[:-1]), self.asked])
+
+    def among_few(self, targets: Library) -> tuple["Pairs", Library]:
+        """The same with a library of only the targets that are hit, if those are a minority."""
+        hit = np.zeros(len(targets), bool)
+        hit[self.target] = True
+        members = np.flatnonzero(hit)
+        if "numbering" in vars(targets) or len(targets) < max(2 * len(members), _FEW_TARGETS):
+            return self, targets
+        return self._replace(target=np.searchsorted(members, self.target)), targets.take(members)
 
 
 def find_pairs(
-    queries: Library, targets: Library, mode: Mode, evalue: float, threads: int | None
+    queries: Library,
+    targets: Library,
+    mode: Mode,
+    evalue: float,
+    threads: int | None,
+    least: float | None = None,
 ) -> Iterator[Pairs]:
-    """Matches up to this E-value, and those of identical chains, some queries at a time."""
-    size = domain_count(targets.lengths[targets.encoding_of])
-    calibration = queries.model.calibration[mode]
+    """Matches up to this E-value, and those of identical chains, some queries at a time.
+
+    `least` is the likeness above which pairs are compared, if not what suits the E-value.
+    """
+    calibration, size = queries.model.calibration[mode], targets.size
     loosest = evalue * MOST_CAPPING if evalue > 1 else evalue
+    least = least_likeness(queries.model.ranking, size, evalue) if least is None else least
 
     def wanted(score: NDArray[np.float32], length: Rows) -> NDArray[np.bool_]:
         return calibration.evalue(score, length, size) <= loosest
 
-    matches = all_matches(queries, targets, mode, wanted, threads)
-    numbers = {id_: member for member, id_ in enumerate(targets.structures.ids)}
-    namesake = np.array([numbers.get(id_, -1) for id_ in queries.structures.ids])
-    namesake[targets.keys[namesake] != queries.keys] = -1
-    for asked, query, target, found in member_matches(queries, targets, matches):
-        is_self = namesake[query] == target
-        order = np.lexsort((target, -found["score"], ~is_self, query))
-        query, target, is_self, found = (
-            query[order],
-            target[order],
-            is_self[order],
-            found.take(order),
-        )
-        score, best = found["score"], found["copy"] == 0
-        false = np.cumsum((1 - calibration.probability(score, "fold")) * (best & ~is_self))
-        false -= np.r_[0, false][np.searchsorted(query, query)]
+    def in_runs() -> Iterator[MemberMatches]:
+        for members in chains_in_groups(gathered.counts[queries.encoding_of], _GATHERED_AT_A_TIME):
+            matches = _by_query(gathered, queries, targets, members, wanted)
+            yield from member_matches(queries, targets, matches, members)
+
+    def ranked(some: MemberMatches) -> Pairs:
+        asked, query, target, found = some
+        identical = _identical(queries, targets, found)
+        is_self = _is_self(queries, targets, query, target, identical)
+        order = _best_first(query, target, is_self, found["score"])
+        pairs = Pairs(query, target, found["score"], identical, is_self, found, asked).take(order)
+        query, found, score = pairs.query, pairs.matches, pairs.evalue
+        counted = (found["copy"] == 0) & ~pairs.is_self
+        false = _running_sums((1 - calibration.probability(score, "fold")) * counted, query)
         fitted = calibration.evalue(score, queries.lengths[found["chain"][:, 0]], size)
         evalues = capped_by_observation(fitted, false[_last_of_ties(query, score)])
-        identical = queries.keys[query] == targets.keys[target]
-        pairs = Pairs(query, target, evalues, identical, is_self, found, asked)
-        yield pairs.take((evalues <= evalue) | identical)
+        return pairs._replace(evalue=evalues).take((evalues <= evalue) | pairs.identical)
 
-
-def _last_of_ties(query: Rows, score: NDArray[np.float32]) -> Rows:
-    run = np.cumsum((np.diff(query, prepend=-1) != 0) | (np.diff(score, prepend=-1) != 0))
-    return np.searchsorted(run, run, side="right") - 1
+    with closing(Gathered(PairScores(queries, targets, mode, least), threads)) as gathered:
+        # One worker keeps up with the caller, and more would only fill memory.
+        yield from map(ranked, in_runs()) if threads == 1 else thread_map(ranked, in_runs(), 1)
 
 
 def all_matches(
     queries: Library, targets: Library, mode: Mode, wanted: Wanted, threads: int | None
 ) -> Matches:
-    """Between encodings, sorted by the query's. If `queries` is `targets`, half is mirrored."""
-    mirrored = queries is targets
-
-    def compare(tile: tuple[int, int]) -> Matches:
-        a, b = queries.blocks[tile[0]], targets.blocks[tile[1]]
-        found = match_blocks(a, b, queries.model, mode, once=mirrored and a is b)
-        same = a.keys[found["chain"][:, 0]] == b.keys[found["chain"][:, 1]]
-        found["chain"] += queries.block_starts[tile[0]], targets.block_starts[tile[1]]
-        if mirrored:
-            others = found["chain"][:, 0] != found["chain"][:, 1]
-            found, same = np.r_[found, swapped(found[others])], np.r_[same, same[others]]
-        return found[same | wanted(found["score"], queries.lengths[found["chain"][:, 0]])]
-
-    tiles = [
-        (a, b)
-        for a in range(len(queries.blocks))
-        for b in range(a if mirrored else 0, len(targets.blocks))
-    ]
-    compared = progress(thread_map(compare, tiles, threads), "Comparing", len(tiles))
-    matches = np.concatenate([np.empty(0, MATCH), *compared])
-    return matches.take(np.argsort(matches["chain"][:, 0], kind="stable"))
+    """Between encodings, sorted by the query's, and all in memory."""
+    scores = PairScores(queries, targets, mode, queries.model.ranking.least_cosine)
+    with closing(Gathered(scores, threads)) as gathered:
+        return _by_query(gathered, queries, targets, np.arange(len(queries)), wanted)
 
 
 def member_matches(
-    queries: Library, targets: Library, matches: Matches
-) -> Iterator[tuple[Rows, Rows, Rows, Matches]]:
-    """Each match once for every query and target that have its encodings.
+    queries: Library, targets: Library, matches: Matches, members: Rows | None = None
+) -> Iterator[MemberMatches]:
+    """Each match once for every query, or each of `members`, and target that have its encodings.
 
     Some queries at a time: those queries, then each match's query and target, and the matches.
     """
-    of_query, of_target = matches["chain"].T
-    first_match, match_counts = _runs(of_query, len(queries.lengths))
-    by_encoding = np.argsort(targets.encoding_of, kind="stable")
-    first_member, member_counts = _runs(targets.encoding_of[by_encoding], len(targets.lengths))
-    copies = member_counts[of_target]
-    row_counts = np.bincount(of_query, copies, len(queries.lengths)).astype(np.int64)
-    for members in chains_in_groups(row_counts[queries.encoding_of], _ROWS_AT_A_TIME):
-        own = queries.encoding_of[members]
+    members = np.arange(len(queries)) if members is None else members
+    of_query, of_target = matches["chain"].T.copy()
+    match_counts = np.bincount(of_query, minlength=len(queries.encodings))
+    first_match, (by_encoding, first_member) = offsets_of(match_counts), targets.by_encoding
+    copies = first_member[of_target + 1] - first_member[of_target]
+    row_counts = np.diff(offsets_of(copies)[first_match])
+    for group in chains_in_groups(row_counts[queries.encoding_of[members]], _ROWS_AT_A_TIME):
+        own = queries.encoding_of[members[group]]
         rows = spans(first_match[own], match_counts[own])
-        query = np.repeat(np.repeat(members, match_counts[own]), copies[rows])
+        query = np.repeat(np.repeat(members[group], match_counts[own]), copies[rows])
         target = by_encoding[spans(first_member[of_target[rows]], copies[rows])]
-        yield members, query, target, matches.take(np.repeat(rows, copies[rows]))
+        yield members[group], query, target, matches.take(np.repeat(rows, copies[rows]))
 
 
-def _runs(ascending: NDArray[np.integer], count: int) -> tuple[Rows, Rows]:
-    """Where each of the numbers below `count` first stands, and how often."""
-    edges = np.searchsorted(ascending, np.arange(count + 1))
-    return edges[:-1], np.diff(edges)
+def _by_query(
+    gathered: Gathered, queries: Library, targets: Library, members: Rows, wanted: Wanted
+) -> Matches:
+    matches = gathered.of(queries.encoding_of[members])
+    query = matches["chain"][:, 0].astype(np.int64)
+    kept = wanted(matches["score"], queries.lengths[query]) | _identical(queries, targets, matches)
+    # Sorting numbers that carry their row is much quicker than a stable argsort.
+    return matches.take(np.sort((query << 32)[kept] + np.flatnonzero(kept)) & 0xFFFFFFFF)
+
+
+def _identical(queries: Library, targets: Library, matches: Matches) -> NDArray[np.bool_]:
+    query, target = matches["chain"].T
+    if queries is targets:
+        return query == target
+    return queries.encodings.keys[query] == targets.encodings.keys[target]
+
+
+def _is_self(
+    queries: Library, targets: Library, query: Rows, target: Rows, identical: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    if queries is targets:
+        return query == target
+    is_self, names = identical.copy(), []
+    for library, members in ((queries, query), (targets, target)):
+        distinct, places = np.unique(members[identical], return_inverse=True)
+        names.append(np.array(library.members.take(distinct).ids, object)[places])
+    is_self[identical] = names[0] == names[1]
+    return is_self
+
+
+def _best_first(
+    query: Rows, target: Rows, is_self: NDArray[np.bool_], score: NDArray[np.float32]
+) -> Rows:
+    """By query, its self hit first, then by falling score, then by target."""
+    bits = (score + np.float32(0)).view(np.int32).astype(np.int64)
+    falling = (1 << 31) - 1 - np.where(bits < 0, bits ^ 0x7FFFFFFF, bits)
+    keys = (query << 33) + (~is_self).astype(np.int64) * (1 << 32) + falling
+    order = np.argsort(keys)
+    same = np.diff(keys[order]) == 0
+    tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
+    rows = order[tied]
+    order[tied] = rows[np.lexsort((rows, target[rows], keys[rows]))]
+    return order
+
+
+def _running_sums(values: NDArray[np.floating], query: Rows) -> NDArray[np.floating]:
+    """Within each query. In whole numbers, so that the queries before it leave no rounding."""
+    sums = offsets_of(np.rint(values * 2**32).astype(np.int64))
+    starts = np.flatnonzero(np.diff(query, prepend=-1))
+    return (sums[1:] - np.repeat(sums[starts], np.diff(starts, append=len(query)))) / 2**32
+
+
+def _last_of_ties(query: Rows, score: NDArray[np.float32]) -> Rows:
+    ends = np.flatnonzero((np.diff(query, append=-1) != 0) | (np.diff(score, append=-1) != 0))
+    return np.repeat(ends, np.diff(ends, prepend=-1))

@@ -114,9 +114,10 @@ class Search:
         settings = self.settings
         detailed = twelve or settings.measures or settings.alignment or self.superposed
         for pairs in self._pairs(_DETAILED_AT_A_TIME if detailed else None):
-            table = hits = hit_table(pairs, self.queries, self.targets, settings.mode)
+            pairs, targets = pairs.among_few(self.targets)
+            table = hits = hit_table(pairs, self.queries, targets, settings.mode)
             if detailed:
-                table, hits = self._with_details(table, pairs, twelve)
+                table, hits = self._with_details(table, pairs, targets, twelve)
             best = pairs.matches["copy"] == 0
             yield hits.take(_rows(best)) if not best.all() else hits, table.take(_rows(~best))
 
@@ -132,7 +133,7 @@ class Search:
 
     def skipped(self) -> pa.Table:
         sides = [self.queries] if self.queries is self.targets else [self.queries, self.targets]
-        return pa.concat_tables([side.structures.skipped for side in sides])
+        return pa.concat_tables([side.members.skipped for side in sides])
 
     def write(self, path: Path) -> None:
         """Write the hits, as Parquet, TSV or Foldseek's .m8, and the side tables beside them."""
@@ -173,17 +174,19 @@ class Search:
             self._finds_others[pairs.query[~pairs.is_self]] = True
             if settings.max_hits:
                 pairs = _best_targets(pairs, settings.max_hits, len(self.targets))
-            step = at_a_time or max(len(pairs.query), 1)
-            for first in range(0, max(len(pairs.query), 1), step):
-                yield pairs.take(slice(first, first + step))
+            if at_a_time is None:
+                yield pairs
+                continue
+            for first in range(0, max(len(pairs.query), 1), at_a_time):
+                yield pairs.take(slice(first, first + at_a_time))
 
     def _with_details(
-        self, table: pa.Table, pairs: Pairs, twelve: bool
+        self, table: pa.Table, pairs: Pairs, targets: Library, twelve: bool
     ) -> tuple[pa.Table, pa.Table]:
         from foldlex.search.details import Details
         from foldlex.search.exports import twelve_columns, write_superposed
 
-        details = Details.of(pairs, self.queries, self.targets, self.threads)
+        details = Details.of(pairs, self.queries, targets, self.threads)
         table = with_columns(table, details, self.settings.measures, self.settings.alignment)
         if self.superposed:
             write_superposed(details, Path(self.superposed))

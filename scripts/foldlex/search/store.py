@@ -1,97 +1,183 @@
-"""Encodings on disk: immutable shards, named by their model and content, and memory-mapped."""
+"""Encodings in shards: in memory, or on disk as packs that are named by model and content."""
 
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
+from numpy.typing import NDArray
 
-from foldlex.errors import InputError
-from foldlex.files.atomic import atomic_path
-from foldlex.files.columns import ragged_column, ragged_values
-from foldlex.search.encoding import KEY_LENGTH, Block, Keys
+from foldlex.files.columns import offsets_of
+from foldlex.files.packs import DamagedPack, Pack, write_pack
+from foldlex.search.encoding import Block, Keys
 
-SHARD_NAME = re.compile(r"(?P<model>[0-9a-f]{16})-[0-9a-f]{16}\.arrow")
-BLOCKS_A_SHARD = 16
+Rows = NDArray[np.int64]
 
-# A shard is an Arrow file with one record batch a block and one row a chain.
-_TYPES: dict[str, Any] = {
-    "vectors": np.int8,
-    "ca": np.float32,
-    "amino_acids": np.int8,
-    "ranges": np.int32,
-    "leaks": np.float32,
-    "profiles": np.int8,
-}
-_SCHEMA = pa.schema(
-    [("key", pa.string())]
-    + [(name, pa.list_(pa.from_numpy_dtype(dtype))) for name, dtype in _TYPES.items()]
-)
+SHARD_RESIDUES = 640_000
+HELD_SHARDS = 6  # Of structures that are in no index.
+_SHARD_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}\.pack")
+_OF_RESIDUES = ("vectors", "ca", "amino_acids")
+_FIELDS = [field.name for field in fields(Block)]
 
 
-def shards_in(folder: Path, model_id: str | None = None) -> list[Path]:
-    names = (SHARD_NAME.fullmatch(path.name) for path in sorted(folder.glob("*.arrow")))
-    return [folder / name[0] for name in names if name and model_id in (None, name["model"])]
+@dataclass(frozen=True)
+class Shard:
+    """With a `pack`, a chain's profiles and residues are to be checked before they are used."""
+
+    block: Block
+    pack: Pack | None = None
+
+    @classmethod
+    def open(cls, path: Path) -> "Shard":
+        pack, large = Pack(path), (*_OF_RESIDUES, "profiles")
+        block = Block(*(pack.unchecked(name) if name in large else pack[name] for name in _FIELDS))
+        vars(block)["profile_lengths"] = pack["profile_lengths"]
+        start, stop = block.ranges.T
+        # The kernels do not check their bounds.
+        inside = (start >= 0) & (start < stop) & (stop <= block.lengths[block.chain_of_span])
+        if not inside.all() or {len(pack.unchecked(n)) for n in _OF_RESIDUES} != {
+            block.offsets[-1]
+        }:
+            raise DamagedPack(path)
+        pack.release()
+        return cls(block, pack)
+
+    def check_profiles(self, chains: Rows) -> None:
+        if self.pack:
+            block = self.block
+            self.pack.check("profiles", block.span_offsets[chains], block.span_counts[chains])
+
+    def check_residues(self, chains: Rows) -> None:
+        if self.pack:
+            for name in _OF_RESIDUES:
+                self.pack.check(name, self.block.offsets[chains], self.block.lengths[chains])
+
+    def release(self) -> None:
+        if self.pack:
+            self.pack.release()
+
+    def checked(self) -> Block:
+        if self.pack:
+            self.pack.check_all()
+        return self.block
+
+    def take(self, chains: Rows) -> Block:
+        self.check_profiles(chains)
+        self.check_residues(chains)
+        block = self.block.take(chains)
+        self.release()
+        return block
+
+
+class Selection(NamedTuple):
+    """Some chains of a shard."""
+
+    shard: Shard
+    chains: Rows
+
+    @classmethod
+    def of(cls, block: Block) -> "Selection":
+        return cls(Shard(block), np.arange(len(block)))
+
+
+@dataclass(frozen=True)
+class Encodings:
+    """Numbered through the shards."""
+
+    shards: Sequence[Shard]
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def starts(self) -> Rows:
+        return offsets_of([len(shard.block) for shard in self.shards])
+
+    @cached_property
+    def keys(self) -> Keys:
+        return np.concatenate([shard.block.keys for shard in self.shards])
+
+    @cached_property
+    def lengths(self) -> Rows:
+        """In confident residues."""
+        return np.concatenate([shard.block.lengths for shard in self.shards])
+
+    def select(self, rows: Rows) -> Selection:
+        """These encodings, which are copied only if they lie in several shards."""
+        shards, own, chains = zip(*self._by_shard(rows), strict=True)
+        if len(shards) == 1:
+            return Selection(shards[0], chains[0])
+        block = Block.concatenate(list(map(Shard.take, shards, chains)))
+        return Selection(Shard(block), np.argsort(np.concatenate(own)))
+
+    def take(self, rows: Rows) -> Block:
+        shard, chains = self.select(rows)
+        return shard.take(chains)
+
+    def whole_profiles(self, rows: Rows) -> NDArray[np.int8]:
+        """(rows, size) of whole chains."""
+        profiles = np.empty((len(rows), self.shards[0].block.profiles.shape[1]), np.int8)
+        for shard, own, chains in self._by_shard(rows):
+            shard.check_profiles(chains)
+            profiles[own] = shard.block.profiles[shard.block.span_offsets[chains]]
+            shard.release()
+        return profiles
+
+    def _by_shard(self, rows: Rows) -> Iterator[tuple[Shard, Rows, Rows]]:
+        """Each shard that has some of `rows`, which of them, and their numbers there."""
+        home = np.searchsorted(self.starts[1:], rows, "right")
+        for n in np.flatnonzero(np.bincount(home)).tolist() or [0]:
+            own = np.flatnonzero(home == n)
+            yield self.shards[n], own, rows[own] - self.starts[n]
+
+
+def places_of(keys: Keys, among: Keys) -> Rows:
+    """Where each key first stands, or -1."""
+    order = np.argsort(among, kind="stable")
+    places = np.r_[order, -1][np.searchsorted(among, keys, sorter=order)]
+    return np.where(among[places] == keys, places, -1) if len(among) else places
+
+
+def _in_shards(blocks: Iterable[Block]) -> Iterator[Block]:
+    waiting: list[Block] = []
+    for block in blocks:
+        waiting.append(block)
+        if sum(len(some.ca) for some in waiting) >= SHARD_RESIDUES:
+            yield Block.concatenate(waiting)
+            waiting = []
+    if waiting:
+        yield Block.concatenate(waiting)
+
+
+def shards_in(folder: Path, model_id: str = "") -> list[Path]:
+    paths = sorted(folder.glob(f"{model_id}*.pack"))
+    return [path for path in paths if _SHARD_NAME.fullmatch(path.name)]
 
 
 def write_shards(blocks: Iterable[Block], folder: Path, model_id: str) -> Iterator[Path]:
     """Each shard is whole on disk before the next is begun, so a stopped run loses little."""
-    remaining = iter(blocks)
-    while some := list(islice(remaining, BLOCKS_A_SHARD)):
-        digest = hashlib.sha256(b"".join(block.keys.tobytes() for block in some)).hexdigest()
-        path = folder / f"{model_id}-{digest[:16]}.arrow"
-        with atomic_path(path) as partial, pa.ipc.new_file(str(partial), _SCHEMA) as writer:
-            for block in some:
-                writer.write_batch(_batch(block))
+    for block in _in_shards(blocks):
+        path = folder / f"{model_id}-{hashlib.sha256(block.keys.tobytes()).hexdigest()[:16]}.pack"
+        _write(block, path)
         yield path
 
 
-def read_shard(path: Path) -> Sequence[Block]:
-    try:
-        reader = pa.ipc.open_file(pa.memory_map(str(path)))
-        return [_block(reader.get_batch(k)) for k in range(reader.num_record_batches)]
-    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
-        raise InputError(f"{path} is missing or damaged; run foldlex index again") from error
+def passing_shards(blocks: Iterable[Block]) -> Iterator[Shard]:
+    """The first few stay in memory. The rest are mapped from files that are deleted at once."""
+    for number, block in enumerate(_in_shards(blocks)):
+        if number < HELD_SHARDS:
+            yield Shard(block)
+            continue
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            _write(block, path := Path(folder, "encodings.pack"))
+            shard = Shard.open(path)
+        yield shard
 
 
-def key_column(keys: Keys) -> pa.Array:
-    return ragged_column(keys.view(np.uint8), np.arange(len(keys) + 1) * KEY_LENGTH)
-
-
-def keys_of(column: pa.ChunkedArray) -> Keys:
-    return ragged_values(column, np.uint8)[0].view(f"S{KEY_LENGTH}")
-
-
-def _batch(block: Block) -> pa.RecordBatch:
-    columns = [key_column(block.keys)]
-    for k, (name, dtype) in enumerate(_TYPES.items()):
-        values, offsets = getattr(block, name), block.offsets if k < 3 else block.span_offsets
-        columns.append(ragged_column(values.ravel().view(dtype), offsets * values[0].size))
-    return pa.RecordBatch.from_arrays(columns, schema=_SCHEMA)
-
-
-def _block(batch: pa.RecordBatch) -> Block:
-    batch.validate(full=True)
-    table = pa.Table.from_batches([batch])
-    values = {name: ragged_values(table[name], dtype) for name, dtype in _TYPES.items()}
-    (amino_acids, lengths), (leaks, span_counts) = values["amino_acids"], values["leaks"]
-    block = Block(
-        keys_of(table["key"]),
-        lengths,
-        span_counts,
-        values["vectors"][0].reshape(len(amino_acids), -1),
-        values["ca"][0].reshape(len(amino_acids), 3),
-        amino_acids.view(np.uint8),
-        values["ranges"][0].reshape(len(leaks), 2),
-        leaks,
-        values["profiles"][0].reshape(len(leaks), -1),
-    )
-    start, stop = block.ranges.T
-    # The kernels do not check their bounds.
-    if not ((start >= 0) & (start < stop) & (stop <= lengths[block.chain_of_span])).all():
-        raise ValueError("a span lies outside its chain")
-    return block
+def _write(block: Block, path: Path) -> None:
+    write_pack(path, ((name, getattr(block, name)) for name in (*_FIELDS, "profile_lengths")), {})

@@ -35,6 +35,12 @@ VALUES_A_RESIDUE = {
 
 
 def read_structure_table(file: InputFile) -> Batch:
+    if file.path.endswith(".pack"):  # An index's members.
+        from foldlex.files.packed_tables import PackedTable
+        from foldlex.files.packs import Pack
+
+        members = PackedTable(Pack(Path(file.path)), "structures").whole()
+        return batch_from_table(members, file.relative, file.path)
     batches, top = [], 0
     with open_parquet(Path(file.path)) as parquet:
         names = [name for name in COLUMNS if name in parquet.schema_arrow.names]

@@ -40,11 +40,7 @@ coverage = click.option(
 @min_tm
 @coverage
 @click.option("--method", type=click.Choice(METHODS), default=METHODS[0], help="How to join.")
-@click.option(
-    "--hits",
-    type=options.EXISTING_FILE,
-    help="Parquet table from searching INPUT against itself, to save searching again.",
-)
+@click.option("--hits", type=options.EXISTING_FILE, hidden=True)
 @structure_options.narrowing
 @options.model
 @options.threads

@@ -17,6 +17,16 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+mode = click.option(
+    "--mode",
+    type=click.Choice(MODES),
+    default=MODES[0],
+    help="Align the candidates, or only compare their profiles, which is quicker.",
+)
+evalue = click.option(
+    "-e", "--evalue", type=click.FloatRange(min=0), default=MOST_EVALUE, help="Highest E-value."
+)
+
 
 @click.command()
 @structure_options.inputs
@@ -33,16 +43,13 @@ def index(
 ) -> None:
     """Make a searchable index of exactly these inputs.
 
-    Run again on the same folder, it encodes only the chains that are new, and drops those that
-    are no longer among the inputs.
+    Run again on the same folder, it reads only the files that have changed, encodes only the
+    chains that are new, and drops those that are no longer among the inputs.
     """
-    from foldlex.search.index import build_index
-    from foldlex.structures.reading import read_structures
+    from foldlex.search.indexing import build_index
 
     start_numba()
-    build_index(
-        read_structures(inputs, threads=threads, **narrowing), output, model=model, threads=threads
-    )
+    build_index(inputs, output, model=model, threads=threads, **narrowing)
 
 
 @click.command()
@@ -55,15 +62,8 @@ def index(
     required=True,
     help="Table to write: .parquet, .tsv, or .m8 for Foldseek's 12 columns.",
 )
-@click.option(
-    "--mode",
-    type=click.Choice(MODES),
-    default=MODES[0],
-    help="Align the candidates, or only compare their profiles, which is quicker.",
-)
-@click.option(
-    "-e", "--evalue", type=click.FloatRange(min=0), default=MOST_EVALUE, help="Highest E-value."
-)
+@mode
+@evalue
 @click.option(
     "--max-hits", type=click.IntRange(min=1), show_default="all", help="Most targets for a query."
 )

@@ -1,0 +1,205 @@
+"""Make an index, bring it up to date, and add to its store."""
+
+import json
+import logging
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from foldlex.errors import InputError
+from foldlex.files.atomic import atomic_path
+from foldlex.files.packed_tables import table_arrays
+from foldlex.files.packs import DamagedPack, write_pack
+from foldlex.search.encoding import KEY_LENGTH, Block, Keys, content_keys, encode_chains
+from foldlex.search.index import FORMAT, STORE, open_index, refuse_later_format
+from foldlex.search.library import FEWEST_RESIDUES, Library, first_of_each
+from foldlex.search.model import Model, ModelSource, load_model
+from foldlex.search.score_files import score_files_in
+from foldlex.search.store import (
+    SHARD_RESIDUES,
+    Encodings,
+    Rows,
+    Shard,
+    places_of,
+    shards_in,
+    write_shards,
+)
+from foldlex.structures.collection import SKIPPED, STRUCTURES, Structures, Traces
+from foldlex.structures.listing import INDEX_MARKER
+from foldlex.structures.reading import read_structures
+from foldlex.structures.sources import Source, as_structures
+
+log = logging.getLogger(__name__)
+
+MOST_SMALL_SHARDS = 8
+ABANDONED_AFTER = 3600  # Seconds for which a partial file has not grown.
+_MEMBERS = re.compile(r"structures-[0-9a-f]{16}\.(pack|parquet)")
+_EARLIER_SHARD = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}\.arrow")
+_SKIPPED, _READING = "skipped.parquet", "reading.npz"
+_SIGN, _LOCK = ".foldlex-store", ".foldlex-lock"
+
+
+def build_index(
+    structures: Source,
+    folder: str | os.PathLike[str],
+    *,
+    model: ModelSource = None,
+    threads: int | None = None,
+    **narrowing: Any,
+) -> Library:
+    """Make `folder` an index of exactly `structures`, reading and encoding only what it lacks.
+
+    With paths, `chains`, `exclude` and `domains` narrow them as in `read_structures`.
+    """
+    from filelock import FileLock, Timeout
+
+    folder, model = Path(folder), load_model(model)
+    _claim(folder)
+    read: Any = read_structures if narrowing else as_structures
+    try:
+        with FileLock(folder / _LOCK, timeout=0):
+            members = read(structures, threads=threads, cache=folder / _READING, **narrowing)
+            _update(members.require_length(FEWEST_RESIDUES), folder, model, threads)
+            return open_index(folder, model)
+    except Timeout:
+        raise InputError(f"another run is writing the index {folder}") from None
+
+
+def add_encodings(
+    batches: Iterable[Structures], folder: Path, model: Model, threads: int | None
+) -> None:
+    """Put the encodings that it lacks in the store of `folder`. Many runs may do so at once."""
+    _claim(folder)
+    stored = [np.empty(0, f"S{KEY_LENGTH}")]
+    for path in shards_in(folder / STORE, model.id):
+        with suppress(DamagedPack):
+            stored.append(Shard.open(path).block.keys)
+    earlier = len(stored)
+
+    def lacking() -> Iterator[Block]:
+        for structures in batches:
+            traces = structures.traces()
+            keys = content_keys(traces)
+            new = first_of_each(keys)
+            new = new[traces.lengths[new] >= FEWEST_RESIDUES]
+            new = new[places_of(keys[new], np.concatenate(stored)) < 0]
+            stored.append(keys[new])
+            yield from _encoded(traces, keys, new, model, threads)
+
+    list(write_shards(lacking(), folder / STORE, model.id))
+    log.info("Encoded %s new chains", f"{sum(map(len, stored[earlier:])):,}")
+
+
+def remove_index(folder: Path) -> None:
+    """Delete an index's own files, and nothing else that is in its folder."""
+    for path in (*(folder / n for n in (INDEX_MARKER, _SKIPPED, _READING)), *_contents(folder)):
+        path.unlink(missing_ok=True)
+
+
+def write_members(
+    folder: Path,
+    tables: Iterable[pa.Table],
+    skipped: pa.Table,
+    encoding_of: Rows,
+    facts: dict[str, Any],
+) -> Path:
+    """`facts` has the model's id, the shards' names and the library's digest."""
+    arrays = chain(
+        [("encoding_of", encoding_of)],
+        table_arrays("structures", STRUCTURES.schema, tables),
+        table_arrays("skipped", SKIPPED.schema, [skipped]),
+    )
+    unnamed = folder / ".structures.partial"
+    path = unnamed.replace(folder / f"structures-{write_pack(unnamed, arrays, facts)}.pack")
+    record = {"format": FORMAT, "model": facts["model"], "structures": path.name}
+    # Until this file is replaced, the index is the earlier one, whole.
+    with atomic_path(folder / INDEX_MARKER) as partial:
+        partial.write_text(json.dumps(record, indent=1))
+    return path
+
+
+def _claim(folder: Path) -> None:
+    names = {path.name for path in folder.glob("*")}
+    if names and not any((folder / name).exists() for name in (INDEX_MARKER, _SIGN)):
+        raise InputError(f"{folder} holds other things; an index needs a folder of its own")
+    refuse_later_format(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _SIGN).touch()  # So that a build that was stopped may go on.
+
+
+def _update(members: Structures, folder: Path, model: Model, threads: int | None) -> None:
+    store, traces = folder / STORE, members.traces()
+    keys = content_keys(traces)
+    first = first_of_each(keys)
+    kept, to_rewrite, have = _sort_out(store, model, keys[first])
+    new = first[~have]
+    copied = (shard.take(chains) for shard, chains in to_rewrite)
+    blocks = chain(copied, _encoded(traces, keys, new, model, threads))
+    kept |= {path: Shard.open(path) for path in write_shards(blocks, store, model.id)}
+
+    paths = sorted(kept)
+    encodings = Encodings([kept[path] for path in paths])
+    library = Library(members, places_of(keys, encodings.keys), encodings, model)
+    facts = {"model": model.id, "shards": [path.name for path in paths], "digest": library.digest}
+    members.write_skipped(folder / _SKIPPED)
+    path = write_members(folder, [members.table], members.skipped, library.encoding_of, facts)
+    for stale in _contents(folder) - {path, *paths, *score_files_in(store, model.id)}:
+        stale.unlink(missing_ok=True)
+    log.info("Indexed %s chains, of which %s were encoded", f"{len(keys):,}", f"{len(new):,}")
+
+
+def _encoded(
+    traces: Traces, keys: Keys, chains: Rows, model: Model, threads: int | None
+) -> Iterator[Block]:
+    return encode_chains(traces.take(chains), keys[chains], model, threads)
+
+
+def _sort_out(
+    store: Path, model: Model, keys: Keys
+) -> tuple[dict[Path, Shard], list[tuple[Shard, Rows]], np.ndarray]:
+    """The shards to keep; what is wanted of the mostly unwanted or small; which keys those hold."""
+    shards = {}
+    for path in shards_in(store, model.id):
+        try:
+            (shard := Shard.open(path)).checked()
+            shards[path] = shard
+        except DamagedPack:
+            log.warning("%s is damaged; encoding its chains again", path)
+    if not shards:
+        return {}, [], np.zeros(len(keys), bool)
+    # A chain that is in several shards counts for the largest.
+    shards = dict(sorted(shards.items(), key=lambda item: -len(item[1].block)))
+    encodings = Encodings(list(shards.values()))
+    places, wanted = places_of(keys, encodings.keys), np.zeros(len(encodings), bool)
+    wanted[places[places >= 0]] = True
+    small = {path for path, shard in shards.items() if 4 * len(shard.block.ca) < SHARD_RESIDUES}
+    merged = small if len(small) > MOST_SMALL_SHARDS else set()
+    kept, to_rewrite = {}, []
+    for path, own in zip(shards, np.split(wanted, encodings.starts[1:-1]), strict=True):
+        if own.mean() > 0.5 and path not in merged:
+            kept[path] = shards[path]
+        elif own.any():
+            to_rewrite.append((shards[path], np.flatnonzero(own)))
+    return kept, to_rewrite, places >= 0
+
+
+def _contents(folder: Path) -> set[Path]:
+    store = folder / STORE
+    members = (path for path in folder.iterdir() if _MEMBERS.fullmatch(path.name))
+    earlier = (path for path in store.glob("*.arrow") if _EARLIER_SHARD.fullmatch(path.name))
+    partial = filter(_is_abandoned, chain(folder.glob(".*.partial"), store.glob(".*.partial")))
+    return {*members, *earlier, *partial, *shards_in(store), *score_files_in(store)}
+
+
+def _is_abandoned(path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return time.time() - path.stat().st_mtime > ABANDONED_AFTER
+    return False
