@@ -58,3 +58,11 @@ def test_ids_match_loosely_only_where_that_is_unambiguous(caplog):
     assert "1 of 4 labelled ids match none of the structures, such as 3DEF_B" in caplog.text
     with pytest.raises(InputError, match="no labelled id"):
         labels.report_unmatched(labels.rows_of(["other"]))
+
+
+def test_spacing_and_the_storage_of_accents_make_no_new_label(tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_text("```\nid,label\né,café au lait\nb,Cafe\u0301\xa0au  lait\n```\n", "utf-8")
+    labels = read_labels(path)
+    assert labels.labels == ["café au lait"] * 2
+    assert labels.rows_of(["e\u0301"]).tolist() == [0]

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -162,7 +163,7 @@ class _RowError(InputError):
 
 def _from_columns(columns: dict[str, list[str]]) -> Labels:
     spellings: dict[str, str] = {}  # "Kinase" and "kinase" are one label, as first spelt.
-    labels = [spellings.setdefault(label.casefold(), label) for label in columns["label"]]
+    labels = [spellings.setdefault(_folded(label), label) for label in columns["label"]]
     columns = {**columns, "label": labels}
     first_row: dict[str, int] = {}
     for row, (id_, label) in enumerate(zip(columns["id"], labels, strict=True)):
@@ -206,7 +207,12 @@ def _scheme_of(labels: list[str], rows: list[int]) -> str:
 
 
 def _loosely(id_: str) -> str:
-    return SUFFIX_IN_AN_ID.sub("", id_).casefold()
+    return _folded(SUFFIX_IN_AN_ID.sub("", id_))
+
+
+def _folded(text: str) -> str:
+    """Equal for texts that differ only in letter case, spacing or how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def _by_unique_key(ids: Sequence[str], places: list[int]) -> dict[str, int]:

@@ -1,3 +1,4 @@
+import errno
 import gzip
 import json
 import shutil
@@ -240,3 +241,29 @@ def test_the_command(server, download, out, tmp_path):
     assert lengths(out) == {"1abc": 76, "3tri_B": 50}
     assert pd.read_parquet(tmp_path / "failed.parquet").id.tolist() == ["9zzz_A"]
     assert pd.read_parquet(tmp_path / "labels.parquet").empty
+
+
+def test_a_cut_between_two_atoms_is_noticed_without_a_stated_length(server, download, out):
+    whole = (
+        MONOMER.replace(
+            b"\nloop_\n_atom_site.", b"\n_audit_conform.dict_name x\n#\nloop_\n_atom_site."
+        )
+        + b"#\n"
+    )
+    cut = whole[: whole.rindex(b"ATOM")]
+    server.routes["/pdb/2xyz.cif.gz"] = [(200, cut, {"Content-Length": "unknown"}), whole]
+    assert download("2xyz") == {}
+    assert lengths(out) == {"2xyz": 76}
+
+
+def test_a_full_disk_stops_the_run_and_the_next_one_ends_whole(download, out, monkeypatch):
+    def copy_half(source, target):
+        target.write_bytes(source.read_bytes()[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="the disk is full"):
+        patch.setattr(shutil, "copyfile", copy_half)
+        download("1abc")
+    assert not [*out.glob("*.gz"), *out.rglob("*.partial")]
+    assert download("1abc") == {}
+    assert lengths(out) == {"1abc": 76}

@@ -76,3 +76,12 @@ def test_disordered_is_told_from_short(tmp_path):
     kept = read_structures(tmp_path).require_length(20)
     assert kept.ids == ["whole"]
     assert causes(kept) == {"peptide": "too short", "ribbon": "disordered"}
+
+
+def test_a_compact_model_of_low_confidence_needs_no_header():
+    burial = (np.linalg.norm(CORE[:, None] - CORE, axis=2) < 10).sum(axis=1)
+    scores = 30 + 0.3 * burial + np.random.default_rng(0).uniform(0, 15, 76)
+    scores[[0, -1]] = 30
+    np.testing.assert_allclose(plddt(pdb_text(CORE, b=scores)), scores, atol=0.01)
+    assert plddt(pdb_text(CORE, b=scores, first=4)) is None
+    assert plddt(pdb_text(CORE, b=np.r_[scores[:-1], 60])) is None

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from foldlex.errors import InputError
 from foldlex.evaluation.hit_tables import LOWER_IS_BETTER, read_hits, wanted_columns
 from foldlex.evaluation.measures import Evaluation, measure_hits
+from foldlex.files.columns import numbers_of
 from foldlex.files.rows import table_of
 from foldlex.files.tables import TableKind, write_table
 from foldlex.labels import Labels, LabelSource, as_labels
@@ -108,7 +109,7 @@ def _label_rows(table: pa.Table, labels: Labels) -> list[NDArray[np.int64]]:
         except pa.ArrowException as error:
             raise InputError(f"the column '{side}' must hold ids: {error}") from error
         matched.append(labels.rows_of(ids.dictionary.to_pylist()))
-        sides.append(matched[-1][np.from_dlpack(ids.indices).astype(np.intp)])
+        sides.append(matched[-1][numbers_of(pa.chunked_array([ids.indices]))])
     labels.report_unmatched(np.concatenate(matched), "ids in the hits")
     return sides
 
@@ -116,7 +117,7 @@ def _label_rows(table: pa.Table, labels: Labels) -> list[NDArray[np.int64]]:
 def _scores(table: pa.Table, lower_is_better: bool | None) -> NDArray[np.float64]:
     name = table.column_names[2]
     try:
-        scores = np.from_dlpack(table[name].cast(pa.float64()).combine_chunks()).astype(float)
+        scores = numbers_of(table[name].cast(pa.float64()))
     except pa.ArrowException as error:
         raise InputError(f"the column '{name}' must hold numbers: {error}") from error
     if lower_is_better is None:

@@ -4,6 +4,6 @@ MAX_EXPANSION = 300  # Structures, sequences and tables unpack to 2 to 20 times 
 TOO_PACKED = f"unpacks to over {MAX_EXPANSION} times its size"
 
 
-def is_bomb(packed: int, unpacked: int, harmless: int = 100_000_000) -> bool:
+def is_bomb(packed: int, unpacked: int, harmless: int = 20_000_000) -> bool:
     """Up to `harmless` bytes, no expansion is too much."""
     return unpacked > max(harmless, MAX_EXPANSION * packed)

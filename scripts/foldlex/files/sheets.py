@@ -15,7 +15,7 @@ from foldlex.files.tsv import FORMULA_START
 SEPARATORS = "\t,;| "
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
 HEADER_WITHIN = 50  # Lines in which the header is looked for, below any title or comments.
-COMMENT = re.compile(r"#(\s|#|$)")  # "#12" may be an id.
+COMMENT = re.compile(r"#(\s|#|$)|```")  # "#12" may be an id; a code fence was copied along.
 GUARD = re.compile(f"^'(?={FORMULA_START})")
 
 Wanted = Mapping[str, Sequence[str]]

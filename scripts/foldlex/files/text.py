@@ -5,7 +5,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,13 @@ HARMLESS_BYTES = 4_000_000
 
 def read_text(path: Path) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, without its byte order mark."""
-    from charset_normalizer import from_bytes
-
     with _opened(path) as stream:
         data = b"".join(iter(partial(stream.read, BLOCK), b""))
+    if b"\0" not in data[:100]:
+        with suppress(UnicodeError):  # The guess below takes some short UTF-8 for Windows-1252.
+            return data.decode("utf-8-sig")
+    from charset_normalizer import from_bytes
+
     match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if match is None:
         raise InputError(f"{path} is not a text file; save it as UTF-8")

@@ -188,7 +188,7 @@ def _json_feature(key: str, feature: dict[str, Any]) -> Feature:
     start, end = (None if at.get("modifier") == "UNKNOWN" else int(at["value"]) for at in ends)
     exact = modifiers == {"EXACT"}
     codes = [evidence["evidenceCode"] for evidence in feature.get("evidences", [])]
-    text = " ".join([feature.get("description", ""), *codes])
+    text = " ".join([feature.get("description") or "", *codes])
     return Feature(key, start, end, exact, location.get("sequence"), text)
 
 
@@ -203,6 +203,8 @@ def table_entries(sheet: Sheet) -> Iterator[Entry]:
         )
     if missing:
         logger.warning("%s has no '%s' column, so none is taken to be present.", path, *missing)
+    if not any(sheet.columns["sequence"]):
+        raise InputError(f"{path} has no row with a sequence")
     for row, values in enumerate(zip(*sheet.columns.values(), strict=True)):
         cells = dict(zip(sheet.columns, values, strict=True))
         if not cells["sequence"]:

@@ -5,7 +5,8 @@ import tarfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 from foldlex.structures import limits
 from foldlex.structures.listing import InputFile, Kind, is_hidden, kind_of
@@ -41,8 +42,11 @@ def map_members(archive: InputFile, take: Callable[[Packed], Any]) -> Iterator[A
     is_last = archive.share == archive.shares - 1
     count = 0
     try:
-        with tarfile.open(archive.path, tarinfo=_BoundedHeader) as tar:
-            for member in _members(tar, archive.size):
+        with (
+            Path(archive.path).open("rb") as file,
+            tarfile.open(fileobj=file, tarinfo=_BoundedHeader) as tar,
+        ):
+            for member in _members(tar, file, archive.size):
                 if member.offset >= end and not is_last:
                     return
                 parts = [part for part in member.name.split("/") if part not in ("", ".", "..")]
@@ -65,19 +69,21 @@ def map_members(archive: InputFile, take: Callable[[Packed], Any]) -> Iterator[A
 
 
 def _stopped(count: int, error: Exception) -> str:
-    first_line = str(error).partition("\n")[0]
+    first_line = str(error).partition("\n")[0].removesuffix(":")
     return f"reading stopped after {count} files: {first_line}"
 
 
-def _members(tar: Any, packed_size: int) -> Iterator[tarfile.TarInfo]:
+def _members(tar: Any, file: IO[bytes], packed_size: int) -> Iterator[tarfile.TarInfo]:
     unpacked = 0
     for count, member in enumerate(iter(tar.next, None), 1):
         tar.members.clear()  # tarfile would keep every header.
         if member.size < 0 or tar.offset <= member.offset:
             raise tarfile.ReadError("a header is garbled")
         unpacked += member.size  # A sparse member is larger than the room that it takes.
-        limits.check_expansion(packed_size, max(unpacked, tar.offset))
-        limits.check_count(count, limits.MAX_ARCHIVE_MEMBERS, "members")
+        limits.check_expansion(
+            packed_size, max(unpacked, tar.offset), limits.HARMLESS_ARCHIVE_BYTES
+        )
+        limits.check_members(count, file.tell())
         yield member
     # tarfile takes a missing or garbled header for the end of the archive.
     tar.fileobj.seek(tar.offset)

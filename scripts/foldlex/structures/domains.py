@@ -48,7 +48,7 @@ def parse_range(text: str, chain: str | None = None) -> list[Segment]:
     [Segment(chain='T', bounds=None), Segment(chain='U', bounds=((-3, ' '), (106, 'A')))]
     """
     segments = []
-    for part in re.split("[,;_]", "".join(text.split())):
+    for part in re.split("[,;_]", "".join(text.replace("−", "-").split())):
         if not part or not (match := SEGMENT.fullmatch(part)):
             raise ValueError(f"'{text}' is not a range such as 10-95, A:10-95,A:130-180 or A:")
         chain = match[1] or chain
@@ -88,12 +88,19 @@ def _domain_in(sheet: Sheet, row: int) -> Domain:
     if not cells["structure"] or not (cells["range"] or cells["start"] or cells["chain"]):
         raise sheet.error(row, "each row needs a structure and a range")
     try:
-        text = cells["range"] or f"{cells['start']}-{cells['end']}"
+        text = cells["range"] or "-".join(_end_of_range(cells[name]) for name in ("start", "end"))
         segments = parse_range(text, cells["chain"] or None)
     except ValueError as error:
         raise sheet.error(row, str(error)) from error
     structure = without_suffixes(cells["structure"])
     return Domain(cells["domain"] or _default_name(structure, segments), structure, segments)
+
+
+def _end_of_range(cell: str) -> str:
+    cell = cell.replace("−", "-")
+    if cell and not re.fullmatch(rf"(\w+:)?{_RESIDUE}", "".join(cell.split())):
+        raise ValueError(f"'{cell}' is not a residue number such as 95, -3 or 27A")
+    return cell
 
 
 def _qualified(domain: Domain) -> str:

@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 
 from foldlex.structures.cif_lines import without_other_atoms
 from foldlex.structures.confidence import Method
-from foldlex.structures.limits import check_cif_values, check_expansion, check_lines, check_size
+from foldlex.structures.limits import (
+    HARMLESS_FILE_BYTES,
+    check_cif_values,
+    check_expansion,
+    check_lines,
+    check_size,
+)
 from foldlex.structures.pdb_lines import renumbered, split_first_model
 from foldlex.structures.skips import Cause, UnusableFile
 
@@ -56,20 +62,20 @@ def unpack(data: bytes) -> bytes:
     if name := COMPRESSIONS.get(data[:2]):
         module = importlib.import_module(name)
         try:
-            with module.open(io.BytesIO(data)) as stream:
-                data = b"".join(_chunks(stream, len(data)))
+            with io.BytesIO(data) as packed, module.open(packed) as stream:
+                data = b"".join(_chunks(stream, packed))
         except (OSError, EOFError, zlib.error, getattr(module, "LZMAError", OSError)) as error:
             raise UnusableFile(Cause.DAMAGED, f"cannot be unpacked: {error}") from error
     check_size(len(data))
     return data
 
 
-def _chunks(stream: io.BufferedIOBase, packed_size: int) -> list[bytes]:
+def _chunks(stream: io.BufferedIOBase, packed: io.BytesIO) -> list[bytes]:
     chunks = []
     while chunk := stream.read(2**20):
         chunks.append(chunk)
         check_size(stream.tell())
-        check_expansion(packed_size, stream.tell())
+        check_expansion(packed.tell(), stream.tell(), HARMLESS_FILE_BYTES)
     return chunks
 
 

@@ -11,6 +11,8 @@ MAX_LINES = 15_000_000
 MAX_CIF_VALUES = 60_000_000  # That reach the parser, which needs 32 bytes for each.
 MAX_RESIDUES = 1_000_000  # In the first model of a file; three times the largest entry of the PDB.
 MAX_ARCHIVE_MEMBERS = 10_000_000
+HARMLESS_FILE_BYTES, HARMLESS_ARCHIVE_BYTES = 20_000_000, 100_000_000  # However well packed.
+HARMLESS_MEMBERS, FEWEST_BYTES_A_MEMBER = 20_000, 5
 
 
 def check_count(count: int, limit: int, things: str) -> None:
@@ -36,6 +38,12 @@ def check_size(size: int) -> None:
     check_count(size, MAX_FILE_BYTES, "bytes unpacked")
 
 
-def check_expansion(packed: int, unpacked: int) -> None:
-    if is_bomb(packed, unpacked):
+def check_members(count: int, packed: int) -> None:
+    """`count` members were found in the first `packed` bytes of an archive."""
+    most = max(HARMLESS_MEMBERS, packed // FEWEST_BYTES_A_MEMBER)
+    check_count(count, min(most, MAX_ARCHIVE_MEMBERS), "members")
+
+
+def check_expansion(packed: int, unpacked: int, harmless: int) -> None:
+    if is_bomb(packed, unpacked, harmless):
         raise UnusableFile(Cause.TOO_LARGE, TOO_PACKED)

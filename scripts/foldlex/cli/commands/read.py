@@ -109,8 +109,8 @@ def _write_tables(
     check_writable(output)
     selection = Selection(chains, exclude)
     structures = read_listed(files, selection, domains, threads, cache, parts, ignored)
-    structures.write_skipped(skipped)
     structures.write(output)
+    structures.write_skipped(skipped)
     left_out = f"; see {skipped} for what was skipped" if structures.skipped.num_rows else ""
     log.info("Wrote %s chains to %s%s", f"{len(structures):,}", output, left_out)
 
