@@ -7,7 +7,6 @@ read-outs are learnt without the fold that they are judged on.
 """
 
 import argparse
-import time
 from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +16,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from threadpoolctl import threadpool_limits
+from timing import timed_call
 
 from foldlex.alphabet.indexing import characterise, groups, in_order
 from foldlex.alphabet.layout import LETTERS, lay_out, likeliest_layout
@@ -41,10 +41,8 @@ METHODS = {
 
 def timed(function, *arguments):
     """The result, and the mean CPU milliseconds of as many calls as fill 20 ms."""
-    start, calls = time.process_time(), 0
-    while not calls or time.process_time() - start < 0.02:
-        result, calls = function(*arguments), calls + 1
-    return result, 1000 * (time.process_time() - start) / calls
+    result, cost = timed_call(lambda: function(*arguments), 0.02)
+    return result, 1000 * cost.cpu
 
 
 def plain_read_out(train, test, indexing):

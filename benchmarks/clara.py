@@ -6,11 +6,11 @@ python benchmarks/clara.py STRUCTURES
 import shutil
 import subprocess
 import tempfile
-import time
 
 import click
 import numpy as np
 from scipy.spatial.distance import cdist
+from timing import timed_call
 
 from foldlex.kernels.medoids import clara
 from foldlex.lff.sampling import sample_windows
@@ -40,9 +40,8 @@ def with_foldlex(
     windows: np.ndarray, count: int, size: int, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     clara(windows[:size], count)  # Loads the compiled kernel.
-    start = np.array([time.perf_counter(), time.process_time()])
-    rows = clara(windows, count, sample_size=size, threads=threads).rows
-    return rows, [time.perf_counter(), time.process_time()] - start
+    found, cost = timed_call(lambda: clara(windows, count, sample_size=size, threads=threads))
+    return found.rows, np.array(cost[:2])
 
 
 @click.command(help=__doc__)

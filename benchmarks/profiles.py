@@ -3,10 +3,7 @@
 python benchmarks/profiles.py STRUCTURES
 """
 
-import os
-import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
+from timing import FOLDLEX, timed, timed_call
 
 from foldlex.lff.counting import count_patterns
 from foldlex.lff.inputs import with_windows
@@ -41,16 +39,12 @@ def plain_counts(chain: Traces, medoids: WindowSet) -> np.ndarray:
     return np.bincount(labels[np.triu(np.outer(fits, fits))], minlength=len(medoids))
 
 
-def timed(name: str, work: Callable[[], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The result, and the best wall and CPU seconds of three runs."""
-    times = []
-    for _ in range(3):
-        start = np.array([time.perf_counter(), time.process_time()])
-        result = work()
-        times.append([time.perf_counter(), time.process_time()] - start)
-    best = np.min(times, axis=0)
+def best_of_three(name: str, work: Callable[[], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The result, and the least wall and CPU seconds."""
+    results, costs = zip(*(timed_call(work) for _ in range(3)), strict=True)
+    best = np.min(costs, axis=0)[:2]
     print(f"{name:8} {best[0]:7.2f} s wall {best[1]:7.2f} s CPU")
-    return result, best
+    return results[0], best
 
 
 def long_chain_megabytes(structures: Structures) -> float:
@@ -62,11 +56,7 @@ def long_chain_megabytes(structures: Structures) -> float:
     with tempfile.TemporaryDirectory() as folder:
         Structures.from_frame(frame).write(Path(folder, "long.parquet"))
         words = ["profile", f"{folder}/long.parquet", "-o", f"{folder}/profile.parquet"]
-        child = os.spawnv(os.P_NOWAIT, sys.executable, [sys.executable, "-m", "foldlex", *words])
-        _, status, usage = os.wait4(child, 0)
-    if status:
-        raise click.ClickException("profiling the long chain failed")
-    return usage.ru_maxrss / 1000
+        return timed(*FOLDLEX, *words).megabytes
 
 
 @click.command(help=__doc__)
@@ -82,8 +72,10 @@ def main(data: str, count: int, threads: int | None) -> None:
     chains = [traces.take([row]) for row in range(len(traces))]
     print(f"{len(chains):,} structures, {thread_count(threads)} threads")
 
-    ours, our_time = timed("foldlex", lambda: count_patterns(structures, medoids, threads).values)
-    plain, plain_time = timed(
+    ours, our_time = best_of_three(
+        "foldlex", lambda: count_patterns(structures, medoids, threads).values
+    )
+    plain, plain_time = best_of_three(
         "NumPy",
         lambda: np.array(list(thread_map(lambda c: plain_counts(c, medoids), chains, threads))),
     )

@@ -9,14 +9,13 @@ parsed once and no posteriors. It cannot read letters beyond the 20, which becom
 
 import argparse
 import os
-import resource
 import shutil
 import statistics
-import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from timing import FOLDLEX, timed
 
 from foldlex.sequences.fasta import read_fasta
 
@@ -33,14 +32,6 @@ with open(sys.argv[1]) as fasta, open(sys.argv[2], "w") as out:
 """
 
 
-def timed(command, **environment):
-    """Wall and CPU seconds."""
-    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, env={**os.environ, **environment}, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter() - start, sum(after[:2]) - sum(before[:2])
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fasta", type=Path)
@@ -49,14 +40,14 @@ def main():
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     residues = sum(len(record.sequence) for record in read_fasta(fasta))
     with TemporaryDirectory() as folder:
-        ours = [sys.executable, "-m", "foldlex", "topology", fasta, "-o", f"{folder}/t.parquet"]
+        ours = [*FOLDLEX, "topology", fasta, "-o", f"{folder}/t.parquet"]
         cache = {"NUMBA_CACHE_DIR": f"{folder}/cache", "PYTHONDONTWRITEBYTECODE": ""}
-        times = {"foldlex, first call": timed(ours, **cache)}
-        repeats = [timed(ours, **cache) for _ in range(5)]
+        times = {"foldlex, first call": timed(*ours, **cache)}
+        repeats = [timed(*ours, **cache) for _ in range(5)]
         times["foldlex"] = tuple(map(statistics.median, zip(*repeats, strict=True)))
-        times["pyTMHMM"] = timed([Path(peer).with_name("python"), "-c", PEER, fasta, f"{folder}/p"])
-    peer_wall, peer_cpu = times["pyTMHMM"]
-    for name, (wall, cpu) in times.items():
+        times["pyTMHMM"] = timed(Path(peer).with_name("python"), "-c", PEER, fasta, f"{folder}/p")
+    peer_wall, peer_cpu, _ = times["pyTMHMM"]
+    for name, (wall, cpu, _) in times.items():
         print(
             f"{name:20} {wall:6.2f} s, {peer_wall / wall:5.1f}×;"
             f" CPU {cpu:6.2f} s, {peer_cpu / cpu:5.1f}×, {residues / cpu:,.0f} residues a second"
