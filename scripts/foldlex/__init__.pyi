@@ -33,6 +33,8 @@ from .lff.profiles import read_profiles as read_profiles
 from .lff.settings import CodebookSettings as CodebookSettings
 from .lff.similarity import similar_structures as similar_structures
 from .lff.similarity import similarity_matrix as similarity_matrix
+from .report.layout import lay_out_structures as lay_out_structures
+from .report.page import write_report as write_report
 from .search.classifying import classify_structures as classify_structures
 from .search.comparing import Comparison as Comparison
 from .search.comparing import compare_structures as compare_structures

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
@@ -15,22 +14,17 @@ from matplotlib.ticker import LogFormatter
 
 from foldlex.labels import Labels
 from foldlex.lff.codebook import AXES, Codebook
+from foldlex.report.class_names import class_names
+from foldlex.report.palette import CATEGORIES, OTHER
 
 log = logging.getLogger(__name__)
 
 Columns = Mapping[str, Any]  # A data frame will do.
 
 _PANELS = ((0, 1), (0, 2), (1, 2))
-_COLOURS = [colour for k, colour in enumerate(colormaps["tab10"](range(10))) if k != 7]
-_GREY = "0.75"
 _NAMED_PATTERNS = 8
 _LEAST_GAP = 0.3
 _LONGEST_NAME = 40
-_SCOPE_CLASSES = ("all α", "all β", "α/β", "α+β", "multi-domain", "membrane", "small")
-_CLASS_NAMES = {
-    "SCOPe": dict(zip("abcdefg", _SCOPE_CLASSES, strict=True)),
-    "CATH": {"1": "mainly α", "2": "mainly β", "3": "α and β", "4": "little structure"},
-}
 
 
 def draw_map(
@@ -47,8 +41,7 @@ def draw_map(
     under = points[:0] if earlier is None else _points(earlier)
     names = None if labels is None else _group_names(list(places["id"]), labels)
     everything = np.vstack([points, under])
-    size = float(np.clip(4000 / len(everything), 2, 24))
-    style: dict[str, Any] = {"s": size, "linewidths": 0, "rasterized": len(everything) > 5000}
+    style = dot_style(len(everything))
     figure = Figure(figsize=(15, 5.2), layout="constrained")
     panels = figure.subplots(1, 3)
     for panel, pair in zip(panels, _PANELS, strict=True):
@@ -57,7 +50,7 @@ def draw_map(
         if names is None:
             dots = panel.scatter(*points[:, pair].T, c=places["length"], norm=LogNorm(), **style)
         else:
-            _draw_groups(panel, points[:, pair], names, style)
+            draw_groups(panel, points[:, pair], names, style)
         if codebook is not None:
             _draw_patterns(panel, codebook.axes[:, pair], everything[:, pair])
         panel.set(xlabel=f"axis {pair[0] + 1}", ylabel=f"axis {pair[1] + 1}")
@@ -65,7 +58,7 @@ def draw_map(
     if names is None:
         bar = figure.colorbar(dots, ax=panels, label="residues", format="%d", pad=0.01)
         bar.minorformatter = LogFormatter(minor_thresholds=(2, 1))
-    _add_legend(figure, panels[0])
+    add_legend(figure, panels[0])
     figure.suptitle(f"{len(points):,} structure{'s' * (len(points) != 1)} by LFF profile")
     return figure
 
@@ -91,6 +84,10 @@ def draw_patterns(codebook: Codebook) -> Figure:
     return figure
 
 
+def dot_style(count: int) -> dict[str, Any]:
+    return {"s": float(np.clip(4000 / count, 2, 24)), "linewidths": 0, "rasterized": count > 2000}
+
+
 def _points(places: Columns) -> np.ndarray:
     return np.column_stack([places[axis] for axis in AXES])
 
@@ -101,20 +98,19 @@ def _group_names(ids: Sequence[str], labels: Labels) -> list[str | None] | None:
         log.warning("%d of the %d structures on the map have no label", missing, len(ids))
     if missing == len(ids):
         return None
-    groups, known = next(iter(labels.levels.values())), _CLASS_NAMES.get(labels.scheme, {})
-    names = [f"{group}: {known[group]}" if group in known else group for group in groups]
+    names = class_names(next(iter(labels.levels.values())), labels.scheme)
     return [names[row] if row >= 0 else None for row in rows]
 
 
-def _draw_groups(
+def draw_groups(
     panel: Axes, points: np.ndarray, names: Sequence[str | None], style: Mapping[str, Any]
 ) -> None:
     """The largest groups get a colour each; all are drawn at once, so that none hides another."""
-    largest = Counter(name for name in names if name is not None).most_common(len(_COLOURS))
-    colours: dict[str | None, Any] = dict(zip(sorted(dict(largest)), _COLOURS, strict=False))
+    largest = Counter(name for name in names if name is not None).most_common(len(CATEGORIES))
+    colours: dict[str | None, Any] = dict(zip(dict(largest), CATEGORIES, strict=False))
     named = np.array([name in colours for name in names])
     if not named.all():
-        panel.scatter(*points[~named].T, color=_GREY, label="other or unlabelled", **style)
+        panel.scatter(*points[~named].T, color=OTHER, label="other or unlabelled", **style)
     for name, colour in colours.items():
         # A legend leaves out a label that starts with an underscore.
         panel.scatter([], [], color=colour, label=f"\u200b{name!s:.{_LONGEST_NAME}}", **style)
@@ -140,10 +136,12 @@ def _draw_patterns(panel: Axes, patterns: np.ndarray, structures: np.ndarray) ->
         gaps = np.minimum(gaps, np.linalg.norm(unit - unit[k], axis=1))
 
 
-def _add_legend(figure: Figure, panel: Axes) -> None:
+def add_legend(figure: Figure, panel: Axes, columns: int = 6) -> None:
     handles, texts = panel.get_legend_handles_labels()
     if handles:
-        legend = figure.legend(handles, texts, loc="outside lower center", ncols=6, frameon=False)
+        legend = figure.legend(
+            handles, texts, loc="outside lower center", ncols=columns, frameon=False
+        )
         for handle, text in zip(legend.legend_handles, legend.get_texts(), strict=True):
             handle.set(sizes=[30])  # type: ignore[union-attr]
             text.set_parse_math(False)  # Users' labels are text, dollar signs and all.

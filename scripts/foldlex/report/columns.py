@@ -1,0 +1,83 @@
+"""Properties of the structures, to colour the map by and to export."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from foldlex.files.columns import is_valid, numbers_of, text_column
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Structure ``s`` has the value ``values[codes[s]]``, or none if its code is -1."""
+
+    name: str  # In an exported table.
+    title: str
+    group: str  # Its heading in the menu.
+    values: list[str]
+    codes: Rows
+    numbers: list[float] | None = None  # Of the values, if a scale suits them.
+    captions: list[str] = field(default_factory=list)  # For a legend, if not the values.
+
+    @classmethod
+    def of_text(cls, name: str, title: str, group: str, cells: Sequence[str | None]) -> "Column":
+        """The commonest value comes first."""
+        counts = Counter(filter(None, cells))
+        values = sorted(counts, key=lambda value: (-counts[value], value))
+        return cls(name, title, group, values, Ids(values).rows_of(cells))
+
+    @classmethod
+    def of_numbers(cls, name: str, title: str, group: str, cells: np.ndarray) -> "Column":
+        known, codes = ~np.isnan(cells), np.full(len(cells), -1)
+        numbers, codes[known] = np.unique(cells[known], return_inverse=True)
+        return cls(name, title, group, [f"{x:g}" for x in numbers], codes, numbers.tolist())
+
+    def cells(self) -> list[str | None]:
+        values = [*self.values, None]
+        return [values[code] for code in self.codes.tolist()]
+
+    @property
+    def counts(self) -> Rows:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+
+@dataclass(frozen=True)
+class Ids:
+    """Names that are all different, and the way from a name to its row."""
+
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def _column(self) -> pa.Array:
+        return text_column(self.names)
+
+    def rows_of(self, ids: "Sequence[str | None] | pa.Array | pa.ChunkedArray") -> Rows:
+        """-1 for a name that is not here."""
+        column = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else text_column(ids)
+        rows = pc.index_in(column, self._column)
+        rows = rows if isinstance(rows, pa.ChunkedArray) else pa.chunked_array([rows])
+        return np.where(is_valid(rows), numbers_of(rows), -1).astype(np.int64)
+
+    def spread(
+        self, ids: "Sequence[str] | pa.ChunkedArray", values: np.ndarray, missing: float
+    ) -> np.ndarray:
+        """`values`, which belong to `ids`, in the order of the names."""
+        rows = self.rows_of(ids)
+        result = np.full((len(self), *values.shape[1:]), missing, values.dtype)
+        result[rows[rows >= 0]] = values[rows >= 0]
+        return result
+
+
+def picked(cells: Sequence[str | None], rows: Rows) -> list[str | None]:
+    return [cells[row] if row >= 0 else None for row in rows.tolist()]

@@ -1,0 +1,144 @@
+"""The main figures of a run, as files for a paper or a talk."""
+
+import logging
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from foldlex.files.columns import numbers_of
+from foldlex.files.pictures import save_picture
+from foldlex.lff.codebook import read_codebook
+from foldlex.lff.mapping import read_map
+from foldlex.lff.pictures import add_legend, dot_style, draw_groups, draw_map, draw_patterns
+from foldlex.report.atlas import Atlas
+from foldlex.report.columns import picked
+from foldlex.report.families import STRUCTURE, heat_map
+from foldlex.report.palette import CATEGORIES
+from foldlex.report.run import Run
+from foldlex.report.sequences import alphabet_data, topology_classes
+from foldlex.report.wiring import ACCURACY, FORMATS, figure_names
+
+log = logging.getLogger(__name__)
+
+_LONGEST_NAME = 24
+
+
+def write_figures(run: Run, folder: Path) -> None:
+    atlas = cache(lambda: Atlas.of(run))
+    codebook = cache(lambda: read_codebook(run.path("codebook")))
+    drawings = {
+        "layout": lambda: draw_layout(atlas()),
+        "map": lambda: draw_map(read_map(run.path("map"))[0], codebook(), atlas().labels),
+        "patterns": lambda: draw_patterns(codebook()),
+        "families": lambda: draw_families(atlas()),
+        "topology.summary": partial(draw_topologies, run),
+        **{f"{name}/{ACCURACY}": partial(draw_accuracy, run, name) for name in run.alphabets},
+    }
+    tables = [path.name for path in run.folder.glob("*.parquet")]
+    names = figure_names(tables + [f"{name}/evaluation.parquet" for name in run.alphabets])
+    for name in names:
+        figure = drawings[name]()
+        for suffix in FORMATS:
+            save_picture(figure, folder / f"{name}.{suffix}")
+            figure.set_layout_engine(None)  # It is laid out now, and that is most of the work.
+    log.info("Drew %s, in %s", ", ".join(names), folder)
+
+
+def draw_layout(atlas: Atlas) -> Figure:
+    assert atlas.layout is not None
+    rows = np.flatnonzero(~np.isnan(atlas.layout[:, 0]))
+    places, column, style = (
+        atlas.layout[rows, :2],
+        atlas.first_colour,
+        dot_style(len(rows) // 4 + 1),
+    )
+    figure = Figure(figsize=(8, 8), layout="constrained")
+    panel = figure.subplots()
+    if column.numbers is None:
+        draw_groups(
+            panel, places, picked(column.captions or column.values, column.codes[rows]), style
+        )
+        add_legend(figure, panel, columns=4)
+    else:
+        dots = panel.scatter(*places.T, c=atlas.lengths[rows], norm=LogNorm(), **style)
+        figure.colorbar(dots, label="residues", shrink=0.5)
+    panel.set_aspect("equal", "datalim")
+    panel.set_axis_off()
+    panel.set_title(f"Neighbours by search profile. Colour: {column.title}")
+    return figure
+
+
+def draw_families(atlas: Atlas) -> Figure:
+    """The clusters' sizes at each level, and the heat map of the narrowest."""
+    heat = heat_map(atlas, next(iter(atlas.levels))) if atlas.levels else None
+    figure = Figure(figsize=(12 if heat else 6, 5.6), layout="constrained")
+    panel, *others = figure.subplots(1, 2 if heat else 1, squeeze=False)[0]
+    for name, colour in zip(atlas.levels, CATEGORIES, strict=False):
+        sizes = atlas.columns[name].counts
+        edges = np.arange(len(sizes) + 1) + 0.5
+        panel.stairs(sizes, edges, color=colour, baseline=None, label=f"{name} ({len(sizes):,})")
+    if len(atlas.ids) > 500:
+        panel.set(xscale="log", yscale="log")
+    else:
+        _count_on(panel, "xy")
+    panel.legend(frameon=False)
+    _finish(panel, "Cluster sizes", "cluster number", "members")
+    if heat:
+        single = heat.level == STRUCTURE
+        names = picked(atlas.ids.names if single else atlas.columns[heat.level].captions, heat.rows)
+        (panel,), ticks = others, range(len(names))
+        image = panel.imshow(heat.cosines, "Blues", PowerNorm(0.6, 0, 1, clip=True))
+        short = [f"{name!s:.{_LONGEST_NAME}}" for name in names]
+        panel.set_yticks(ticks, short, size=8, parse_math=False)
+        panel.set(
+            xticks=[], title="Similarity" + f" of the largest {heat.level} clusters" * (not single)
+        )
+        figure.colorbar(image, label="mean cosine of search profiles", shrink=0.6)
+    return figure
+
+
+def draw_topologies(run: Run) -> Figure:
+    classes = topology_classes(run)
+    helices = np.bincount(numbers_of(run.read("topology.summary", ["helices"])["helices"]))
+    figure = Figure(figsize=(10, 3.6), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.bar_label(left.barh(classes.values, classes.counts, color=CATEGORIES[0]), padding=3)
+    left.invert_yaxis()
+    _finish(left, "Predicted classes", "proteins", "")
+    right.bar(np.arange(1, len(helices)), helices[1:], color=CATEGORIES[1])
+    _count_on(right, "xy")
+    _finish(right, "Membrane proteins", "helices", "proteins")
+    return figure
+
+
+def draw_accuracy(run: Run, name: str) -> Figure:
+    alphabet = alphabet_data(run, name)
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    panel = figure.subplots()
+    keys = ("symbols", "accuracy", "standard_error")
+    if curve := alphabet["curve"]:
+        panel.errorbar(
+            *([row[key] for row in curve] for key in keys), fmt=".-", color=CATEGORIES[0]
+        )
+        chosen = alphabet["chosen"]
+        panel.plot(chosen["symbols"], chosen["accuracy"], "o", color=CATEGORIES[1], zorder=3)
+    else:
+        panel.text(0.5, 0.5, "Too few sequences to hold any out", ha="center")
+    _count_on(panel, "x")
+    _finish(panel, alphabet["title"], "symbols", "held-out balanced accuracy")
+    return figure
+
+
+def _count_on(panel: Axes, axes: str) -> None:
+    for axis in axes:
+        getattr(panel, f"{axis}axis").set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def _finish(panel: Axes, title: str, across: str, up: str) -> None:
+    panel.set(title=title, xlabel=across, ylabel=up)
+    panel.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,78 @@
+"""The user's own table about the structures."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from foldlex.errors import InputError
+from foldlex.files.sheets import read_sheet
+from foldlex.labels import Labels
+from foldlex.report.columns import Column, Rows, picked
+
+_ACCESSION_NAMES = ("accession", "entry", "uniprot", "uniprot_id", "protid")
+_ID_NAMES = ("structure", "sid", "domain_id", *_ACCESSION_NAMES, "file", "domain", "name")
+_NO_NUMBER = {"-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "nd", "n.d."}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+MOST_AS_CATEGORIES = 5  # A column of so few different numbers gets a colour for each.
+
+
+@dataclass(frozen=True)
+class Metadata:
+    ids: list[str]
+    columns: dict[str, list[str]]
+
+    def rows_of(self, ids: Sequence[str], accessions: Sequence[str | None]) -> Rows:
+        """Each structure's row or -1: by the table's ids, or else by its column of accessions."""
+        rows = matching_rows(self.ids, ids, accessions)
+        for name in filter(self.columns.__contains__, _ACCESSION_NAMES):
+            rows = np.where(rows < 0, matching_rows(self.columns[name], ids, accessions), rows)
+        return rows
+
+    def to_columns(self, rows: Rows) -> list[Column]:
+        """Those that have a value for some structure."""
+        columns = (
+            Column.of_text(name, name.replace("_", " "), "Your metadata", picked(cells, rows))
+            for name, cells in self.columns.items()
+        )
+        return [replace(c, numbers=_as_numbers(c.values)) for c in columns if c.values]
+
+
+def matching_rows(names: list[str], ids: Sequence[str], accessions: Sequence[str | None]) -> Rows:
+    """For each structure, which of `names` is its id or accession, as for a table of labels."""
+    return Labels(names, names, "flat", {}).rows_of(ids, accessions)
+
+
+def read_metadata(path: Path) -> Metadata:
+    """A row may be repeated, but an id may not have two different rows."""
+    sheet = read_sheet(path, {"id": _ID_NAMES})
+    others = {name: cells for name, cells in sheet.columns.items() if name != "id"}
+    if not others:
+        raise InputError(f"{path} has no column besides the ids")
+    first: dict[str, int] = {}
+    for row, id_ in enumerate(sheet.columns["id"]):
+        earlier = first.setdefault(id_, row) if id_ else row
+        if any(cells[earlier] != cells[row] for cells in others.values()):
+            raise sheet.error(row, f"'{id_}' has other values on line {sheet.lines[earlier]}")
+    rows = list(first.values())
+    return Metadata(list(first), {name: [c[row] for row in rows] for name, c in others.items()})
+
+
+def _as_numbers(values: list[str]) -> list[float] | None:
+    """A comma is a decimal mark, unless every comma could as well mark thousands.
+
+    >>> _as_numbers(["1,5", "2", "3", "4", "5", "6", "NA"])
+    [1.5, 2.0, 3.0, 4.0, 5.0, 6.0, nan]
+    >>> _as_numbers(["1,500", "2", "3", "4", "5", "6"])
+    """
+    known = [value for value in values if value.lower() not in _NO_NUMBER]
+    commas = [value for value in known if "," in value]
+    if len(known) <= MOST_AS_CATEGORIES or not all(map(_NUMBER.fullmatch, known)):
+        return None
+    if commas and all(map(_THOUSANDS.fullmatch, commas)):
+        return None
+    return [math.nan if v.lower() in _NO_NUMBER else float(v.replace(",", ".")) for v in values]

@@ -1,0 +1,61 @@
+"""Which structures are like nothing in the reference."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from foldlex.files.columns import numbers_of
+from foldlex.report.columns import Column, Ids
+from foldlex.report.hits import batches
+from foldlex.report.run import Run
+from foldlex.search.classifying import NO_MATCH
+from foldlex.search.regions import SHORTEST_UNMATCHED
+from foldlex.structures.collection import MOSTLY_MASKED
+from foldlex.structures.skips import Cause
+
+KNOWN, NEW, PARTLY_NEW = "known", "new", "partly new"
+SAME_FOLD = 0.5  # Without labels, a hit with this probability makes a structure known.
+_GROUP = "Reference"
+
+
+def novelty_columns(run: Run, ids: Ids) -> list[Column]:
+    """`novelty` and, if the reference has labels, `transferred_label`."""
+    if not run.has("reference_hits"):
+        return []
+    if not run.has("classification"):
+        return [Column.of_text("novelty", "Known or new", _GROUP, _by_hits(run, ids))]
+    regions = defaultdict(list)
+    for region in run.read("classification", ["query", "label", "level"]).to_pylist():
+        regions[region["query"]].append(region)
+    states = [_state(regions[id_]) for id_ in ids.names]
+    labels = [" + ".join(r["label"] for r in regions[id_] if r["level"]) for id_ in ids.names]
+    return [
+        Column.of_text("novelty", "Known or new", _GROUP, states),
+        Column.of_text("transferred_label", "Transferred label", _GROUP, labels),
+    ]
+
+
+def _state(regions: list[dict[str, str]]) -> str | None:
+    """Only "no match" is new. Otherwise a structure without a label has the cause for a state."""
+    unmatched = [not region["level"] and region["label"] == NO_MATCH for region in regions]
+    if any(unmatched):
+        return NEW if all(unmatched) else PARTLY_NEW
+    if any(region["level"] for region in regions):
+        return KNOWN
+    return regions[0]["label"] if regions else None
+
+
+def _by_hits(run: Run, ids: Ids) -> list[str | None]:
+    known = np.zeros(len(ids) + 1, bool)
+    for table in batches(run.path("reference_hits"), ["query", "p_fold"]):
+        known[ids.rows_of(table["query"])[numbers_of(table["p_fold"]) >= SAME_FOLD]] = True
+    table = run.read("structures", ["length", "masked_share"])
+    share = 1 - numbers_of(table["masked_share"])
+    loose = (share < MOSTLY_MASKED) & (share * numbers_of(table["length"]) < SHORTEST_UNMATCHED)
+    searched = ids.rows_of(run.encodings.ids if run.encodings else ids.names)
+    states = np.select(
+        [known[:-1], loose, np.isin(np.arange(len(ids)), searched)],
+        [KNOWN, Cause.DISORDERED.value, NEW],
+        Cause.TOO_SHORT.value,
+    )
+    return states.tolist()

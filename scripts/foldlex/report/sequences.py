@@ -1,0 +1,68 @@
+"""The alphabets of a run, and each protein's topology."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from foldlex.alphabet.dendrogram import COLOURS, dendrogram_svg
+from foldlex.alphabet.indexing import SYMBOLS
+from foldlex.files.columns import numbers_of, offsets_of
+from foldlex.report.columns import Column, Ids
+from foldlex.report.run import Run
+
+MOST_PROTEINS = 100_000
+TOPOLOGIES = {
+    "NO_HELIX": "no helix",
+    "SP+NO_HELIX": "signal peptide",
+    "TM": "membrane helices",
+    "SP+TM": "signal and helices",
+}
+_TITLES = {
+    "alphabet": "Positives against negatives",
+    "alphabet_transmembrane": "Transmembrane segments",
+    "alphabet_signal": "Signal peptides",
+}
+
+
+def alphabet_data(run: Run, name: str) -> dict[str, Any]:
+    tables = {table: run.read(f"{name}/{table}") for table in ("merges", "indexing")}
+    evaluation = run.read(f"{name}/evaluation").to_pylist()
+    symbols = run.read(f"{name}/symbols").to_pylist()
+    for row in symbols:
+        row |= {"name": SYMBOLS[row["symbol"]], "colour": COLOURS[row["symbol"] % len(COLOURS)]}
+    return {
+        "title": _TITLES.get(name, name),
+        "dendrogram": base64.b64encode(dendrogram_svg(tables).encode()).decode(),
+        "symbols": symbols,
+        "nodes": {row["path"]: row for row in run.read(f"{name}/tree").to_pylist()},
+        "chosen": next(row for row in evaluation if row["chosen"]),
+        "curve": [row for row in evaluation if row["accuracy"] is not None],
+    }
+
+
+def topology_classes(run: Run) -> Column:
+    classes = run.read("topology.summary", ["class"])["class"].to_pylist()
+    return Column.of_text("class", "Class", "", [TOPOLOGIES.get(name, name) for name in classes])
+
+
+def topology_data(run: Run) -> dict[str, Any]:
+    """Protein ``p`` has the regions from ``offsets[p]`` up to ``offsets[p + 1]``."""
+    whole, classes = run.read("topology.summary"), topology_classes(run)
+    summary = whole[:MOST_PROTEINS]
+    regions, ids = run.read("topology", ["id", "type", "end"]), Ids(summary["id"].to_pylist())
+    types, protein = Ids(regions["type"].unique().to_pylist()), ids.rows_of(regions["id"])
+    rows = np.argsort(protein, kind="stable")[np.count_nonzero(protein < 0) :]
+    return {
+        "ids": ids.names,
+        "classes": classes.values,
+        "counts": classes.counts.tolist(),
+        "membrane": int(np.count_nonzero(numbers_of(whole["helices"]))),
+        "codes": classes.codes[:MOST_PROTEINS],
+        "helices": numbers_of(summary["helices"]),
+        "lengths": numbers_of(summary["length"]),
+        "offsets": offsets_of(np.bincount(protein[rows], minlength=len(ids))),
+        "types": types.names,
+        "type": types.rows_of(regions["type"])[rows],
+        "end": numbers_of(regions["end"])[rows],
+    }

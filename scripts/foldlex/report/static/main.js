@@ -1,0 +1,29 @@
+// Start each section that the run has: the map first, and the rest once that can be used.
+
+$("copy").onclick = () => {
+  getSelection().selectAllChildren($("citation"));
+  document.execCommand("copy"); // The clipboard API is not open to every local file.
+};
+
+if (data.ids) {
+  startLegend();
+  startFinding();
+  startSelection();
+  await startMap();
+  startInspector();
+}
+performance.mark("usable");
+document.body.dataset.stage = "usable";
+
+const later = [
+  $("families") && startFamilies,
+  data.patterns && startPatterns,
+  data.topology && startTopology,
+  ...data.curves.map((rows, number) => () => drawAccuracy(rows, number)),
+];
+for (const start of later.filter(Boolean)) {
+  await nextFrame();
+  await start();
+}
+await details;
+document.body.dataset.stage = "complete";
