@@ -50,7 +50,7 @@ class Details:
         if not run.has("hits"):
             return None
         clusters = {name: level.codes for name, level in self.atlas.levels.items()}
-        return summarise_hits(run.path("hits"), ids, ids, self.hits_each, self.shown, clusters)
+        return summarise_hits(run.path("hits"), ids, ids, LISTED, self.shown, clusters)
 
     def data(self) -> dict[str, Any]:
         """Chains are numbered through the structures, then through the reference's hits."""
