@@ -10,6 +10,7 @@ if Path(ROOT, "scripts").is_dir():
 from foldlex.pipeline.commands import flags, literal, use_this_python
 from foldlex.pipeline.digests import source_digest
 from foldlex.pipeline.plan import Plan, stop_on_error
+from foldlex.pipeline.scorings import scored, scorings
 
 use_this_python()
 with stop_on_error():
@@ -28,12 +29,14 @@ include: "rules/codebook.smk"
 include: "rules/profiles.smk"
 include: "rules/similarity.smk"
 include: "rules/map.smk"
+include: "rules/index.smk"
 include: "rules/search.smk"
 include: "rules/cluster.smk"
 include: "rules/alphabet.smk"
 include: "rules/sweep.smk"
 include: "rules/topology.smk"
 include: "rules/skipped.smk"
+include: "rules/report.smk"
 
 
 with stop_on_error():
@@ -56,3 +59,8 @@ onstart:
 onsuccess:
     with stop_on_error():
         plan.run.finish()
+
+
+onerror:
+    with stop_on_error():
+        plan.run.fail(workflow)

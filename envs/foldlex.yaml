@@ -8,6 +8,7 @@ dependencies:
   - click >=8.2
   - filelock >=3.13
   - gemmi >=0.7
+  - jinja2 >=3.1.6
   - joblib >=1.4
   - kmedoids >=0.5.3
   - lazy-loader >=0.4
@@ -16,6 +17,7 @@ dependencies:
   - numba >=0.68,<0.69
   - numpy >=2.0
   - pandas >=2.2
+  - plotly >=7.3.0
   - pyarrow >=17
   - python-xxhash >=3.4
   - pyyaml >=6

@@ -7,11 +7,10 @@ CLUSTER_CODE = source_digest("clustering/families.py", "models/search.npz")
 if plan.has_structures and config["all_against_all"]:
 
     rule cluster:
-        """Join the hits into three levels. If they lack some that count, search again."""
+        """Join the pair scores into three levels."""
         input:
             rules.index.output,
-            hits=rules.search.output.hits,
-            repeats=rules.search.output.repeats,
+            scored(SCORINGS, "align"),
         output:
             clusters=plan.result("clusters.parquet"),
             summary=plan.result("clusters.summary.parquet"),
@@ -26,9 +25,7 @@ if plan.has_structures and config["all_against_all"]:
             **needs.of("cluster"),
         params:
             folder=rules.index.params.folder,
-            options=flags(
-                method=config["cluster"]["method"], hits=rules.search.output.hits, model=MODEL
-            ),
+            options=flags(method=config["cluster"]["method"], model=MODEL),
             code=CLUSTER_CODE,
         shell:
             "python -m foldlex --costs {log:q}.json cluster {params.folder:q} {params.options:q}"
@@ -40,8 +37,6 @@ if plan.has_structures and config["all_against_all"]:
 if plan.result("clusters.parquet") in plan.targets and set(CLUSTER_LIMITS.values()) != {None}:
 
     use rule cluster as representatives with:
-        input:
-            rules.index.output,
         output:
             clusters=plan.result("representatives.parquet"),
             summary=plan.result("representatives.summary.parquet"),

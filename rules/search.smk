@@ -1,122 +1,43 @@
 # hits.parquet, all against all; with a reference, reference_hits.parquet and classification.parquet.
 
-MODEL = config["search"]["model"]
-MODEL_CHANGE = plan.manifest("search.model") if MODEL else []
-SEARCH_OPTIONS = flags(**config["search"])
-SEARCH_CODE = source_digest("search/searching.py", "models/search.npz")
+SEARCHES = {
+    "search": ("all_against_all", "hits"),
+    "search_reference": ("reference", "reference_hits"),
+}
 
+for search, (asked_by, stem) in SEARCHES.items():
+    if plan.has_structures and plan.has(asked_by):
+        OF_REFERENCE = asked_by == "reference"
 
-if plan.has_structures:
-
-    rule index:
-        """Encode the structures. The folder's store is no output, so that it survives a rerun."""
-        input:
-            structures=rules.read.output.structures,
-            model=MODEL_CHANGE,
-        output:
-            plan.result("index/foldlex-index.json"),
-        log:
-            plan.log("index"),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("index")
-        resources:
-            **needs.of("index"),
-        params:
-            folder=literal(plan.result("index")),
-            options=flags(model=MODEL),
-            code=source_digest("search/index.py", "models/search.npz"),
-        shell:
-            "python -m foldlex --costs {log:q}.json index {input.structures:q} {params.options:q}"
-            " --threads {threads} -o {params.folder:q} 2>&1 | tee {log:q}"
-
-    rule search:
-        """Search the structures against one another."""
-        input:
-            rules.index.output,
-        output:
-            hits=plan.result("hits.parquet"),
-            repeats=plan.result("hits.repeats.parquet"),
-            unmatched=plan.result("hits.unmatched.parquet"),
-            skipped=plan.result("hits.skipped.parquet"),
-        log:
-            plan.log("search"),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("search")
-        resources:
-            **needs.of("search"),
-        params:
-            sides=literal(plan.result("index")),
-            options=SEARCH_OPTIONS,
-            code=SEARCH_CODE,
-        shell:
-            "python -m foldlex --costs {log:q}.json search {params.sides:q} {params.options:q}"
-            " --threads {threads} -o {output.hits:q} 2>&1 | tee {log:q}"
-
-    plan.targets += rules.search.output
-    plan.skipped.append(rules.search.output.skipped)
-
-
-if plan.has_structures and plan.has("reference"):
-    # An index of the user's own is used as it is.
-    PREBUILT = (
-        len(config["reference"]) == 1
-        and Path(config["reference"][0], "foldlex-index.json").is_file()
-    )
-    REFERENCE = config["reference"][0] if PREBUILT else plan.result("reference_index")
-    REFERENCE_CHANGE = (
-        plan.manifest("reference")
-        if PREBUILT
-        else plan.result("reference_index/foldlex-index.json")
-    )
-
-    if not PREBUILT:
-
-        rule index_reference:
-            """Encode the reference."""
+        rule:
+            name:
+                search
             input:
-                reference=plan.manifest("reference"),
-                model=MODEL_CHANGE,
+                rules.index.output,
+                REFERENCE_CHANGE if OF_REFERENCE else [],
+                scored(SCORINGS, config["search"]["mode"], OF_REFERENCE),
             output:
-                REFERENCE_CHANGE,
+                hits=plan.result(f"{stem}.parquet"),
+                repeats=plan.result(f"{stem}.repeats.parquet"),
+                unmatched=plan.result(f"{stem}.unmatched.parquet"),
+                skipped=plan.result(f"{stem}.skipped.parquet"),
             log:
-                plan.log("index_reference"),
+                plan.log(search),
             conda:
                 ENVIRONMENT
-            threads: needs.threads("index_reference")
+            threads: needs.threads(search)
             resources:
-                **needs.of("index_reference"),
+                **needs.of(search),
             params:
-                files=plan.paths("reference"),
-                folder=literal(REFERENCE),
-                options=flags(model=MODEL),
-                code=rules.index.params.code,
+                sides=literal([plan.result("index"), *([REFERENCE] if OF_REFERENCE else [])]),
+                options=flags(**config["search"]),
+                code=source_digest("search/searching.py", "models/search.npz"),
             shell:
-                "python -m foldlex --costs {log:q}.json index {params.files:q} {params.options:q}"
-                " --threads {threads} -o {params.folder:q} 2>&1 | tee {log:q}"
+                "python -m foldlex --costs {log:q}.json search {params.sides:q} {params.options:q}"
+                " --threads {threads} -o {output.hits:q} 2>&1 | tee {log:q}"
 
-    use rule search as search_reference with:
-        input:
-            rules.index.output,
-            REFERENCE_CHANGE,
-        output:
-            hits=plan.result("reference_hits.parquet"),
-            repeats=plan.result("reference_hits.repeats.parquet"),
-            unmatched=plan.result("reference_hits.unmatched.parquet"),
-            skipped=plan.result("reference_hits.skipped.parquet"),
-        log:
-            plan.log("search_reference"),
-        threads: needs.threads("search_reference")
-        resources:
-            **needs.of("search_reference"),
-        params:
-            sides=literal([plan.result("index"), REFERENCE]),
-            options=SEARCH_OPTIONS,
-            code=SEARCH_CODE,
-
-    plan.targets += rules.search_reference.output
-    plan.skipped.append(rules.search_reference.output.skipped)
+        plan.targets += getattr(rules, search).output
+        plan.skipped.append(plan.result(f"{stem}.skipped.parquet"))
 
 
 if plan.has_structures and plan.has("reference") and plan.has("labels"):
@@ -126,6 +47,7 @@ if plan.has_structures and plan.has("reference") and plan.has("labels"):
         input:
             rules.index.output,
             REFERENCE_CHANGE,
+            scored(SCORINGS, "align", of_reference=True),
             plan.manifest("labels"),
         output:
             plan.result("classification.parquet"),

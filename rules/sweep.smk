@@ -1,6 +1,6 @@
 # sweep.parquet, sweep.png and breakdown.parquet. They are made only when named: snakemake sweep.
 
-if plan.has_structures and plan.has("labels"):
+if plan.has_structures and plan.has("labels") and plan.has("all_against_all"):
 
     rule breakdown:
         """Measure the search on small proteins and those with little secondary structure."""

@@ -1,10 +1,7 @@
 """The whole workflow, as users start it."""
 
 import os
-import re
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -13,23 +10,7 @@ import pytest
 from foldlex import cluster_structures, open_index, predict_topology, search_structures
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.similarity import similar_structures
-
-
-def call(folder, *words, status=0, **environment):
-    done = subprocess.run(
-        [sys.executable, "-m", *map(str, words)],
-        cwd=folder,
-        env={**os.environ, **environment},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    assert done.returncode == status, done.stdout
-    return done.stdout
-
-
-def jobs(output):
-    return set(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE))
+from workflow.calls import call, jobs
 
 
 @pytest.fixture
@@ -61,7 +42,7 @@ def test_the_example_then_the_users_own_files(
         assert pd.read_parquet(results / name / "indexing.parquet").symbol.nunique() == 3
     assert (results / "map.png").read_bytes().startswith(b"\x89PNG")
     assert "Nothing to be done" in snakemake("--config", "similarity={matrix: true}")
-    assert jobs(snakemake("-n", "--config", "similarity={neighbours: 5}")) == {"similarity", "all"}
+    assert jobs(snakemake("-n", "--config", "similarity={neighbours: 5}")) == {"similarity"}
 
     # The example's codebook is reused where it lies, and nothing else of the example stays.
     (tmp_path / "mine").mkdir()

@@ -55,15 +55,12 @@ def provenance_text(folder: Path, results: Iterable[Path], logs: Iterable[Path])
 
 
 def _made_by(path: Path) -> dict[str, Any]:
-    from foldlex.files.tables import METADATA_KEY, open_parquet
+    from foldlex.files.tables import stated_provenance
 
-    about = {}
-    if path.suffix == ".parquet":
-        try:
-            with open_parquet(path) as file:
-                about = json.loads((file.schema_arrow.metadata or {}).get(METADATA_KEY, "{}"))
-        except InputError as error:
-            raise InputError(f"{error}; delete it, and run again") from error
+    try:
+        about = stated_provenance(path) if path.suffix == ".parquet" else {}
+    except InputError as error:
+        raise InputError(f"{error}; delete it, and run again") from error
     kept = {key: about[key] for key in ("version", "model", "codebook") if key in about}
     return {"bytes": path.stat().st_size, **kept}
 

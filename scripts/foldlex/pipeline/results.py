@@ -1,7 +1,6 @@
 """The results folder, which knows the files that are the workflow's to replace."""
 
 import json
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,11 +8,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from foldlex.errors import InputError
-from foldlex.files.atomic import atomic_path
+from foldlex.files.atomic import PARTIAL, atomic_path
 from foldlex.structures.listing import INDEX_MARKER, RESULTS_MARKER
 
 WORK, LOGS, EARLIER = "work", "logs", "earlier"
-_PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 
 
 def write_if_different(path: Path, text: str) -> None:
@@ -84,7 +82,7 @@ class ResultsFolder:
                 self._earlier(path).parent.mkdir(parents=True, exist_ok=True)
                 path.replace(self._earlier(path))
             elif path.name == INDEX_MARKER:
-                from foldlex.search.index import remove_index
+                from foldlex.search.indexing import remove_index
 
                 remove_index(path.parent)
             else:
@@ -101,11 +99,11 @@ class ResultsFolder:
         self._give_up(replaced)
 
     def sweep(self) -> None:
-        """Delete the half-written files of a run that was killed."""
+        """Delete the half-written files of a run that was killed, on whichever machine."""
         folders = {self.path / self._place(path) for path in self._owned}
         found = [path for folder in folders for path in folder.rglob(".*.partial")]
         for path in (*found, *self.path.glob(".*.partial")):
-            if _PARTIAL.fullmatch(path.name):
+            if PARTIAL.fullmatch(path.name):
                 path.unlink(missing_ok=True)
 
     def _is_ours(self, path: Path) -> bool:

@@ -1,5 +1,6 @@
 """What the main process does to the results folder before, at the start and at the end of a run."""
 
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from foldlex.pipeline import record
 from foldlex.pipeline.reruns import files_of, outdated_files, recipe_of
 from foldlex.pipeline.results import EARLIER, WORK, ResultsFolder, write_if_different
 from foldlex.pipeline.settings import Config
-from foldlex.structures.listing import list_input_files
+from foldlex.structures.listing import INDEX_MARKER, list_input_files
 
 
 class Run:
@@ -85,6 +86,17 @@ class Run:
         self._folder.drop_replaced()
         _say(f"The results are in {folder.resolve()}")
 
+    def fail(self, workflow: Any) -> None:
+        """Take away a damaged table or index that a job met, for the next run to make again."""
+        for job in workflow.scheduler.failed:
+            told = "".join(
+                log.read_text(errors="replace") for log in files_of(job.log) if log.exists()
+            )
+            for path in sorted(set(map(Path, job.input)) & set(self._outputs)):
+                if path.exists() and _is_damaged(path, told):
+                    self._folder.set_aside([path])
+                    _say(f"{path} was damaged. Run again, and it will be made anew.")
+
     def _settings(self) -> str:
         return record.settings_text(self._config)
 
@@ -92,6 +104,13 @@ class Run:
         costs = (Path(f"{log}{record.COSTS}") for log in self._logs)
         others = (*self.notes, *self.caches, *self._records, self._settings_file, self.sign)
         return {*self._outputs, *self._logs, *costs, *others}
+
+
+def _is_damaged(path: Path, told: str) -> bool:
+    """Whether a job's messages blame this input of it."""
+    if path.name == INDEX_MARKER:
+        return bool(re.search(rf"Error: {re.escape(str(path.parent))}[/ ].*damaged", told))
+    return f"{path} cannot be read as Parquet" in told
 
 
 def _say(message: str) -> None:

@@ -1,0 +1,48 @@
+"""The jobs that store pair scores, in shards, for searching, clustering and classifying."""
+
+from typing import Any, NamedTuple
+
+from foldlex.pipeline.plan import Plan
+from foldlex.pipeline.sizing import search_seconds
+from foldlex.search.settings import MOST_EVALUE
+
+_SECONDS_WORTH_STORING = 1  # Less is quicker to do again than to start a job for.
+
+
+class Scoring(NamedTuple):
+    name: str  # Of its rule.
+    kind: str  # Whose needs it has.
+    of_reference: bool
+    options: dict[str, Any]
+    shard: str
+    signs: list[str]  # The files that say that its shards are stored.
+
+
+def scorings(plan: Plan) -> list[Scoring]:
+    """One for each kind of target; a second where alignments are needed but not searched for."""
+    sizes, search = plan.sizes, plan.config["search"]
+    found = []
+    for kind, key, targets, shards, needs_alignments in (
+        ("score", "all_against_all", sizes.structures / 2, sizes.search_shards, True),
+        ("score_reference", "reference", sizes.reference, sizes.shards, plan.has("labels")),
+    ):
+        is_quick = search_seconds(sizes.structures, targets) < _SECONDS_WORTH_STORING
+        if not (plan.has_structures and plan.has(key)):
+            continue
+        if is_quick and shards == 1 and not plan.has("ids"):
+            continue
+        for mode in dict.fromkeys([search["mode"], *["align"] * needs_alignments]):
+            name = kind if mode == search["mode"] else f"{kind}_aligned"
+            # Every E-value up to the usual one starts from the same scores.
+            evalue = max(search["evalue"], MOST_EVALUE) if name == kind else MOST_EVALUE
+            shard = plan.shard(name, shards)
+            options = {"mode": mode, "evalue": evalue, "parts": shards}
+            signs = plan.every_shard(plan.work(f"{shard}.done"))
+            found.append(Scoring(name, kind, key == "reference", options, shard, signs))
+    return found
+
+
+def scored(found: list[Scoring], mode: str, of_reference: bool = False) -> list[str]:
+    """For ``input:``, to wait until these scores are stored."""
+    wanted = (s for s in found if (s.options["mode"], s.of_reference) == (mode, of_reference))
+    return [sign for scoring in wanted for sign in scoring.signs]

@@ -1,0 +1,85 @@
+"""The workflow on a real Slurm (``pytest --slurm``), and in conda (``pytest --conda``)."""
+
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+
+from workflow.calls import FILES, assert_same_tables, call, tables
+
+CONDA_NAMES = {
+    "matplotlib": "matplotlib-base",
+    "msgpack": "msgpack-python",
+    "xxhash": "python-xxhash",
+}
+FAIL_ONCE = '#!/bin/sh\nmkdir "$0.failed" 2>/dev/null && exit 1\nexec /usr/bin/srun "$@"\n'
+
+
+@pytest.fixture
+def inputs(example_folder):
+    """Every branch that has shards, and one that has none."""
+    fasta = example_folder.parent / "sequences" / "proteins.fasta"
+    return (
+        *("foldlex", "run", example_folder / "files", "--reference", FILES[0]),
+        *("--labels", example_folder / "labels.tsv", "--sequences", fasta),
+    )
+
+
+def test_shards_on_slurm_give_the_tables_of_a_local_run(request, inputs, tmp_path, monkeypatch):
+    if not request.config.getoption("--slurm"):
+        pytest.skip("needs --slurm")
+    call(tmp_path, *inputs, "-o", "local", "--cores", 2)
+    (tmp_path / "srun").write_text(FAIL_ONCE)
+    (tmp_path / "srun").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    listing = 'timeout -k 5 900 "$@" && squeue -h --states all --format "JOB %T %m %l %k"'
+    output = call(
+        tmp_path,
+        *(*inputs, "-o", "on slurm", "--slurm", "--config", "shards=2"),
+        # This cluster keeps no accounts, and does not mind being asked often.
+        *("--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", 5),
+        *("--seconds-between-status-checks", 5),
+        before=(Path(__file__).with_name("with_slurm.sh"), "sh", "-c", listing, "sh"),
+    )
+    assert_same_tables(tmp_path / "on slurm", tables(tmp_path / "local"))
+
+    sent = re.findall(r"^JOB (\w+) (\d+)M (\d+):00 rule_(\w+)_wildcards_(\d)", output, re.M)
+    done = {(rule, part): asked for state, *asked, rule, part in sent if state == "COMPLETED"}
+    sharded = ("read_part", "count", "encode", "score", "score_reference")
+    assert set(done) == {(rule, part) for rule in sharded for part in "12"}
+    assert "localrule normalise" in output
+    ((_, megabytes, minutes, *job),) = [row for row in sent if row[0] == "FAILED"]
+    assert int(done[tuple(job)][0]) > 1.9 * int(megabytes)
+    assert int(done[tuple(job)][1]) > 1.9 * int(minutes)
+
+
+def test_conda_runs_the_jobs_in_its_environment(request, inputs, tmp_path):
+    if not request.config.getoption("--conda"):
+        pytest.skip("needs --conda")
+    call(tmp_path, *inputs, "-o", "local", "--cores", 2)
+    output = call(tmp_path, *inputs, "-o", "conda", "--cores", 2, "--sdm", "conda")
+    assert "Activating conda environment" in output
+    (python,) = tmp_path.glob("conda/.snakemake/conda/*/conda-meta/python-3*.json")
+    record = json.loads((tmp_path / "conda" / "provenance.json").read_text())
+    used = {job["versions"]["python"] for job in record["jobs"].values()}
+    assert used == {json.loads(python.read_text())["version"]}
+    # Other builds of the libraries may round otherwise.
+    local, conda = tables(tmp_path / "local"), tables(tmp_path / "conda")
+    assert local.keys() == conda.keys()
+    for name in ("structures.parquet", "skipped.parquet"):
+        assert local[name].equals(conda[name])
+    assert len(conda["hits.parquet"]) == pytest.approx(len(local["hits.parquet"]), rel=0.02)
+
+
+def test_the_conda_environment_has_the_packages_dependencies(repository):
+    project = tomllib.loads((repository / "pyproject.toml").read_text())["project"]
+    wanted = {f"python {project['requires-python']}"}
+    for requirement in project["dependencies"]:
+        name, versions = re.fullmatch(r"([\w-]+)(?:\[.*\])?(.*)", requirement).groups()
+        if name not in ("snakemake", "jsonschema"):  # Only the Snakefile needs these.
+            wanted.add(f"{CONDA_NAMES.get(name, name)} {versions}")
+    environment = yaml.safe_load((repository / "envs" / "foldlex.yaml").read_text())
+    assert set(environment["dependencies"]) == wanted

@@ -1,0 +1,121 @@
+"""Runs that are killed, starved of space, damaged or doubled. ``--kills 20`` tries harder."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+from workflow.calls import QUICK, assert_same_tables, call, copy_structures, differing, tables
+
+SETTINGS = ("--cores", 2, "--config", QUICK, "shards=2")
+
+
+def stamps(folder):
+    return {path: (path.stat().st_ctime_ns, path.read_bytes()) for path in folder.iterdir()}
+
+
+def clean_run(folder, *inputs):
+    start = time.monotonic()
+    call(folder, "foldlex", "run", *inputs, "-o", "clean", *SETTINGS)
+    found = tables(folder / "clean"), time.monotonic() - start
+    shutil.rmtree(folder / "clean")
+    return found
+
+
+def started(folder, *words):
+    command, quiet = [sys.executable, "-m", *map(str, words)], subprocess.DEVNULL
+    return subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet, start_new_session=True)
+
+
+def kill(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def test_the_run_after_a_kill_gives_the_tables_of_a_clean_one(request, repository, tmp_path):
+    """By turns: from nothing with `foldlex run`, and over those results with `snakemake`."""
+    files = copy_structures(tmp_path / "in", 8)
+    before, results, rng = stamps(tmp_path / "in"), tmp_path / "results", random.Random(0)
+    some = [str(file) for file in files[2:]]
+    commands = [
+        ("foldlex", "run", "in", "-o", results, *SETTINGS),
+        ("snakemake", "-s", repository / "Snakefile", *SETTINGS, f"structures={some}"),
+    ]
+    kills = request.config.getoption("--kills")
+    cleans = [clean_run(tmp_path, *inputs) for inputs in (["in"], some)[:kills]]
+    for turn in range(kills):
+        command, (wanted, seconds) = commands[turn % 2], cleans[turn % 2]
+        if turn % 2 == 0:
+            shutil.rmtree(results, ignore_errors=True)
+            results.mkdir()
+            (results / "mine.txt").write_text("kept")
+        process = started(tmp_path, *command)
+        time.sleep(seconds * (turn + rng.random()) / kills)
+        kill(process)
+        # Whatever is there is whole, and is all of the last finished run or all of this one.
+        left = tables(results)
+        assert not differing(left, wanted) or (turn % 2 and not differing(left, cleans[0][0]))
+        if (results / "provenance.json").exists():
+            assert left.keys() == wanted.keys()
+        print(f"Kill {turn + 1} left {len(left)} of {len(wanted)} tables")
+
+        call(tmp_path, *command)
+        assert_same_tables(results, wanted)
+        assert not list(results.rglob("*.partial")) and not (results / "earlier").exists()
+        assert (results / "mine.txt").read_text() == "kept"
+    assert stamps(tmp_path / "in") == before
+
+
+def flip_bytes(path):
+    content = bytearray(path.read_bytes())
+    for at in range(len(content) // 8, len(content) // 2, 61):
+        content[at] ^= 1
+    path.write_bytes(content)
+
+
+def test_a_rival_a_full_disk_and_damage_each_give_an_error_or_the_right_tables(tmp_path):
+    copy_structures(tmp_path / "in", 8)
+    results, command = tmp_path / "results", ("foldlex", "run", "in", "-o", "results", *SETTINGS)
+    first = started(tmp_path, *command)
+    try:
+        while first.poll() is None and not (results / "settings.yaml").exists():
+            time.sleep(0.05)
+        first.send_signal(signal.SIGSTOP)
+        assert "another run is using" in call(tmp_path, *command, "seed=1", status=2)
+        first.send_signal(signal.SIGCONT)
+        assert first.wait() == 0
+    finally:
+        kill(first)
+    wanted = tables(results)
+
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    again = (*command, "--forcerun", "distances")
+    output = call(tmp_path, *again, status=1, limit=small_files, PYTHONDONTWRITEBYTECODE="1")
+    assert "make room" in output and "Traceback" not in output
+    assert not differing(tables(results), wanted) and not list(results.rglob("*.partial"))
+    assert not (results / "provenance.json").exists() and not (results / "map.parquet").exists()
+    assert (results / "earlier" / "map.parquet").exists()
+
+    (results / "work" / f".foldlex-00000000-1-{'0' * 16}.partial").touch()
+    for path in (*results.glob("work/read_part/*.npz"), *results.glob("index/store/**/*.pack")):
+        flip_bytes(path)
+    call(tmp_path, *command)
+    assert_same_tables(results, wanted)
+    assert not list(results.rglob("*.partial"))
+
+    # Snakemake notices that this table is newer, and nobody that the index is, until it is used.
+    for path in (results / "work/count/1-of-2.parquet", *results.glob("index/**/*.pack")):
+        flip_bytes(path)
+    output = call(tmp_path, *command, "--forcerun", "search", status=1)
+    assert "1-of-2.parquet was damaged" in output and "index.json was damaged" in output
+    assert not {"profiles.parquet", "hits.parquet"} & set(tables(results))
+    call(tmp_path, *command)
+    assert_same_tables(results, wanted)
