@@ -5,6 +5,7 @@ structures: null # Files, folders, tar archives, Parquet tables or indexes: one,
 ids: null # Files that list PDB, AlphaFold DB, SCOPe or CATH ids to download.
 reference: null # Structures to search against, in the same forms.
 labels: null # A table of id and label: for the reference if there is one, else for the structures.
+metadata: null # A table of id or accession, and any columns to colour the report's map by.
 sequences: null # Protein FASTA files, or structures, to find signal peptides and helices in.
 positives: null # Two FASTA files for a small alphabet to tell apart.
 negatives: null

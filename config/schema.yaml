@@ -7,6 +7,7 @@ properties:
   ids: { type: [array, "null"], items: { type: string, format: file } }
   reference: { type: [array, "null"], items: { type: string, format: path } }
   labels: { type: [string, "null"], format: file }
+  metadata: { type: [string, "null"], format: file }
   sequences: { type: [array, "null"], items: { type: string, format: path } }
   positives: { type: [string, "null"], format: file }
   negatives: { type: [string, "null"], format: file }

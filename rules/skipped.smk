@@ -1,4 +1,4 @@
-# skipped.parquet: every input that a stage left out, and why. Include this file last.
+# skipped.parquet: every input that a stage left out, and why. Include it after them.
 
 if plan.skipped:
 

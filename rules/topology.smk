@@ -1,4 +1,4 @@
-# topology.parquet, its summary, the same in three text formats, and topology.png.
+# topology.parquet, its summary, and the same in three text formats.
 
 if plan.has("sequences"):
 
@@ -30,27 +30,3 @@ if plan.has("sequences"):
             " 2>&1 | tee {log:q}"
 
     plan.targets += rules.predict_topology.output
-
-
-if plan.has("sequences") and plan.has("topology.plot"):
-
-    rule draw_topology:
-        """Draw the one protein that is named."""
-        input:
-            rules.predict_topology.output.regions,
-        output:
-            plan.result("topology.png"),
-        log:
-            plan.log("draw_topology"),
-        priority: -1
-        conda:
-            ENVIRONMENT
-        params:
-            files=plan.paths("sequences"),
-            options=flags(id=config["topology"]["plot"], model=config["topology"]["model"]),
-            code=source_digest("topology/picture.py"),
-        shell:
-            "python -m foldlex --costs {log:q}.json plot-topology {params.files:q}"
-            " {params.options:q} -o {output:q} 2>&1 | tee {log:q}"
-
-    plan.targets += rules.draw_topology.output

@@ -11,7 +11,7 @@ import click
 from foldlex.cli import lff_options, options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
 
-OTHER_INPUTS = ("ids", "labels", "reference", "sequences", "positives", "negatives")
+OTHER_INPUTS = ("ids", "labels", "metadata", "reference", "sequences", "positives", "negatives")
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -24,6 +24,7 @@ OTHER_INPUTS = ("ids", "labels", "reference", "sequences", "positives", "negativ
 @click.option("--example", is_flag=True, help="Run the offline example, with no INPUT.")
 @click.option("--ids", type=options.EXISTING_FILE, help="File that lists ids to download.")
 @click.option("--labels", type=options.EXISTING_FILE, help="Table of id and label.")
+@click.option("--metadata", type=options.EXISTING_FILE, help="Table to colour the report by.")
 @click.option(
     "--reference", type=options.EXISTING, help="Structures to search and classify against."
 )

@@ -20,12 +20,19 @@ async function drawHierarchy() {
     }
   });
   const all = [...nodes.values()].sort((a, b) => a.code - b.code);
+  const total = all.reduce((sum, node) => sum + (node.depth ? 0 : node.rows.length), 0);
+  const lettersAcross = ($("hierarchy").clientWidth - 84) / 7.5;
+  const labelOf = ({ column, code, rows }) => {
+    const room = Math.floor((lettersAcross * rows.length) / total);
+    const [number, name] = captionOf(column, code).split(/ · (.*)/s);
+    return room < 4 ? number : `${number}<br>${plain(shortened(name, room))}`;
+  };
   const trace = {
     type: "icicle",
     ids: all.map((node) => node.id),
     parents: all.map((node) => node.parent),
     values: all.map((node) => node.rows.length),
-    labels: all.map(({ column, code }) => plain(shortened(captionOf(column, code), 24)).replace(" · ", "<br>")),
+    labels: all.map(labelOf),
     marker: { colors: all.map(({ top, depth }) => paler(coloursOf(levels[0])[top], 0.4 + 0.18 * depth)), line: { width: 0.5, color: "white" } },
     branchvalues: "total",
     leaf: { opacity: 1 },
@@ -65,6 +72,7 @@ async function drawHeatMap(level) {
   const column = columns.get(level);
   const names = Array.from(heat.rows, (row) => (single ? data.ids[row] : captionOf(column, row)));
   const size = names.length;
+  $("heat").style.height = `${Math.min(440, 160 + 24 * size)}px`;
   const trace = {
     type: "heatmap",
     z: upTo(size).map((row) => Array.from(heat.cosines.subarray(row * size, (row + 1) * size))),
@@ -76,11 +84,11 @@ async function drawHeatMap(level) {
     colorbar: { thickness: 8, len: 0.5, outlinewidth: 0 },
     hoverinfo: "none",
   };
-  const axis = { tickvals: upTo(size), ticks: "", showgrid: false, zeroline: false, automargin: true, fixedrange: true, tickfont: { size: 10 } };
+  const axis = { tickvals: upTo(size), ticks: "", showgrid: false, zeroline: false, automargin: true, fixedrange: true, tickfont: { size: 10 }, ticklabelstandoff: 3 };
   const full = names.map((name) => plain(shortened(name, 18)));
   const xaxis = { ...axis, ticktext: single ? full : Array.from(heat.rows, (row) => column.values[row]), constrain: "domain", tickangle: -90 };
   const yaxis = { ...axis, ticktext: full, autorange: "reversed", scaleanchor: "x", constrain: "domain" };
-  const holder = await plot($("heat"), [trace], { xaxis, yaxis, margin: { l: 0, r: 0, t: 8, b: 0 } });
+  const holder = await plot($("heat"), [trace], { xaxis, yaxis, height: $("heat").clientHeight, margin: { l: 0, r: 0, t: 8, b: 0 } });
   holder.removeAllListeners("plotly_hover");
   holder.removeAllListeners("plotly_unhover");
   explainOnHover(holder, ({ x, y, z }) => [`Cosine ${z.toFixed(2)}`, names[y], names[x]]);

@@ -66,7 +66,7 @@ function hitList(held, side, row) {
   const title = rows.length < count ? `The best ${rows.length}${among} of ${all}` : all;
   const list = table(hitColumns(hits, nameOf, labelOf), rows, (hit) => hits.aligned[hit] && ((line) => choose(hit, line)));
   const superposed = rows.filter((hit) => hits.aligned[hit]).length;
-  const how = superposed === rows.length ? " Click one to superpose it." : superposed ? ` Click to superpose; the page holds the first ${superposed}.` : "";
+  const how = superposed === rows.length ? " Click one to superpose it." : superposed ? ` Click one of the first ${superposed} to superpose it.` : "";
   return [make("h4", {}, `${title}.${how}`), make("div", { className: `scroll ${side}` }, list)];
 }
 

@@ -1,7 +1,7 @@
 // The map: structures as dots, and on the SVD axes the patterns too.
 
 const MOST_AS_SVG = 1500; // Below this, SVG is sharper and starts sooner than WebGL.
-const NAMED_PATTERNS = 8;
+const [NAMED_PATTERNS, MOST_NAMED] = [8, 12];
 const CAPTIONS = {
   neighbours: "Structures with like search profiles lie together; long distances mean little.",
   svd:
@@ -34,9 +34,13 @@ function dotTraces(axes, type) {
   const size = Math.max(2.5, Math.min(14, 27 / data.ids.length ** 0.21)) * (isSolid() ? 0.6 : 1);
   const filled = [...groups].filter(([, rows]) => rows.length);
   drawn = filled.map(([, rows]) => rows);
+  const named = (rows) => {
+    const text = rows.map((row) => plain(shortened(data.ids[row], 30)));
+    return { mode: "markers+text", text, textposition: "bottom center" };
+  };
   return filled.map(([colour, rows]) => ({
     type,
-    mode: "markers",
+    ...(data.ids.length > MOST_NAMED ? { mode: "markers" } : named(rows)),
     hoverinfo: "none",
     ...byAxis(axes.map((axis) => Float32Array.from(rows, (row) => axis[row]))),
     marker: {
@@ -86,7 +90,7 @@ function paddedRange(...arrays) {
     if (x < least) least = x;
     if (x > most) most = x;
   }
-  const pad = (data.ids.length < 20 ? 0.3 : 0.07) * (most - least) || 1;
+  const pad = (data.ids.length < 20 ? 0.3 : 0.05) * (most - least) || 1;
   return [least - pad, most + pad];
 }
 

@@ -12,7 +12,7 @@ function showChains(...chains) {
   viewer.clear();
   for (const [ca, colourOf] of chains) viewer.addModel().addAtoms(cartoonAtoms(ca, colourOf));
   viewer.setStyle({}, { cartoon: { arrows: true } });
-  viewer.zoomTo().zoom(1.15).render();
+  viewer.zoomTo().zoom(1.05).render();
 }
 
 function showBackbone(details, row) {

@@ -1,0 +1,111 @@
+# layout.parquet, report.html and the figures. Include this file last: its rules wait for every
+# table, since Snakemake starts no job after one has failed.
+
+from foldlex.report.wiring import FORMATS, figure_names, page_files, settings_digest
+
+if plan.has_structures:
+
+    rule layout:
+        """Place the structures in two and three dimensions, with like ones together."""
+        input:
+            rules.index.output,
+            waits_for=ancient(sorted(set(plan.targets) - set(rules.index.output))),
+        output:
+            plan.result("layout.parquet"),
+        log:
+            plan.log("layout"),
+        conda:
+            ENVIRONMENT
+        threads: needs.threads("layout", like="report")
+        resources:
+            **needs.of("layout"),
+        params:
+            folder=literal(plan.result("index")),
+            options=plan.options("search.model", "seed"),
+            code=source_digest("report/layout.py"),
+        shell:
+            "python -m foldlex --costs {log:q}.json layout {params.folder:q} {params.options:q}"
+            " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
+
+    plan.targets += rules.layout.output
+
+
+TABLES = list(plan.targets)
+FIGURES = figure_names([Path(table).relative_to(plan.result("")).as_posix() for table in TABLES])
+
+
+if FIGURES:
+
+    rule report:
+        """Write the page. It reads the folder, and settings.yaml for the labels and metadata."""
+        input:
+            tables=TABLES,
+            annotations=plan.manifest("labels", "metadata"),
+        output:
+            report(plan.result("report.html"), category="Report"),
+        log:
+            plan.log("report"),
+        conda:
+            ENVIRONMENT
+        threads: needs.threads("report")
+        resources:
+            **needs.of("report"),
+        params:
+            folder=literal(plan.result("")),
+            settings=literal(settings_digest(config)),
+            code=source_digest("report/page.py", *page_files()),
+        shell:
+            "python -m foldlex --costs {log:q}.json report {params.folder:q} --threads {threads}"
+            " -o {output:q} 2>&1 | tee {log:q}"
+
+    rule figures:
+        """Draw the main figures, each beside its table."""
+        input:
+            tables=TABLES,
+            labels=plan.manifest("labels"),
+        output:
+            [
+                report(
+                    plan.result(f"{name}.{suffix}"), category="Figures", subcategory=suffix.upper()
+                )
+                for name in FIGURES
+                for suffix in FORMATS
+            ],
+        log:
+            plan.log("figures"),
+        conda:
+            ENVIRONMENT
+        threads: needs.threads("figures")
+        resources:
+            **needs.of("figures"),
+        params:
+            folder=literal(plan.result("")),
+            code=source_digest("report/figures.py"),
+        shell:
+            "python -m foldlex --costs {log:q}.json figures {params.folder:q} --threads {threads}"
+            " -o {params.folder:q} 2>&1 | tee {log:q}"
+
+    plan.targets += [*rules.report.output, *rules.figures.output]
+
+
+if plan.has("sequences") and plan.has("topology.plot"):
+
+    rule draw_topology:
+        """Draw the one protein that is named."""
+        input:
+            TABLES,
+        output:
+            plan.result("topology.png"),
+        log:
+            plan.log("draw_topology"),
+        conda:
+            ENVIRONMENT
+        params:
+            files=plan.paths("sequences"),
+            options=flags(id=config["topology"]["plot"], model=config["topology"]["model"]),
+            code=source_digest("topology/picture.py"),
+        shell:
+            "python -m foldlex --costs {log:q}.json plot-topology {params.files:q}"
+            " {params.options:q} -o {output:q} 2>&1 | tee {log:q}"
+
+    plan.targets += rules.draw_topology.output
