@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 from dataclasses import replace
 
@@ -141,15 +140,12 @@ def test_encodings_that_were_added_in_parts_are_found(first, tmp_path, encoded):
     assert len(encoded) == 9
 
 
-def test_small_shards_and_abandoned_files_do_not_pile_up(first, tmp_path, monkeypatch, encoded):
+def test_small_shards_do_not_pile_up(first, tmp_path, monkeypatch, encoded):
     monkeypatch.setattr(indexing, "MOST_SMALL_SHARDS", 2)
-    build_index(first(1), tmp_path)
-    old, growing = (tmp_path / "store" / f".{name}.partial" for name in "ab")
-    old.touch(), growing.touch(), os.utime(old, (0, 0))
-    for count in range(2, 9):
+    for count in range(1, 9):
         build_index(first(count), tmp_path)
         assert len(store.shards_in(tmp_path / "store")) <= 3
-    assert len(encoded) == 8 and growing.exists() and not old.exists()
+    assert len(encoded) == 8
 
 
 def test_an_open_index_outlives_its_files(first, tmp_path):

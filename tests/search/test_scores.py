@@ -156,12 +156,23 @@ def test_scores_serve_only_searches_that_they_are_complete_for(
 ):
     monkeypatch.setattr(candidates, "SMALL_DATABASE", 1)
     build_index(chains, tmp_path)
-    strict, lenient = (search_structures(chains, evalue=evalue) for evalue in (10, 1000))
+    strict = search_structures(chains)
+    likest = list(compared)
+    compared.clear()
+    lenient = search_structures(chains, evalue=1000)
+    others = [pair for pair in compared if pair not in likest]
     both = strict.hits.merge(clean.hits, on=["query", "target", "score"])
     assert len(both) == len(strict.hits) < len(clean.hits)
     score(tmp_path)
-    assert same(search_structures(tmp_path, evalue=1000), lenient)
+    for order in (1, -1):  # The same tiles, and then others.
+        build_index(chains.take(np.arange(40)[::order]), tmp_path)
+        compared.clear()
+        found = search_structures(tmp_path, evalue=1000).hits.sort_values(["query", "target"])
+        assert sorted(map(sorted, compared)) == sorted(map(sorted, others))
+        assert found.score.tolist() == lenient.hits.sort_values(["query", "target"]).score.tolist()
+    build_index(chains, tmp_path)
     score(tmp_path, "--evalue=1000")
+    assert same(search_structures(tmp_path, evalue=1000), lenient)
     compared.clear()
     assert same(search_structures(tmp_path), strict) and not compared
 

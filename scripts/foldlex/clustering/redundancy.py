@@ -30,9 +30,9 @@ class Matcher:
         self.lengths = np.concatenate([chains.lengths[items] for chains, items in parts])
         self.offsets = offsets_of(self.lengths)
         like = parts[0][0].library.encodings.shards[0].block
-        self.points = Points(
-            *(np.empty_like(a, shape=(self.offsets[-1], *a.shape[1:])) for a in like.points)
-        )
+        residues, amino_acids = self.offsets[-1], np.empty(self.offsets[-1], np.uint8)
+        vectors = np.empty((residues, like.vectors.shape[1]), np.int8)
+        self.points = Points(vectors, np.empty((residues, 3), np.float32), amino_acids)
         self.profiles = np.empty((len(self.lengths), like.profiles.shape[1]), np.int8)
         self.norms, first = np.empty(len(self.lengths), np.float32), 0
         # A little at a time, so that the encodings are in memory only once.
@@ -40,8 +40,8 @@ class Matcher:
             wholes, stop = block.span_offsets[:-1], first + len(block)
             self.profiles[first:stop] = block.profiles[wholes]
             self.norms[first:stop] = block.profile_lengths[wholes]
-            for mine, own in zip(self.points, block.points, strict=True):
-                mine[self.offsets[first] : self.offsets[stop]] = own
+            own = slice(self.offsets[first], self.offsets[stop])
+            vectors[own], self.points.places[own], amino_acids[own] = block.points
             first = stop
 
     def likeness(self, items: Rows, others: Rows) -> Floats:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from foldlex.files.columns import spans
 from foldlex.kernels.byte_products import ByteColumns
+from foldlex.parallel import batches_of
 from foldlex.search.encoding import Block, chains_in_groups
 from foldlex.search.matching import MATCH, Matches, match_candidates, sizes
 from foldlex.search.model import Model, Ranking
@@ -21,7 +22,7 @@ from foldlex.search.settings import MOST_EVALUE, Mode
 from foldlex.search.store import Selection
 
 Rows = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+Ceilings = NDArray[np.float32]  # (a, b) the likeness up to which each pair is to be compared.
 
 SMALL_DATABASE = 6250  # Domains. The least likeness rises at twice this, four times, and so on.
 RISE_A_DOUBLING, MOST_DOUBLINGS = 0.02, 7
@@ -41,20 +42,21 @@ def match_blocks(a: Block, b: Block, model: Model, mode: Mode, only: Rows | None
 
     `only` lists the pairs of chains to try, each as ``a's chain * len(b) + b's chain``.
     """
-    mask = np.zeros((len(a), len(b)), bool)
-    mask.flat[slice(None) if only is None else only] = True
+    most = np.full((len(a), len(b)), -np.inf, np.float32)
+    most.flat[slice(None) if only is None else only] = np.inf
     least = model.ranking.least_cosine
-    return match_selections(Selection.of(a), Selection.of(b), model, mode, least, mask)
+    return match_selections(Selection.of(a), Selection.of(b), model, mode, least, most)
 
 
 def match_selections(
-    a: Selection, b: Selection, model: Model, mode: Mode, least: float, only: Mask | None
+    a: Selection, b: Selection, model: Model, mode: Mode, least: float, most: Ceilings | None
 ) -> Matches:
     """For the pairs above a likeness of `least`; "chain" counts within each selection."""
     blocks, found = (a.shard.block, b.shard.block), [np.empty(0, MATCH)]
-    for waiting, pair in _in_batches(_candidates(a, b, model.ranking, least, only)):
-        for side, chains in zip((a, b), waiting["chain"].T, strict=True):
-            side.shard.check_residues(chains if mode == "align" else chains[:0])
+    for waiting, pair in _in_batches(_candidates(a, b, model.ranking, least, most)):
+        if mode == "align":
+            a.shard.check_residues(waiting["chain"][:, 0])
+            b.shard.check_residues(waiting["chain"][:, 1])
         found.append(match_candidates(*blocks, waiting, pair, model, mode))
     matches = np.concatenate(found)
     for side, (shard, chains) in enumerate((a, b)):
@@ -67,24 +69,19 @@ def match_selections(
 
 def _in_batches(parts: Iterator[Matches]) -> Iterator[tuple[Matches, Rows]]:
     """Enough to be worth a call and few enough for their paths to fit; with each pair's number."""
-    waiting: list[Matches] = []
-    while (part := next(parts, None)) is not None or waiting:
-        if part is not None:
-            waiting.append(part)
-            if sum(map(len, waiting)) < _ALIGNED_AT_A_TIME:
-                continue
-        matches, waiting = np.concatenate(waiting), []
-        pair = np.cumsum(np.diff(matches["chain"], axis=0, prepend=-1).any(axis=1))
+    for matches in map(np.concatenate, batches_of(parts, len, _ALIGNED_AT_A_TIME)):
+        pair = np.cumsum(np.diff(matches["chain"], axis=0, prepend=-1).any(axis=1), dtype=np.int64)
         edges = np.searchsorted(pair, pair[:: 2 * _ALIGNED_AT_A_TIME])
         for start, stop in pairwise([*edges, len(pair)]):
             yield matches[start:stop], pair[start:stop]
 
 
 def _candidates(
-    a: Selection, b: Selection, ranking: Ranking, least: float, only: Mask | None
+    a: Selection, b: Selection, ranking: Ranking, least: float, most: Ceilings | None
 ) -> Iterator[Matches]:
     """Pairs of spans with like profiles: a pair of chains together, its most promising first."""
     one, other = a.shard.block, b.shard.block
+    only = None if most is None else most > least
     for rows in _query_groups(a, only):
         a.shard.check_profiles(a.chains[rows])
         own, row = _spans(a, rows)
@@ -105,14 +102,14 @@ def _candidates(
             pair = row[i] * len(group) + column[j]
             np.maximum.at(likeness, pair, (cosine - cost).astype(np.float32))
             kept = (cosine - cost > ranking.least_cosine) & (likeness[pair] > least)
-            if only is not None:
-                kept &= only[rows[row[i]], columns[group][column[j]]]
+            if most is not None:
+                kept &= likeness[pair] <= most[rows[row[i]], columns[group][column[j]]]
             if kept.any():
                 found = own[i[kept]], theirs[j[kept]], cosine[kept], cost[kept]
                 yield _ranked(one, other, *found, likeness[pair[kept]], ranking)
 
 
-def _query_groups(a: Selection, only: Mask | None) -> Iterator[Rows]:
+def _query_groups(a: Selection, only: NDArray[np.bool_] | None) -> Iterator[Rows]:
     """Rows that need few columns are kept apart, as old chains need only the new ones."""
     kinds = [np.arange(len(a.chains))]
     if only is not None:

@@ -92,7 +92,7 @@ def classification_table(
         ]
         members, regions = np.array([query for query, _ in found]), [region for _, region in found]
         hits = np.array([region.hit for region in regions])
-        best, targets = pairs.take(hits[hits >= 0]).among_few(reference)
+        best, targets = pairs.take(hits[hits >= 0]).among_few(queries, reference)
         evidence = hit_table(best, queries, targets, "align")
         evidence = evidence.take(number_column(np.cumsum(hits >= 0) - 1, hits >= 0))
         label_rows = np.append(rows[pairs.target], -1)[hits]

@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import re
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -40,7 +39,6 @@ from foldlex.structures.sources import Source, as_structures
 log = logging.getLogger(__name__)
 
 MOST_SMALL_SHARDS = 8
-ABANDONED_AFTER = 3600  # Seconds for which a partial file has not grown.
 _MEMBERS = re.compile(r"structures-[0-9a-f]{16}\.(pack|parquet)")
 _EARLIER_SHARD = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}\.arrow")
 _SKIPPED, _READING = "skipped.parquet", "reading.npz"
@@ -117,7 +115,7 @@ def write_members(
         table_arrays("structures", STRUCTURES.schema, tables),
         table_arrays("skipped", SKIPPED.schema, [skipped]),
     )
-    unnamed = folder / ".structures.partial"
+    unnamed = folder / ".structures.pack"
     path = unnamed.replace(folder / f"structures-{write_pack(unnamed, arrays, facts)}.pack")
     record = {"format": FORMAT, "model": facts["model"], "structures": path.name}
     # Until this file is replaced, the index is the earlier one, whole.
@@ -195,11 +193,4 @@ def _contents(folder: Path) -> set[Path]:
     store = folder / STORE
     members = (path for path in folder.iterdir() if _MEMBERS.fullmatch(path.name))
     earlier = (path for path in store.glob("*.arrow") if _EARLIER_SHARD.fullmatch(path.name))
-    partial = filter(_is_abandoned, chain(folder.glob(".*.partial"), store.glob(".*.partial")))
-    return {*members, *earlier, *partial, *shards_in(store), *score_files_in(store)}
-
-
-def _is_abandoned(path: Path) -> bool:
-    with suppress(FileNotFoundError):
-        return time.time() - path.stat().st_mtime > ABANDONED_AFTER
-    return False
+    return {*members, *earlier, *shards_in(store), *score_files_in(store)}

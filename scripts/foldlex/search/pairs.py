@@ -40,12 +40,12 @@ class Pairs(NamedTuple):
         rows = np.arange(len(self.query))[rows]
         return Pairs._make([*(column.take(rows) for column in self[:-1]), self.asked])
 
-    def among_few(self, targets: Library) -> tuple["Pairs", Library]:
+    def among_few(self, queries: Library, targets: Library) -> tuple["Pairs", Library]:
         """The same with a library of only the targets that are hit, if those are a minority."""
         hit = np.zeros(len(targets), bool)
         hit[self.target] = True
         members = np.flatnonzero(hit)
-        if "numbering" in vars(targets) or len(targets) < max(2 * len(members), _FEW_TARGETS):
+        if targets is queries or len(targets) < max(2 * len(members), _FEW_TARGETS):
             return self, targets
         return self._replace(target=np.searchsorted(members, self.target)), targets.take(members)
 
@@ -79,8 +79,11 @@ def find_pairs(
         identical = _identical(queries, targets, found)
         is_self = _is_self(queries, targets, query, target, identical)
         order = _best_first(query, target, is_self, found["score"])
-        pairs = Pairs(query, target, found["score"], identical, is_self, found, asked).take(order)
-        query, found, score = pairs.query, pairs.matches, pairs.evalue
+        pairs = Pairs(query, target, np.empty(len(order)), identical, is_self, found, asked).take(
+            order
+        )
+        query, found = pairs.query, pairs.matches
+        score = found["score"].copy()
         counted = (found["copy"] == 0) & ~pairs.is_self
         false = _running_sums((1 - calibration.probability(score, "fold")) * counted, query)
         fitted = calibration.evalue(score, queries.lengths[found["chain"][:, 0]], size)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from foldlex.files.columns import offsets_of
 from foldlex.files.packs import Pack
+from foldlex.search.candidates import Ceilings
 from foldlex.search.encoding import Keys
 from foldlex.search.matching import MATCH, Matches, swapped
 from foldlex.search.score_files import ScoreFolder, both_ways
@@ -57,8 +58,8 @@ class Salvage:
                 self._sources.append(_Source(pack, *places[::-1], turned=True))
             pack.release()
 
-    def fill(self, tile: Tile, missing: NDArray[np.bool_]) -> Matches:
-        """The stored matches of the tile's `missing` pairs, which are then missing no more."""
+    def fill(self, tile: Tile, most: Ceilings) -> Matches:
+        """The stored matches of the tile up to `most`, which falls to what is still unknown."""
         found = [np.empty(0, MATCH)]
         for source in self._sources:
             if tile.row not in source.rows or tile.column not in source.columns:
@@ -71,9 +72,9 @@ class Salvage:
             rows, columns = source.rows[tile.row], source.columns[tile.column]
             row, column = rows[matches["chain"][:, 0]], columns[matches["chain"][:, 1]]
             matches["chain"] = np.c_[row, column]
-            wanted = (row >= 0) & (column >= 0) & missing[row, column]
+            wanted = (row >= 0) & (column >= 0) & (matches["likeness"] <= most[row, column])
             found.append(matches.take(np.flatnonzero(wanted)))
-            uncovered = np.ones(missing.shape[1], bool)
-            uncovered[columns[columns >= 0]] = False
-            missing[rows[rows >= 0]] &= uncovered
+            unknown, covered = np.full(most.shape[1], np.inf, np.float32), rows[rows >= 0]
+            unknown[columns[columns >= 0]] = source.pack.facts["least"]
+            most[covered] = np.minimum(most[covered], unknown)
         return np.concatenate(found)

@@ -25,7 +25,10 @@ def score_files_in(folder: Path, prefix: str = "") -> list[Path]:
 
 
 class ScoreFolder(NamedTuple):
-    """The files of one kind of search that hold every pair above a likeness of `least`."""
+    """The files of one kind of search that needs the pairs above a likeness of `least`.
+
+    Each file states the likeness above which it holds every pair.
+    """
 
     folder: Path
     prefix: str
@@ -49,10 +52,10 @@ class ScoreFolder(NamedTuple):
         write_pack(self.path(rows, columns), arrays.items(), facts)
 
     def open(self, path: Path) -> Pack | None:
-        """None for a file that is gone, damaged or not complete enough."""
+        """None for a file that is gone, damaged or from other code."""
         try:
             pack = Pack(path)
-            if pack.facts["scheme"] == _SCHEME and pack.facts["least"] <= self.least:
+            if pack.facts["scheme"] == _SCHEME:
                 pack.check_all()
                 return pack
         except DamagedPack:

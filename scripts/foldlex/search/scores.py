@@ -37,7 +37,9 @@ class PairScores:
 
         def obtain(tile: Tile) -> tuple[Tile, Matches, Pack | None]:
             pack = self._stored(tile)
-            return tile, self.read(pack) if pack else self._compare(tile), pack
+            if pack and self._suffices(pack):
+                return tile, self.read(pack), pack
+            return tile, self._compare(tile, pack), None
 
         tiles = self.tiling.tiles
         self._look_for(tiles)
@@ -57,8 +59,9 @@ class PairScores:
         check_writable(files.folder / "scores")
 
         def write(tile: Tile) -> None:
-            if not self._stored(tile):
-                files.write(*self._keys(tile), self._compare(tile), tiling.is_diagonal(tile))
+            pack = self._stored(tile)
+            if not (pack and self._suffices(pack)):
+                files.write(*self._keys(tile), self._compare(tile, pack), tiling.is_diagonal(tile))
 
         tiles = tiling.tiles[part - 1 :: parts]
         self._look_for(tiles, always=True)
@@ -92,17 +95,23 @@ class PairScores:
     def _stored(self, tile: Tile) -> Pack | None:
         return self._files.open(self._paths[tile]) if self._files and self._paths else None
 
-    def _compare(self, tile: Tile) -> Matches:
+    def _suffices(self, pack: Pack) -> bool:
+        return pack.facts["least"] <= self.least
+
+    def _compare(self, tile: Tile, own: Pack | None) -> Matches:
+        """`own` is the tile's file from a search that wanted only liker pairs."""
         rows, columns = self.tiling.bands(tile)
-        missing, salvaged = None, np.empty(0, MATCH)
-        if self.tiling.is_diagonal(tile):
-            missing = ~np.tri(len(rows), k=-1, dtype=bool)
-        if self._salvage:
-            missing = np.ones((len(rows), len(columns)), bool) if missing is None else missing
-            salvaged = self._salvage.fill(tile, missing)
-            if not missing.any():
-                return salvaged
+        most, known = None, [self.read(own) if own else np.empty(0, MATCH)]
+        if own or self._salvage or self.tiling.is_diagonal(tile):
+            ceiling = own.facts["least"] if own else np.inf
+            most = np.full((len(rows), len(columns)), ceiling, np.float32)
+            if self.tiling.is_diagonal(tile):
+                most[np.tri(len(rows), k=-1, dtype=bool)] = -np.inf
+            if self._salvage:
+                known.append(self._salvage.fill(tile, most))
+            if not (most > self.least).any():
+                return np.concatenate(known)
         a, b = self.queries.encodings.select(rows), self.targets.encodings.select(columns)
-        computed = match_selections(a, b, self.queries.model, self.mode, self.least, missing)
+        computed = match_selections(a, b, self.queries.model, self.mode, self.least, most)
         self._computed.append(len(computed))
-        return np.concatenate([salvaged, computed]) if len(salvaged) else computed
+        return np.concatenate([*known, computed])

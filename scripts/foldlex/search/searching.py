@@ -75,7 +75,12 @@ def encoded_sides(
     opened = (side.model for side in (targets, queries) if isinstance(side, Library))
     model = load_model(model or next(opened, None))
     first = as_library(queries, model, threads)
-    same = targets is None or targets is queries
+    paths = [Path(side) for side in (queries, targets) if isinstance(side, str | os.PathLike)]
+    same = (
+        targets is None
+        or targets is queries
+        or (len(paths) == 2 and paths[0].resolve() == paths[1].resolve())
+    )
     return first, first if same else as_library(targets, model, threads)
 
 
@@ -114,7 +119,7 @@ class Search:
         settings = self.settings
         detailed = twelve or settings.measures or settings.alignment or self.superposed
         for pairs in self._pairs(_DETAILED_AT_A_TIME if detailed else None):
-            pairs, targets = pairs.among_few(self.targets)
+            pairs, targets = pairs.among_few(self.queries, self.targets)
             table = hits = hit_table(pairs, self.queries, targets, settings.mode)
             if detailed:
                 table, hits = self._with_details(table, pairs, targets, twelve)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from foldlex.files.columns import offsets_of
 from foldlex.files.packs import DamagedPack, Pack, write_pack
+from foldlex.parallel import batches_of
 from foldlex.search.encoding import Block, Keys
 
 Rows = NDArray[np.int64]
@@ -144,14 +145,7 @@ def places_of(keys: Keys, among: Keys) -> Rows:
 
 
 def _in_shards(blocks: Iterable[Block]) -> Iterator[Block]:
-    waiting: list[Block] = []
-    for block in blocks:
-        waiting.append(block)
-        if sum(len(some.ca) for some in waiting) >= SHARD_RESIDUES:
-            yield Block.concatenate(waiting)
-            waiting = []
-    if waiting:
-        yield Block.concatenate(waiting)
+    return map(Block.concatenate, batches_of(blocks, lambda block: len(block.ca), SHARD_RESIDUES))
 
 
 def shards_in(folder: Path, model_id: str = "") -> list[Path]:
