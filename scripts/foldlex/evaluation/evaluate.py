@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,7 +53,19 @@ def evaluate_hits(
     `hits` are left out instead of counting as misses.
     """
     labels = as_labels(labels)
-    asked = labels.meets(where or {})
+    queries = [labels.meets(where or {})]
+    return evaluate_groups(hits, labels, queries, score, lower_is_better, only_listed)[0]
+
+
+def evaluate_groups(
+    hits: "pd.DataFrame | str | os.PathLike[str]",
+    labels: Labels,
+    groups: Iterable[NDArray[np.bool_]],
+    score: str | None = None,
+    lower_is_better: bool | None = None,
+    only_listed: bool = False,
+) -> list[Evaluation]:
+    """`evaluate_hits` for each group of queries, given as flags on the rows of `labels`."""
     if isinstance(hits, str | os.PathLike):
         table = read_hits(Path(hits), score)
     else:
@@ -73,13 +85,10 @@ def evaluate_hits(
     levels = [level for level in labels.levels if level != "class"]
     if not levels:
         raise InputError("the labels name classes only; folds are needed")
-    return measure_hits(
-        renumbered[query[labelled]],
-        renumbered[target[labelled]],
-        _scores(table, lower_is_better)[labelled],
-        {level: labels.codes(level)[kept] for level in levels},
-        asked[kept],
-    )
+    query, target = renumbered[query[labelled]], renumbered[target[labelled]]
+    scores = _scores(table, lower_is_better)[labelled]
+    codes = {level: labels.codes(level)[kept] for level in levels}
+    return [measure_hits(query, target, scores, codes, asked[kept]) for asked in groups]
 
 
 def summary_rows(result: Evaluation) -> list[tuple[str, str, float, int]]:

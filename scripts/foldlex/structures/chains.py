@@ -63,14 +63,14 @@ def protein_chains(data: bytes, name: str = "") -> list[Chain]:
             raise UnusableFile(Cause.NO_PROTEIN, "no chain of amino acids")
     letters = np.frombuffer(letters.tobytes().replace(b"?", b"X"), np.uint8)
     plddt = as_plddt(atoms.b_factors, atoms.xyz, atoms.numbers, method)
-    chains = atoms.chains.tolist()
-    names = list(dict.fromkeys(chains))
     fields = (atoms.xyz, letters, atoms.numbers, atoms.insertion_codes, plddt)
-    if len(names) == 1 or SCOPE_DOMAIN_OF_SEVERAL_CHAINS.fullmatch(name):
-        return [_chain(b",".join(names), fields, slice(None))]
+    if atoms.chains.tobytes() == atoms.chains[:1].tobytes() * len(letters):
+        return [_chain(atoms.chains[0], fields, slice(None))]
     rows = defaultdict(list)
-    for row, chain in enumerate(chains):
+    for row, chain in enumerate(atoms.chains.tolist()):
         rows[chain].append(row)
+    if SCOPE_DOMAIN_OF_SEVERAL_CHAINS.fullmatch(name):
+        return [_chain(b",".join(rows), fields, slice(None))]
     return [_chain(chain, fields, np.array(own)) for chain, own in rows.items()]
 
 

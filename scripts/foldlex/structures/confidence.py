@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.files.columns import Offsets
-from foldlex.structures.residues import FARTHEST
+from foldlex.structures.residues import is_located
 
 CONFIDENT = 60.0  # pLDDT from which a residue is kept.
 SMALLEST_ISLAND = 8  # Fewer confident residues in a row are masked with their surroundings.
@@ -62,7 +62,7 @@ def _behaves_like_plddt(
     A chain taken out of a large complex can show a weak trend of that kind too, so a weak trend
     counts only with a very confident core, or in a chain that looks predicted.
     """
-    present = (np.abs(ca) < FARTHEST).all(axis=1)
+    present = is_located(ca)
     values, ca = values[present], ca[present]
     if len(values) < FEWEST_TO_JUDGE or values.min() < 10:
         return False

@@ -139,7 +139,7 @@ def _made_by(excluded: list[str]) -> dict[str, Any]:
 def _reader_digest() -> str:
     import gemmi
 
-    digest = hashlib.blake2b(gemmi.__version__.encode(), digest_size=8)
+    digest = hashlib.blake2b(gemmi.__version__.encode(), digest_size=8)  # type: ignore[attr-defined]
     for path in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -15,6 +15,10 @@ COLLAPSED = 1.0  # Å between neighbouring Cα atoms: coordinates in nm, or all 
 FARTHEST = 1e6  # Å from the origin; a larger number is no coordinate, and its square may overflow.
 
 
+def is_located(ca: NDArray[np.float32]) -> NDArray[np.bool_]:
+    return np.abs(ca).max(axis=1) < FARTHEST
+
+
 @dataclass(frozen=True)
 class Residues:
     """Chain ``c`` is rows ``offsets[c]:offsets[c + 1]`` of every other field."""
@@ -83,7 +87,7 @@ class Residues:
         """Without the residues whose coordinates are not numbers that a structure could have."""
         if self.ca.min(initial=0) > -FARTHEST and self.ca.max(initial=0) < FARTHEST:
             return self
-        present = (np.abs(self.ca) < FARTHEST).all(axis=1)
+        present = is_located(self.ca)
         return self.gather(np.flatnonzero(present), offsets_of(counts_of(present, self.offsets)))
 
     def faults(self) -> dict[int, str]:

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.evaluation.evaluate import evaluate_hits
+from foldlex.evaluation.evaluate import evaluate_groups
 from foldlex.evaluation.measures import Evaluation, measure_hits
 from foldlex.files.tables import TableKind
 from foldlex.kernels.neighbours import matrix_blocks
@@ -53,13 +52,9 @@ def break_down_hits(
 
     known = labelled_set(source, labels, threads=threads)
     asked = known.labels.meets(where or {})
-    rows = []
-    for group, members in known.groups().items():
-        if (queries := members & asked).any():
-            marked = replace(known.labels, columns={"query": list(map(str, queries))})
-            result = evaluate_hits(hits, marked, score=score, where={"query": "True"})
-            rows.append(_row(group, queries, result))
-    return pd.DataFrame(rows)
+    groups = {name: own & asked for name, own in known.groups().items() if (own & asked).any()}
+    results = evaluate_groups(hits, known.labels, groups.values(), score)
+    return pd.DataFrame(map(_row, groups, groups.values(), results))
 
 
 def break_down_profiles(
