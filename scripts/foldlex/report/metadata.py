@@ -55,7 +55,9 @@ def read_metadata(path: Path) -> Metadata:
         raise InputError(f"{path} has no column besides the ids")
     first: dict[str, int] = {}
     for row, id_ in enumerate(sheet.columns["id"]):
-        earlier = first.setdefault(id_, row) if id_ else row
+        if not id_:
+            raise sheet.error(row, "this row has no id")
+        earlier = first.setdefault(id_, row)
         if any(cells[earlier] != cells[row] for cells in others.values()):
             raise sheet.error(row, f"'{id_}' has other values on line {sheet.lines[earlier]}")
     rows = list(first.values())

@@ -1,31 +1,41 @@
 // The hierarchy of clusters, their heat map, and the table of what holds each together.
 
 const MOST_IN_HIERARCHY = 20;
+const NARROWEST = 4; // Pixels.
 const PLURALS = { family: "families", superfamily: "superfamilies", fold: "folds" };
 const pluralOf = (level) => PLURALS[level] ?? `${level} clusters`;
 const clusterName = (column, code) => `${column.title} ${captionOf(column, code)}`;
 
-// A node is a path from a broad cluster to a narrow one, so levels need not nest.
+// The broadest clusters' members, split level by level; so levels need not nest. Clusters of
+// fewer than `least` members make one node, which has no `code`.
+function hierarchyNodes(levels, rows, least, parent = { id: "", depth: -1 }) {
+  const depth = parent.depth + 1;
+  const column = levels[depth];
+  if (!column) return [];
+  const groups = new Map();
+  for (const row of rows) groups.get(column.codes[row])?.push(row) ?? groups.set(column.codes[row], [row]);
+  const sorted = [...groups].sort(([a], [b]) => a - b);
+  const small = depth ? sorted.filter(([, some]) => some.length < least) : [];
+  const kept = small.length > 1 ? sorted.filter((group) => !small.includes(group)) : sorted;
+  if (small.length > 1) kept.push([null, small.flatMap(([, some]) => some)]);
+  return kept.flatMap(([code, some]) => {
+    const node = { id: `${parent.id}/${code}`, parent: parent.id, depth, top: parent.top ?? code, column, code, rows: some };
+    node.name = code === null ? `${thousands(small.length)} small ${pluralOf(column.name)}` : clusterName(column, code);
+    return [node, ...hierarchyNodes(levels, some, code === null ? Infinity : least, node)];
+  });
+}
+
 async function drawHierarchy() {
   const levels = Object.keys(data.levels).reverse().map((name) => columns.get(name));
-  const nodes = new Map();
-  data.ids.forEach((_, row) => {
-    const top = levels[0].codes[row];
-    let parent = "";
-    for (const [depth, column] of top >= 0 && top < MOST_IN_HIERARCHY ? levels.entries() : []) {
-      const id = `${parent}/${column.codes[row]}`;
-      if (!nodes.has(id)) nodes.set(id, { id, parent, depth, top, column, code: column.codes[row], rows: [] });
-      nodes.get(id).rows.push(row);
-      parent = id;
-    }
-  });
-  const all = [...nodes.values()].sort((a, b) => a.code - b.code);
-  const total = all.reduce((sum, node) => sum + (node.depth ? 0 : node.rows.length), 0);
-  const lettersAcross = ($("hierarchy").clientWidth - 84) / 7.5;
+  const members = upTo(data.ids.length).filter((row) => levels[0].codes[row] >= 0 && levels[0].codes[row] < MOST_IN_HIERARCHY);
+  const pixelsEach = ($("hierarchy").clientWidth - 84) / members.length;
+  const all = hierarchyNodes(levels, members, NARROWEST / pixelsEach);
+  const nodes = new Map(all.map((node) => [node.id, node]));
   const labelOf = ({ column, code, rows }) => {
-    const room = Math.floor((lettersAcross * rows.length) / total);
+    if (code === null) return "…";
+    const letters = Math.floor((pixelsEach * rows.length) / 7.5);
     const [number, name] = captionOf(column, code).split(/ · (.*)/s);
-    return room < 4 ? number : `${number}<br>${plain(shortened(name, room))}`;
+    return letters < 4 ? number : `${number}<br>${plain(shortened(name, letters))}`;
   };
   const trace = {
     type: "icicle",
@@ -51,7 +61,7 @@ async function drawHierarchy() {
   const holder = await plot($("hierarchy"), [trace], { ...layout, annotations });
   explainOnHover(holder, ({ id }) => {
     const node = nodes.get(id);
-    return node ? [clusterName(node.column, node.code), `${thousands(node.rows.length)} structures`] : ["All"];
+    return node ? [node.name, `${thousands(node.rows.length)} structures`] : ["All"];
   });
   holder.on("plotly_icicleclick", ({ points: [{ id }] }) => {
     if (nodes.has(id)) showOnMap({ selection: nodes.get(id).rows, current: nodes.get(id).rows[0] });

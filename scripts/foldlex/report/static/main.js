@@ -1,5 +1,11 @@
 // Start each section that the run has: the map first, and the rest once that can be used.
 
+// For tests and benchmarks to wait on.
+function reach(stage) {
+  performance.mark(stage);
+  document.body.dataset.stage = stage;
+}
+
 $("copy").onclick = () => {
   getSelection().selectAllChildren($("citation"));
   document.execCommand("copy"); // The clipboard API is not open to every local file.
@@ -12,8 +18,7 @@ if (data.ids) {
   await startMap();
   startInspector();
 }
-performance.mark("usable");
-document.body.dataset.stage = "usable";
+reach("usable");
 
 const later = [
   $("families") && startFamilies,
@@ -26,4 +31,4 @@ for (const start of later.filter(Boolean)) {
   await start();
 }
 await details;
-document.body.dataset.stage = "complete";
+reach("complete");

@@ -1,0 +1,152 @@
+"""The page in headless Chromium, which may log no error and request nothing."""
+
+import csv
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from foldlex import write_report
+from foldlex.report import details
+from report.samples import FORMULA, MARKUP, SCRIPT
+
+PATIENCE = 60_000  # Milliseconds; WebGL is drawn in software.
+expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("the report's browser tests need chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@contextmanager
+def opened(browser, path, width=1366):
+    page, faults = browser.new_page(viewport={"width": width, "height": 1000}), []
+    page.set_default_timeout(PATIENCE)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+    local = (path.as_uri(), "data:", "blob:")
+    page.on("request", lambda asked: asked.url.startswith(local) or faults.append(asked.url))
+    page.goto(path.as_uri())
+    assert not faults
+    page.wait_for_selector("body[data-stage=complete]")
+    yield page
+    assert not faults
+    page.close()
+
+
+@pytest.fixture(scope="module")
+def page(browser, run):
+    with opened(browser, run.results / "report.html") as page:
+        yield page
+
+
+def find(page, text):
+    page.fill("#find", text)
+    page.press("#find", "Enter")
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.click("#download")
+    with download.value.path().open(encoding="utf-8", newline="") as file:
+        return {row["id"]: row for row in csv.DictReader(file, delimiter="\t")}
+
+
+def test_the_first_screen(page):
+    for text in ("12 structures", "3 structures match nothing", "1 too short", "such as absent"):
+        expect(page.locator("#overview")).to_contain_text(text)
+
+
+def test_a_click_shows_a_structure_and_then_a_superposition(page):
+    name = page.locator("#plot .textpoint", has_text="2hhb_A")
+    name.scroll_into_view_if_needed()
+    box = name.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] - 9)
+    expect(page.locator("#current")).to_have_text("2hhb_A")
+    expect(page.locator("#facts")).to_contain_text("a.1.1")
+    alone = page.locator("#viewer").screenshot()
+    page.click("#hits .reference tr:has-text('2hhb_B')")
+    expect(page.locator("#viewer-caption")).to_contain_text("RMSD 1.")
+    assert page.locator("#viewer").screenshot() != alone
+
+    # What the viewer holds: most atoms of the one chain lie on an atom of the other.
+    share = page.evaluate("""() => {
+        const viewer = document.querySelector("#viewer canvas")._3dmol_viewer;
+        const [a, b] = [0, 1].map((model) => viewer.selectedAtoms({ model, atom: "CA" }));
+        const near = (p) => b.some((q) => Math.hypot(p.x - q.x, p.y - q.y, p.z - q.z) < 2);
+        return a.filter(near).length / a.length;
+    }""")
+    assert share > 0.8
+
+
+def test_users_text_stays_text(page):
+    find(page, "onerror")
+    expect(page.locator("#current")).to_have_text(MARKUP)
+    page.select_option("#colour", SCRIPT)
+    page.locator("#legend button", has_text=SCRIPT).click()
+    expect(page.locator("#selection")).to_contain_text(SCRIPT)
+    assert not page.locator("main img[src=x], main svg a, main script").count()
+    page.click("#clear")
+    row = downloaded(page)[f"'{FORMULA}"]
+    assert row[SCRIPT] == "'=1+1" and row["growth_temp"] == "20"
+
+
+def test_a_region_is_selected_and_downloaded(page):
+    page.click("#tool >> text=Box")
+    page.locator("#plot").scroll_into_view_if_needed()
+    everything, box = downloaded(page), page.locator("#plot").bounding_box()
+    places = [float(row["x"]) for row in everything.values() if row["x"]]
+    page.mouse.move(box["x"] + 30, box["y"] + 30)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] - 30, steps=3)
+    page.mouse.up()
+    expect(page.locator("#selected")).to_contain_text("selected")
+    middle = (min(places) + max(places)) / 2
+    left = {id_ for id_, row in everything.items() if row["x"] and float(row["x"]) < middle}
+    assert downloaded(page).keys() == left
+    page.click("#clear")
+
+
+def test_every_colouring_and_layout_draws(page):
+    for name in page.locator("#colour option").evaluate_all("all => all.map((x) => x.value)"):
+        page.select_option("#colour", name)
+        assert page.locator("#legend > *").count()
+    page.select_option("#colour", "growth_temp")
+    expect(page.locator("#legend .scale")).to_contain_text("38")
+    traces = "document.getElementById('plot').data"
+    page.click("#space >> text=SVD axes")
+    assert page.evaluate(f"{traces}.at(-1).x.length") == 8
+    page.click("#dimensions >> text=3-D")
+    page.click("#space >> text=Neighbours")
+    assert page.evaluate(f"{traces}.reduce((sum, trace) => sum + trace.z.length, 0)") == 10
+    find(page, "P00772")
+    expect(page.locator("#viewer-caption")).to_contain_text("pLDDT")
+    page.click("#dimensions >> text=2-D")
+
+
+def test_families_patterns_and_sequences(page):
+    page.click("#level >> text=Fold")
+    page.locator("#clusters button.link").first.click()
+    expect(page.locator("#selected")).to_have_text("4 selected")
+    page.locator("#gallery button").nth(2).click()
+    expect(page.locator("#pattern h3")).to_have_text("Pattern 3")
+    page.fill("#topology-find", "cela")
+    expect(page.locator("#topologies tbody tr")).to_have_count(1)
+    expect(page.locator("#topologies .transmembrane_helix")).to_have_count(1)
+    expect(page.locator("#curve-0 .point")).to_have_count(20)
+
+
+def test_a_large_set_keeps_representatives_and_fits_a_phone(browser, results, monkeypatch):
+    monkeypatch.setattr(details, "MOST_STRUCTURES", 3)
+    write_report(results, results / "report.html")
+    with opened(browser, results / "report.html", width=390) as page:
+        expect(page.locator("#reduced")).to_contain_text("3 representatives only")
+        find(page, "1ubi_A")
+        expect(page.locator("#viewer-caption")).to_contain_text("representatives only")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390

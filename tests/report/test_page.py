@@ -1,0 +1,127 @@
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from foldlex import InputError, search_structures, write_report
+from foldlex.report import details, hits
+from report.samples import FORMULA, MARKUP, SCRIPT, backbone_of, columns_of, unpacked
+
+PREDICTED = "AF-P00772-F1-model_v4"
+
+
+def sections(page):
+    return re.findall(r'<section id="(\w+)"', page.read_text("utf-8"))
+
+
+def remove(results, *patterns):
+    for path in (path for pattern in patterns for path in results.glob(pattern)):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def test_columns_join_by_id_and_accession(run):
+    columns = columns_of(run.results / "report.html")
+    assert columns[SCRIPT] == {
+        MARKUP: SCRIPT,
+        FORMULA: "=1+1",
+        PREDICTED: "by accession",
+        "1a0j_A": "salmon",
+    }
+    assert columns["metadata_length"] == {MARKUP: "long"} and columns["length"][MARKUP] == "129"
+    assert columns["topology"].keys() == {PREDICTED, FORMULA} and columns["plddt"]["floppy"] == "30"
+    assert "1 of 8 ids in the metadata match none" in run.mended
+
+
+def test_only_no_match_is_new_and_what_was_not_compared_is_no_family(run, results):
+    columns = columns_of(run.results / "report.html")
+    wanted = {"1ubi_A": "new", "2hhb_A": "known", "floppy": "disordered", "short": "too short"}
+    assert wanted.items() <= columns["novelty"].items()
+    assert not {"short", "floppy"} & columns["family"].keys()
+    remove(results, "classification.parquet")
+    write_report(results, results / "report.html")
+    assert wanted.items() <= columns_of(results / "report.html")["novelty"].items()
+
+
+@pytest.mark.parametrize("side", ["own", "reference"])
+def test_superpositions_are_the_searchs_own(run, side):
+    page = run.results / "report.html"
+    held, ids = unpacked(page, "details"), unpacked(page, "data")["ids"]
+    targets = None if side == "own" else run.results / "reference_index"
+    wanted = search_structures(run.results / "index", targets, measures=True, threads=1).hits
+    wanted = wanted[wanted["query"] != wanted.target].set_index(["query", "target"])
+    found, names = held["hits"][side], np.array(ids + held["reference"]["ids"])
+    pairs = zip(np.repeat(ids, np.diff(found["offsets"])), names[found["target"]], strict=True)
+    assert len(wanted) == len(found["target"]) > 5
+    wanted = wanted.loc[list(pairs)]
+    transform = found["transform"].reshape(-1, 3, 4)
+    assert np.allclose(transform[:, :, :3].reshape(-1, 9), np.stack(wanted.rotation), atol=1e-3)
+    assert np.allclose(transform[:, :, 3], np.stack(wanted.translation), atol=1e-3)
+    assert np.allclose(found["tm"], wanted.qtm, atol=1e-3)
+    assert np.array_equal(found["aligned"], wanted.aligned)
+
+
+def test_backbones_keep_a_tenth_of_an_angstrom(run):
+    held = unpacked(run.results / "report.html", "details")
+    for chain, ca in enumerate(pd.read_parquet(run.results / "structures.parquet").ca):
+        assert np.abs(backbone_of(held, chain).ravel() - ca).max() <= 0.0501
+
+
+def test_intensities_and_scatter_follow_mirkin(run):
+    page = run.results / "report.html"
+    level, family = (
+        unpacked(page, "data")["levels"]["family"],
+        pd.Series(columns_of(page)["family"]),
+    )
+    table = pd.read_parquet(run.results / "hits.parquet").query("query != target")
+    scores = table.pivot(index="query", columns="target", values="score")
+    scores = scores.reindex(index=family.index, columns=family.index).fillna(0).to_numpy()
+    members = np.array([family == str(number + 1) for number in range(family.nunique())], float)
+    assert np.allclose(level["intensity"], [s @ scores @ s / s.sum() ** 2 for s in members])
+    residual = scores - members.T * level["intensity"] @ members
+    assert level["explained"].sum() == pytest.approx(1 - (residual**2).sum() / (scores**2).sum())
+
+
+def test_the_page_does_not_depend_on_how_hits_are_cut(run, results, monkeypatch):
+    batches = hits.batches
+    monkeypatch.setattr(hits, "batches", lambda path, columns: batches(path, columns, 3))
+    monkeypatch.setattr(details, "LISTED", 2)
+    write_report(results, results / "report.html")
+    whole, cut = (
+        unpacked(x / "report.html", "details")["hits"]["own"] for x in (run.results, results)
+    )
+    starts = zip(whole["offsets"], whole["offsets"][1:], strict=False)
+    assert cut["target"].tolist() == [x for a, b in starts for x in whole["target"][a:b][:2]]
+    assert np.array_equal(cut["counts"], whole["counts"])
+
+
+def test_no_path_of_the_machine_is_in_the_page(run, repository):
+    page = run.results / "report.html"
+    text = page.read_text("utf-8") + repr([unpacked(page, name) for name in ("data", "details")])
+    assert "<td>empty</td>" in text and "metadata.csv" in text
+    assert not [
+        x for x in ("private place", str(run.results.parents[1]), str(repository)) if x in text
+    ]
+
+
+def test_only_sections_with_data_appear(results):
+    page = results / "report.html"
+    assert sections(page) == ["overview", "map", "families", "patterns", "sequences", "methods"]
+    remove(
+        results, "hits*", "clusters*", "reference*", "classification*", "layout*", "settings.yaml"
+    )
+    write_report(results, page, labels={"1ubi_A": "ubiquitin"})
+    assert "families" not in sections(page) and "neighbours" in unpacked(page, "data")["spaces"]
+    assert columns_of(page)["label"] == {"1ubi_A": "ubiquitin"}
+    remove(results, "structures.parquet")
+    write_report(results, page)
+    assert sections(page) == ["overview", "sequences", "methods"]
+    remove(results, "topology*", "alphabet")
+    with pytest.raises(InputError, match="holds no results"):
+        write_report(results, page)
+
+
+def test_a_table_is_never_replaced_by_the_page(results):
+    with pytest.raises(InputError, match=r"must end in \.html"):
+        write_report(results, results / "hits.parquet")
