@@ -93,7 +93,7 @@ CALLS = {
     "read_structures": Step("{files!r}"),
     "profile_structures": Step("{files!r}"),
     "similar_structures": Step("foldlex.read_profiles({profiles!r})"),
-    "map_structures": Step("{files!r}"),
+    "map_structures": Step("foldlex.profile_structures({files!r})"),
     "search_structures": Step("{files!r}"),
     "open_index": Step("{index!r}"),
     "compare_structures": Step("{one!r}, {one!r}", sizes=SIZES[:1]),
