@@ -41,6 +41,7 @@ distances:
 similarity:
   metric: cosine # Or euclidean.
   neighbours: 20
+  exact: false # Try every pair even among over 50,000 structures.
   matrix: false # Also write the whole matrix.
 
 search:

@@ -47,6 +47,7 @@ properties:
     properties:
       metric: { enum: [cosine, euclidean] }
       neighbours: { type: integer, minimum: 1 }
+      exact: { type: boolean }
       matrix: { type: boolean }
 
   search:

@@ -16,7 +16,7 @@ if plan.has_structures and config["all_against_all"]:
         resources:
             **needs.of("similarity"),
         params:
-            options=plan.options("similarity.neighbours", "similarity.metric"),
+            options=plan.options("similarity.neighbours", "similarity.metric", "similarity.exact"),
             code=source_digest("lff/similarity.py"),
         shell:
             "python -m foldlex --costs {log:q}.json similarity {input.profiles:q}"

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from foldlex.cli import cli
 from foldlex.errors import InputError
-from foldlex.files.tables import table_writer
+from foldlex.files.tables import stated_provenance, table_writer
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.profiles import profile_structures
 from foldlex.lff.settings import CodebookSettings
@@ -111,3 +111,13 @@ def test_help_and_planning_import_no_numerical_library():
     code = "import sys, foldlex.cli, foldlex.pipeline.plan; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pyarrow", "numba", "pandas"} & set(modules)
+
+
+def test_a_large_set_is_compared_in_part_unless_exact(monkeypatch):
+    for name, value in (("MOST_FOR_EXACT", 5), ("LEAST_TRIED", 3), ("_TRIED_A_NEIGHBOUR", 1)):
+        monkeypatch.setattr(f"foldlex.lff.similarity.{name}", value)
+    foldlex("similarity p.parquet --neighbours 2 -o likely.parquet")
+    foldlex("similarity p.parquet --neighbours 2 --exact -o exact.parquet")
+    paths = Path("likely.parquet"), Path("exact.parquet")
+    assert [stated_provenance(path)["tried"] for path in paths] == [3, None]
+    assert pd.read_parquet(paths[0]).equals(pd.read_parquet(paths[1]))  # All are in one cell.

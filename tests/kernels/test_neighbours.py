@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from foldlex.kernels import neighbours
-from foldlex.kernels.neighbours import matrix_blocks, nearest_neighbours
+from foldlex.kernels.neighbours import likely_neighbours, matrix_blocks, nearest_neighbours
 
 metrics = st.sampled_from(["cosine", "euclidean"])
 
@@ -57,3 +57,19 @@ def test_copies_come_in_order_and_a_zero_vector_has_cosine_zero():
 
 def test_one_vector_has_no_neighbours():
     assert list(nearest_neighbours(np.ones((1, 3)), None, 5)) == []
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_likely_neighbours_are_nearly_the_nearest_for_any_threads(metric):
+    rng = np.random.default_rng(0)
+    points = (5 + rng.normal(size=(3000, 4)) @ rng.normal(size=(4, 20))).astype(np.float32)
+    points[:600] = points[0]  # A cell too large for one tile, and many that start alike.
+
+    def targets(blocks):
+        return np.concatenate([block.targets for block in blocks])
+
+    exact = targets(nearest_neighbours(points, None, 5, metric))
+    likely = targets(likely_neighbours(points, 5, 1200, metric, threads=1))
+    assert (exact[:, :, None] == likely[:, None]).any(axis=2).mean() > 0.9  # By chance, 0.4.
+    assert (likely != np.arange(3000)[:, None]).all()
+    assert np.array_equal(likely, targets(likely_neighbours(points, 5, 1200, metric, threads=2)))

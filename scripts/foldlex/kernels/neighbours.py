@@ -1,4 +1,4 @@
-"""Exact nearest neighbours of vectors, a block of queries at a time."""
+"""Nearest neighbours of vectors, a block of queries at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.kernels.cells import cells_and_candidates
 from foldlex.parallel import progress, thread_map
 
 Metric = Literal["cosine", "euclidean"]
@@ -48,13 +49,34 @@ def nearest_neighbours(
 
     def search(rows: NDArray[np.int64]) -> Neighbours:
         found = _highest(left[rows], right, count, rows if among_themselves else None)
-        cosine, euclidean = _measure(queries, pool, rows, found)
-        order = np.lexsort((found, -cosine if metric == "cosine" else euclidean))
-        ranked = np.arange(len(rows))[:, None], order
-        return Neighbours(rows, found[ranked], cosine[ranked], euclidean[ranked])
+        return _ranked(queries, pool, rows, found, metric)
 
-    blocks = _row_blocks(len(queries), max(1, min(_ROWS_A_TILE, _CELLS_A_BLOCK // (16 * count))))
+    blocks = _row_blocks(len(queries), _rows_a_tile(count))
     yield from progress(thread_map(search, blocks, threads), "Comparing", len(blocks))
+
+
+def likely_neighbours(
+    points: Vectors, count: int, tried: int, metric: Metric = "cosine", threads: int | None = None
+) -> Iterator[Neighbours]:
+    """`nearest_neighbours` of each point among about `tried` others that lie near it.
+
+    It may miss a neighbour, but its measures are exact. `count` must be less than `tried`.
+    """
+    left, right = _factors(points, points, metric, np.float32)
+    cells, candidates = cells_and_candidates(left[:, : points.shape[1]], tried, threads)
+    step = _rows_a_tile(count)
+    tiles = [cell[top : top + step] for cell in cells for top in range(0, len(cell), step)]
+    found = np.empty((len(points), count), np.int64)
+
+    def search(rows: NDArray[np.int64]) -> None:
+        near = candidates(rows)
+        found[rows] = near[_highest(left[rows], right[near], count, np.searchsorted(near, rows))]
+
+    list(progress(thread_map(search, tiles, threads), "Comparing", len(tiles)))
+    blocks = _row_blocks(len(points), step)
+    return thread_map(
+        lambda rows: _ranked(points, points, rows, found[rows], metric), blocks, threads
+    )
 
 
 def matrix_blocks(
@@ -73,6 +95,23 @@ def matrix_blocks(
 
     blocks = _row_blocks(len(queries), max(32, _CELLS_A_BLOCK // len(targets)))
     yield from progress(thread_map(compute, blocks, threads), "Comparing", len(blocks))
+
+
+def _ranked(
+    queries: Vectors,
+    targets: Vectors,
+    rows: NDArray[np.int64],
+    found: NDArray[np.int64],
+    metric: Metric,
+) -> Neighbours:
+    cosine, euclidean = _measure(queries, targets, rows, found)
+    order = np.lexsort((found, -cosine if metric == "cosine" else euclidean))
+    ranked = np.arange(len(rows))[:, None], order
+    return Neighbours(rows, found[ranked], cosine[ranked], euclidean[ranked])
+
+
+def _rows_a_tile(count: int) -> int:
+    return max(1, min(_ROWS_A_TILE, _CELLS_A_BLOCK // (16 * count)))
 
 
 def _row_blocks(rows: int, step: int) -> list[NDArray[np.int64]]:

@@ -1,5 +1,6 @@
 """Compare profiles: each structure's nearest neighbours, or the whole matrix."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,12 +11,14 @@ import pyarrow as pa
 from foldlex.errors import InputError
 from foldlex.files.columns import number_column, text_column
 from foldlex.files.tables import TableKind, table_writer
-from foldlex.kernels.neighbours import Metric, matrix_blocks, nearest_neighbours
+from foldlex.kernels.neighbours import Metric, likely_neighbours, matrix_blocks, nearest_neighbours
 from foldlex.lff.profiles import Profiles
-from foldlex.lff.settings import NEIGHBOURS
+from foldlex.lff.settings import MOST_FOR_EXACT, NEIGHBOURS
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 SIMILARITY = TableKind(
     "similarity",
@@ -31,6 +34,7 @@ SIMILARITY = TableKind(
 )
 MATRIX = TableKind("similarity matrix", pa.schema([("id", pa.string())]))  # And a column a target.
 _ROWS_A_GROUP = 2**17
+LEAST_TRIED, _TRIED_A_NEIGHBOUR = 16_000, 800
 
 
 def similar_structures(
@@ -39,13 +43,16 @@ def similar_structures(
     *,
     neighbours: int = NEIGHBOURS,
     metric: Metric = "cosine",
+    exact: bool = False,
     threads: int | None = None,
 ) -> "pd.DataFrame":
     """`query`, `target`, `cosine`, `euclidean` and `rank` for each query's nearest targets.
 
-    Without `targets` they are the other queries.
+    Without `targets` they are the other queries. Among over 50,000 of those, each is compared
+    only with the likeliest, unless `exact`.
     """
-    tables = _neighbour_tables(queries, targets, neighbours, metric, threads)
+    tried = _tried(queries, targets, neighbours, exact)
+    tables = _neighbour_tables(queries, targets, neighbours, tried, metric, threads)
     return pa.concat_tables([SIMILARITY.schema.empty_table(), *tables]).to_pandas()
 
 
@@ -72,13 +79,15 @@ def write_neighbours(
     targets: Profiles | None,
     neighbours: int,
     metric: Metric,
+    exact: bool,
     threads: int | None,
 ) -> None:
     """Write `similar_structures` a block at a time."""
-    provenance = {**queries.provenance, "metric": metric, "neighbours": neighbours}
+    tried = _tried(queries, targets, neighbours, exact)
+    provenance = {**queries.provenance, "metric": metric, "neighbours": neighbours, "tried": tried}
     with table_writer(path, SIMILARITY, provenance) as append:
         pending: list[pa.Table] = []
-        for table in _neighbour_tables(queries, targets, neighbours, metric, threads):
+        for table in _neighbour_tables(queries, targets, neighbours, tried, metric, threads):
             pending.append(table)
             if len(pending) * table.num_rows >= _ROWS_A_GROUP:
                 append(pa.concat_tables(pending))
@@ -109,14 +118,31 @@ def _comparable(queries: Profiles, targets: Profiles | None) -> Profiles:
     return targets
 
 
+def _tried(queries: Profiles, targets: Profiles | None, count: int, exact: bool) -> int | None:
+    """How many others each query is compared with, if not all."""
+    tried = max(LEAST_TRIED, _TRIED_A_NEIGHBOUR * count)
+    is_large = targets is None and len(queries) > max(MOST_FOR_EXACT, 3 * tried)
+    return tried if is_large and not exact else None
+
+
 def _neighbour_tables(
-    queries: Profiles, targets: Profiles | None, count: int, metric: Metric, threads: int | None
+    queries: Profiles,
+    targets: Profiles | None,
+    count: int,
+    tried: int | None,
+    metric: Metric,
+    threads: int | None,
 ) -> Iterator[pa.Table]:
     if count < 1:
         raise InputError(f"neighbours must be at least 1, not {count}")
     query_ids, target_ids = text_column(queries.ids), text_column(_comparable(queries, targets).ids)
     pool = None if targets is None else targets.values
-    for found in nearest_neighbours(queries.values, pool, count, metric, threads):
+    if tried:
+        log.info("Comparing each profile with the %s likeliest; --exact tries all", f"{tried:,}")
+        blocks = likely_neighbours(queries.values, count, tried, metric, threads)
+    else:
+        blocks = nearest_neighbours(queries.values, pool, count, metric, threads)
+    for found in blocks:
         rows, width = found.targets.shape
         columns = [
             query_ids.take(number_column(np.repeat(found.queries, width))),

@@ -9,7 +9,7 @@ import click
 from foldlex.cli import lff_options, options
 from foldlex.cli.lff_options import Options
 from foldlex.cli.startup import start_numba
-from foldlex.lff.settings import METRICS, NEIGHBOURS
+from foldlex.lff.settings import METRICS, MOST_FOR_EXACT, NEIGHBOURS
 
 if TYPE_CHECKING:
     from foldlex.lff.profiles import Profiles
@@ -52,6 +52,9 @@ def profile(output: Path, **given: Any) -> None:
 )
 @click.option("--neighbours", type=click.IntRange(min=1), default=NEIGHBOURS, help="For each one.")
 @click.option("--metric", type=click.Choice(METRICS), default=METRICS[0], help="What to rank by.")
+@click.option(
+    "--exact", is_flag=True, help=f"Try every pair even among over {MOST_FOR_EXACT:,} structures."
+)
 @click.option("--matrix", is_flag=True, help="Write the whole labelled matrix of the metric.")
 @lff_options.codebook
 @lff_options.reading
@@ -70,7 +73,9 @@ def similarity(output: Path, neighbours: int, metric: Any, matrix: bool, **given
     if matrix:
         write_matrix(output, queries, targets, metric, given["threads"])
     else:
-        write_neighbours(output, queries, targets, neighbours, metric, given["threads"])
+        write_neighbours(
+            output, queries, targets, neighbours, metric, given["exact"], given["threads"]
+        )
     log.info("Compared %s profiles, into %s", f"{len(queries):,}", output)
 
 
