@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 FILES = sorted((Path(__file__).parents[2] / "resources/structures/files").glob("*.pdb.gz"))
 QUICK = "codebook={patterns: 8, windows: 400}"
+NO_REPORT = ("--omit-from", "layout")  # On a few structures, it would take most of the time.
 LAST_RULES = {"layout", "report", "figures", "all"}  # They follow every change.
 
 

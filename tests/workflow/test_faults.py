@@ -10,9 +10,17 @@ import sys
 import time
 from contextlib import suppress
 
-from workflow.calls import QUICK, assert_same_tables, call, copy_structures, differing, tables
+from workflow.calls import (
+    NO_REPORT,
+    QUICK,
+    assert_same_tables,
+    call,
+    copy_structures,
+    differing,
+    tables,
+)
 
-SETTINGS = ("--cores", 2, "--config", QUICK, "shards=2")
+SETTINGS = ("--cores", 2, *NO_REPORT, "--config", QUICK, "shards=2")
 
 
 def stamps(folder):

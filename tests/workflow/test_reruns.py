@@ -10,6 +10,7 @@ import pandas as pd
 from foldlex.search.model import load_model
 from workflow.calls import (
     FILES,
+    NO_REPORT,
     QUICK,
     assert_same_tables,
     call,
@@ -30,7 +31,7 @@ def test_changes_of_files_settings_and_code(repository, example_folder, tmp_path
     usual = ("shards=3", sequences)
 
     def run(*settings, options=(), root=repository):
-        start = ("snakemake", "-s", root / "Snakefile", "--cores", 2, *options)
+        start = ("snakemake", "-s", root / "Snakefile", "--cores", 2, *NO_REPORT, *options)
         return call(tmp_path, *start, "--config", "structures=in", QUICK, *settings)
 
     def planned(*settings, **options):
@@ -67,7 +68,7 @@ def test_changes_of_files_settings_and_code(repository, example_folder, tmp_path
     for name in ("lff/mapping.py", "models/topology.npz"):
         with (upgrade / "scripts/foldlex" / name).open("a") as file:
             file.write("# changed")
-    assert planned(root=upgrade) - {"similarity"} == {"place_on_map", "predict_topology"}
+    assert planned(root=upgrade) == {"place_on_map", "predict_topology"}
 
     files[0].unlink()
     shutil.copy(FILES[11], files[1])

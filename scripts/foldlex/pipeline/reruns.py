@@ -52,7 +52,8 @@ def outdated_files(rules: Iterable[Any], dag: Any) -> set[Path]:
     judged = {job.rule.name for job in dag.jobs}
     for rule in rules:  # Each is defined after those that it depends on.
         if rule.name not in judged:
-            inputs, outputs = files_of(rule.input), files_of(rule.output)
+            inputs = files_of(file for file in rule.input if not file.is_ancient)
+            outputs = files_of(rule.output)
             made = min(_stamps(outputs), default=0)
             if not outdated.isdisjoint(inputs) or max(_stamps(inputs), default=0) > made:
                 outdated.update(outputs)

@@ -1,8 +1,11 @@
 """What the main process does to the results folder before, at the start and at the end of a run."""
 
+import atexit
+import os
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,7 @@ class Run:
         self.sign = folder / WORK / "all.done"
         self._settings_file = folder / record.SETTINGS
         self._records = [folder / record.INPUTS, folder / record.PROVENANCE]  # Of a finished run.
+        self._old_notes: dict[Path, tuple[str, int]] = {}
         self._rules: list[Any] = []
         self._outputs: list[Path] = []
         self._logs: list[Path] = []
@@ -39,7 +43,10 @@ class Run:
         self.notes |= {path: recipe_of(rule, self._folder.path) for path, rule in rules.items()}
         self._folder.check(self._wanted())
         self._folder.claim([*self.notes, self.sign])
+        atexit.register(self._restore_notes)
         for path, text in self.notes.items():
+            if path.exists() and (old := path.read_text(errors="replace")) != text:
+                self._old_notes[path] = old, path.stat().st_mtime_ns
             write_if_different(path, text)
         self.notes = dict.fromkeys(self.notes, "")  # A manifest may be large.
         self.sign.unlink(missing_ok=True)
@@ -53,6 +60,7 @@ class Run:
     def start(self, workflow: Any) -> None:
         """Take away what is out of date first, so that a run that fails leaves nothing stale."""
         folder, is_example = self._folder, self._config["example"]
+        self._old_notes.clear()
         if is_example:
             _say("No input is named, so this is the example.")
         if not self._records[-1].exists():
@@ -96,6 +104,13 @@ class Run:
                 if path.exists() and _is_damaged(path, told):
                     self._folder.set_aside([path])
                     _say(f"{path} was damaged. Run again, and it will be made anew.")
+
+    def _restore_notes(self) -> None:
+        """A dry run, --dag or the like with other settings must not make results seem old."""
+        for path, (text, stamp) in self._old_notes.items():
+            with suppress(OSError):
+                write_if_different(path, text)
+                os.utime(path, ns=(stamp, stamp))
 
     def _settings(self) -> str:
         return record.settings_text(self._config)

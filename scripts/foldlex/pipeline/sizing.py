@@ -50,10 +50,10 @@ def need_of(rule: str, sizes: Sizes) -> Need:
         "read": Need(1.5e-3 * shard + 1e-4 * n, 500 + 0.025 * n, many),
         "distances": Need(2 + 2e-6 * n, 600 + 1e-4 * n),
         "all_distances": Need(2e-3 * n, 600 + 0.025 * n),
-        "count": Need(1e-3 * shard, 600, many),
+        "count": Need(2e-3 * shard, 600, many),
         "normalise": Need(1 + 3e-5 * n, 500),
         "place_on_map": Need(1 + 1e-5 * n, 500 + 2e-4 * n),
-        "similarity": Need(1e-4 * n + 5e-9 * n**2, 500 + 0.008 * n, many),
+        "similarity": Need(2e-4 * n + 2e-10 * n**2, 500 + 0.008 * n, many),
         "similarity_matrix": Need(1e-7 * n**2, 1_000 + 0.03 * n, many),
         "encode": Need(3e-3 * shard, 1_000, many),
         "index": Need(3e-3 * n if sizes.shards == 1 else 2e-4 * n, 800 + 0.025 * n, many),
@@ -78,7 +78,7 @@ def need_of(rule: str, sizes: Sizes) -> Need:
 def search_seconds(queries: float, targets: float) -> float:
     """A larger search aligns a smaller share of its pairs."""
     pairs = queries * targets
-    return min(8e-7 * pairs, 40 + 2.6e-7 * pairs)
+    return min(1.2e-6 * pairs, 80 + 4e-7 * pairs)
 
 
 def domains_in(files: Iterable[InputFile]) -> float:

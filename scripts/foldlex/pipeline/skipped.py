@@ -14,11 +14,13 @@ log = logging.getLogger(__name__)
 def gather_skipped(tables: Iterable[Path], output: Path) -> None:
     """Each table has `id`, `cause`, `detail` and perhaps `file`."""
     skips: list[Skip] = []
+    told: set[tuple] = set()  # Several stages may leave a chain out for one cause.
     for path in tables:
-        told = {skip[:3] for skip in skips}  # Several stages may leave a chain out for one cause.
         rows = read_parquet(path).to_pylist()
         own = (Skip(row["id"], row.get("file"), row["cause"], row["detail"]) for row in rows)
-        skips += [skip for skip in own if skip[:3] not in told]
+        new = [skip for skip in own if skip[:3] not in told]
+        told.update(skip[:3] for skip in new)
+        skips += new
     write_table(skipped_table(skips), output, SKIPPED)
     if skips:
         log.warning("Skipped in all: %s; see %s", count_causes(skips), output.absolute())

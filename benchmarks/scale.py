@@ -1,0 +1,174 @@
+"""Run the whole workflow on perturbed copies of some domains, and print what each job cost.
+
+    python benchmarks/scale.py scop40.parquet --folder /scratch/scale --structures 10000 100000
+
+The copies are PDB files of Cα atoms, each bent and trimmed in its own way. Run again on the same
+folder, it carries on where it stopped, and prints the costs of the jobs that are done.
+"""
+
+import argparse
+import json
+import subprocess
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+from Bio.SeqUtils import seq3
+from timing import FOLDLEX, Cost, timed
+
+from foldlex.pipeline.sizing import shards_for
+from foldlex.structures.reading import read_structures
+
+READING, FINDING = ("read_part", "read"), ("score", "search")
+ALL_AGAINST_ALL = (*FINDING, "cluster", "similarity")
+SHARDED = ("read_part", "count", "encode", "score")
+REFERENCE = 15_000  # Domains, about as many as SCOPe has under 40% identity.
+LINE = "ATOM  {0:5d}  CA  {1} A{0:4d}    {2:24}  1.00 20.00           C  \n"
+
+
+def pdb_numbers(values: np.ndarray) -> np.ndarray:
+    """(n, 24) characters for (n, 3) coordinates from 100 to 999.999 Å, with no loop over them."""
+    powers = 10 ** np.array([0, 5, 4, 3, 0, 2, 1, 0])
+    text = np.rint(values * 1000).astype(np.int32)[..., None] // powers % 10 + ord("0")
+    text[..., 0], text[..., 4] = ord(" "), ord(".")
+    return text.reshape(len(values), -1)
+
+
+def write_copies(data: Path, count: int, folder: Path) -> None:
+    table = read_structures(data).table
+    rng = np.random.default_rng(0)
+    for first, row in enumerate(rng.permutation(len(table))[:count]):
+        ca = np.array(table["ca"][row].values, float).reshape(-1, 3)
+        ca += 500 - ca.mean(axis=0)
+        letters = enumerate(table["sequence"][row].as_py(), 1)
+        text = "".join(LINE.format(k, seq3(a, undef_code="UNK").upper(), "") for k, a in letters)
+        lines = np.frombuffer(text.encode(), np.uint8).reshape(len(ca), -1).copy()
+        for number in range(first, count, len(table)):
+            # Waves 60 Å long bend the fold by about 1 Å, and leave bonds nearly as they are.
+            waves = np.sin(ca @ rng.normal(0, 0.06, (3, 3)) + rng.uniform(0, 2 * np.pi, 3))
+            moved = ca + 0.8 * waves + rng.normal(0, 0.05, ca.shape)
+            lines[:, 30:54] = pdb_numbers(np.clip(moved, 100, 999))
+            start, end = rng.integers(0, len(ca) // 20 + 1, 2)
+            path = folder / f"{number // 1000:05d}" / f"copy{number}.pdb"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(lines[start : len(ca) - end].tobytes() + b"END\n")
+
+
+class Measured:
+    """One run: each rule's jobs, added up."""
+
+    def __init__(self, count: int, results: Path) -> None:
+        self.count, self.jobs = count, defaultdict(list)
+        logs = results / "logs"
+        for path in sorted(logs.rglob("*.log.json"), key=lambda path: path.stat().st_mtime):
+            cost = json.loads(path.read_bytes())
+            rule = path.relative_to(logs).parts[0].removesuffix(".log.json")
+            self.jobs[rule].append(Cost(cost["seconds"], cost["cpu_seconds"], cost["megabytes"]))
+        hits = results / "hits.parquet"
+        self.hits = pq.read_metadata(hits).num_rows if hits.exists() else 0
+        sizes = {path: path.stat().st_size for path in results.rglob("*") if path.is_file()}
+        self.bytes = sum(sizes.values())
+        self.pair_bytes = sum(
+            size for path, size in sizes.items() if path == hits or "-self-" in path.name
+        )
+
+    def cpu(self, rules: tuple[str, ...] | set[str]) -> float:
+        return sum(job.cpu for rule in rules for job in self.jobs.get(rule, ()))
+
+    def megabytes(self, rule: str) -> float:
+        return max((job.megabytes for job in self.jobs.get(rule, ())), default=0)
+
+    @property
+    def a_structure(self) -> float:
+        return self.cpu(READING) / self.count
+
+    @property
+    def a_hit(self) -> float:
+        return self.cpu(FINDING) / self.hits if self.hits else float("nan")
+
+    def show(self) -> None:
+        for rule, jobs in self.jobs.items():
+            total = Cost(sum(job.wall for job in jobs), self.cpu((rule,)), self.megabytes(rule))
+            print(f"  {rule:18}{len(jobs):3} job{'s' if jobs[1:] else ' '} {total}")
+        print(
+            f"  All jobs: {self.cpu(set(self.jobs)):,.0f} s CPU; {self.bytes / 1e6:,.0f} MB on disk"
+        )
+        print(f"  Reading: {1e3 * self.a_structure:.3f} ms CPU a structure")
+        print(f"  Searching: {1e6 * self.a_hit:.1f} µs CPU a hit, for {self.hits:,} hits")
+
+
+def show_sizing(small: Measured, large: Measured) -> None:
+    """Extend the larger run: by n, by n² for all against all, and memory by the two runs' slope."""
+    linear = set(large.jobs) - set(ALL_AGAINST_ALL)
+    a_pair = small.cpu(FINDING) / (small.count**2 / 2)
+
+    def gigabytes(rules: set[str], count: int) -> float:
+        def of(rule: str) -> float:
+            growth = max(0, large.megabytes(rule) - small.megabytes(rule)) * (rule not in SHARDED)
+            steps = (count - large.count) / (large.count - small.count)
+            return large.megabytes(rule) + growth * steps
+
+        return max(map(of, rules)) / 1e3
+
+    print(
+        "\n| structures | shards | core-hours | largest job (GB) | disk (GB)"
+        f" | against {REFERENCE:,}: more core-hours"
+        " | all against all: more core-hours | and more disk (GB) |"
+    )
+    print("|---" * 8 + "|")
+    for count in (10**5, 10**6, 10**7, 3 * 10**7):
+        times = count / large.count
+        cells = (
+            large.cpu(linear) * times / 3600,
+            gigabytes(linear, count),
+            (large.bytes - large.pair_bytes) * times / 1e9,
+            a_pair * count * REFERENCE / 3600,
+            large.cpu(ALL_AGAINST_ALL) * times**2 / 3600,
+            large.pair_bytes * times**2 / 1e9,
+        )
+        rounded = " | ".join(f"{float(f'{cell:.2g}'):,.10g}" for cell in cells)
+        print(f"| {count:,} | {shards_for(count)[0]} | {rounded} |")
+
+
+def measure(data: Path, count: int, folder: Path, cores: str, settings: list[str]) -> Measured:
+    files, results, made = (folder / str(count) / name for name in ("files", "results", "made"))
+    if not made.exists():
+        write_copies(data, count, files)
+        made.touch()
+    command = [*FOLDLEX, "run", files, "-o", results, "--cores", cores]
+    command += ["--config", *settings] if settings else []
+    log, start = results.with_name("log.txt"), time.perf_counter()
+    print(f"{count:,} structures; see {log} for progress", flush=True)
+    with log.open("a") as output:
+        status = subprocess.run(command, stdout=output, stderr=output).returncode
+    print(f"  {'FAILED after' if status else 'Took'} {time.perf_counter() - start:,.0f} s")
+    measured = Measured(count, results)
+    measured.show()
+    if not status:
+        print(f"  With nothing to do: {timed(*command)}", flush=True)
+    return measured
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("data", type=Path, help="Domains, as any INPUT of foldlex.")
+    parser.add_argument("--folder", type=Path, required=True, help="For the copies and results.")
+    parser.add_argument("--structures", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--cores", default="all")
+    parser.add_argument("--config", nargs="+", default=[], help="Settings for the workflow.")
+    given = parser.parse_args()
+    # A small run first, so that no measured job compiles a kernel.
+    counts = [300, *sorted(set(given.structures) - {300})]
+    runs = [measure(given.data, n, given.folder, given.cores, given.config) for n in counts][1:]
+    if len(runs) > 1 and runs[0].jobs and runs[-1].jobs:
+        small, large = runs[0], runs[-1]
+        print(f"\nAt {large.count:,} against {small.count:,}:")
+        print(f"  time a structure read: {large.a_structure / small.a_structure:.2f}×")
+        print(f"  time a hit: {large.a_hit / small.a_hit:.2f}×")
+        show_sizing(small, large)
+
+
+if __name__ == "__main__":
+    main()
