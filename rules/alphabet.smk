@@ -39,6 +39,9 @@ for experiment in EXPERIMENTS:
                 plan.log(f"cut_{experiment.feature}"),
             conda:
                 ENVIRONMENT
+            threads: needs.threads(f"cut_{experiment.feature}", like="alphabet")
+            resources:
+                **needs.of(f"cut_{experiment.feature}"),
             params:
                 annotated=literal(config["annotated"] or plan.result("uniprot.tsv")),
                 folder=literal(plan.result(experiment.name)),
@@ -61,6 +64,9 @@ for experiment in EXPERIMENTS:
             plan.log(experiment.name),
         conda:
             ENVIRONMENT
+        threads: needs.threads(experiment.name, like="alphabet")
+        resources:
+            **needs.of(experiment.name),
         params:
             sets=literal(experiment.sets),
             folder=literal(plan.result(experiment.name)),

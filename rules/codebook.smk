@@ -32,6 +32,9 @@ if plan.has_structures and not plan.has("codebook.reuse"):
             plan.log("sample"),
         conda:
             ENVIRONMENT
+        threads: needs.threads("sample")
+        resources:
+            **needs.of("sample"),
         params:
             options=plan.options("codebook.window", "codebook.cap", "codebook.windows", "seed"),
             code=source_digest("lff/matrices.py"),
@@ -49,7 +52,9 @@ if plan.has_structures and not plan.has("codebook.reuse"):
             plan.log("medoids"),
         conda:
             ENVIRONMENT
-        threads: config["codebook"]["samples"]
+        threads: needs.threads("medoids")
+        resources:
+            **needs.of("medoids"),
         params:
             options=plan.options(
                 "codebook.patterns",

@@ -9,7 +9,8 @@ if plan.has_structures:
         """Place the structures in two and three dimensions, with like ones together."""
         input:
             rules.index.output,
-            waits_for=ancient(sorted(set(plan.targets) - set(rules.index.output))),
+            # As plain text: ancient() would mark the tables themselves, for every rule.
+            waits_for=ancient(sorted(set(map(str, plan.targets)) - set(rules.index.output))),
         output:
             plan.result("layout.parquet"),
         log:
@@ -98,6 +99,7 @@ if plan.has("sequences") and plan.has("topology.plot"):
             plan.result("topology.png"),
         log:
             plan.log("draw_topology"),
+        localrule: True
         conda:
             ENVIRONMENT
         params:

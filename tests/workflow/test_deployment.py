@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -50,10 +51,24 @@ def test_shards_on_slurm_give_the_tables_of_a_local_run(request, inputs, tmp_pat
     done = {(rule, part): asked for state, *asked, rule, part in sent if state == "COMPLETED"}
     sharded = ("read_part", "count", "encode", "score", "score_reference")
     assert set(done) == {(rule, part) for rule in sharded for part in "12"}
-    assert "localrule normalise" in output
+    assert len(sent) == output.count("\nJOB ")  # The small steps stayed here.
     ((_, megabytes, minutes, *job),) = [row for row in sent if row[0] == "FAILED"]
     assert int(done[tuple(job)][0]) > 1.9 * int(megabytes)
     assert int(done[tuple(job)][1]) > 1.9 * int(minutes)
+
+
+def test_a_large_input_is_planned_in_shards_with_threads_and_time(tmp_path):
+    pytest.importorskip("snakemake_executor_plugin_slurm")
+    with (tmp_path / "many.tar").open("wb") as archive:
+        archive.truncate(2 * 10**9)  # It takes no room, and a dry run does not read it.
+
+    output = call(tmp_path, "foldlex", "run", "many.tar", "-o", "out", "--slurm", "-c64", "-n")
+    planned = re.findall(r"^rule (\w+):\n((?:    .*\n)+)", output, re.MULTILINE)
+    unsized = {rule for rule, job in planned if "runtime=" not in job}
+    assert unsized == {"gather_skipped", "all"}
+    rules = Counter(rule for rule, _ in planned)
+    assert [rules[name] for name in ("read_part", "count", "encode", "score")] == [4] * 4
+    assert "threads: 16" in dict(planned)["score"]
 
 
 def test_conda_runs_the_jobs_in_its_environment(request, inputs, tmp_path):

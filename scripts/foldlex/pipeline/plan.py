@@ -16,7 +16,8 @@ from foldlex.pipeline.resources import Resources
 from foldlex.pipeline.results import LOGS, WORK
 from foldlex.pipeline.run import Run
 from foldlex.pipeline.settings import Config, as_list, load_settings, named_paths
-from foldlex.pipeline.sizing import Sizes, domains_in, shards_for
+from foldlex.pipeline.sizing import Sizes, codebook_megabytes, domains_in, shards_for
+from foldlex.structures.listing import InputFile
 from foldlex.structures.manifests import manifest_text, split_files
 
 
@@ -125,18 +126,28 @@ class Plan:
 
     def _measure(self, run: Run) -> tuple[Sizes, list[int]]:
         """The size of the input, and which parts of the reading have any files."""
-        structures, reference, sequences, ids = (
-            run.listed.get(key, []) for key in ("structures", "reference", "sequences", "ids")
-        )
+
+        def listed(*keys: str) -> list[InputFile]:
+            return [file for key in keys for file in run.listed.get(key, ())]
+
+        structures, ids = listed("structures"), listed("ids")
         domains = domains_in(structures)
         domains += sum(2 * Path(file.path).read_bytes().count(b"\n") for file in ids)
         chosen = self.config["shards"]
         shards, search_shards = (chosen, chosen) if chosen else shards_for(domains)
-        residues = sum(file.size for file in sequences) / 1e6
+        sequences, annotated = (
+            sum(file.size for file in listed(*keys)) / 1e6
+            for keys in (["sequences"], ["positives", "negatives", "annotated"])
+        )
+        annotated += 100 * self.has("uniprot_query")  # It is yet to be downloaded.
+        others = (domains_in(listed("reference")), sequences, annotated)
+        sizes = Sizes(
+            domains, shards, search_shards, *others, *codebook_megabytes(self.config["codebook"])
+        )
         parts = []
         manifests = self.every_shard(self.work(f"{self.shard('read_part', shards)}.manifest"))
         for number, files in enumerate(split_files(structures, shards) if shards > 1 else [], 1):
             if files:
                 run.notes[Path(manifests[number - 1])] = manifest_text(files)
                 parts.append(number)
-        return Sizes(domains, shards, search_shards, domains_in(reference), residues), parts
+        return sizes, parts

@@ -1,8 +1,8 @@
 """How a run is cut into shards, and what each job needs. Sizes are in domains of 175 residues."""
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from foldlex.structures.listing import InputFile, Kind
 
@@ -37,7 +37,10 @@ class Sizes(NamedTuple):
     shards: int
     search_shards: int
     reference: float
-    sequences: float  # In millions of residues.
+    sequences: float = 0  # Megabytes of them, for their topology.
+    annotated: float = 0  # Megabytes of those for the alphabets.
+    windows: float = 0  # Megabytes of the codebook's sample.
+    pam: float = 0  # Megabytes of the distances between the windows that PAM is given.
 
 
 def need_of(rule: str, sizes: Sizes) -> Need:
@@ -49,6 +52,10 @@ def need_of(rule: str, sizes: Sizes) -> Need:
         "read_part": Need(1.5e-3 * shard, 500 + 0.02 * shard, many),
         "read": Need(1.5e-3 * shard + 1e-4 * n, 500 + 0.025 * n, many),
         "distances": Need(2 + 2e-6 * n, 600 + 1e-4 * n),
+        "sample": Need(1 + 0.05 * sizes.windows, 400 + 6 * sizes.windows),
+        "medoids": Need(
+            0.05 * (sizes.windows + sizes.pam), 400 + 4 * (sizes.windows + sizes.pam), 3
+        ),
         "all_distances": Need(2e-3 * n, 600 + 0.025 * n),
         "count": Need(2e-3 * shard, 600, many),
         "normalise": Need(1 + 3e-5 * n, 500),
@@ -60,14 +67,15 @@ def need_of(rule: str, sizes: Sizes) -> Need:
         "index_reference": Need(4e-3 * reference, 800 + 0.03 * reference, many),
         "score": Need(among / sizes.search_shards, 800, many),
         "score_reference": Need(against / sizes.shards, 800, many),
-        "search": Need(0.2 * among + 1e-3 * n, searching, many),
-        "search_reference": Need(0.2 * against + 1e-3 * n, searching + 0.015 * reference, many),
-        "classify": Need(0.2 * against + 2e-3 * n, searching + 0.015 * reference, many),
-        "cluster": Need(0.2 * among + 1e-3 * n, searching + 0.015 * n, many),
+        "search": Need(0.05 * among + 1e-3 * n, searching, many),
+        "search_reference": Need(0.05 * against + 1e-3 * n, searching + 0.015 * reference, many),
+        "classify": Need(0.05 * against + 2e-3 * n, searching + 0.015 * reference, many),
+        "cluster": Need(0.05 * among + 1e-3 * n, searching + 0.015 * n, many),
         "representatives": Need(among + 5e-3 * n, searching + 0.015 * n, many),
         "report": Need(5 + 1e-3 * n, 1_000 + 0.03 * n, many),
         "figures": Need(8 + 1e-4 * n, 1_000 + 0.03 * n),
         "predict_topology": Need(2 * sizes.sequences, 500 + 40 * sizes.sequences, 4),
+        "alphabet": Need(2 + 10 * sizes.annotated, 1_000 + 40 * sizes.annotated),
         "breakdown": Need(0.02 * among + 1e-3 * n, 1_000 + 0.05 * n),
         "sweep_settings": Need(600 + 0.1 * n + 5e-7 * n**2, 3_000 + 0.05 * n, many),
         "train": Need(10_000, 8_000 + 0.2 * n, 3),
@@ -78,7 +86,7 @@ def need_of(rule: str, sizes: Sizes) -> Need:
 def search_seconds(queries: float, targets: float) -> float:
     """A larger search aligns a smaller share of its pairs."""
     pairs = queries * targets
-    return min(1.2e-6 * pairs, 80 + 4e-7 * pairs)
+    return min(1.2e-6 * pairs, 120 + 4e-7 * pairs)
 
 
 def domains_in(files: Iterable[InputFile]) -> float:
@@ -92,6 +100,13 @@ def domains_in(files: Iterable[InputFile]) -> float:
         else:
             total += max(1, file.size / _TEXT_BYTES_A_DOMAIN)
     return total
+
+
+def codebook_megabytes(codebook: Mapping[str, Any]) -> tuple[float, float]:
+    """Of the sampled windows, and of PAM's table of distances."""
+    clara = codebook["sample_size"] or 40 + 10 * codebook["patterns"]
+    given = codebook["windows"] if codebook["method"] == "pam" else clara
+    return 4e-6 * codebook["windows"] * codebook["window"] ** 2, 4e-6 * given**2
 
 
 def shards_for(domains: float) -> tuple[int, int]:
