@@ -24,7 +24,7 @@ from foldlex.report.encodings import Encodings
 UNITS = "X = X.astype('f4'); X /= np.linalg.norm(X, axis=1, keepdims=True)"
 METHODS = {
     "foldlex": "from foldlex.kernels.embedding import embed; Y = embed(X, 0, 1)[0]",
-    "sklearn": f"{UNITS}; from sklearn.manifold import TSNE; Y = TSNE(random_state=0).fit_transform(X)",
+    "sklearn": f"{UNITS}; from sklearn.manifold import TSNE; Y = TSNE().fit_transform(X)",
     "openTSNE": f"{UNITS}; import openTSNE; Y = openTSNE.TSNE(random_state=0).fit(X)",
     "umap": f"{UNITS}; import umap; Y = umap.UMAP(random_state=0).fit_transform(X)",
 }

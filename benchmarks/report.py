@@ -3,7 +3,7 @@
     python benchmarks/report.py RESULTS [--copies 16 --into FOLDER] [--page PAGE]
 
 With --copies, every structure of RESULTS is first replicated into FOLDER, with its rows in each
-table; each copy keeps the hits to six copies of each target. With --page, only that is opened.
+table; a copy hits every copy of its targets. With --page, only that is opened.
 """
 
 import argparse
@@ -21,8 +21,6 @@ import pyarrow.parquet as pq
 from playwright.sync_api import sync_playwright
 
 from foldlex.report.hits import SHOWN
-
-TARGET_COPIES = 6
 
 
 def renamed(table, copy, *names):
@@ -42,9 +40,7 @@ def replicate(results, folder, copies):
             for copy in range(copies):
                 writer.write_table(renamed(table, copy, "id"), 4096)
     hits = pq.read_table(results / "hits.parquet", columns=["query", "target", *SHOWN])
-    many = pa.concat_tables(
-        renamed(hits, copy, "target") for copy in range(min(copies, TARGET_COPIES))
-    )
+    many = pa.concat_tables(renamed(hits, copy, "target") for copy in range(copies))
     many = many.take(np.arange(len(many)).reshape(-1, len(hits)).T.ravel())
     with pq.ParquetWriter(
         folder / "hits.parquet", hits.schema, use_dictionary=["query", "target"]

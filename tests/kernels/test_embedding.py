@@ -31,6 +31,13 @@ def test_groups_stay_together_and_dots_stay_apart():
         assert distances[0, 1] > 0.002 * np.ptp(places)
 
 
+def test_many_copies_do_not_cut_a_vector_off_from_its_group():
+    vectors, group = blobs(120, 30)
+    places = embedding.embed(np.tile(vectors, (20, 1)), 0, 1)[0].reshape(20, -1, 2).mean(axis=0)
+    distances = np.linalg.norm(places[:, None] - places, axis=2) + 1e9 * np.eye(120)
+    assert np.mean(group[distances.argmin(axis=1)] == group) > 0.9
+
+
 @pytest.mark.parametrize(("exact_up_to", "least"), [(2000, 0.999), (600, 0.95)])
 def test_neighbours_are_found_within_cells_too(monkeypatch, exact_up_to, least):
     monkeypatch.setattr(embedding, "EXACT_UP_TO", exact_up_to)

@@ -47,7 +47,8 @@ def page(browser, run):
 
 
 def find(page, text):
-    page.fill("#find", text)
+    page.fill("#find", "")
+    page.locator("#find").press_sequentially(text)
     page.press("#find", "Enter")
 
 
@@ -59,7 +60,7 @@ def downloaded(page):
 
 
 def test_the_first_screen(page):
-    for text in ("12 structures", "3 structures match nothing", "1 too short", "such as absent"):
+    for text in ("12 structures", "3 structures match nothing", "too short (1)", "such as absent"):
         expect(page.locator("#overview")).to_contain_text(text)
 
 

@@ -19,12 +19,16 @@ def test_a_column_of_accessions_matches_where_the_ids_do_not(tmp_path):
     assert metadata.rows_of(["a", "AF-P2-F1"], [None, "P2"]).tolist() == [0, 1]
 
 
+def test_a_row_without_an_id_is_named_by_its_line(tmp_path):
+    metadata = read(tmp_path, "id,mass\n,kDa\na,14\n")
+    assert metadata.ids == ["(blank, line 2)", "a"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("id,x\na,1\na,1\na,2\n", "line 4: 'a' has other values on line 2"),
         ("id\na\n", "no column besides"),
-        ("id,x\n,1\n", "line 2: this row has no id"),
     ],
 )
 def test_what_is_ambiguous_or_empty_is_refused(tmp_path, text, message):

@@ -15,7 +15,7 @@ from foldlex.parallel import thread_map
 Floats = NDArray[np.float32]
 Rows = NDArray[np.int64]
 
-NEIGHBOURS = 15
+NEIGHBOURS, NEAR_COPY = 15, 0.9
 ROUNDS, REPELLED = 300, 32
 GAP = 0.7  # Between neighbours, in the layout's radius over the root of their number.
 EXACT_UP_TO = 8000  # More vectors are compared only within cells.
@@ -28,9 +28,14 @@ def embed(vectors: Bytes, seed: int = 0, threads: int | None = None) -> tuple[Fl
     if count < 2:
         return np.zeros((count, 2), np.float32), np.zeros((count, 3), np.float32)
     neighbours, cosines = near_neighbours(vectors, random, threads)
-    cosines = np.maximum(cosines, 0.01)
-    weights = cosines**2 / cosines[:, :1] / np.arange(1, cosines.shape[1] + 1, dtype=np.float32)
-    weights *= 3 / weights.sum(axis=1).mean()
+    weights = _weights(cosines)
+    first = _first_copies(neighbours, cosines)
+    crowded = np.bincount(first)[first] > NEIGHBOURS // 2
+    if crowded.any() and first.any():  # Near copies have only each other for neighbours.
+        leaders, group = np.unique(first, return_inverse=True)
+        further, cosines = near_neighbours(vectors[leaders], random, threads)
+        neighbours = np.c_[neighbours, leaders[further[group]]]
+        weights = np.c_[weights, _weights(cosines)[group] * crowded[:, None]]
     start = 3 * _leading_components(vectors, random) + random.normal(0, 0.1, (count, 3))
 
     def settle(dimensions: int) -> Floats:
@@ -42,6 +47,22 @@ def embed(vectors: Bytes, seed: int = 0, threads: int | None = None) -> tuple[Fl
 
     flat, solid = thread_map(settle, (2, 3), threads)
     return flat, solid
+
+
+def _weights(cosines: Floats) -> Floats:
+    cosines = np.maximum(cosines, 0.01)
+    weights = cosines**2 / cosines[:, :1] / np.arange(1, cosines.shape[1] + 1, dtype=np.float32)
+    return weights * (3 / weights.sum(axis=1).mean())
+
+
+def _first_copies(neighbours: Rows, cosines: Floats) -> Rows:
+    """For each vector, the first of those that a few steps between near copies lead to."""
+    first = np.arange(len(neighbours))
+    copies = np.where(cosines > NEAR_COPY, neighbours, first[:, None])
+    for _ in range(10):
+        first = np.minimum(first, first[copies].min(axis=1))
+        first = first[first]
+    return first
 
 
 def near_neighbours(

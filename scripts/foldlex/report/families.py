@@ -50,7 +50,9 @@ def heat_map(atlas: Atlas, name: str) -> HeatMap | None:
     rows = rows[np.lexsort([level.codes[heads[rows]] for level in atlas.levels.values()])]
     members = [np.flatnonzero(codes == row) for row in rows]
     members = [some[:: -(-len(some) // MOST_AVERAGED)] for some in members]
-    sums = np.stack([unit_rows(encodings.profiles(some)).sum(axis=0) for some in members])
+    sums = np.stack(
+        [unit_rows(encodings.profiles(some).astype(np.float32)).sum(axis=0) for some in members]
+    )
     sizes = np.array(list(map(len, members)))
     selves = np.diag(np.where(sizes > 1, sizes, 0))
     return HeatMap(name, rows, (sums @ sums.T - selves) / (np.outer(sizes, sizes) - selves))

@@ -1,6 +1,8 @@
 """The main figures of a run, as files for a paper or a talk."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -29,9 +31,9 @@ _LONGEST_NAME = 24
 
 
 def write_figures(run: Run, folder: Path) -> None:
-    atlas = cache(lambda: Atlas.of(run))
+    atlas = cache(lambda: Atlas.of(replace(run, metadata=None)))
     codebook = cache(lambda: read_codebook(run.path("codebook")))
-    drawings = {
+    drawings: dict[str, Callable[[], Figure]] = {
         "layout": lambda: draw_layout(atlas()),
         "map": lambda: draw_map(read_map(run.path("map"))[0], codebook(), atlas().labels),
         "patterns": lambda: draw_patterns(codebook()),
@@ -65,7 +67,9 @@ def draw_layout(atlas: Atlas) -> Figure:
         )
         add_legend(figure, panel, columns=4)
     else:
-        dots = panel.scatter(*places.T, c=atlas.lengths[rows], norm=LogNorm(), **style)
+        dots = panel.scatter(
+            places[:, 0], places[:, 1], c=atlas.lengths[rows], norm=LogNorm(), **style
+        )
         figure.colorbar(dots, label="residues", shrink=0.5)
     panel.set_aspect("equal", "datalim")
     panel.set_axis_off()
@@ -122,9 +126,8 @@ def draw_accuracy(run: Run, name: str) -> Figure:
     panel = figure.subplots()
     keys = ("symbols", "accuracy", "standard_error")
     if curve := alphabet["curve"]:
-        panel.errorbar(
-            *([row[key] for row in curve] for key in keys), fmt=".-", color=CATEGORIES[0]
-        )
+        sizes, accuracies, errors = ([row[key] for row in curve] for key in keys)
+        panel.errorbar(sizes, accuracies, errors, fmt=".-", color=CATEGORIES[0])
         chosen = alphabet["chosen"]
         panel.plot(chosen["symbols"], chosen["accuracy"], "o", color=CATEGORIES[1], zorder=3)
     else:

@@ -50,14 +50,16 @@ def matching_rows(names: list[str], ids: Sequence[str], accessions: Sequence[str
 def read_metadata(path: Path) -> Metadata:
     """A row may be repeated, but an id may not have two different rows."""
     sheet = read_sheet(path, {"id": _ID_NAMES})
-    others = {name: cells for name, cells in sheet.columns.items() if name != "id"}
+    others = {
+        name: [cell.replace("\N{NO-BREAK SPACE}", " ") for cell in cells]
+        for name, cells in sheet.columns.items()
+        if name != "id"
+    }
     if not others:
         raise InputError(f"{path} has no column besides the ids")
     first: dict[str, int] = {}
     for row, id_ in enumerate(sheet.columns["id"]):
-        if not id_:
-            raise sheet.error(row, "this row has no id")
-        earlier = first.setdefault(id_, row)
+        earlier = first.setdefault(id_ or f"(blank, line {sheet.lines[row]})", row)
         if any(cells[earlier] != cells[row] for cells in others.values()):
             raise sheet.error(row, f"'{id_}' has other values on line {sheet.lines[earlier]}")
     rows = list(first.values())

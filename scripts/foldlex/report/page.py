@@ -36,6 +36,8 @@ def write_page(run: Run, path: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a report's name must end in .html")
     atlas = Atlas.of(run) if run.has("structures") else None
+    if run.metadata and not atlas:
+        log.warning("The metadata is not used: it describes structures, and this run has none")
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "templates"),
         autoescape=True,

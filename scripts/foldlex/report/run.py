@@ -84,7 +84,9 @@ class Run:
             return None
         given = self.setting("reference", [])
         own = self._index(Path(given[0])) if len(given) == 1 else None
-        return own or self._index(self.folder / "reference_index")
+        if not (found := own or self._index(self.folder / "reference_index")):
+            log.warning("Going on without the reference's hits, since its index is gone")
+        return found
 
     def _index(self, folder: Path) -> "Encodings | None":
         from foldlex.report.encodings import Encodings

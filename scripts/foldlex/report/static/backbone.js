@@ -3,8 +3,13 @@
 const LONGEST_BOND = 4.3; // Å
 
 const minus = (a, b) => a.map((x, k) => x - b[k]);
-const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
-const distance = (a, b) => (a && b ? Math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2) : NaN);
+const cross = (a, b) => [
+  a[1] * b[2] - a[2] * b[1],
+  a[2] * b[0] - a[0] * b[2],
+  a[0] * b[1] - a[1] * b[0],
+];
+const distance = (a, b) =>
+  a && b ? Math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2) : NaN;
 
 // As details.py stored it; empty if the page does not hold this chain.
 function backboneOf({ offsets, steps, scale }, chain) {
@@ -21,19 +26,26 @@ function backboneOf({ offsets, steps, scale }, chain) {
 }
 
 function moved(ca, transform) {
-  const along = (point, row) => point.reduce((sum, x, k) => sum + x * transform[4 * row + k], transform[4 * row + 3]);
+  const along = (point, row) =>
+    point.reduce((sum, x, k) => sum + x * transform[4 * row + k], transform[4 * row + 3]);
   return ca.map((point) => [0, 1, 2].map((row) => along(point, row)));
 }
 
 // For drawing only: "h", "s" or "c" for each residue, from distances along and across the chain.
 function secondaryStructure(ca) {
   const apart = (i, j) => distance(ca[i], ca[j]);
-  const turns = ca.map((_, i) => Math.abs(apart(i, i + 3) - 5.2) < 0.7 && Math.abs(apart(i, i + 4) - 6.2) < 0.8);
+  const turns = ca.map(
+    (_, i) => Math.abs(apart(i, i + 3) - 5.2) < 0.7 && Math.abs(apart(i, i + 4) - 6.2) < 0.8,
+  );
   const extended = ca.map((_, i) => apart(i - 1, i + 1) > 5.9);
-  const paired = ca.map((_, i) => extended[i] && ca.some((_, j) => extended[j] && Math.abs(i - j) > 2 && apart(i, j) < 5.6));
+  const paired = ca.map(
+    (_, i) =>
+      extended[i] && ca.some((_, j) => extended[j] && Math.abs(i - j) > 2 && apart(i, j) < 5.6),
+  );
   const kinds = ca.map(() => "c");
   ca.forEach((_, i) => {
-    if (paired[i] && paired[i + 1] && (extended[i + 2] || extended[i - 1])) kinds.fill("s", i, i + 3);
+    if (paired[i] && paired[i + 1] && (extended[i + 2] || extended[i - 1]))
+      kinds.fill("s", i, i + 3);
   });
   ca.forEach((_, i) => turns[i] && turns[i + 1] && kinds.fill("h", i + 1, i + 5));
   return kinds;

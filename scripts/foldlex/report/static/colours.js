@@ -8,7 +8,8 @@ function blend(stops, share) {
   const place = Math.max(0, Math.min(1, share)) * (stops.length - 1);
   const lower = Math.min(Math.floor(place), stops.length - 2);
   const channel = (stop, k) => parseInt(stops[stop].slice(1 + 2 * k, 3 + 2 * k), 16);
-  const mixed = (k) => channel(lower, k) + (place - lower) * (channel(lower + 1, k) - channel(lower, k));
+  const mixed = (k) =>
+    channel(lower, k) + (place - lower) * (channel(lower + 1, k) - channel(lower, k));
   return [0, 1, 2].map((k) => Math.round(mixed(k)));
 }
 
@@ -33,10 +34,15 @@ function coloursOf(column) {
   if (!column.colours && column.numbers) {
     const { share } = scaleOf(column);
     const shades = upTo(SHADES + 1).map((k) => hex(blend(VIRIDIS, k / SHADES)));
-    column.colours = Array.from(column.numbers, (x) => shades[Math.round(share(x) * SHADES)] ?? missing);
+    column.colours = Array.from(
+      column.numbers,
+      (x) => shades[Math.round(share(x) * SHADES)] ?? missing,
+    );
   }
   const own = column.name === "novelty" && fixed.novelty;
-  column.colours ??= column.values.map((value, code) => (own ? own[value] : categories[code]) ?? other);
+  column.colours ??= column.values.map(
+    (value, code) => (own ? own[value] : categories[code]) ?? other,
+  );
   return column.colours;
 }
 

@@ -29,7 +29,10 @@ function segments(holder, choices, chosen, onChoice) {
       onChoice(button.value);
     };
   }
-  press(buttons, buttons.find((button) => button.value === chosen));
+  press(
+    buttons,
+    buttons.find((button) => button.value === chosen),
+  );
   holder.replaceChildren(...buttons);
   holder.hidden = choices.length < 2;
 }
@@ -37,7 +40,9 @@ function segments(holder, choices, chosen, onChoice) {
 // `columns` are { title, cell(row), number?, help? }. `actionOf(row)` may give what a click does.
 function table(columns, rows, actionOf) {
   const style = (column) => (column.number ? "number" : "");
-  const heads = columns.map((c) => make("th", { className: style(c), title: c.help ?? "" }, c.title));
+  const heads = columns.map((c) =>
+    make("th", { className: style(c), title: c.help ?? "" }, c.title),
+  );
   const lines = Array.from(rows, (row) => {
     const cells = columns.map((column) => {
       const cell = make("td", { className: style(column) }, column.cell(row));
@@ -48,7 +53,7 @@ function table(columns, rows, actionOf) {
     if (act) {
       line.tabIndex = 0;
       line.onclick = () => act(line);
-      line.onkeydown = (event) => event.key === "Enter" && act(line);
+      line.addEventListener("keydown", ({ key }) => key === "Enter" && act(line));
     }
     return line;
   });
@@ -59,17 +64,26 @@ function pagedTable(holder, columns, rows, size, first = 0) {
   const last = Math.min(first + size, rows.length);
   const turn = (text, to, disabled) =>
     make("button", { disabled, onclick: () => pagedTable(holder, columns, rows, size, to) }, text);
-  holder.replaceChildren(make("div", { className: "wide" }, table(columns, rows.slice(first, last))));
+  holder.replaceChildren(
+    make("div", { className: "wide" }, table(columns, rows.slice(first, last))),
+  );
   if (!rows.length) holder.append(make("p", { className: "caption" }, "Nothing matches."));
   if (rows.length > size) {
     const place = `${thousands(first + 1)}–${thousands(last)} of ${thousands(rows.length)}`;
-    const turns = [turn("Previous", first - size, !first), turn("Next", last, last === rows.length)];
+    const turns = [
+      turn("Previous", first - size, !first),
+      turn("Next", last, last === rows.length),
+    ];
     holder.append(make("div", { className: "pager" }, place, turns));
   }
 }
 
 const pointer = { x: 0, y: 0 };
-addEventListener("pointermove", (e) => Object.assign(pointer, { x: e.clientX, y: e.clientY }), true);
+addEventListener(
+  "pointermove",
+  (e) => Object.assign(pointer, { x: e.clientX, y: e.clientY }),
+  true,
+);
 addEventListener("scroll", hideTooltip);
 
 function showTooltip(title, ...lines) {

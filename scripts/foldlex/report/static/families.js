@@ -8,34 +8,53 @@ const clusterName = (column, code) => `${column.title} ${captionOf(column, code)
 
 // The broadest clusters' members, split level by level; so levels need not nest. Clusters of
 // fewer than `least` members make one node, which has no `code`.
-function hierarchyNodes(levels, rows, least, parent = { id: "", depth: -1 }) {
+function hierarchyNodes(levels, rows, least, parent) {
   const depth = parent.depth + 1;
   const column = levels[depth];
   if (!column) return [];
   const groups = new Map();
-  for (const row of rows) groups.get(column.codes[row])?.push(row) ?? groups.set(column.codes[row], [row]);
+  for (const row of rows)
+    groups.get(column.codes[row])?.push(row) ?? groups.set(column.codes[row], [row]);
   const sorted = [...groups].sort(([a], [b]) => a - b);
   const small = depth ? sorted.filter(([, some]) => some.length < least) : [];
   const kept = small.length > 1 ? sorted.filter((group) => !small.includes(group)) : sorted;
   if (small.length > 1) kept.push([null, small.flatMap(([, some]) => some)]);
   return kept.flatMap(([code, some]) => {
-    const node = { id: `${parent.id}/${code}`, parent: parent.id, depth, top: parent.top ?? code, column, code, rows: some };
-    node.name = code === null ? `${thousands(small.length)} small ${pluralOf(column.name)}` : clusterName(column, code);
+    const node = {
+      id: `${parent.id}/${code}`,
+      parent: parent.id,
+      depth,
+      top: parent.top ?? code,
+      column,
+      code,
+      rows: some,
+    };
+    node.name =
+      code === null
+        ? `${thousands(small.length)} small ${pluralOf(column.name)}`
+        : clusterName(column, code);
     return [node, ...hierarchyNodes(levels, some, code === null ? Infinity : least, node)];
   });
 }
 
 async function drawHierarchy() {
-  const levels = Object.keys(data.levels).reverse().map((name) => columns.get(name));
-  const members = upTo(data.ids.length).filter((row) => levels[0].codes[row] >= 0 && levels[0].codes[row] < MOST_IN_HIERARCHY);
+  const levels = Object.keys(data.levels)
+    .reverse()
+    .map((name) => columns.get(name));
+  const members = upTo(data.ids.length).filter(
+    (row) => levels[0].codes[row] >= 0 && levels[0].codes[row] < MOST_IN_HIERARCHY,
+  );
   const pixelsEach = ($("hierarchy").clientWidth - 84) / members.length;
-  const all = hierarchyNodes(levels, members, NARROWEST / pixelsEach);
-  const nodes = new Map(all.map((node) => [node.id, node]));
+  const root = { id: "root", parent: "", depth: -1, code: null, rows: members }; // The style hides it.
+  const all = [root, ...hierarchyNodes(levels, members, NARROWEST / pixelsEach, root)];
+  const nodes = new Map(all.slice(1).map((node) => [node.id, node]));
   const labelOf = ({ column, code, rows }) => {
     if (code === null) return "…";
     const letters = Math.floor((pixelsEach * rows.length) / 7.5);
     const [number, name] = captionOf(column, code).split(/ · (.*)/s);
-    return letters < 4 ? number : `${number}<br>${plain(shortened(name, letters))}`;
+    return letters < Math.min(name.length, 9)
+      ? number
+      : `${number}<br>${plain(shortened(name, letters))}`;
   };
   const trace = {
     type: "icicle",
@@ -43,7 +62,12 @@ async function drawHierarchy() {
     parents: all.map((node) => node.parent),
     values: all.map((node) => node.rows.length),
     labels: all.map(labelOf),
-    marker: { colors: all.map(({ top, depth }) => paler(coloursOf(levels[0])[top], 0.4 + 0.18 * depth)), line: { width: 0.5, color: "white" } },
+    marker: {
+      colors: all.map(({ top, depth }) =>
+        paler(coloursOf(levels[0])[top ?? 0], 0.4 + 0.18 * depth),
+      ),
+      line: { width: 0.5, color: "white" },
+    },
     branchvalues: "total",
     leaf: { opacity: 1 },
     sort: false,
@@ -53,11 +77,21 @@ async function drawHierarchy() {
     textfont: { color: INK, size: 10 },
     hoverinfo: "none",
   };
-  const rows = levels.length + 1; // The first is Plotly's root.
+  const rows = levels.length + 1;
   const annotations = levels.map((column, k) => ({
-    text: column.title, x: 0, y: 1 - (k + 1.5) / rows, xanchor: "right", yanchor: "middle", xshift: -6, showarrow: false,
+    text: column.title,
+    x: 0,
+    y: 1 - (k + 1.5) / rows,
+    xanchor: "right",
+    yanchor: "middle",
+    xshift: -6,
+    showarrow: false,
   }));
-  const layout = { height: 54 * rows, margin: { l: 84, r: 0, t: 0, b: 0 }, uniformtext: { minsize: 10, mode: "hide" } };
+  const layout = {
+    height: 54 * rows,
+    margin: { l: 84, r: 0, t: 0, b: 0 },
+    uniformtext: { minsize: 10, mode: "hide" },
+  };
   const holder = await plot($("hierarchy"), [trace], { ...layout, annotations });
   explainOnHover(holder, ({ id }) => {
     const node = nodes.get(id);
@@ -68,7 +102,8 @@ async function drawHierarchy() {
     return false;
   });
   const count = levels[0].values.length;
-  const which = count > MOST_IN_HIERARCHY ? `The ${MOST_IN_HIERARCHY} largest of ${thousands(count)}` : "All";
+  const which =
+    count > MOST_IN_HIERARCHY ? `The ${MOST_IN_HIERARCHY} largest of ${thousands(count)}` : "All";
   $("hierarchy-caption").textContent =
     `${which} ${pluralOf(levels[0].name)}, each as wide as it has members. A cluster is named by the label ` +
     "that most members have, or else by its representative. Click one to see it on the map.";
@@ -94,11 +129,38 @@ async function drawHeatMap(level) {
     colorbar: { thickness: 8, len: 0.5, outlinewidth: 0 },
     hoverinfo: "none",
   };
-  const axis = { tickvals: upTo(size), ticks: "", showgrid: false, zeroline: false, automargin: true, fixedrange: true, tickfont: { size: 10 }, ticklabelstandoff: 3 };
+  const axis = {
+    tickvals: upTo(size),
+    ticks: "",
+    showgrid: false,
+    zeroline: false,
+    automargin: true,
+    fixedrange: true,
+    tickfont: { size: 10 },
+    ticklabelstandoff: 3,
+  };
+  const narrow = $("heat").clientWidth < 420;
   const full = names.map((name) => plain(shortened(name, 18)));
-  const xaxis = { ...axis, ticktext: single ? full : Array.from(heat.rows, (row) => column.values[row]), constrain: "domain", tickangle: -90 };
-  const yaxis = { ...axis, ticktext: full, autorange: "reversed", scaleanchor: "x", constrain: "domain" };
-  const holder = await plot($("heat"), [trace], { xaxis, yaxis, height: $("heat").clientHeight, margin: { l: 0, r: 0, t: 8, b: 0 } });
+  const xaxis = {
+    ...axis,
+    ticktext: single ? full : Array.from(heat.rows, (row) => column.values[row]),
+    constrain: "domain",
+    tickangle: -90,
+    showticklabels: !narrow,
+  };
+  const yaxis = {
+    ...axis,
+    ticktext: full,
+    autorange: "reversed",
+    scaleanchor: narrow ? false : "x",
+    constrain: "domain",
+  };
+  const holder = await plot($("heat"), [trace], {
+    xaxis,
+    yaxis,
+    height: $("heat").clientHeight,
+    margin: { l: 0, r: 0, t: 8, b: 0 },
+  });
   holder.removeAllListeners("plotly_hover");
   holder.removeAllListeners("plotly_unhover");
   explainOnHover(holder, ({ x, y, z }) => [`Cosine ${z.toFixed(2)}`, names[y], names[x]]);
@@ -112,28 +174,51 @@ function drawClusterTable(name) {
   const column = columns.get(name);
   const sizes = countsOf(column);
   const several = (text) => (code) => (sizes[code] > 1 ? text(code) : "");
-  const bar = (share) => make("span", { className: "bar" }, make("i", { style: `width: ${100 * share}%` }));
+  const bar = (share) =>
+    make("span", { className: "bar" }, make("i", { style: `width: ${100 * share}%` }));
   const head = (code) => level.representatives[code];
-  const select = (code) => showOnMap({ colour: name, selection: membersOf(column, code), current: head(code) });
+  const select = (code) =>
+    showOnMap({ colour: name, selection: membersOf(column, code), current: head(code) });
   const patternsOf = (code) => {
     const each = level.patterns.length / sizes.length;
-    return [...level.patterns.subarray(each * code, each * (code + 1))].filter((k) => k >= 0).map(patternButton);
+    return [...level.patterns.subarray(each * code, each * (code + 1))]
+      .filter((k) => k >= 0)
+      .map(patternButton);
   };
   const shown = [
-    { title: column.title, cell: (code) => [swatch(coloursOf(column)[code]), link(captionOf(column, code), () => select(code))] },
+    {
+      title: column.title,
+      cell: (code) => [
+        swatch(coloursOf(column)[code]),
+        link(captionOf(column, code), () => select(code)),
+      ],
+    },
     { title: "Size", number: true, cell: (code) => thousands(sizes[code]) },
-    { title: "Representative", cell: (code) => link(data.ids[head(code)], () => showOnMap({ current: head(code) })) },
-    level.intensity && { title: "Intensity", cell: several((code) => [bar(level.intensity[code]), level.intensity[code].toFixed(2)]) },
-    level.explained && { title: "Explains", number: true, cell: several((code) => percent(level.explained[code])) },
+    {
+      title: "Representative",
+      cell: (code) => link(data.ids[head(code)], () => showOnMap({ current: head(code) })),
+    },
+    level.intensity && {
+      title: "Intensity",
+      cell: several((code) => [bar(level.intensity[code]), level.intensity[code].toFixed(2)]),
+    },
+    level.explained && {
+      title: "Explains",
+      number: true,
+      cell: several((code) => percent(level.explained[code])),
+    },
     level.patterns && { title: "Patterns", cell: patternsOf },
   ];
   pagedTable($("clusters"), shown.filter(Boolean), upTo(sizes.length), 10);
   const explained = level.explained?.reduce((sum, share) => sum + (share || 0), 0);
   $("clusters-caption").textContent =
     (level.explained
-      ? `Intensity is the mean of the ${level.of} over a cluster’s size² pairs, with 0 for no hit and for self. ` +
+      ? `Intensity is the mean of the ${level.of} over a cluster’s size² pairs, with 0 on the diagonal. ` +
         `The ${pluralOf(name)} together explain ${percent(explained)} of their scatter. `
-      : "") + (level.patterns ? "The patterns are those that its members are richest in, against the whole set." : "");
+      : "") +
+    (level.patterns
+      ? "The patterns are those that its members are richest in, against the whole set."
+      : "");
 }
 
 async function startFamilies() {
@@ -142,7 +227,12 @@ async function startFamilies() {
     drawClusterTable(name);
     return drawHeatMap(name);
   };
-  segments($("level"), names.map((name) => [name, columns.get(name).title]), names[0], show);
+  segments(
+    $("level"),
+    names.map((name) => [name, columns.get(name).title]),
+    names[0],
+    show,
+  );
   await drawHierarchy();
   await show(names[0]);
 }

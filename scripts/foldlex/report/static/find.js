@@ -42,6 +42,12 @@ function suggest() {
 
 function startFinding() {
   $("find").oninput = $("find").onfocus = suggest;
-  $("find").onkeydown = ({ key }) => key === "Enter" && $("found").querySelector("button")?.click();
-  addEventListener("click", ({ target }) => $("finder").contains(target) || ($("found").hidden = true));
+  $("find").addEventListener(
+    "keydown",
+    ({ key }) => key === "Enter" && $("found").querySelector("button")?.click(),
+  );
+  addEventListener(
+    "click",
+    ({ target }) => $("finder").contains(target) || ($("found").hidden = true),
+  );
 }

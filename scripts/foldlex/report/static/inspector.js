@@ -6,7 +6,9 @@ let details; // A promise, made at the first need.
 function drawFacts(row) {
   const fact = (name, value) => [make("dt", {}, name), make("dd", {}, value)];
   const facts = data.accessions?.[row] ? fact("Accession", data.accessions[row]) : [];
-  for (const column of data.columns.filter((c) => c.codes[row] >= 0 && !c.name.startsWith("label_"))) {
+  for (const column of data.columns.filter(
+    (c) => c.codes[row] >= 0 && (c.group !== "Labels" || c.name === "label"),
+  )) {
     const code = column.codes[row];
     if (column.group === "Clusters") {
       const size = countsOf(column)[code];
@@ -27,13 +29,19 @@ function drawMatrix(ca) {
 
 function hitColumns(hits, nameOf, labelOf) {
   const fixed = (values) => (hit) => (Number.isNaN(values[hit]) ? "" : values[hit].toFixed(2));
-  const evalue = (log) => (log < -2 ? (10 ** log).toExponential(0) : String(Number((10 ** log).toPrecision(2))));
-  const identity = (hit) => (Number.isNaN(hits.identity[hit]) ? "" : `${Math.round(100 * hits.identity[hit])}%`);
+  const evalue = (log) =>
+    log < -2 ? (10 ** log).toExponential(0) : String(Number((10 ** log).toPrecision(2)));
+  const identity = (hit) =>
+    Number.isNaN(hits.identity[hit]) ? "" : `${Math.round(100 * hits.identity[hit])}%`;
   const numbers = [
     ["Score", fixed(hits.score), "The search's score, from 0 to 1"],
     ["E", (hit) => evalue(hits.log_evalue[hit]), "E-value"],
     ["p fold", fixed(hits.p_fold), "The probability of the same fold"],
-    ["TM", (hit) => (hits.aligned[hit] ? fixed(hits.tm)(hit) : ""), "TM-score, by this structure's length"],
+    [
+      "TM",
+      (hit) => (hits.aligned[hit] ? fixed(hits.tm)(hit) : ""),
+      "TM-score, by this structure's length",
+    ],
     ["Ident.", identity, "Sequence identity"],
   ];
   return [
@@ -49,7 +57,11 @@ function hitList(held, side, row) {
   const inReference = (names, hit) => names[hits.target[hit] - data.ids.length];
   const nameOf = (hit) => (own ? data.ids[hits.target[hit]] : inReference(held.reference.ids, hit));
   const labelOf = (hit) =>
-    own ? columns.has("label") ? valueOf(columns.get("label"), hits.target[hit]) : "" : inReference(held.reference.labels, hit);
+    own
+      ? columns.has("label")
+        ? valueOf(columns.get("label"), hits.target[hit])
+        : ""
+      : inReference(held.reference.labels, hit);
   const choose = (hit, line) => {
     const again = line.classList.contains("chosen");
     $("hits").querySelector(".chosen")?.classList.remove("chosen");
@@ -64,17 +76,31 @@ function hitList(held, side, row) {
   const all = `${thousands(count)} hit${count > 1 ? "s" : ""} ${where}`;
   if (!rows.length) return [make("h4", {}, `${all}, none${among}.`)];
   const title = rows.length < count ? `The best ${rows.length}${among} of ${all}` : all;
-  const list = table(hitColumns(hits, nameOf, labelOf), rows, (hit) => hits.aligned[hit] && ((line) => choose(hit, line)));
+  const list = table(
+    hitColumns(hits, nameOf, labelOf),
+    rows,
+    (hit) => hits.aligned[hit] && ((line) => choose(hit, line)),
+  );
   const superposed = rows.filter((hit) => hits.aligned[hit]).length;
-  const how = superposed === rows.length ? " Click one to superpose it." : superposed ? ` Click one of the first ${superposed} to superpose it.` : "";
+  const how =
+    superposed === rows.length
+      ? " Click one to superpose it."
+      : superposed
+        ? ` Click one of the first ${superposed} to superpose it.`
+        : "";
   return [make("h4", {}, `${title}.${how}`), make("div", { className: `scroll ${side}` }, list)];
 }
 
 function explainAbsence(row) {
   const [name, level] = Object.entries(data.levels)[0] ?? [];
   const head = level?.representatives[columns.get(name).codes[row]];
-  const way = data.shown[head] ? [` See its ${name}’s: `, link(data.ids[head], () => update({ current: head }))] : [];
-  $("viewer-caption").replaceChildren("This page keeps backbones and hits for representatives only.", ...way);
+  const way = data.shown[head]
+    ? [` That of its ${name} is `, link(data.ids[head], () => update({ current: head }))]
+    : [];
+  $("viewer-caption").replaceChildren(
+    "This page keeps backbones and hits for representatives only.",
+    ...way,
+  );
   $("hits").replaceChildren();
 }
 
@@ -96,7 +122,8 @@ function startInspector() {
   $("matrix").querySelector(".ramp").style.background = `linear-gradient(to right, ${DISTANCES})`;
   watch(["current"], inspect);
   const chips = document.querySelectorAll("[data-structure]");
-  for (const chip of chips) chip.onclick = () => showOnMap({ current: Number(chip.dataset.structure) });
+  for (const chip of chips)
+    chip.onclick = () => showOnMap({ current: Number(chip.dataset.structure) });
   $("select-new")?.addEventListener("click", () => {
     const novelty = columns.get("novelty");
     showOnMap({ selection: membersOf(novelty, novelty.values.indexOf("new")) });

@@ -3,7 +3,12 @@
 const MOST_IN_LEGEND = 100;
 
 function legendEntry(colour, name, rows, count) {
-  const entry = make("button", { title: name }, swatch(colour), make("span", { className: "name" }, name));
+  const entry = make(
+    "button",
+    { title: name },
+    swatch(colour),
+    make("span", { className: "name" }, name),
+  );
   entry.append(make("small", {}, thousands(count)));
   entry.onclick = () => {
     const chosen = entry.getAttribute("aria-pressed") !== "true";
@@ -15,18 +20,29 @@ function legendEntry(colour, name, rows, count) {
 
 function categoryEntries(column) {
   const wanted = $("legend-filter").value.trim().toLowerCase();
-  const codes = upTo(column.values.length).filter((k) => captionOf(column, k).toLowerCase().includes(wanted));
+  const codes = upTo(column.values.length).filter((k) =>
+    captionOf(column, k).toLowerCase().includes(wanted),
+  );
   const entries = codes.slice(0, MOST_IN_LEGEND).map((code) => {
     const rows = () => membersOf(column, code);
-    return legendEntry(coloursOf(column)[code], captionOf(column, code), rows, countsOf(column)[code]);
+    return legendEntry(
+      coloursOf(column)[code],
+      captionOf(column, code),
+      rows,
+      countsOf(column)[code],
+    );
   });
   const more = codes.length - entries.length;
-  return more ? [...entries, make("p", {}, `${thousands(more)} more: filter to find one.`)] : entries;
+  return more
+    ? [...entries, make("p", {}, `${thousands(more)} more: filter to find one.`)]
+    : entries;
 }
 
 function colourScale(column) {
   const { number } = scaleOf(column);
-  const ticks = [1, 0.5, 0].map((share) => make("span", {}, String(Number(number(share).toPrecision(4)))));
+  const ticks = [1, 0.5, 0].map((share) =>
+    make("span", {}, String(Number(number(share).toPrecision(4)))),
+  );
   const bar = make("i", { style: `background: linear-gradient(to top, ${VIRIDIS})` });
   return [make("div", { className: "scale" }, bar, make("div", {}, ticks))];
 }
@@ -35,15 +51,23 @@ function drawLegend() {
   const column = columns.get(state.colour);
   const entries = column.numbers ? colourScale(column) : categoryEntries(column);
   const without = membersOf(column, -1);
-  if (without.length) entries.push(legendEntry(data.palette.missing, "no value", () => without, without.length));
-  $("legend-filter").hidden = Boolean(column.numbers) || column.values.length <= data.palette.categories.length;
+  if (without.length)
+    entries.push(legendEntry(data.palette.missing, "no value", () => without, without.length));
+  $("legend-filter").hidden =
+    Boolean(column.numbers) || column.values.length <= data.palette.categories.length;
   $("legend").replaceChildren(...entries);
 }
 
 function startLegend() {
   for (const group of new Set(data.columns.map((column) => column.group))) {
     const own = data.columns.filter((column) => column.group === group);
-    $("colour").append(make("optgroup", { label: group }, own.map((c) => make("option", { value: c.name }, c.title))));
+    $("colour").append(
+      make(
+        "optgroup",
+        { label: group },
+        own.map((c) => make("option", { value: c.name }, c.title)),
+      ),
+    );
   }
   const recolour = () => {
     $("colour").value = state.colour;

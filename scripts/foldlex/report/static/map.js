@@ -31,7 +31,7 @@ function dotTraces(axes, type) {
     const colour = selected && !selected.has(row) ? null : (colours[column.codes[row]] ?? missing);
     if (!Number.isNaN(axes[0][row])) groups.get(colour).push(row);
   }
-  const size = Math.max(2.5, Math.min(14, 27 / data.ids.length ** 0.21)) * (isSolid() ? 0.6 : 1);
+  const size = Math.max(2.5, Math.min(14, 27 / data.ids.length ** 0.21)) * (isSolid() ? 0.45 : 1);
   const filled = [...groups].filter(([, rows]) => rows.length);
   drawn = filled.map(([, rows]) => rows);
   const named = (rows) => {
@@ -44,8 +44,9 @@ function dotTraces(axes, type) {
     hoverinfo: "none",
     ...byAxis(axes.map((axis) => Float32Array.from(rows, (row) => axis[row]))),
     marker: {
-      color: colour === null ? "#e6e9ed" : selected && [other, missing].includes(colour) ? SOFT : colour,
-      size: selected && colour ? Math.max(size, 5) : size,
+      color:
+        colour === null ? "#dfe3e8" : selected && [other, missing].includes(colour) ? SOFT : colour,
+      size: !selected ? size : colour ? Math.max(size, isSolid() ? 3 : 5) : 0.7 * size,
       line: { width: type === "scatter" ? 0.6 : 0, color: "white" },
     },
   }));
@@ -62,7 +63,9 @@ function patternTrace(axes, type) {
   for (let count = 0; count < NAMED_PATTERNS && Math.max(...gaps) > 0.3; count++) {
     const far = gaps.indexOf(Math.max(...gaps));
     text[far] = String(far + 1);
-    gaps = gaps.map((gap, k) => Math.min(gap, Math.hypot(...units.map((unit) => unit[k] - unit[far]))));
+    gaps = gaps.map((gap, k) =>
+      Math.min(gap, Math.hypot(...units.map((unit) => unit[k] - unit[far]))),
+    );
   }
   const stretched = units.map((unit, k) => {
     const sizes = axes[k].filter(Number.isFinite).map(Math.abs).sort();
@@ -81,7 +84,9 @@ function currentLabel() {
   if (!Number.isFinite(place[0])) return [];
   const box = { bgcolor: INK, borderpad: 3, font: { color: "white" } };
   const arrow = { arrowcolor: INK, arrowwidth: 1.2, arrowhead: 0, ax: 0, ay: -28, standoff: 3 };
-  return [{ ...byAxis(place), text: plain(shortened(data.ids[state.current], 30)), ...box, ...arrow }];
+  return [
+    { ...byAxis(place), text: plain(shortened(data.ids[state.current], 30)), ...box, ...arrow },
+  ];
 }
 
 function paddedRange(...arrays) {
@@ -112,7 +117,8 @@ function mapLayout(traces) {
   const [xaxis, yaxis, zaxis] = axes;
   const annotations = currentLabel();
   if (isSolid()) {
-    const camera = { eye: { x: 1.3, y: 1.3, z: 0.8 }, center: { x: 0, y: 0, z: -0.12 } };
+    const far = named ? 1.4 : 1;
+    const camera = { eye: { x: far, y: far, z: 0.6 * far }, center: { x: 0, y: 0, z: -0.1 } };
     return { ...shared, scene: { xaxis, yaxis, zaxis, aspectmode: "cube", annotations, camera } };
   }
   if (!named) yaxis.scaleanchor = "x";
@@ -139,22 +145,42 @@ function describeDot({ curveNumber, pointNumber }) {
   const row = drawn[curveNumber][pointNumber];
   const told = [...new Set([state.colour, "label", "length"])].map((name) => columns.get(name));
   const known = told.filter((column) => column?.codes[row] >= 0);
-  return [data.ids[row], ...known.map((c) => `${c.title}: ${shortened(captionOf(c, c.codes[row]), 80)}`)];
+  return [
+    data.ids[row],
+    ...known.map((c) => `${c.title}: ${shortened(captionOf(c, c.codes[row]), 80)}`),
+  ];
 }
 
 async function startMap() {
-  const choose = (key, choices) => segments($(key), choices, state[key], (x) => update({ [key]: x }));
+  const choose = (key, choices) =>
+    segments($(key), choices, state[key], (x) => update({ [key]: x }));
   const spaces = { neighbours: "Neighbours", svd: "SVD axes" };
-  choose("space", Object.keys(data.spaces).map((name) => [name, spaces[name]]));
-  choose("dimensions", [["2", "2-D"], ["3", "3-D"]]);
-  choose("axes", [["01", "1 × 2"], ["02", "1 × 3"], ["12", "2 × 3"]]);
-  choose("tool", [["lasso", "Lasso"], ["select", "Box"], ["zoom", "Zoom"], ["pan", "Pan"]]);
+  choose(
+    "space",
+    Object.keys(data.spaces).map((name) => [name, spaces[name]]),
+  );
+  choose("dimensions", [
+    ["2", "2-D"],
+    ["3", "3-D"],
+  ]);
+  choose("axes", [
+    ["01", "1 × 2"],
+    ["02", "1 × 3"],
+    ["12", "2 × 3"],
+  ]);
+  choose("tool", [
+    ["lasso", "Lasso"],
+    ["select", "Box"],
+    ["zoom", "Zoom"],
+    ["pan", "Pan"],
+  ]);
   if (!state.space) return $("plot").append("This run has no map.");
   $("reset").onclick = () => drawMap(++resets);
 
   const holder = await drawMap();
   watch(["colour", "space", "dimensions", "axes", "tool", "selection"], drawMap);
-  const relabel = () => Plotly.relayout(holder, isSolid() ? "scene.annotations" : "annotations", currentLabel());
+  const relabel = () =>
+    Plotly.relayout(holder, isSolid() ? "scene.annotations" : "annotations", currentLabel());
   watch(["current"], relabel);
   new ResizeObserver(() => Plotly.Plots.resize(holder)).observe(holder);
   explainOnHover(holder, describeDot);
@@ -166,7 +192,9 @@ async function startMap() {
   });
   holder.on("plotly_selected", (event) => {
     if (!event?.range && !event?.lassoPoints) return;
-    const rows = event.points.flatMap((point) => drawn[point.curveNumber]?.[point.pointNumber] ?? []);
+    const rows = event.points.flatMap(
+      (point) => drawn[point.curveNumber]?.[point.pointNumber] ?? [],
+    );
     setTimeout(() => update({ selection: rows.length ? rows.sort((a, b) => a - b) : null }));
   });
 }

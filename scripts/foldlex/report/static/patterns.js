@@ -20,13 +20,19 @@ function choosePattern(pattern) {
   const { share, spread, sources, corners, size } = data.patterns;
   const stretch = (k) => `${corners[2 * pattern + k]}–${corners[2 * pattern + k] + size - 1}`;
   const current = data.ids.indexOf(sources[pattern]);
-  const source = current < 0 ? sources[pattern] : link(sources[pattern], () => showOnMap({ current }));
+  const source =
+    current < 0 ? sources[pattern] : link(sources[pattern], () => showOnMap({ current }));
   $("pattern").replaceChildren(
     make("h3", {}, `Pattern ${pattern + 1}`),
     patternCanvas(pattern),
     make("p", {}, make("b", {}, percent(share[pattern])), " of all windows"),
     make("p", {}, "in ", make("b", {}, percent(spread[pattern])), " of the structures"),
-    make("p", { className: "caption" }, `Its medoid is positions ${stretch(0)} against ${stretch(1)} of `, source),
+    make(
+      "p",
+      { className: "caption" },
+      `Its medoid is positions ${stretch(0)} against ${stretch(1)} of `,
+      source,
+    ),
   );
   press($("gallery").children, $("gallery").querySelector(`[value="${pattern}"]`));
 }
@@ -39,12 +45,31 @@ function goToPattern(pattern) {
 function startPatterns() {
   const { share } = data.patterns;
   const tiles = Array.from(share, (own, value) => {
-    const words = make("span", {}, make("b", {}, value + 1), own && own < 1e-4 ? "<0.01%" : `${(100 * own).toFixed(own < 0.1 ? 2 : 0)}%`);
-    return make("button", { value, onclick: () => choosePattern(value) }, patternCanvas(value), words);
+    const words = make(
+      "span",
+      {},
+      make("b", {}, value + 1),
+      own && own < 1e-4 ? "<0.01%" : `${(100 * own).toFixed(own < 0.1 ? 2 : 0)}%`,
+    );
+    return make(
+      "button",
+      { value, onclick: () => choosePattern(value) },
+      patternCanvas(value),
+      words,
+    );
   });
   const commonest = upTo(share.length).sort((a, b) => share[b] - share[a]);
-  const arrange = (order) => $("gallery").replaceChildren(...(order === "number" ? tiles : commonest.map((k) => tiles[k])));
-  segments($("pattern-order"), [["number", "By number"], ["common", "Commonest first"]], "number", arrange);
+  const arrange = (order) =>
+    $("gallery").replaceChildren(...(order === "number" ? tiles : commonest.map((k) => tiles[k])));
+  segments(
+    $("pattern-order"),
+    [
+      ["number", "By number"],
+      ["common", "Commonest first"],
+    ],
+    "number",
+    arrange,
+  );
   arrange("number");
   choosePattern(0);
 }

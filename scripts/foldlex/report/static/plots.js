@@ -5,7 +5,8 @@ const SOFT = "#5d6b7a";
 const GRID = "#eef0f3";
 
 // Plotly reads its own markup in any text, links included.
-const plain = (text) => text.replace(/[&<>]/g, (c) => ({ "&": "&amp;", "<": "&lt;", ">": "&gt;" })[c]);
+const plain = (text) =>
+  text.replace(/[&<>]/g, (c) => ({ "&": "&amp;", "<": "&lt;", ">": "&gt;" })[c]);
 
 let hasWebGL;
 function canUseWebGL() {

@@ -6,7 +6,8 @@ const MOST_LISTED = 100;
 const FORMULA = new RegExp(`^(${data.formula})`);
 
 function tsvCell(value) {
-  if (typeof value === "number") return Number.isNaN(value) ? "" : String(Number(value.toPrecision(6)));
+  if (typeof value === "number")
+    return Number.isNaN(value) ? "" : String(Number(value.toPrecision(6)));
   const text = FORMULA.test(value) ? `'${value}` : value;
   return /[\t\r\n",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
@@ -18,7 +19,10 @@ function downloadSelection() {
     ...coordinates().map((axis, k) => ["xyz"[k], (row) => axis[row]]),
   ];
   const rows = state.selection ?? upTo(data.ids.length);
-  const lines = [fields.map(([name]) => name), ...rows.map((row) => fields.map(([, cell]) => cell(row)))];
+  const lines = [
+    fields.map(([name]) => name),
+    ...rows.map((row) => fields.map(([, cell]) => cell(row))),
+  ];
   const text = lines.map((cells) => `${cells.map(tsvCell).join("\t")}\n`).join("");
   const href = URL.createObjectURL(new Blob([text], { type: "text/tab-separated-values" }));
   make("a", { href, download: "selection.tsv" }).click();
@@ -35,9 +39,13 @@ function drawSelection() {
     { title: "Id", cell: (row) => data.ids[row] },
     ...data.columns.map((column) => ({ title: column.title, cell: (row) => valueOf(column, row) })),
   ];
-  $("selection").replaceChildren(table(shown, rows.slice(0, MOST_LISTED), (current) => () => update({ current })));
+  $("selection").replaceChildren(
+    table(shown, rows.slice(0, MOST_LISTED), (current) => () => update({ current })),
+  );
   if (rows.length > MOST_LISTED) {
-    $("selection").append(make("p", { className: "caption" }, `The first ${MOST_LISTED}; the download has all.`));
+    $("selection").append(
+      make("p", { className: "caption" }, `The first ${MOST_LISTED}; the download has all.`),
+    );
   }
 }
 

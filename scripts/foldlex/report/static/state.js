@@ -29,7 +29,8 @@ function showOnMap(changes) {
 
 const valueOf = (column, row) => column.values[column.codes[row]] ?? "";
 const captionOf = (column, code) => column.captions[code] ?? column.values[code];
-const membersOf = (column, code) => upTo(data.ids.length).filter((row) => column.codes[row] === code);
+const membersOf = (column, code) =>
+  upTo(data.ids.length).filter((row) => column.codes[row] === code);
 
 function countsOf(column) {
   if (!column.counts) {
