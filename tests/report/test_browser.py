@@ -111,6 +111,7 @@ def test_a_region_is_selected_and_downloaded(page):
     middle = (min(places) + max(places)) / 2
     left = {id_ for id_, row in everything.items() if row["x"] and float(row["x"]) < middle}
     assert downloaded(page).keys() == left
+    expect(page.locator("#plot .selectionlayer path")).to_have_count(0)
     page.click("#clear")
 
 

@@ -41,7 +41,7 @@ function categoryEntries(column) {
 function colourScale(column) {
   const { number } = scaleOf(column);
   const ticks = [1, 0.5, 0].map((share) =>
-    make("span", {}, String(Number(number(share).toPrecision(4)))),
+    make("span", {}, String(Number(number(share).toPrecision(share === 0.5 ? 3 : 4)))),
   );
   const bar = make("i", { style: `background: linear-gradient(to top, ${VIRIDIS})` });
   return [make("div", { className: "scale" }, bar, make("div", {}, ticks))];

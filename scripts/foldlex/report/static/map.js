@@ -99,7 +99,7 @@ function paddedRange(...arrays) {
   return [least - pad, most + pad];
 }
 
-let resets = 0;
+let [resets, draws] = [0, 0];
 function mapLayout(traces) {
   const named = state.space === "svd";
   const axes = axisNumbers().map((number, k) => ({
@@ -122,7 +122,9 @@ function mapLayout(traces) {
     return { ...shared, scene: { xaxis, yaxis, zaxis, aspectmode: "cube", annotations, camera } };
   }
   if (!named) yaxis.scaleanchor = "x";
-  return { ...shared, xaxis, yaxis, annotations, dragmode: state.tool, selections: [] };
+  // The colours show what is selected, so Plotly is to forget its own outline.
+  const selecting = { dragmode: state.tool, selections: [], selectionrevision: ++draws };
+  return { ...shared, xaxis, yaxis, annotations, ...selecting };
 }
 
 function drawMap() {
