@@ -1,7 +1,8 @@
-"""What it costs to add to an index, and to search a very large one.
+"""What it costs to add to an index and to search a very large one, and what that search misses.
 
     python benchmarks/indexes.py update PDB_FOLDER
     python benchmarks/indexes.py large STRUCTURES --chains 1000000 --work FOLDER
+    python benchmarks/indexes.py recall STRUCTURES LABELS --where split=test
 
 The large index holds copies of the encodings of STRUCTURES, with noise on their profiles, and
 takes about 18 kB of disk a chain. It is deleted at the end. Memory is the peak resident size,
@@ -21,9 +22,13 @@ from timing import FOLDLEX, Cost, timed
 from foldlex import Library, load_model, read_structures
 from foldlex.cli import options
 from foldlex.files.columns import text_column
+from foldlex.labels import read_labels
+from foldlex.search.candidates import least_likeness
 from foldlex.search.encoding import KEY_LENGTH
-from foldlex.search.index import STORE
+from foldlex.search.index import STORE, as_library
 from foldlex.search.indexing import write_members
+from foldlex.search.pairs import all_matches
+from foldlex.search.settings import MOST_EVALUE
 from foldlex.search.store import write_shards
 
 NOISE = 0.3  # Of a profile's length, which leaves a cosine of 0.96 to the original.
@@ -137,6 +142,26 @@ def large(structures: Path, chains: int, work: Path | None, threads: int) -> Non
             cost = search(index / "many.parquet", f"--mode={mode}")
             count = hits.read_bytes().count(b"\n") - 1
             print(f"{f'{QUERIES} queries, {mode}':24}{cost}, {count:,} hits", flush=True)
+
+
+@main.command()
+@click.argument("structures", type=options.EXISTING)
+@click.argument("labels", type=options.EXISTING_FILE)
+@options.where("queries")
+def recall(structures: Path, labels: Path, where: dict[str, str]) -> None:
+    """Of the hits that larger databases would give E ≤ 10, the share that they still align."""
+    library, known = as_library(structures, load_model(), None), read_labels(labels)
+    rows = known.rows_for(library.structures)
+    asked = library.encoding_of[(rows >= 0) & known.meets(where)[rows]]
+    matches = all_matches(library, library, "align", lambda score, _: score >= 0, None)
+    query, target = matches["chain"].T
+    matches = matches[np.isin(query, asked) & (query != target) & (matches["copy"] == 0)]
+    lengths = library.lengths[matches["chain"][:, 0]]
+    rate = library.model.calibration["align"].evalue(matches["score"], lengths, 1)
+    for size in (12_500, 25_000, 50_000, 100_000, 1_000_000):
+        kept = matches["likeness"] > least_likeness(library.model.ranking, size)
+        found = kept[rate * size <= MOST_EVALUE].mean()
+        print(f"{size:9,} targets: {kept.mean():.0%} of the alignments, {found:.1%} of the hits")
 
 
 if __name__ == "__main__":

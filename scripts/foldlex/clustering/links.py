@@ -17,7 +17,7 @@ Rows = NDArray[np.int64]
 SomeLinks = NDArray[np.void]
 
 LEAST_P_FOLD = 0.3  # Weaker matches count for nothing.
-FURTHER_LIKENESS = 0.08  # Pairs that only just earn an alignment change hardly any cluster.
+FURTHER_LIKENESS = 0.05  # Pairs that only just earn an alignment hardly ever reach that.
 LINK = np.dtype(
     [
         ("query", np.int32),

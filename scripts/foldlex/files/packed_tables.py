@@ -41,7 +41,7 @@ class PackedTable:
             for n in np.flatnonzero(np.diff(edges)).tolist()
         ]
         self._pack.release()
-        table = pa.Table.from_batches(batches, self._schema)
+        table = pa.Table.from_batches(batches, self._schema).combine_chunks()
         return table if np.array_equal(rows, ascending) else table.take(number_column(places))
 
     def _batch(self, number: int) -> pa.RecordBatch:
