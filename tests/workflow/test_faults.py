@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import islice
 
 from workflow.calls import (
     NO_REPORT,
@@ -17,6 +18,7 @@ from workflow.calls import (
     call,
     copy_structures,
     differing,
+    job_list,
     tables,
 )
 
@@ -28,22 +30,29 @@ def stamps(folder):
 
 
 def clean_run(folder, *inputs):
-    start = time.monotonic()
-    call(folder, "foldlex", "run", *inputs, "-o", "clean", *SETTINGS)
-    found = tables(folder / "clean"), time.monotonic() - start
+    """Its tables, and its number of jobs."""
+    output = call(folder, "foldlex", "run", *inputs, "-o", "clean", *SETTINGS)
+    found = tables(folder / "clean"), len(job_list(output))
     shutil.rmtree(folder / "clean")
     return found
 
 
 def started(folder, *words):
-    command, quiet = [sys.executable, "-m", *map(str, words)], subprocess.DEVNULL
-    return subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet, start_new_session=True)
+    command = [sys.executable, "-m", *map(str, words)]
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, cwd=folder, start_new_session=True, **streams)
+
+
+def await_job(process, number):
+    """Until it starts that job; 0 is the planning. The clock would depend on the machine's load."""
+    marks = (line for line in process.stderr if line.startswith((b"Building DAG", b"localrule")))
+    next(islice(marks, number, None))
 
 
 def kill(process):
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    process.communicate()
 
 
 def test_the_run_after_a_kill_gives_the_tables_of_a_clean_one(request, repository, tmp_path):
@@ -58,20 +67,21 @@ def test_the_run_after_a_kill_gives_the_tables_of_a_clean_one(request, repositor
     kills = request.config.getoption("--kills")
     cleans = [clean_run(tmp_path, *inputs) for inputs in (["in"], some)[:kills]]
     for turn in range(kills):
-        command, (wanted, seconds) = commands[turn % 2], cleans[turn % 2]
+        command, (wanted, jobs) = commands[turn % 2], cleans[turn % 2]
         if turn % 2 == 0:
             shutil.rmtree(results, ignore_errors=True)
             results.mkdir()
             (results / "mine.txt").write_text("kept")
         process = started(tmp_path, *command)
-        time.sleep(seconds * (turn + rng.random()) / kills)
+        await_job(process, int((jobs - 1) * (turn + rng.random()) / kills))
+        time.sleep(0.5 * rng.random())
         kill(process)
         # Whatever is there is whole, and is all of the last finished run or all of this one.
         left = tables(results)
         assert not differing(left, wanted) or (turn % 2 and not differing(left, cleans[0][0]))
         if (results / "provenance.json").exists():
             assert left.keys() == wanted.keys()
-        print(f"Kill {turn + 1} left {len(left)} of {len(wanted)} tables")
+        print(f"Kill {turn + 1}: status {process.returncode}, {len(left)} tables left")
 
         call(tmp_path, *command)
         assert_same_tables(results, wanted)
@@ -92,11 +102,11 @@ def test_a_rival_a_full_disk_and_damage_each_give_an_error_or_the_right_tables(t
     results, command = tmp_path / "results", ("foldlex", "run", "in", "-o", "results", *SETTINGS)
     first = started(tmp_path, *command)
     try:
-        while first.poll() is None and not (results / "settings.yaml").exists():
-            time.sleep(0.05)
+        await_job(first, 1)
         first.send_signal(signal.SIGSTOP)
         assert "another run is using" in call(tmp_path, *command, "seed=1", status=2)
         first.send_signal(signal.SIGCONT)
+        first.stderr.read()
         assert first.wait() == 0
     finally:
         kill(first)

@@ -79,6 +79,11 @@ def test_changes_of_files_settings_and_code(repository, example_folder, tmp_path
     run("results=unsharded")
     assert_same_tables(results, tables(tmp_path / "unsharded"))
 
+    # Another launcher has its own working directory, so Snakemake's records here miss its run.
+    other = (*NO_REPORT, "--config", QUICK, "shards=3", "similarity={neighbours: 3}")
+    assert jobs(call(tmp_path, "foldlex", "run", "in", "-o", results, *other)) == {"similarity"}
+    assert jobs(run("shards=3")) == {"similarity"}
+
     assert jobs(run("shards=3", "all_against_all=false")) <= {"gather_skipped"}
     assert not {"hits.parquet", "clusters.parquet", "similarity.parquet"} & set(tables(results))
     assert "hits.parquet" not in (results / "provenance.json").read_text()
