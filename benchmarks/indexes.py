@@ -114,8 +114,8 @@ def build(structures: Path, output: Path, chains: int) -> None:
     write_members(output, members(), library.structures.skipped, np.arange(chains), facts)
     asked = rng.permutation(len(table))
     library.structures.take(asked[:QUERIES]).write(output / "many.parquet")
-    for number in range(SINGLE_QUERIES):
-        library.structures.take(asked[[number]]).write(output / f"one{number}.parquet")
+    for number, row in enumerate(asked[:SINGLE_QUERIES]):
+        library.structures.take([row]).write(output / f"one{number}.parquet")
 
 
 @main.command()
