@@ -17,7 +17,7 @@ dependencies:
   - numba >=0.68,<0.69
   - numpy >=2.0
   - pandas >=2.2
-  - plotly >=7.3.0
+  - plotly >=7.1
   - pyarrow >=17
   - python-xxhash >=3.4
   - pyyaml >=6
