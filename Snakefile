@@ -12,8 +12,8 @@ from foldlex.pipeline.digests import source_digest
 from foldlex.pipeline.plan import Plan, stop_on_error
 from foldlex.pipeline.scorings import scored, scorings
 
-use_this_python()
 with stop_on_error():
+    use_this_python(workflow.deployment_settings)
     plan = Plan(config, ROOT, workflow.is_main_process)
 ENVIRONMENT = str(Path(ROOT, "envs", "foldlex.yaml"))
 needs = plan.resources

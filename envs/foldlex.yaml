@@ -10,6 +10,7 @@ dependencies:
   - gemmi >=0.7
   - jinja2 >=3.1.6
   - joblib >=1.4
+  - jsonschema >=4.20
   - kmedoids >=0.5.3
   - lazy-loader >=0.4
   - matplotlib-base >=3.9

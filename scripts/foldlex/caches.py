@@ -10,7 +10,7 @@ def provide_kernel_cache() -> None:
     """numba tries the package's folder and the user's cache, and fails if both are read-only."""
     if "NUMBA_CACHE_DIR" in os.environ or _is_writable(Path(__file__).parent / "__pycache__"):
         return
-    if not _is_writable(_user_cache()):
+    if not _is_writable(user_cache()):
         os.environ["NUMBA_CACHE_DIR"] = str(_spare_cache() / "numba")
         if numba := sys.modules.get("numba"):
             numba.config.reload_config()
@@ -18,13 +18,13 @@ def provide_kernel_cache() -> None:
 
 def provide_user_cache() -> None:
     """Snakemake needs one, and matplotlib would list the fonts anew for each picture."""
-    if not _is_writable(_user_cache()):
+    if not _is_writable(user_cache()):
         os.environ["XDG_CACHE_HOME"] = str(_spare_cache())
     if not _is_writable(_in_home("XDG_CONFIG_HOME", ".config") / "matplotlib"):
-        os.environ.setdefault("MPLCONFIGDIR", str(_user_cache() / "matplotlib"))
+        os.environ.setdefault("MPLCONFIGDIR", str(user_cache() / "matplotlib"))
 
 
-def _user_cache() -> Path:
+def user_cache() -> Path:
     return _in_home("XDG_CACHE_HOME", ".cache")
 
 

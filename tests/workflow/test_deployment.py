@@ -94,7 +94,7 @@ def test_the_conda_environment_has_the_packages_dependencies(repository):
     wanted = {f"python {project['requires-python']}"}
     for requirement in project["dependencies"]:
         name, versions = re.fullmatch(r"([\w-]+)(?:\[.*\])?(.*)", requirement).groups()
-        if name not in ("snakemake", "jsonschema"):  # Only the Snakefile needs these.
+        if name != "snakemake":  # No job needs it.
             wanted.add(f"{CONDA_NAMES.get(name, name)} {versions}")
     environment = yaml.safe_load((repository / "envs" / "foldlex.yaml").read_text())
     assert set(environment["dependencies"]) == wanted

@@ -1,20 +1,38 @@
 """What a rule needs to call ``python -m foldlex``."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from foldlex.caches import user_cache
 from foldlex.pipeline import PACKAGE
 
 Param = Callable[[Any], Any]
 
 
-def use_this_python() -> None:
-    """Make jobs find this interpreter and this package, in an unactivated environment too."""
+def use_this_python(deployment: Any) -> None:
+    """Make jobs find this interpreter and this package, in an unactivated environment too.
+
+    Under conda they get this package alone, since the libraries beside it would hide conda's.
+    """
     for name, folder in (("PATH", Path(sys.executable).parent), ("PYTHONPATH", PACKAGE.parent)):
         os.environ[name] = os.pathsep.join(filter(None, [str(folder), os.getenv(name)]))
+    if any(method.name == "CONDA" for method in deployment.deployment_method):
+        deployment.conda_not_block_search_path_envvars = True
+        os.environ["PYTHONPATH"] = str(_folder_of_this_package_alone())
+
+
+def _folder_of_this_package_alone() -> Path:
+    package = PACKAGE.resolve()
+    folder = user_cache() / "foldlex" / hashlib.sha256(bytes(package)).hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        (folder / "foldlex").symlink_to(package)
+    return folder
 
 
 def literal(value: Any) -> Param:
