@@ -8,14 +8,14 @@ labels: null # A table of id and label: for the reference if there is one, else 
 metadata: null # A table of id or accession, and any columns to colour the report's map by.
 sequences: null # Protein FASTA files, or structures, to find signal peptides and helices in.
 positives: null # Two FASTA files for a small alphabet to tell apart.
-negatives: null
+negatives: null # The second of those.
 annotated: null # UniProt flat text, JSON or TSV, or three-line labels, to cut such sets from.
 uniprot_query: null # Or a UniProt query that finds such proteins.
 
 example: true # Run the example when no input is named.
 results: results # The folder to write to.
 relative_to: . # Where relative paths in these settings start.
-seed: 0
+seed: 0 # For every random choice.
 all_against_all: true # Without it: no similarity, hits or clusters, whose cost is quadratic.
 shards: null # How many jobs each large step is cut into; by default it follows the input.
 
@@ -40,7 +40,7 @@ distances:
 
 similarity:
   metric: cosine # Or euclidean.
-  neighbours: 20
+  neighbours: 20 # Listed for each structure.
   exact: false # Try every pair even among over 50,000 structures.
   matrix: false # Also write the whole matrix.
 
@@ -55,13 +55,13 @@ search:
 cluster:
   method: linkage # Or addi-s, or three-way.
   min_tm: null # With either of these, also choose representatives that each member matches.
-  coverage: null
+  coverage: null # The least aligned share of both chains; min_tm is the least TM-score.
 
 classify:
   least_confidence: 0.7 # A label is cut back to the level that has this confidence.
 
 train:
-  steps: 3500
+  steps: 3500 # Batches to learn from.
   where: [] # Only structures with these values in the labels, such as split=train.
 
 topology:
@@ -82,13 +82,13 @@ segments:
   experimental: false # Use only features shown by experiment.
 
 uniprot:
-  base_url: https://rest.uniprot.org
+  base_url: https://rest.uniprot.org # UniProt's REST service.
   most: 100000 # Refuse a query that finds more entries.
 
 sweep: # For snakemake sweep. Each list is tried with the codebook's other settings as they are.
-  patterns: [25, 50, 100, 200, 400]
-  window: [4, 6, 8, 10, 14]
-  proteins: [3, 10, 100, 1000]
-  method: [textbook, clara, pam]
+  patterns: [25, 50, 100, 200, 400] # Values of K.
+  window: [4, 6, 8, 10, 14] # Values of m.
+  proteins: [3, 10, 100, 1000] # Values of P.
+  method: [textbook, clara, pam] # textbook is CLARA with samples of 40 + 2K.
   seeds: 3 # Runs of each point.
   where: [] # Only structures with these values in the labels, such as split=train.

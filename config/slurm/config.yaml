@@ -1,4 +1,4 @@
-# `snakemake --profile config/slurm`, or `foldlex run --slurm`. See docs/cluster.md.
+# `snakemake --profile config/slurm`, or `foldlex run --slurm`. See docs/slurm.md.
 executor: slurm
 jobs: 100
 local-cores: 2 # For the small steps, which run where Snakemake does.

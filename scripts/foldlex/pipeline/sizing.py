@@ -16,7 +16,7 @@ _MOST_SHARDS = 1024
 
 
 class Need(NamedTuple):
-    """A job's core-seconds and megabytes, as guessed from the figures in docs/cluster.md."""
+    """A job's core-seconds and megabytes, as guessed from the figures in docs/benchmarks.md."""
 
     seconds: float
     megabytes: float
