@@ -61,7 +61,9 @@ def _made_by(path: Path) -> dict[str, Any]:
         about = stated_provenance(path) if path.suffix == ".parquet" else {}
     except InputError as error:
         raise InputError(f"{error}; delete it, and run again") from error
-    kept = {key: about[key] for key in ("version", "model", "codebook") if key in about}
+    kept: dict[str, Any] = {
+        key: about[key] for key in ("version", "model", "codebook") if key in about
+    }
     return {"bytes": path.stat().st_size, **kept}
 
 
