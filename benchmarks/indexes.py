@@ -157,10 +157,10 @@ def recall(structures: Path, labels: Path, where: dict[str, str]) -> None:
     query, target = matches["chain"].T
     matches = matches[np.isin(query, asked) & (query != target) & (matches["copy"] == 0)]
     lengths = library.lengths[matches["chain"][:, 0]]
-    rate = library.model.calibration["align"].evalue(matches["score"], lengths, 1)
+    calibration = library.model.calibration["align"]
     for size in (12_500, 25_000, 50_000, 100_000, 1_000_000):
         kept = matches["likeness"] > least_likeness(library.model.ranking, size)
-        found = kept[rate * size <= MOST_EVALUE].mean()
+        found = kept[calibration.evalue(matches["score"], lengths, size) <= MOST_EVALUE].mean()
         print(f"{size:9,} targets: {kept.mean():.0%} of the alignments, {found:.1%} of the hits")
 
 

@@ -58,7 +58,7 @@ def test_an_encoding_does_not_depend_on_its_neighbours(chain, as_frame):
     alone = encoded(as_frame(b=chain("1hel_A")))
     among = encoded(as_frame(a=chain("1a0j_A"), b=chain("1hel_A"), c=chain("1ubi_A")))
     among = among.take(np.array([1]))
-    for name in ("vectors", "ranges", "leaks", "profiles"):
+    for name in ("vectors", "ranges", "leaks", "discounts", "profiles"):
         assert np.array_equal(getattr(alone, name), getattr(among, name))
 
 

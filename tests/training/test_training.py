@@ -124,9 +124,12 @@ def test_calibration_recovers_planted_rates(examples):
     hits = Trial(query[order], target[order], matches[order])
     curves = calibrate(planted, hits, hits)
     size = np.maximum(examples.traces.lengths / 250, 1).sum()
-    assert curves.evalue(np.array([0.25, 0.4]), np.array(150), size) == pytest.approx(
+    assert size * curves.false_rate(np.array([0.25, 0.4]), np.array(150)) == pytest.approx(
         [count / 2, count / 5], rel=0.1
     )
+    rate = curves.false_rate(np.array(0.4), np.array(150))
+    evalues = curves.evalue(np.array(0.4), np.array(150), np.array([0.5, 1, 30]) / rate)
+    assert evalues == pytest.approx([0.5, 1, 10], rel=0.02)
     share = related.mean()
     assert curves.probability(np.array([0.2, 0.45, 0.7]), "fold") == pytest.approx(
         [0, share, 1], abs=0.06

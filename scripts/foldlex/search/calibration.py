@@ -9,7 +9,9 @@ Floats = NDArray[np.floating]
 
 LEVELS = ("fold", "superfamily", "family")
 USUAL_LENGTH = 150
-MOST_CAPPING = 50  # The factor by which a query's own hits can lower an E-value.
+# A few queries hold most false hits: where the mean is 30, the median query has 10.
+MEDIAN_POWER = 0.68
+MOST_CAPPING = 7  # The factor by which a query's own hits can lower an E-value.
 DOMAIN_LENGTH = 250  # A longer target counts as more than one.
 
 
@@ -20,14 +22,19 @@ class Calibration(NamedTuple):
     log_false_rate: Floats  # (knots,) of unrelated pairs above the score, for a usual query
     length_slope: Floats  # () how much higher a query's false hits score, for each e-fold length
     probabilities: Floats  # (levels, knots) that a pair with this score shares the level
-    superfamily_weights: Floats  # (2, 4) logistic within a fold: with sequences, and without
+    superfamily_weights: Floats  # (2, 5) logistic within a fold: with sequences, and without
     label_weights: Floats  # (levels, 3) logistic in the best hit's score, its lead, and 1
     background: Floats  # () the score that a rival label is taken to reach at least
 
-    def evalue(self, score: Floats, query_length: NDArray[np.integer], targets: float) -> Floats:
-        """How many of `targets` domains of other folds are expected to score as high."""
+    def false_rate(self, score: Floats, query_length: NDArray[np.integer]) -> Floats:
+        """The share of domains of other folds that score as high, on average over queries."""
         usual = score - self.length_slope * np.log(query_length / USUAL_LENGTH)
-        return targets * np.exp(np.interp(usual, self.scores, self.log_false_rate))
+        return np.exp(np.interp(usual, self.scores, self.log_false_rate))
+
+    def evalue(self, score: Floats, query_length: NDArray[np.integer], targets: float) -> Floats:
+        """False hits among `targets` domains: the mean up to 1, and the median query's at 10."""
+        mean = targets * self.false_rate(score, query_length)
+        return np.minimum(mean, mean**MEDIAN_POWER)
 
     def probability(self, score: Floats, level: str) -> Floats:
         return np.interp(score, self.scores, self.probabilities[LEVELS.index(level)])
@@ -48,12 +55,17 @@ class Calibration(NamedTuple):
 
 
 def superfamily_evidence(matches: NDArray[np.void]) -> Floats:
-    """(n, 4): the score's log-odds, log length, identity beyond chance, and 1."""
-    score, aligned = matches["score"].clip(0.01, 0.99), matches["aligned"]
+    """(n, 5): the score's log-odds, shortness, likeness of sequence, the cosine, and 1.
+
+    Large barrels and propellers of different superfamilies look as alike as relatives do. So
+    length counts only against short spans, and without sequences only the score counts.
+    """
+    score, sequenced = matches["score"].clip(0.01, 0.99), ~np.isnan(matches["identity"])
     log_length = np.log(np.diff(matches["span"])[..., 0] / USUAL_LENGTH).mean(axis=1)
-    # A short alignment reaches a high identity by chance.
-    identity = np.nan_to_num(matches["identity"] - 0.1) * aligned / (aligned + 20)
-    return np.c_[np.log(score / (1 - score)), log_length, identity, np.ones(len(matches))]
+    # A short alignment has like sequences by chance.
+    letters = matches["substitution"] / (matches["aligned"] + 20)
+    further = np.c_[np.minimum(log_length, 0), letters, matches["cosine"]] * sequenced[:, None]
+    return np.c_[np.log(score / (1 - score)), further, np.ones(len(matches))]
 
 
 def _logistic(odds: Floats) -> Floats:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from foldlex.files.columns import spans
 from foldlex.kernels.byte_products import ByteColumns
 from foldlex.parallel import batches_of
+from foldlex.search.discounts import joint_discount, trimmed
 from foldlex.search.encoding import Block, chains_in_groups
 from foldlex.search.matching import MATCH, Matches, match_candidates, sizes
 from foldlex.search.model import Model, Ranking
@@ -128,7 +129,9 @@ def _spans(selection: Selection, rows: Rows) -> tuple[Rows, Rows]:
 
 
 def _costs(block: Block, own: Rows, ranking: Ranking) -> NDArray[np.floating]:
-    return ranking.span_cost * block.is_partial[own] + ranking.leak_cost * block.leaks[own]
+    trimming = trimmed(sizes(block.ranges[own]), block.lengths[block.chain_of_span[own]])
+    cost = ranking.span_cost * block.is_partial[own] + ranking.trimming_cost * trimming
+    return cost + ranking.leak_cost * block.leaks[own]
 
 
 def _ranked(
@@ -146,6 +149,7 @@ def _ranked(
     matches["chain"] = np.c_[of_a, of_b]
     matches["span"] = np.stack([a.ranges[in_a], b.ranges[in_b]], axis=1)
     matches["cosine"], matches["cost"], matches["likeness"] = cosine, cost, likeness
+    matches["discount"] = joint_discount(a.discounts[in_a], b.discounts[in_b], cosine)
     lengths = np.log(sizes(matches["span"]))
     promise = cosine - cost - ranking.length_cost * abs(lengths[:, 0] - lengths[:, 1])
     # Ties go by the chains' content, so that the order is the same from either side.

@@ -14,6 +14,7 @@ from foldlex.kernels.alignment import Points
 from foldlex.kernels.nearest import NearestMedoid
 from foldlex.parallel import progress, thread_map
 from foldlex.search.contacts import Contacts, find_contacts
+from foldlex.search.discounts import span_discounts
 from foldlex.search.model import Model
 from foldlex.search.network import COMPILED, Inputs, residue_profiles
 from foldlex.search.pooling import reaches, span_profiles
@@ -42,6 +43,7 @@ class Block:
     amino_acids: NDArray[np.uint8]  # (residues,)
     ranges: NDArray[np.int32]  # (spans, 2) start and stop within the chain
     leaks: NDArray[np.float32]  # (spans,)
+    discounts: NDArray[np.float32]  # (spans,)
     profiles: NDArray[np.int8]  # (spans, size)
 
     def __len__(self) -> int:
@@ -75,7 +77,7 @@ class Block:
     def take(self, chains: Counts) -> "Block":
         residues = spans(self.offsets[chains], self.lengths[chains])
         own_spans = spans(self.span_offsets[chains], self.span_counts[chains])
-        rows = [chains] * 3 + [residues] * 3 + [own_spans] * 3
+        rows = [chains] * 3 + [residues] * 3 + [own_spans] * 4
         return Block(*(array[at] for array, at in zip(self._arrays, rows, strict=True)))
 
     @staticmethod
@@ -138,18 +140,20 @@ def _encode(traces: Traces, keys: Keys, model: Model) -> Block:
     contacts = find_contacts(traces)
     inputs = network_inputs(traces, contacts, model.codebook)
     vectors = residue_profiles(model.network, inputs, COMPILED)
-    edges, pieces, leaks = find_spans(traces.offsets, contacts)
+    edges, pieces, leaks = found = find_spans(traces.offsets, contacts)
     reach = reaches(vectors, model.pooling.directions, edges, pieces)
     chain = np.searchsorted(traces.offsets, edges[pieces[:, 0]], side="right") - 1
+    stored = in_bytes(vectors)
     return Block(
         keys,
         traces.lengths,
         np.bincount(chain),
-        in_bytes(vectors),
+        stored,
         traces.ca,
         inputs.amino_acids,
         (edges[pieces] - traces.offsets[chain, None]).astype(np.int32),
         leaks,
+        span_discounts(stored, traces.ca, found, traces.lengths[chain], model.discounting),
         span_profiles(reach, model.pooling),
     )
 

@@ -25,9 +25,11 @@ MATCH = np.dtype(
         ("cosine", np.float32),
         ("cost", np.float32),  # Of using parts of chains, in units of the cosine.
         ("likeness", np.float32),  # The highest cosine less cost of this pair of chains.
+        ("discount", np.float32),  # Of the two spans.
         ("score", np.float32),
         ("aligned", np.int32),
         ("identity", np.float32),
+        ("substitution", np.float32),  # The aligned amino acids' summed likeness.
         ("copy", np.int32),  # 0 for a pair's best match, then 1, 2, ...
     ]
 )
@@ -88,7 +90,9 @@ def paths_of(a: Block, b: Block, matches: Matches, model: Model) -> NDArray[np.i
 
 def _scored(a: Block, b: Block, matches: Matches, model: Model, mode: Mode) -> Matches:
     if mode == "profile":
-        matches["score"] = matches["cosine"] - matches["cost"]
+        likeness = np.maximum(matches["cosine"] - matches["cost"], 0)
+        odds_for = likeness * np.exp(-matches["discount"])
+        matches["score"] = odds_for / (odds_for + (1 - likeness))
         matches["range"], matches["identity"] = matches["span"], np.nan
         return matches
     ranking = model.ranking
@@ -99,11 +103,13 @@ def _scored(a: Block, b: Block, matches: Matches, model: Model, mode: Mode) -> M
         some["range"] = ranges - _starts(a, b, some)[..., None]
         some["aligned"] = np.diff(alignments.offsets)
         some["identity"] = np.where(known > 0, alignments.identical / np.maximum(known, 1), np.nan)
-        total = alignments.score + ranking.substitution_weight * alignments.substitution
-        strength = total / sizes(some["span"]).prod(axis=1) ** ranking.length_power
-        strength = np.maximum(strength + ranking.cosine_weight * (some["cosine"] - some["cost"]), 0)
+        scale = sizes(some["span"]).prod(axis=1) ** -ranking.length_power
+        shape = alignments.score * scale + ranking.cosine_weight * some["cosine"]
+        letters = ranking.substitution_weight * alignments.substitution * scale
+        strength = np.maximum(shape * np.exp(-some["discount"]) + letters, 0)
         strength[alignments.reflected] = 0
         some["score"] = strength**2 / (strength**2 + ranking.half_score**2)
+        some["substitution"] = alignments.substitution
         matches[rows] = some
     return matches
 

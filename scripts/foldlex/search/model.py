@@ -18,6 +18,7 @@ from foldlex.kernels.alignment import Scoring
 from foldlex.kernels.dense import aligned
 from foldlex.kernels.nearest import NearestMedoid
 from foldlex.search.calibration import Calibration
+from foldlex.search.discounts import Discounting
 from foldlex.search.pooling import Pooling
 from foldlex.search.settings import MODES, Mode
 
@@ -31,15 +32,15 @@ class Ranking(NamedTuple):
     """Which pairs of spans are aligned, and how an alignment becomes a score."""
 
     least_cosine: float = 0.07
-    span_cost: float = 0.015  # Off the cosine for each span that is not a whole chain ...
+    span_cost: float = 0.01  # Off the cosine for each span that is not a whole chain ...
+    trimming_cost: float = 0.03  # ... up to this more if it leaves out little ...
     leak_cost: float = 0.2  # ... and this times the share of its contacts that leave it.
     length_cost: float = 0.1  # Of two pairs of spans, the one of like lengths is tried first.
     substitution_weight: float = 0.15
     length_power: float = 0.21
     cosine_weight: float = 9.0
-    half_score: float = 11.0  # The strength that maps to a score of one half.
+    half_score: float = 10.0  # The strength that maps to a score of one half.
     least_repeat: float = 0.5  # The score from which further copies are looked for.
-    least_whole_cosine: float = -2.0  # Between whole chains, for any of their spans to be tried.
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Model:
     calibration: Mapping[Mode, Calibration] = field(default_factory=dict)
     scoring: Scoring = field(default_factory=Scoring)
     ranking: Ranking = field(default_factory=Ranking)
+    discounting: Discounting = field(default_factory=Discounting)
     training: Mapping[str, Any] = field(default_factory=dict)  # How it was made.
 
     @cached_property
@@ -59,7 +61,7 @@ class Model:
 
     @cached_property
     def id(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.scoring, self.ranking]).encode())
+        digest = hashlib.sha256(json.dumps([self.scoring, self.ranking, self.discounting]).encode())
         for _, array in sorted(self._arrays().items()):
             digest.update(np.ascontiguousarray(array, np.float32).data)
         return digest.hexdigest()[:16]
@@ -80,6 +82,7 @@ class Model:
             "format": FORMAT,
             "scoring": self.scoring._asdict(),
             "ranking": self.ranking._asdict(),
+            "discounting": self.discounting._asdict(),
             "training": self.training,
         }
         arrays: dict[str, Any] = {k: np.asarray(a, np.float32) for k, a in self._arrays().items()}
@@ -118,6 +121,7 @@ def _read(path: Path) -> Model:
                 {mode: Calibration(**group(mode)) for mode in MODES},
                 Scoring(**header["scoring"]),
                 Ranking(**header["ranking"]),
+                Discounting(**header["discounting"]),
                 header["training"],
             )
     except (ValueError, KeyError, TypeError) as error:

@@ -56,26 +56,34 @@ def reach_of_runs(vectors: Floats, directions: Floats, offsets: NDArray[np.int64
 def fit_pooling(
     examples: Examples, vectors: Floats, settings: TrainingSettings, rng: np.random.Generator
 ) -> Pooling:
-    """Random directions, whitened on chimeras of fragments.
+    """Directions towards sampled residues, and a whitening fitted on chimeras of fragments.
 
     Whitening on whole chains would take the common folds for noise, and hide their members from
     one another.
     """
-    drawn = rng.normal(size=(settings.depth, settings.directions))
-    directions = aligned(drawn / np.linalg.norm(drawn, axis=0))
     traces, weights = examples.traces, examples.group_sizes(0) ** -0.7
     counts = rng.integers(1, 6, CHIMERAS_A_COMPONENT * settings.whitened)
     chains = rng.choice(len(examples), counts.sum(), p=weights / weights.sum())
     lengths = np.minimum(rng.integers(10, 61, len(chains)), traces.lengths[chains])
     starts = traces.offsets[chains] + rng.integers(traces.lengths[chains] - lengths + 1)
     edges = offsets_of(lengths)[offsets_of(counts)]
-    reach = reach_of_runs(vectors[spans(starts, lengths)], directions, edges)
+    fragments = vectors[spans(starts, lengths)]
+    directions = _directions(fragments, settings.directions, rng)
+    reach = reach_of_runs(fragments, directions, edges)
 
     mean = reach.mean(axis=0)
     seed = int(rng.integers(2**31))
     _, spread, axes = randomized_svd(reach - mean, settings.whitened, n_iter=3, random_state=seed)
     damping = (1 - spread[-1] / spread)[:, None] * axes
     return Pooling(directions, mean, aligned(axes.T), aligned(damping))
+
+
+def _directions(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Turned away from the axes along which most residues lie, which tell little."""
+    variances, axes = np.linalg.eigh(np.cov(vectors[::10].T))
+    scales = np.maximum(variances, variances.mean() / 10) ** -1.5
+    drawn = vectors[rng.integers(len(vectors), size=count)] @ (axes * scales) @ axes.T
+    return aligned(drawn.T / np.linalg.norm(drawn, axis=1))
 
 
 def nearest_of_other_folds(
