@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.graph import Graph, best_of_each
 
 Rows = NDArray[np.int64]
@@ -156,7 +156,7 @@ class _Residual:
 _UNSEEN, _OUTSIDE, _INSIDE, _REMOVED = range(4)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _climb(start: int, careful: int, links: tuple, taken: tuple, work: tuple) -> tuple[int, float]:
     """Flip items while Σ (total / size)² grows. Leaves the members at the front of `seen`."""
     starts, neighbours, values, shifts = links

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.simd import LANES, fma, load, maximum, splat, total, where_greater
 from foldlex.kernels.simd import square_root as root
 from foldlex.kernels.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
@@ -39,7 +39,7 @@ def measure_agreement(
     return out
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _measure(
     fixed: Floats, moving: Floats, offsets: NDArray[np.int64], d0: np.ndarray, out: Agreement
 ) -> None:
@@ -79,7 +79,7 @@ def _measure(
                     break  # No other peak can hold more of the pairs.
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _lddt(paired: Floats, count: int) -> float:
     width, zero = paired.shape[1], splat(0)
     near = kept = 0.0

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.dense import aligned_empty, product_into
 from foldlex.kernels.simd import (
     LANES,
@@ -106,7 +106,7 @@ def _read_only(points: Points) -> Points:
     return Points(*views)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _unit_vectors(vectors: NDArray[np.int8], start: int, stop: int, out: Floats) -> None:
     depth = np.uintp(vectors.shape[1])
     for row in range(np.uintp(stop - start)):
@@ -118,7 +118,7 @@ def _unit_vectors(vectors: NDArray[np.int8], start: int, stop: int, out: Floats)
             out[row * depth + k] = np.float32(vectors[source, k]) * scale
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fill(
     cells: Floats,
     match: Floats,
@@ -174,7 +174,7 @@ def _fill(
     return max(float(best) - 2 * extend, 0.0), best_row, best_column
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _trace(
     match: Floats,
     reach: Floats,
@@ -203,7 +203,7 @@ def _trace(
                 at, j = at - 1, j - 1
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _align_all(
     a: Points,
     b: Points,

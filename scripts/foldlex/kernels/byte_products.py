@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, njit, types
+from numba import config, types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.dense import aligned_empty
 from foldlex.kernels.simd import LANES, Typed, intrinsic
 
@@ -104,7 +105,7 @@ def _tile(_: Any, quads: Any, starts: Any, panel: Any, steps: Any, sums: Any, st
     return types.none(quads, starts, panel, types.int64, sums, types.int64), emit
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _multiply(
     quads: NDArray[np.int32], starts: Rows, panels: NDArray[np.int32], sums: NDArray[np.int32]
 ) -> None:

@@ -5,15 +5,15 @@ call it.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.simd import LANES, fma, load, maximum, splat, splat_at, store
 
 Floats = NDArray[np.float32]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def product_into(
     out: Floats,
     x: Floats,
@@ -49,7 +49,7 @@ def product_into(
             store(out, r3 * columns + right, maximum(b3, low))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def narrow_product_into(out: Floats, x: Floats, weights: Floats, bias: Floats, rows: int) -> None:
     """`product_into` with ReLU for one vector of columns, which would fill only half its tile.
 

@@ -5,11 +5,11 @@ round takes linear time. Neighbours also keep a small gap, so that every dot can
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from foldlex.kernels.byte_products import ByteColumns, Bytes
+from foldlex.kernels.compiling import compiled
 from foldlex.parallel import thread_map
 
 Floats = NDArray[np.float32]
@@ -136,7 +136,7 @@ def _leading_components(vectors: Bytes, random: np.random.Generator) -> np.ndarr
     return places / (places[:, 0].std() or 1)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _settle(
     places: np.ndarray, neighbours: Rows, weights: Floats, push: float, gap: float, seed: int
 ) -> None:

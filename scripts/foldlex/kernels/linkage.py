@@ -1,9 +1,9 @@
 """Average linkage on sparse similarities."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.graph import Graph
 
 Rows = NDArray[np.int64]
@@ -37,7 +37,7 @@ def average_linkage(graph: Graph, threshold: float, groups: Rows | None = None) 
     return parent
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _merge(
     following: NDArray[np.uint32],
     ends: NDArray[np.int32],

@@ -6,10 +6,10 @@ Each point has a SIMD lane to itself, so its result does not depend on the other
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.dense import aligned
 from foldlex.kernels.simd import LANES, fma, load, maximum, splat, splat_at, store, where_greater
 
@@ -63,7 +63,7 @@ def _keep_best(best: Any, label: Any, score: Any, medoid: int) -> tuple[Any, Any
     return maximum(score, best), where_greater(score, best, splat(medoid), label)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _find_nearest(
     flat: np.ndarray,
     starts: np.ndarray,

@@ -6,16 +6,16 @@ weight. A transform is (3, 4): a rotation, then a translation.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.simd import LANES, fma, load, splat, store, total
 
 Floats = NDArray[np.float32]
 PRESENT, WEIGHT, PAIRED_ROWS = 6, 7, 8
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _rotation(covariance: NDArray[np.float64], transform: Floats) -> None:
     """The proper rotation that best fits, as Horn's quaternion: never a reflection."""
     xx, xy, xz = covariance[0, 0], covariance[0, 1], covariance[0, 2]
@@ -58,7 +58,7 @@ def _rotation(covariance: NDArray[np.float64], transform: Floats) -> None:
     transform[0, 2] = two * (x * z + w * y)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def fit(paired: Floats, count: int, rounds: int, radius: float, transform: Floats) -> float:
     """Superpose `count` pairs, starting from their weights, and return their summed closeness.
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.simd import LANES, fma, load, splat, store, total, where_greater
 from foldlex.structures.collection import Traces
 from foldlex.windows.cutting import WindowShape, cut_windows
@@ -82,7 +82,7 @@ def _frames(ca: Floats, along: Ints) -> Floats:
     return frames
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _nearest_residues(planes: Floats, offsets: NDArray[np.int64], partners: Ints) -> None:
     width = planes.shape[1]
     squares, near = np.empty(width, np.float32), np.empty(width + LANES, np.float32)
@@ -127,7 +127,7 @@ def _nearest_residues(planes: Floats, offsets: NDArray[np.int64], partners: Ints
                     radius = np.sqrt(near[k]) + 2
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _describe(ca: Floats, frames: Floats, codes: Floats, contacts: Contacts) -> None:
     """Where each residue lies in the other's axes, how the axes turn, separation and window."""
     partners, along, windows, features = contacts

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.dense import aligned_empty, dense
 from foldlex.kernels.simd import LANES, fma, load, maximum, splat, store
 from foldlex.search.contacts import CONTACTS
@@ -63,7 +63,7 @@ Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_rows(x: Floats, table: Floats, rows: Ints) -> Floats:
     width = x.shape[1]
     for i in range(len(x)):
@@ -73,7 +73,7 @@ def _add_rows(x: Floats, table: Floats, rows: Ints) -> Floats:
     return x
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sum_contacts(edges: Floats, theirs: Floats, own: Floats, partners: Ints) -> Floats:
     width = own.shape[1]
     for i in range(len(own)):
@@ -87,7 +87,7 @@ def _sum_contacts(edges: Floats, theirs: Floats, own: Floats, partners: Ints) ->
     return own
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sum_along_into(out: Floats, x: Floats, taps: Floats, along: Ints) -> Floats:
     width = x.shape[1]
     for i in range(len(x)):

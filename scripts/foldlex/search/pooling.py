@@ -7,9 +7,9 @@ a mean, this notices a single telling residue and is little moved by a tail or a
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.dense import aligned_empty, dense, product_into
 from foldlex.kernels.simd import LANES, load, maximum, splat, store
 
@@ -49,7 +49,7 @@ def _of_length(rows: Floats, length: float) -> Floats:
     return rows * (length / np.sqrt(np.square(rows).sum(axis=1, keepdims=True) + 1e-12))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _reach(
     vectors: Floats,
     directions: Floats,

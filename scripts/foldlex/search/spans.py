@@ -7,9 +7,9 @@ contacts to itself is a span. Cutting too often costs only time, since runs rejo
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.search.contacts import Contacts
 
 Ints = NDArray[np.int32]
@@ -66,7 +66,7 @@ def find_spans(offsets: NDArray[np.int64], contacts: Contacts) -> Spans:
     return Spans(edges, pieces[order].astype(np.int32), leaks[order].astype(np.float32))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _cut(partners: Ints, starts_piece: NDArray[np.bool_]) -> None:
     """Halve each piece at its loosest point, for as long as that point is loose."""
     change = np.empty(len(starts_piece), np.int32)

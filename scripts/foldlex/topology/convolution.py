@@ -1,9 +1,9 @@
 """The networks' operations for NumPy arrays. A protein's result does not depend on the others."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.dense import Floats, aligned_empty, dense, narrow_product_into, product_into
 from foldlex.kernels.simd import LANES, load, splat, store
 from foldlex.topology.network import Operations
@@ -11,7 +11,7 @@ from foldlex.topology.network import Operations
 TILE = 32  # Rows gathered at a time: few enough to stay in the first cache.
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _convolve_into(
     out: Floats,
     tile: Floats,

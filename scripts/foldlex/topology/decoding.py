@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.sequences.fasta import Record
 from foldlex.sequences.residues import encode
 from foldlex.topology import grammar
@@ -165,7 +165,7 @@ def is_helix(states: NDArray[np.uint8]) -> NDArray[np.bool_]:
     return (states >= HELIX) & (states < SIGNAL)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _votes(parts: Floats, helical: float, likely: float) -> Floats:
     """Weights under which a helix gains if its ends, give or take _SLACK, are `likely`."""
     votes = np.empty_like(parts)

@@ -15,6 +15,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
+
 INSIDE, OUTSIDE = 0, 1
 LOOP, HELIX, ENTER, LEAVE, COLUMNS = 0, 2, 4, 6, 8
 SIGNAL = 4  # A residue's state is LOOP or HELIX plus a side, or this.
@@ -65,7 +67,7 @@ def _extend(
     return closing
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@compiled(error_model="numpy", fastmath={"reassoc"})
 def _forward(
     weights: Floats, sites: Doubles, turned: Doubles, best: bool
 ) -> tuple[Doubles, Doubles, NDArray[np.int64], float]:
@@ -114,7 +116,7 @@ def _forward(
     return table, scales, spans, plain_inside + plain_outside
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@compiled(error_model="numpy", fastmath={"reassoc"})
 def posteriors(
     weights: Floats,
     sites: Doubles,
@@ -159,7 +161,7 @@ def posteriors(
     return parts, cleavage, helical
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def best_states(weights: Floats, sites: Doubles, turned: Doubles) -> NDArray[np.uint8]:
     """Each residue's state in the heaviest topology of one protein."""
     table, _, spans, _ = _forward(weights, sites, turned, True)

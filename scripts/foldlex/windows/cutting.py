@@ -1,9 +1,9 @@
 """Cut windows out of Cα traces."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.simd import LANES
 from foldlex.structures.traces import Traces
 from foldlex.windows.distances import distance_blocks
@@ -34,7 +34,7 @@ def cut_windows(
     return distance_blocks(planes, corners, size, size, shape.cap).reshape(-1, size * size)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _gather_surroundings(
     ca: np.ndarray,
     starts_segment: np.ndarray,

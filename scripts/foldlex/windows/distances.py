@@ -1,9 +1,9 @@
 """Blocks of a distance matrix, computed from coordinates."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.simd import LANES, fma, load, splat_at, store
 
 _VALUES_IN_CACHE = 4096
@@ -39,7 +39,7 @@ def distance_matrix(
     return distance_blocks(coordinate_planes(ca), np.zeros((1, 2), np.int64), rows, len(ca), cap)[0]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _fill_blocks(
     planes: np.ndarray,
     corners: np.ndarray,

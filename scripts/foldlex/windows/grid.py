@@ -1,9 +1,9 @@
 """Count the words of all the grid windows of a chain, without cutting any of them out."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foldlex.kernels.compiling import compiled
 from foldlex.kernels.nearest import NearestMedoid
 from foldlex.windows.corners import corner_count, fits_window
 from foldlex.windows.distances import distance_matrix
@@ -40,7 +40,7 @@ class GridCounter:
         return counts
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _list_near_windows(
     band: np.ndarray, fits: np.ndarray, size: int, cap: np.float32, starts: np.ndarray
 ) -> int:

@@ -8,7 +8,6 @@ import click
 
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
-from foldlex.cli.startup import start_numba
 from foldlex.clustering.settings import (
     COVERAGE,
     MERGING_EVALUE,
@@ -60,7 +59,6 @@ def cluster(
     from foldlex.clustering.families import cluster_structures
     from foldlex.structures.reading import read_structures
 
-    start_numba()
     ClusterSettings(chosen["method"], chosen["min_tm"], chosen["coverage"])
     _check_outputs(output, [*inputs, domains, chosen["hits"], chosen["model"]])
     source: Any = inputs[0]  # So that an index is used as it is.

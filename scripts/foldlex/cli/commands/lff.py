@@ -8,7 +8,6 @@ import click
 
 from foldlex.cli import lff_options, options
 from foldlex.cli.lff_options import Options
-from foldlex.cli.startup import start_numba
 from foldlex.lff.settings import METRICS, MOST_FOR_EXACT, NEIGHBOURS
 
 if TYPE_CHECKING:
@@ -26,7 +25,6 @@ def codebook(output: Path, **given: Any) -> None:
     from foldlex.lff.profiles import learn_codebook
 
     lff_options.check_outputs(given, output)
-    start_numba()
     settings, threads = lff_options.settings_in(given), given["threads"]
     learn_codebook(lff_options.structures_in(given), settings, threads=threads).write(output)
 
@@ -118,7 +116,6 @@ def _profiles_of_structures(given: Options, output: Path) -> "Profiles":
     learnt = None if given["codebook"] else output.with_suffix(".codebook.parquet")
     lff_options.check_outputs(given, output, skipped, learnt)
     settings = lff_options.settings_in(given)
-    start_numba()
     profiles = profile_structures(
         lff_options.structures_in(given), given["codebook"], settings, threads=given["threads"]
     )

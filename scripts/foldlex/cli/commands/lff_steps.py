@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from foldlex.cli import lff_options, options
-from foldlex.cli.startup import start_numba
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +23,6 @@ def distances(output: Path, everything: bool, **given: Any) -> None:
 
     lff_options.check_outputs(given, output)
     settings = lff_options.settings_in(given, patterns=1, windows=1)
-    start_numba()
     if everything:
         write_distances(lff_options.structures_in(given), output)
         return
@@ -53,7 +51,6 @@ def sample(output: Path, **given: Any) -> None:
     if matrices := lff_options.table_in(given, DISTANCES):
         windows = sample_matrices(matrices, settings)
     else:
-        start_numba()
         windows = sample_windows(lff_options.structures_in(given), settings)
     windows.write(output, WINDOWS, {"seed": settings.seed})
 
@@ -100,7 +97,6 @@ def count(output: Path, part: int, parts: int, **given: Any) -> None:
     table = lff_options.plain_table_in(given)
     if part > parts or (parts > 1 and not table):
         raise click.UsageError("--part is one of the --parts of a whole table from foldlex read")
-    start_numba()
     patterns = read_medoids(given["medoids"])
     batches = structure_batches(table, part, parts) if table else [lff_options.structures_in(given)]
     left_out = write_counts(batches, patterns, output, given["threads"])

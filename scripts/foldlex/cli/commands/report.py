@@ -9,7 +9,6 @@ import click
 
 from foldlex.cli import options
 from foldlex.cli.outputs import refuse_overwrite
-from foldlex.cli.startup import start_numba
 
 if TYPE_CHECKING:
     from foldlex.report.run import Run
@@ -35,10 +34,7 @@ def _of_a_run(command: Callable[..., None]) -> Callable[..., None]:
 def _open_run(results: Path, threads: int | None, **tables: Any) -> "Run":
     from foldlex.report.run import Run
 
-    run = Run.open(results, threads)
-    if run.has("structures"):
-        start_numba()
-    return run.naming(**tables)
+    return Run.open(results, threads).naming(**tables)
 
 
 @click.command()
@@ -82,7 +78,6 @@ def layout(
     from foldlex.report.layout import write_layout
 
     refuse_overwrite([output], [*inputs, model])
-    start_numba()
     encodings = Encodings.of(inputs[0] if len(inputs) == 1 else inputs, model, threads)
     write_layout(encodings, output, seed, threads)
     log.info("Laid out %s structures, into %s", f"{len(encodings.ids):,}", output)

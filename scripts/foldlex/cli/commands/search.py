@@ -9,7 +9,6 @@ import click
 
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
-from foldlex.cli.startup import start_numba
 from foldlex.search.settings import LEAST_CONFIDENCE, MODES, MOST_EVALUE, SearchSettings
 
 if TYPE_CHECKING:
@@ -48,7 +47,6 @@ def index(
     """
     from foldlex.search.indexing import build_index
 
-    start_numba()
     build_index(inputs, output, model=model, threads=threads, **narrowing)
 
 
@@ -97,7 +95,6 @@ def search(
     """
     from foldlex.search.searching import Search, checked_outputs
 
-    start_numba()
     settings = SearchSettings(**chosen)
     refuse_overwrite(
         [*checked_outputs(output, settings), superposed], [query, target, domains, model]
@@ -143,7 +140,6 @@ def classify(
     from foldlex.search.searching import encoded_sides
 
     refuse_overwrite([output], [query, reference, labels, narrowing["domains"], model])
-    start_numba()
     known = read_labels(labels)
     queries = _narrowed(query, threads, **narrowing)
     sides = encoded_sides(
@@ -180,7 +176,6 @@ def compare(
     from foldlex.search.comparing import compare_structures
 
     refuse_overwrite([superposed], [a, b, model])
-    start_numba()
     sides = _narrowed(a, None, chains=chain_a), _narrowed(b, None, chains=chain_b)
     comparison = compare_structures(*sides, model=model)
     click.echo(comparison)

@@ -7,7 +7,6 @@ import click
 
 from foldlex.cli import options
 from foldlex.cli.commands.search import evalue, mode
-from foldlex.cli.startup import start_numba
 from foldlex.errors import InputError
 from foldlex.search.settings import Mode, SearchSettings
 
@@ -36,7 +35,6 @@ def encode(
     from foldlex.structures.batches import structure_batches
 
     _check_part(part, parts)
-    start_numba()
     add_encodings(structure_batches(table, part, parts), output, load_model(model), threads)
 
 
@@ -71,7 +69,6 @@ def score(
 
     _check_part(part, parts)
     SearchSettings(mode, evalue)
-    start_numba()
     queries = targets = open_index(index, load_model(model))
     if reference and not reference.samefile(index):
         targets = open_index(reference, queries.model)

@@ -8,7 +8,6 @@ import click
 
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
-from foldlex.cli.startup import start_numba
 from foldlex.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -55,7 +54,6 @@ def topology(
     from foldlex.topology.inputs import read_proteins
     from foldlex.topology.prediction import write_topology
 
-    start_numba()
     summary = summary or side_table_path(output, "summary")
     asked = {"gff3": gff3, "three_line": three_line, "tmhmm": tmhmm}
     refuse_overwrite([output, summary, *asked.values()], [*inputs, model, narrowing["domains"]])
