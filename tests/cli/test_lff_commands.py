@@ -14,7 +14,8 @@ from foldlex.files.tables import stated_provenance, table_writer
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.profiles import profile_structures
 from foldlex.lff.settings import CodebookSettings
-from foldlex.structures.collection import STRUCTURES, Structures
+from foldlex.structures.collection import Structures
+from foldlex.structures.schema import STRUCTURES
 
 
 def foldlex(line):

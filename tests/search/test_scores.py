@@ -22,7 +22,7 @@ from foldlex import (
 )
 from foldlex.cli import cli
 from foldlex.files import packs, spool
-from foldlex.search import candidates, encoding, pairs, store, tiles
+from foldlex.search import candidates, encoding, pairs, score_files, store, tiles
 from foldlex.search.score_files import score_files_in
 from foldlex.structures.collection import Structures
 
@@ -275,3 +275,15 @@ def test_writers_may_overlap(chains, clean, tmp_path):
         build(40)
         list(pool.map(command, (["score", index, *part] for part in parts)))
     assert same(search_structures(index), clean)
+
+
+def test_what_other_code_stored_is_made_again(chains, clean, tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        for module in (store, score_files):
+            earlier.setattr(module, "source_digest", lambda _: "earlier code")
+        earlier.setattr(encoding, "in_bytes", lambda vectors: (60 * vectors).astype(np.int8))
+        build_index(chains, tmp_path)
+        score(tmp_path)
+    assert not same(search_structures(tmp_path), clean)  # It stays usable as it is.
+    build_index(chains, tmp_path)
+    assert same(search_structures(tmp_path), clean)

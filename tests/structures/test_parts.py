@@ -120,7 +120,7 @@ def test_only_what_changed_is_read_again(tmp_path, opened, monkeypatch):
     assert names_read() == ["a"]
     assert names_read(exclude="a") == ["b"]
     assert names_read() == ["a", "b"]
-    monkeypatch.setattr(parts, "_reader_digest", lambda: "a later version")
+    monkeypatch.setattr(parts, "source_digest", lambda _: "a later version")
     assert names_read() == ["a", "b"]
 
 

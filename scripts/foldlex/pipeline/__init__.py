@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-PACKAGE = Path(__file__).parents[1]
+from foldlex.digests import PACKAGE
 
 
 def workflow_root() -> Path:

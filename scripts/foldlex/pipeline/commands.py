@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from foldlex.caches import user_cache
-from foldlex.pipeline import PACKAGE
+from foldlex.digests import PACKAGE
 
 Param = Callable[[Any], Any]
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection
 
-from foldlex.pipeline import PACKAGE
+from foldlex.digests import PACKAGE
 from foldlex.pipeline.record import settings_text
 from foldlex.pipeline.settings import Config
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from foldlex.kernels.compiling import compiled
 from foldlex.kernels.simd import LANES, fma, load, splat, store, total, where_greater
-from foldlex.structures.collection import Traces
+from foldlex.structures.traces import Traces
 from foldlex.windows.cutting import WindowShape, cut_windows
 
 Floats = NDArray[np.float32]

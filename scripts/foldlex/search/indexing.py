@@ -31,10 +31,12 @@ from foldlex.search.store import (
     shards_in,
     write_shards,
 )
-from foldlex.structures.collection import SKIPPED, STRUCTURES, Structures, Traces
+from foldlex.structures.collection import Structures
 from foldlex.structures.listing import INDEX_MARKER
 from foldlex.structures.reading import read_structures
+from foldlex.structures.schema import SKIPPED, STRUCTURES
 from foldlex.structures.sources import Source, as_structures
+from foldlex.structures.traces import Traces
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +81,8 @@ def add_encodings(
     stored = [np.empty(0, f"S{KEY_LENGTH}")]
     for path in shards_in(folder / STORE, model.id):
         with suppress(DamagedPack):
-            stored.append(Shard.open(path).block.keys)
+            if (shard := Shard.open(path)).is_current:
+                stored.append(shard.block.keys)
     earlier = len(stored)
 
     def lacking() -> Iterator[Block]:
@@ -167,8 +170,9 @@ def _sort_out(
     shards = {}
     for path in shards_in(store, model.id):
         try:
-            (shard := Shard.open(path)).checked()
-            shards[path] = shard
+            if (shard := Shard.open(path)).is_current:
+                shard.check_all()
+                shards[path] = shard
         except DamagedPack:
             log.warning("%s is damaged; encoding its chains again", path)
     if not shards:

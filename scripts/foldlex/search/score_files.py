@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldlex.digests import source_digest
 from foldlex.files.packs import DamagedPack, Pack, write_pack
 from foldlex.search.encoding import Keys
 from foldlex.search.matching import MATCH, Matches, swapped
 from foldlex.search.settings import Mode
-from foldlex.version import __version__
 
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[0-9a-f]{16}-[a-z]+-(self|reference)-[0-9a-f]{16}\.pack")
-_SCHEME = f"{__version__} {MATCH}"  # Scores of other code are not used.
+_CODE = "search/candidates.py"  # Scores from other code than this and its imports are not used.
 
 
 def score_files_in(folder: Path, prefix: str = "") -> list[Path]:
@@ -48,14 +48,14 @@ class ScoreFolder(NamedTuple):
     def write(self, rows: Keys, columns: Keys, matches: Matches, diagonal: bool) -> None:
         """A diagonal tile has each pair one way round."""
         arrays = {"rows": rows, "columns": columns, "matches": matches.view(np.uint8)}
-        facts = {"scheme": _SCHEME, "least": self.least, "diagonal": diagonal}
+        facts = {"code": source_digest(_CODE), "least": self.least, "diagonal": diagonal}
         write_pack(self.path(rows, columns), arrays.items(), facts)
 
     def open(self, path: Path) -> Pack | None:
         """None for a file that is gone, damaged or from other code."""
         try:
             pack = Pack(path)
-            if pack.facts["scheme"] == _SCHEME:
+            if pack.facts.get("code") == source_digest(_CODE):
                 pack.check_all()
                 return pack
         except DamagedPack:

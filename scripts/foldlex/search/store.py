@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.digests import source_digest
 from foldlex.files.columns import offsets_of
 from foldlex.files.packs import DamagedPack, Pack, write_pack
 from foldlex.parallel import batches_of
@@ -22,6 +23,7 @@ Rows = NDArray[np.int64]
 SHARD_RESIDUES = 640_000
 HELD_SHARDS = 6  # Of structures that are in no index.
 _SHARD_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}\.pack")
+_CODE = "search/encoding.py"
 _OF_RESIDUES = ("vectors", "ca", "amino_acids")
 _FIELDS = [field.name for field in fields(Block)]
 
@@ -48,6 +50,11 @@ class Shard:
         pack.release()
         return cls(block, pack)
 
+    @property
+    def is_current(self) -> bool:
+        """Whether this code made it. Another may be searched, but no index is built from it."""
+        return self.pack is None or self.pack.facts.get("code") == source_digest(_CODE)
+
     def check_profiles(self, chains: Rows) -> None:
         if self.pack:
             block = self.block
@@ -62,10 +69,9 @@ class Shard:
         if self.pack:
             self.pack.release()
 
-    def checked(self) -> Block:
+    def check_all(self) -> None:
         if self.pack:
             self.pack.check_all()
-        return self.block
 
     def take(self, chains: Rows) -> Block:
         self.check_profiles(chains)
@@ -174,4 +180,5 @@ def passing_shards(blocks: Iterable[Block]) -> Iterator[Shard]:
 
 
 def _write(block: Block, path: Path) -> None:
-    write_pack(path, ((name, getattr(block, name)) for name in (*_FIELDS, "profile_lengths")), {})
+    arrays = ((name, getattr(block, name)) for name in (*_FIELDS, "profile_lengths"))
+    write_pack(path, arrays, {"code": source_digest(_CODE)})

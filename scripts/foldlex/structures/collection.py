@@ -33,8 +33,6 @@ from foldlex.structures.traces import Traces, build_traces
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["SKIPPED", "STRUCTURES", "Structures", "Traces"]
-
 log = logging.getLogger(__name__)
 
 MOSTLY_MASKED = 0.5

@@ -1,17 +1,16 @@
 """What some files gave before ids were settled, kept so that they need not be read again."""
 
-import hashlib
 import json
 import logging
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from foldlex.digests import source_digest
 from foldlex.errors import InputError
 from foldlex.files.arrays import read_arrays, write_arrays
 from foldlex.structures.listing import InputFile
@@ -132,14 +131,11 @@ def _member(id_: str, chain: str, accession: str | None, *origin: Any) -> Member
 
 
 def _made_by(excluded: list[str]) -> dict[str, Any]:
-    return {"reader": _reader_digest(), "excluded": excluded}
-
-
-@cache
-def _reader_digest() -> str:
     import gemmi
 
-    digest = hashlib.blake2b(gemmi.__version__.encode(), digest_size=8)  # type: ignore[attr-defined]
-    for path in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+    parser = gemmi.__version__  # type: ignore[attr-defined]
+    return {
+        "code": source_digest("structures/from_files.py"),
+        "gemmi": parser,
+        "excluded": excluded,
+    }

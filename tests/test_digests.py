@@ -1,4 +1,6 @@
-from foldlex.pipeline.digests import source_digest
+from foldlex.digests import source_digest
+
+digest = source_digest.__wrapped__
 
 
 def test_a_digest_follows_imports_and_nothing_else(tmp_path):
@@ -11,8 +13,8 @@ def test_a_digest_follows_imports_and_nothing_else(tmp_path):
     }
     for name, text in sources.items():
         (tmp_path / name).write_text(text)
-    before = source_digest("stage.py", package=tmp_path)
+    before = digest("stage.py", package=tmp_path)
     (tmp_path / "kernels/other.py").write_text("changed = True")
-    assert source_digest("stage.py", package=tmp_path) == before
+    assert digest("stage.py", package=tmp_path) == before
     (tmp_path / "kernels/deep.py").write_text("changed = True")
-    assert source_digest("stage.py", package=tmp_path) != before
+    assert digest("stage.py", package=tmp_path) != before

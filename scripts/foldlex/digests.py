@@ -1,15 +1,15 @@
-"""Digests of source code, since Snakemake does not notice when an imported module changes."""
+"""Digests of source code, which tell whether a stored result would still be the same."""
 
 import hashlib
 import re
 from functools import cache
 from pathlib import Path
 
-from foldlex.pipeline import PACKAGE
-
+PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^\s*from foldlex((?:\.\w+)*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
+@cache
 def source_digest(*files: str, package: Path = PACKAGE) -> str:
     """A digest of these files of the package, and of every module of it that they import.
 
