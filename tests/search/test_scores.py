@@ -18,6 +18,7 @@ from foldlex import (
     classify_structures,
     cluster_structures,
     open_index,
+    read_structures,
     search_structures,
 )
 from foldlex.cli import cli
@@ -287,3 +288,21 @@ def test_what_other_code_stored_is_made_again(chains, clean, tmp_path, monkeypat
     assert not same(search_structures(tmp_path), clean)  # It stays usable as it is.
     build_index(chains, tmp_path)
     assert same(search_structures(tmp_path), clean)
+
+
+def test_a_narrowed_index_lends_its_encodings_and_scores(chains, tmp_path, monkeypatch, compared):
+    index, hits = tmp_path / "index", tmp_path / "hits.parquet"
+    build_index(chains, index)
+    score(index)
+    stored, expected = files(index), search_structures(read_structures(index, exclude="1a*")).hits
+    assert 0 < expected["query"].nunique() < len(chains)
+    compared.clear()
+    with monkeypatch.context() as barred:
+        barred.delattr(encoding, "_encode")
+        run("search", index, "--exclude=1a*", "-o", hits)
+    assert pd.read_parquet(hits).equals(expected) and not compared
+
+    (domains := tmp_path / "domains.tsv").write_text("id\trange\n0twice\t1-60\n")
+    run("search", index, "--domains", domains, "-o", hits)
+    expected = search_structures(read_structures(index, domains=domains)).hits
+    assert pd.read_parquet(hits).equals(expected) and files(index) == stored

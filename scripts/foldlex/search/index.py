@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ from foldlex.search.library import Library, StoredMembers
 from foldlex.search.model import Model, ModelSource, load_model
 from foldlex.search.store import Encodings, Shard
 from foldlex.structures.listing import INDEX_MARKER
+from foldlex.structures.reading import read_structures
 from foldlex.structures.sources import Source, as_structures
 
 FORMAT = 2
@@ -54,6 +56,17 @@ def as_library(source: Searchable, model: Model, threads: int | None) -> Library
     if isinstance(source, str | os.PathLike) and is_index(source):
         return open_index(source, model)
     return Library.encode(as_structures(source, threads), model, threads)
+
+
+def narrowed(
+    inputs: Sequence[Path], model: ModelSource, threads: int | None, **narrowing: Any
+) -> Searchable:
+    """`inputs` as `read_structures` narrows them. Of an index, only cut chains are encoded again."""
+    if len(inputs) == 1 and not any(narrowing.values()):
+        return inputs[0]
+    index = open_index(inputs[0], model) if len(inputs) == 1 and is_index(inputs[0]) else None
+    structures = read_structures(inputs, threads=threads, **narrowing)
+    return Library.encode(structures, index.model, threads, index) if index else structures
 
 
 def refuse_later_format(folder: Path) -> None:

@@ -50,16 +50,25 @@ class Library:
     store: Path | None = None  # Where its pair scores may be.
 
     @classmethod
-    def encode(cls, structures: Structures, model: Model, threads: int | None) -> "Library":
+    def encode(
+        cls,
+        structures: Structures,
+        model: Model,
+        threads: int | None,
+        known: "Library | None" = None,
+    ) -> "Library":
+        """The encodings and stored scores of `known`, which has the same model, are used again."""
         structures = structures.require_length(FEWEST_RESIDUES)
         traces = structures.traces()
         keys = content_keys(traces)
-        new = first_of_each(keys)
+        new, shards, store = first_of_each(keys), [], None
+        if known:
+            new = new[places_of(keys[new], known.encodings.keys) < 0]
+            shards, store = list(known.encodings.shards), known.store
         traces = traces.take(new)
-        encodings = Encodings(
-            list(passing_shards(encode_chains(traces, keys[new], model, threads)))
-        )
-        return cls(structures, places_of(keys, keys[new]), encodings, model)
+        shards += passing_shards(encode_chains(traces, keys[new], model, threads))
+        encodings = Encodings(shards)
+        return cls(structures, places_of(keys, encodings.keys), encodings, model, store)
 
     def __len__(self) -> int:
         return len(self.encoding_of)

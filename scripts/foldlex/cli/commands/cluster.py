@@ -57,15 +57,12 @@ def cluster(
     its representative. Tables beside OUTPUT describe each cluster and each level.
     """
     from foldlex.clustering.families import cluster_structures
-    from foldlex.structures.reading import read_structures
+    from foldlex.search.index import narrowed
 
     ClusterSettings(chosen["method"], chosen["min_tm"], chosen["coverage"])
     _check_outputs(output, [*inputs, domains, chosen["hits"], chosen["model"]])
-    source: Any = inputs[0]  # So that an index is used as it is.
-    if len(inputs) > 1 or chains or exclude or domains:
-        source = read_structures(
-            inputs, chains=chains, exclude=exclude, domains=domains, threads=chosen["threads"]
-        )
+    narrowing = {"chains": chains, "exclude": exclude, "domains": domains}
+    source = narrowed(inputs, chosen["model"], chosen["threads"], **narrowing)
     cluster_structures(source, **chosen).write(output)
 
 

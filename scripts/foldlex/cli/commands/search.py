@@ -3,16 +3,13 @@
 import logging
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
 from foldlex.search.settings import LEAST_CONFIDENCE, MODES, MOST_EVALUE, SearchSettings
-
-if TYPE_CHECKING:
-    from foldlex.search.index import Searchable
 
 log = logging.getLogger(__name__)
 
@@ -93,16 +90,17 @@ def search(
     of repeats, queries without a hit and skipped inputs go to tables beside OUTPUT. --chains and
     --domains narrow QUERY; --exclude narrows both.
     """
+    from foldlex.search.index import narrowed
     from foldlex.search.searching import Search, checked_outputs
 
     settings = SearchSettings(**chosen)
     refuse_overwrite(
         [*checked_outputs(output, settings), superposed], [query, target, domains, model]
     )
-    queries = _narrowed(query, threads, chains=chains, exclude=exclude, domains=domains)
+    queries = narrowed([query], model, threads, chains=chains, exclude=exclude, domains=domains)
     targets = None
     if target and (chains or domains or not target.samefile(query)):
-        targets = _narrowed(target, threads, exclude=exclude)
+        targets = narrowed([target], model, threads, exclude=exclude)
     Search(queries, targets, settings, superposed, model, threads).write(output)
 
 
@@ -137,14 +135,14 @@ def classify(
     from foldlex.files.tables import write_table
     from foldlex.labels import read_labels
     from foldlex.search.classifying import CLASSIFICATION, classification_table
+    from foldlex.search.index import narrowed
     from foldlex.search.searching import encoded_sides
 
     refuse_overwrite([output], [query, reference, labels, narrowing["domains"], model])
     known = read_labels(labels)
-    queries = _narrowed(query, threads, **narrowing)
-    sides = encoded_sides(
-        queries, _narrowed(reference, threads, exclude=narrowing["exclude"]), model, threads
-    )
+    queries = narrowed([query], model, threads, **narrowing)
+    targets = narrowed([reference], model, threads, exclude=narrowing["exclude"])
+    sides = encoded_sides(queries, targets, model, threads)
     table = classification_table(*sides, known, least_confidence, threads)
     provenance = {"model": sides[0].model.id, "settings": {"least_confidence": least_confidence}}
     write_table(table, output, CLASSIFICATION, provenance)
@@ -174,20 +172,14 @@ def compare(
     Of several chains, the two that match best are shown.
     """
     from foldlex.search.comparing import compare_structures
+    from foldlex.search.index import narrowed
 
     refuse_overwrite([superposed], [a, b, model])
-    sides = _narrowed(a, None, chains=chain_a), _narrowed(b, None, chains=chain_b)
+    sides = narrowed([a], model, None, chains=chain_a), narrowed([b], model, None, chains=chain_b)
     comparison = compare_structures(*sides, model=model)
     click.echo(comparison)
     if superposed:
         comparison.write_superposed(superposed)
-
-
-def _narrowed(path: Path, threads: int | None, **narrowing: Any) -> "Searchable":
-    """The path itself where nothing narrows it, so that an index is used as it is."""
-    from foldlex.structures.reading import read_structures
-
-    return read_structures(path, threads=threads, **narrowing) if any(narrowing.values()) else path
 
 
 COMMANDS = [index, search, classify, compare]
