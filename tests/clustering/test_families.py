@@ -76,10 +76,9 @@ def test_a_chain_too_short_to_compare_stands_alone(example_structures):
     assert found.skipped.id.tolist() == ["peptide"]
 
 
-def test_a_table_of_hits_cannot_spoil_the_clusters(foldlex, example_structures):
+def test_the_command_writes_the_functions_table(foldlex, example_structures):
     example_structures.take(np.arange(40)).write("some.parquet")
-    foldlex("search", "some.parquet", "-o", "hits.parquet", "--max-hits=2")
-    foldlex("cluster", "some.parquet", "--hits=hits.parquet", "-o", "clusters.parquet")
+    foldlex("cluster", "some.parquet", "-o", "clusters.parquet")
     assert pd.read_parquet("clusters.parquet").equals(cluster_structures("some.parquet").members)
 
 

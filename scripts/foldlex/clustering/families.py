@@ -1,7 +1,5 @@
 """Sort structures into families, superfamilies and folds, or remove their redundancy."""
 
-import logging
-import os
 from contextlib import closing
 from dataclasses import replace
 
@@ -24,8 +22,6 @@ from foldlex.search.index import Searchable
 from foldlex.search.model import Model, ModelSource
 from foldlex.search.searching import encoded_sides
 
-log = logging.getLogger(__name__)
-
 Rows = NDArray[np.int64]
 
 SHIFTS = {"family": 0.3, "superfamily": 0.1, "fold": 0.05}  # Off each level's probability.
@@ -38,18 +34,14 @@ def cluster_structures(
     method: Method = "linkage",
     min_tm: float | None = None,
     coverage: float | None = None,
-    hits: str | os.PathLike[str] | None = None,
     model: ModelSource = None,
     threads: int | None = None,
 ) -> Clustering:
     """Three nested levels; or, with `min_tm` or `coverage`, members that match a representative.
 
-    `structures` is anything that `search_structures` takes. An index's stored pair scores are
-    used, so `hits` is not needed, and is not read.
+    `structures` is anything that `search_structures` takes. An index's stored scores are used.
     """
     settings = ClusterSettings(method, min_tm, coverage)
-    if hits:
-        log.info("%s is not needed: an index keeps the scores that foldlex score gives it", hits)
     chains = Chains.of(encoded_sides(structures, None, model, threads)[0])
     if settings.limits:
         return chains.tabulate([representative_level(chains, settings.limits, threads)], settings)

@@ -39,7 +39,6 @@ coverage = click.option(
 @min_tm
 @coverage
 @click.option("--method", type=click.Choice(METHODS), default=METHODS[0], help="How to join.")
-@click.option("--hits", type=options.EXISTING_FILE, hidden=True)
 @structure_options.narrowing
 @options.model
 @options.threads
@@ -60,7 +59,7 @@ def cluster(
     from foldlex.search.index import narrowed
 
     ClusterSettings(chosen["method"], chosen["min_tm"], chosen["coverage"])
-    _check_outputs(output, [*inputs, domains, chosen["hits"], chosen["model"]])
+    _check_outputs(output, [*inputs, domains, chosen["model"]])
     narrowing = {"chains": chains, "exclude": exclude, "domains": domains}
     source = narrowed(inputs, chosen["model"], chosen["threads"], **narrowing)
     cluster_structures(source, **chosen).write(output)
