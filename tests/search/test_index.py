@@ -166,3 +166,14 @@ def test_a_second_writer_is_refused(first, tmp_path):
     with FileLock(tmp_path / ".foldlex-lock"), pytest.raises(InputError, match="another run"):
         build_index(first(3), tmp_path)
     assert len(open_index(tmp_path)) == 2
+
+
+def test_a_failed_build_leaves_the_folder_as_it_was(first, tmp_path):
+    (bad := tmp_path / "bad.pdb").write_text("no atoms")
+    (tmp_path / "empty").mkdir()
+    build_index(first(2), tmp_path / "old")
+    for name in ("new", "empty", "old"):
+        with pytest.raises(InputError, match="no usable protein"):
+            build_index(bad, tmp_path / name)
+    assert not (tmp_path / "new").exists() and not any((tmp_path / "empty").iterdir())
+    assert len(open_index(tmp_path / "old")) == 2

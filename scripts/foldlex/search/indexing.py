@@ -62,6 +62,7 @@ def build_index(
     from filelock import FileLock, Timeout
 
     folder, model = Path(folder), load_model(model)
+    existed, was_claimed = folder.exists(), (folder / _SIGN).exists()
     _claim(folder)
     read: Any = read_structures if narrowing else as_structures
     try:
@@ -71,6 +72,10 @@ def build_index(
             return open_index(folder, model)
     except Timeout:
         raise InputError(f"another run is writing the index {folder}") from None
+    except (InputError, OSError):
+        if not (was_claimed or (folder / INDEX_MARKER).exists() or (folder / STORE).exists()):
+            _unclaim(folder, keep_folder=existed)
+        raise
 
 
 def add_encodings(
@@ -134,6 +139,14 @@ def _claim(folder: Path) -> None:
     refuse_later_format(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _SIGN).touch()  # So that a build that was stopped may go on.
+
+
+def _unclaim(folder: Path, keep_folder: bool) -> None:
+    with suppress(OSError):
+        for name in (_READING, _LOCK, _SIGN):
+            (folder / name).unlink(missing_ok=True)
+        if not keep_folder:
+            folder.rmdir()
 
 
 def _update(members: Structures, folder: Path, model: Model, threads: int | None) -> None:
