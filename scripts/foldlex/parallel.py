@@ -5,9 +5,12 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import threadpool_limits
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -70,3 +73,8 @@ def batches_of(
             batch, total = [], 0
     if batch:
         yield batch
+
+
+def in_runs(rows: "NDArray[Any]", size: int) -> "list[NDArray[Any]]":
+    """`size` rows at a time; no rows make one empty run."""
+    return [rows[first : first + size] for first in range(0, max(len(rows), 1), size)]

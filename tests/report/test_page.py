@@ -84,8 +84,8 @@ def test_intensities_and_scatter_follow_mirkin(run):
 
 
 def test_the_page_does_not_depend_on_how_hits_are_cut(run, results, monkeypatch):
-    batches = hits.batches
-    monkeypatch.setattr(hits, "batches", lambda path, columns: batches(path, columns, 3))
+    batches = hits.column_batches
+    monkeypatch.setattr(hits, "column_batches", lambda path, columns: batches(path, columns, 3))
     monkeypatch.setattr(details, "LISTED", 2)
     write_report(results, results / "report.html")
     whole, cut = (

@@ -14,13 +14,13 @@ from foldlex.clustering.hierarchy import THRESHOLDS, evidence
 from foldlex.clustering.levels import scores_to_representatives
 from foldlex.clustering.links import Links
 from foldlex.clustering.memberships import Membership, MemberSource, read_memberships
-from foldlex.clustering.redundancy import Matcher, tasks
+from foldlex.clustering.redundancy import CHAINS_A_TASK, Matcher
 from foldlex.clustering.settings import LEVELS, REDUNDANCY, ClusterSettings
 from foldlex.clustering.tables import CLUSTERS, level_table
 from foldlex.errors import InputError
 from foldlex.files.columns import number_column, text_column
 from foldlex.kernels.graph import Graph, best_of_each
-from foldlex.parallel import thread_map
+from foldlex.parallel import in_runs, thread_map
 from foldlex.search.index import Searchable
 from foldlex.search.model import ModelSource
 from foldlex.search.searching import encoded_sides
@@ -126,7 +126,9 @@ def _by_representatives(
 ) -> Placed:
     matcher = Matcher([(new, np.arange(len(new))), (old, level.representatives)], limits)
     items, chosen = np.split(np.arange(len(matcher.lengths)), [len(new)])
-    parts = thread_map(lambda some: matcher.place(some, chosen), tasks(items), threads)
+    parts = thread_map(
+        lambda some: matcher.place(some, chosen), in_runs(items, CHAINS_A_TASK), threads
+    )
     place, measures, _ = map(np.concatenate, zip(*parts, strict=True))
     following = matcher.improve(items, chosen, place, measures, threads)
     return place, measures[:, 0], *following

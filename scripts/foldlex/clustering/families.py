@@ -11,11 +11,11 @@ from foldlex.clustering.hierarchy import evidence_graph, nested_labels
 from foldlex.clustering.levels import Level, linked_level
 from foldlex.clustering.links import Links
 from foldlex.clustering.recovery import recovered_level
-from foldlex.clustering.redundancy import representative_level, tasks
+from foldlex.clustering.redundancy import CHAINS_A_TASK, representative_level
 from foldlex.clustering.settings import LEVELS, ClusterSettings, Method
 from foldlex.clustering.tables import Clustering
 from foldlex.kernels.graph import Graph, members_of
-from foldlex.parallel import thread_map
+from foldlex.parallel import in_runs, thread_map
 from foldlex.search.candidates import match_blocks
 from foldlex.search.encoding import Block
 from foldlex.search.index import Searchable
@@ -112,7 +112,9 @@ def filled_scores(
         score[rows] = _best_scores(*pair, model)
 
     groups = (missing[rows] for rows in members_of(others[missing]) if len(rows))
-    list(thread_map(fill, (task for rows in groups for task in tasks(rows)), threads))
+    list(
+        thread_map(fill, (run for rows in groups for run in in_runs(rows, CHAINS_A_TASK)), threads)
+    )
     return score
 
 

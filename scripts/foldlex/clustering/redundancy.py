@@ -12,14 +12,14 @@ from foldlex.files.columns import counts_of, offsets_of
 from foldlex.kernels.agreement import measure_agreement
 from foldlex.kernels.alignment import Points, align
 from foldlex.kernels.byte_products import ByteColumns
-from foldlex.parallel import progress, thread_map
+from foldlex.parallel import in_runs, progress, thread_map
 
 Rows = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
 TRIES = 16  # A chain is aligned with this many representatives at most, the likest first.
 COVERED_WITHIN = 8.0  # Å between aligned residues, once superposed.
-_BATCH, _TASK, _COPIED = 256, 64, 2048
+CHAINS_A_TASK, _BATCH, _COPIED = 64, 256, 2048
 
 
 class Matcher:
@@ -36,7 +36,7 @@ class Matcher:
         self.profiles = np.empty((len(self.lengths), like.profiles.shape[1]), np.int8)
         self.norms, first = np.empty(len(self.lengths), np.float32), 0
         # A little at a time, so that the encodings are in memory only once.
-        for block in (c.encodings(some) for c, items in parts for some in tasks(items, _COPIED)):
+        for block in (c.encodings(some) for c, items in parts for some in in_runs(items, _COPIED)):
             wholes, stop = block.span_offsets[:-1], first + len(block)
             self.profiles[first:stop] = block.profiles[wholes]
             self.norms[first:stop] = block.profile_lengths[wholes]
@@ -109,12 +109,8 @@ class Matcher:
             next_score[rows] = np.where(better, measures[rows, 0], found[:, 0])
             place[rows[better]], measures[rows[better]] = other[better], found[better]
 
-        list(thread_map(improve_some, tasks(np.arange(len(items))), threads))
+        list(thread_map(improve_some, in_runs(np.arange(len(items)), CHAINS_A_TASK), threads))
         return runner_up, next_score
-
-
-def tasks(items: Rows, size: int = _TASK) -> list[Rows]:
-    return np.split(items, range(size, len(items), size))
 
 
 def representative_level(chains: Chains, limits: tuple[float, float], threads: int | None) -> Level:
@@ -126,9 +122,11 @@ def representative_level(chains: Chains, limits: tuple[float, float], threads: i
     def against_earlier(items: Rows) -> tuple[Rows, np.ndarray, Floats]:
         return matcher.place(items, chosen[:known])
 
-    batches = tasks(np.argsort(-chains.lengths, kind="stable"), _BATCH)
+    batches = in_runs(np.argsort(-chains.lengths, kind="stable"), _BATCH)
     for batch in progress(batches, "Choosing representatives"):
-        parts = zip(*thread_map(against_earlier, tasks(batch), threads), strict=True)
+        parts = zip(
+            *thread_map(against_earlier, in_runs(batch, CHAINS_A_TASK), threads), strict=True
+        )
         place[batch], measures[batch], tried = map(np.concatenate, parts)
         left, tried = batch[place[batch] < 0], tried[place[batch] < 0]
         cosines = matcher.likeness(left, left)

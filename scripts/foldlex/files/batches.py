@@ -1,4 +1,4 @@
-"""Read a table that foldlex wrote some rows at a time, so that its size does not matter."""
+"""Read a Parquet table some rows at a time, so that its size does not matter."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -23,6 +23,14 @@ def table_batches(path: Path, kind: TableKind, part: int = 1, parts: int = 1) ->
                     if rows := batch[max(0, first - top) : max(0, last - top)]:
                         yield kind.conform(pa.Table.from_batches([rows]))
                     top += len(batch)
+
+
+def column_batches(path: Path, columns: list[str], rows: int = 1_000_000) -> Iterator[pa.Table]:
+    """Those of `columns` that any Parquet file has."""
+    with open_parquet(path) as file:
+        for group in range(file.num_row_groups):
+            for batch in file.iter_batches(rows, [group], columns, use_threads=False):
+                yield pa.Table.from_batches([batch])
 
 
 def in_even_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

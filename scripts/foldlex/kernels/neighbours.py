@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.kernels.cells import cells_and_candidates
-from foldlex.parallel import progress, thread_map
+from foldlex.parallel import in_runs, progress, thread_map
 
 Metric = Literal["cosine", "euclidean"]
 Vectors = NDArray[np.floating]
@@ -43,7 +43,7 @@ def nearest_neighbours(
     among_themselves = targets is None
     pool = queries if targets is None else targets
     count = min(count, len(pool) - among_themselves)
-    if count < 1:
+    if count < 1 or not len(queries):
         return
     left, right = _factors(queries, pool, metric, np.float32)
 
@@ -51,7 +51,7 @@ def nearest_neighbours(
         found = _highest(left[rows], right, count, rows if among_themselves else None)
         return _ranked(queries, pool, rows, found, metric)
 
-    blocks = _row_blocks(len(queries), _rows_a_tile(count))
+    blocks = in_runs(np.arange(len(queries)), _rows_a_tile(count))
     yield from progress(thread_map(search, blocks, threads), "Comparing", len(blocks))
 
 
@@ -65,7 +65,7 @@ def likely_neighbours(
     left, right = _factors(points, points, metric, np.float32)
     cells, candidates = cells_and_candidates(left[:, : points.shape[1]], tried, threads)
     step = _rows_a_tile(count)
-    tiles = [cell[top : top + step] for cell in cells for top in range(0, len(cell), step)]
+    tiles = [tile for cell in cells for tile in in_runs(cell, step)]
     found = np.empty((len(points), count), np.int64)
 
     def search(rows: NDArray[np.int64]) -> None:
@@ -73,7 +73,7 @@ def likely_neighbours(
         found[rows] = near[_highest(left[rows], right[near], count, np.searchsorted(near, rows))]
 
     list(progress(thread_map(search, tiles, threads), "Comparing", len(tiles)))
-    blocks = _row_blocks(len(points), step)
+    blocks = in_runs(np.arange(len(points)), step)
     return thread_map(
         lambda rows: _ranked(points, points, rows, found[rows], metric), blocks, threads
     )
@@ -93,7 +93,7 @@ def matrix_blocks(
                 values[np.arange(len(rows)), rows] = 0
         return rows, values.astype(np.float32)
 
-    blocks = _row_blocks(len(queries), max(32, _CELLS_A_BLOCK // len(targets)))
+    blocks = in_runs(np.arange(len(queries)), max(32, _CELLS_A_BLOCK // len(targets)))
     yield from progress(thread_map(compute, blocks, threads), "Comparing", len(blocks))
 
 
@@ -112,10 +112,6 @@ def _ranked(
 
 def _rows_a_tile(count: int) -> int:
     return max(1, min(_ROWS_A_TILE, _CELLS_A_BLOCK // (16 * count)))
-
-
-def _row_blocks(rows: int, step: int) -> list[NDArray[np.int64]]:
-    return [np.arange(first, min(first + step, rows)) for first in range(0, rows, step)]
 
 
 def _lengths(vectors: Vectors) -> Vectors:

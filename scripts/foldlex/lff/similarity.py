@@ -14,6 +14,7 @@ from foldlex.files.tables import TableKind, table_writer
 from foldlex.kernels.neighbours import Metric, likely_neighbours, matrix_blocks, nearest_neighbours
 from foldlex.lff.profiles import Profiles
 from foldlex.lff.settings import MOST_FOR_EXACT, NEIGHBOURS
+from foldlex.parallel import batches_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,14 +87,9 @@ def write_neighbours(
     tried = _tried(queries, targets, neighbours, exact)
     provenance = {**queries.provenance, "metric": metric, "neighbours": neighbours, "tried": tried}
     with table_writer(path, SIMILARITY, provenance) as append:
-        pending: list[pa.Table] = []
-        for table in _neighbour_tables(queries, targets, neighbours, tried, metric, threads):
-            pending.append(table)
-            if len(pending) * table.num_rows >= _ROWS_A_GROUP:
-                append(pa.concat_tables(pending))
-                pending.clear()
-        if pending:
-            append(pa.concat_tables(pending))
+        tables = _neighbour_tables(queries, targets, neighbours, tried, metric, threads)
+        for group in batches_of(tables, len, _ROWS_A_GROUP):
+            append(pa.concat_tables(group))
 
 
 def write_matrix(

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from foldlex.files.batches import ROWS_A_BATCH, column_batches
 from foldlex.files.columns import number_column, offsets_of, ragged_values
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids, Rows, picked
 from foldlex.report.encodings import Encodings, Superpositions
-from foldlex.report.hits import HitSummary, batches, summarise_hits
+from foldlex.report.hits import HitSummary, summarise_hits
 from foldlex.structures.schema import plddt_by_residue
 
 # These keep a page under 25 MB, and the aligning within seconds.
@@ -88,7 +89,7 @@ class Details:
 
     def _own_traces(self) -> pa.Table:
         tables, first = [], 0
-        for table in batches(self.atlas.run.path("structures"), _TRACE, 4096):
+        for table in column_batches(self.atlas.run.path("structures"), _TRACE, ROWS_A_BATCH):
             rows = np.flatnonzero(self.shown[first : first + table.num_rows])
             tables.append(table.take(number_column(rows)))
             first += table.num_rows

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.parallel import thread_map
+from foldlex.parallel import in_runs, thread_map
 from foldlex.search.candidates import match_blocks
 from foldlex.search.details import Details
 from foldlex.search.index import Searchable, as_library
@@ -75,14 +75,13 @@ class Encodings:
         """Align these pairs of members as the search does. Quickest if like queries are near."""
         found = Superpositions.empty(len(query))
 
-        def fill(first: int) -> None:
-            rows = np.arange(first, min(first + _PAIRS_A_TASK, len(query)))
+        def fill(rows: Rows) -> None:
             sides = _only(self.library, query[rows]), _only(targets.library, target[rows])
             matched, some = _superpose(*sides)
             for whole, part in zip(found, some, strict=True):
                 whole[rows[matched]] = part
 
-        list(thread_map(fill, range(0, len(query), _PAIRS_A_TASK), threads))
+        list(thread_map(fill, filter(len, in_runs(np.arange(len(query)), _PAIRS_A_TASK)), threads))
         return found
 
 

@@ -1,19 +1,17 @@
 """One pass over a table of hits, which may be far larger than memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
+from foldlex.files.batches import column_batches
 from foldlex.files.columns import numbers_of
-from foldlex.files.tables import open_parquet
 from foldlex.report.columns import Ids, Rows
 
 SHOWN = ("score", "evalue", "p_superfamily", "p_fold", "identity")
-_ROWS_AT_A_TIME = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ def summarise_hits(
     within = {level: np.zeros(codes.max() + 2) for level, codes in clusters.items()}
     scatter = 0.0
     best = [{name: np.empty(0, int) for name in ("query", "target", *SHOWN)}]
-    for table in batches(path, ["query", "target", *SHOWN]):
+    for table in column_batches(path, ["query", "target", *SHOWN]):
         query, target = queries.rows_of(table["query"]), targets.rows_of(table["target"])
         rows = np.flatnonzero(
             (query >= 0) & (target >= 0) & ((query != target) | (queries is not targets))
@@ -64,10 +62,3 @@ def summarise_hits(
     order = np.argsort(joined["query"], kind="stable")
     joined = {name: values[order] for name, values in joined.items()}
     return HitSummary(counts, joined, scatter, {level: sums[1:] for level, sums in within.items()})
-
-
-def batches(path: Path, columns: list[str], rows: int = _ROWS_AT_A_TIME) -> Iterator[pa.Table]:
-    with open_parquet(path) as file:
-        for group in range(file.num_row_groups):
-            for batch in file.iter_batches(rows, [group], columns, use_threads=False):
-                yield pa.Table.from_batches([batch])

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from foldlex.files.batches import column_batches
 from foldlex.files.columns import numbers_of
 from foldlex.report.columns import Column, Ids
-from foldlex.report.hits import batches
 from foldlex.report.run import Run
 from foldlex.search.classifying import NO_MATCH
 from foldlex.search.regions import SHORTEST_UNMATCHED
@@ -47,7 +47,7 @@ def _state(regions: list[dict[str, str]]) -> str | None:
 
 def _by_hits(run: Run, ids: Ids) -> list[str | None]:
     known = np.zeros(len(ids) + 1, bool)
-    for table in batches(run.path("reference_hits"), ["query", "p_fold"]):
+    for table in column_batches(run.path("reference_hits"), ["query", "p_fold"]):
         known[ids.rows_of(table["query"])[numbers_of(table["p_fold"]) >= SAME_FOLD]] = True
     table = run.read("structures", ["length", "masked_share"])
     share = 1 - numbers_of(table["masked_share"])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from foldlex.files.columns import number_column, offsets_of, ragged_column, spans
 from foldlex.kernels.agreement import Agreement, measure_agreement
-from foldlex.parallel import thread_map
+from foldlex.parallel import in_runs, thread_map
 from foldlex.search.library import Library
 from foldlex.search.matching import paths_of
 from foldlex.search.pairs import Pairs
@@ -50,7 +50,8 @@ class Details:
             a.release()
             b.release()
 
-        list(thread_map(realign, _tasks(np.argsort(matches["chain"][:, 1])), threads))
+        by_target = np.argsort(matches["chain"][:, 1])
+        list(thread_map(realign, filter(len, in_runs(by_target, _HITS_A_TASK)), threads))
         for side, members in enumerate((pairs.query, pairs.target)):
             cells[:, side] = libraries[side].numbering.residues(
                 np.repeat(members, counts), cells[:, side]
@@ -71,8 +72,7 @@ class Details:
                 fixed[in_query], moving[in_target], offsets - offsets[0], lengths[rows]
             )
 
-        rows = np.arange(len(lengths))
-        parts = thread_map(measure, _tasks(rows) or [rows], self.threads)
+        parts = thread_map(measure, in_runs(np.arange(len(lengths)), _HITS_A_TASK), self.threads)
         return Agreement(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
@@ -110,7 +110,3 @@ class Details:
             text[spans(first_column, skipped)] = letters[spans(residues - skipped, skipped)]
             columns[name] = ragged_column(text, edges[self.offsets])
         return columns
-
-
-def _tasks(rows: Rows) -> list[Rows]:
-    return [rows[first : first + _HITS_A_TASK] for first in range(0, len(rows), _HITS_A_TASK)]

@@ -61,7 +61,7 @@ def as_library(source: Searchable, model: Model, threads: int | None) -> Library
 def narrowed(
     inputs: Sequence[Path], model: ModelSource, threads: int | None, **narrowing: Any
 ) -> Searchable:
-    """`inputs` as `read_structures` narrows them. Of an index, only cut chains are encoded again."""
+    """`inputs` as `read_structures` narrows them. An index lends its encodings and scores."""
     if len(inputs) == 1 and not any(narrowing.values()):
         return inputs[0]
     index = open_index(inputs[0], model) if len(inputs) == 1 and is_index(inputs[0]) else None

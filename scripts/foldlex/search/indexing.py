@@ -184,7 +184,7 @@ def _sort_out(
     for path in shards_in(store, model.id):
         try:
             if (shard := Shard.open(path)).is_current:
-                shard.check_all()
+                shard.checked()
                 shards[path] = shard
         except DamagedPack:
             log.warning("%s is damaged; encoding its chains again", path)

@@ -13,7 +13,7 @@ from foldlex.files.columns import offsets_of
 from foldlex.files.packed_tables import PackedTable
 from foldlex.files.packs import Pack
 from foldlex.search.calibration import domain_count
-from foldlex.search.encoding import Keys, content_keys, encode_chains
+from foldlex.search.encoding import Block, Keys, content_keys, encode_chains
 from foldlex.search.model import Model
 from foldlex.search.store import Encodings, passing_shards, places_of
 from foldlex.structures.collection import Structures
@@ -98,6 +98,11 @@ class Library:
             return self.members.digest
         members = sorted(zip(self.structures.ids, self.keys.tolist(), strict=True))
         return hashlib.sha256(repr(members).encode()).hexdigest()[:16]
+
+    @property
+    def blocks(self) -> list[Block]:
+        """Every encoding; `encodings.take` reads only some."""
+        return [shard.checked() for shard in self.encodings.shards]
 
     @property
     def lengths(self) -> Rows:

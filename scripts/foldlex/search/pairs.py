@@ -69,7 +69,7 @@ def find_pairs(
     def wanted(score: NDArray[np.float32], length: Rows) -> NDArray[np.bool_]:
         return calibration.evalue(score, length, size) <= loosest
 
-    def in_runs() -> Iterator[MemberMatches]:
+    def by_members() -> Iterator[MemberMatches]:
         for members in chains_in_groups(gathered.counts[queries.encoding_of], _GATHERED_AT_A_TIME):
             matches = _by_query(gathered, queries, targets, members, wanted)
             yield from member_matches(queries, targets, matches, members)
@@ -92,7 +92,9 @@ def find_pairs(
 
     with closing(Gathered(PairScores(queries, targets, mode, least), threads)) as gathered:
         # One worker keeps up with the caller, and more would only fill memory.
-        yield from map(ranked, in_runs()) if threads == 1 else thread_map(ranked, in_runs(), 1)
+        yield from (
+            map(ranked, by_members()) if threads == 1 else thread_map(ranked, by_members(), 1)
+        )
 
 
 def all_matches(

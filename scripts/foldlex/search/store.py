@@ -69,9 +69,10 @@ class Shard:
         if self.pack:
             self.pack.release()
 
-    def check_all(self) -> None:
+    def checked(self) -> Block:
         if self.pack:
             self.pack.check_all()
+        return self.block
 
     def take(self, chains: Rows) -> Block:
         self.check_profiles(chains)
