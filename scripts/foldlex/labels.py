@@ -40,6 +40,11 @@ _HIERARCHIES = {
         {"class": 1, "fold": 3, "superfamily": 4, "family": 5},
     ),
 }
+_SCOPE_CLASSES = ("all α", "all β", "α/β", "α+β", "multi-domain", "membrane", "small")
+_CLASS_NAMES = {
+    "SCOPe": dict(zip("abcdefg", _SCOPE_CLASSES, strict=True)),
+    "CATH": {"1": "mainly α", "2": "mainly β", "3": "α and β", "4": "little structure"},
+}
 
 
 @dataclass(frozen=True)
@@ -76,21 +81,8 @@ class Labels:
     def rows_of(
         self, ids: Sequence[str], accessions: Sequence[str | None] | None = None
     ) -> NDArray[np.int64]:
-        """The row that labels each of `ids` (all different), or -1.
-
-        An id that is not here as it stands may match apart from letter case and a file suffix,
-        if only one does, or by its accession.
-        """
-        exact = {id_: row for row, id_ in enumerate(self.ids)}
-        rows = np.array([exact.get(id_, -1) for id_ in ids], np.int64)
-        missing = np.flatnonzero(rows < 0).tolist()
-        if missing:
-            spare = np.setdiff1d(np.arange(len(self)), rows).tolist()
-            loose = _by_unique_key(self.ids, spare)
-            for key, place in _by_unique_key(ids, missing).items():
-                accession = _loosely(accessions[place] or "") if accessions else ""
-                rows[place] = loose.get(key, loose.get(accession, -1))
-        return rows
+        """The row that labels each of `ids`, as in `matching_rows`."""
+        return matching_rows(self.ids, ids, accessions)
 
     def rows_for(self, structures: "Structures") -> NDArray[np.int64]:
         """As `rows_of`, saying what on either side has no match."""
@@ -131,6 +123,35 @@ class Labels:
                 f"{len(unmatched):,} of {len(self):,} labelled ids match none of the {what}, "
                 f"such as {examples}"
             )
+
+
+def matching_rows(
+    names: Sequence[str], ids: Sequence[str], accessions: Sequence[str | None] | None = None
+) -> NDArray[np.int64]:
+    """Which of `names` stands for each of `ids` (all different), or -1.
+
+    An id that is not there as it stands may match apart from letter case and a file suffix,
+    if only one does, or by its accession.
+    """
+    exact = {id_: row for row, id_ in enumerate(names)}
+    rows = np.array([exact.get(id_, -1) for id_ in ids], np.int64)
+    missing = np.flatnonzero(rows < 0).tolist()
+    if missing:
+        spare = np.setdiff1d(np.arange(len(names)), rows).tolist()
+        loose = _by_unique_key(names, spare)
+        for key, place in _by_unique_key(ids, missing).items():
+            accession = _loosely(accessions[place] or "") if accessions else ""
+            rows[place] = loose.get(key, loose.get(accession, -1))
+    return rows
+
+
+def class_names(codes: list[str], scheme: str) -> list[str]:
+    """
+    >>> class_names(["a", "a.1"], "SCOPe")
+    ['a: all α', 'a.1']
+    """
+    known = _CLASS_NAMES.get(scheme, {})
+    return [f"{code}: {known[code]}" if code in known else code for code in codes]
 
 
 LabelSource: TypeAlias = Labels | Mapping[str, str] | str | os.PathLike[str]

@@ -20,10 +20,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldlex.clustering.pair_tables import read_pairs
 from foldlex.download.ids import read_requests
 from foldlex.errors import InputError
 from foldlex.evaluation.evaluate import evaluate_hits
+from foldlex.files.pair_tables import read_pairs
 from foldlex.labels import read_labels
 from foldlex.lff.codebook import Codebook, read_codebook
 from foldlex.lff.window_set import WindowSet

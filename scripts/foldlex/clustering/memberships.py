@@ -2,9 +2,9 @@
 
 from typing import NamedTuple, TypeAlias
 
-from foldlex.clustering.cells import Cells, TableSource, as_heading, as_name
 from foldlex.clustering.tables import Clustering
 from foldlex.errors import InputError
+from foldlex.files.cells import Cells, TableSource, as_heading, as_name
 
 MemberSource: TypeAlias = "Clustering | TableSource"
 

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldlex.clustering.cells import TableSource
 from foldlex.clustering.memberships import MemberSource, read_memberships
-from foldlex.clustering.pair_tables import read_pairs
 from foldlex.clustering.recovery import recovered_level
 from foldlex.clustering.settings import MERGING_EVALUE, MERGING_SHIFT
 from foldlex.clustering.tables import CLUSTERS, Clustering, tabulate
 from foldlex.errors import InputError
 from foldlex.evaluation.hit_tables import LOWER_IS_BETTER
+from foldlex.files.cells import TableSource
 from foldlex.files.columns import number_column, text_column
+from foldlex.files.pair_tables import read_pairs
 from foldlex.kernels.graph import Graph
 from foldlex.kernels.overlaps import SetMeasure, set_similarities
-from foldlex.labels import Labels
+from foldlex.labels import matching_rows
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def merge_families(
     number = {name: n for n, name in enumerate(families)}
     family = np.array([number[family_of[id_]] for id_ in ids])
     pairs = read_pairs(hits, None)
-    member = Labels(ids, ids, "flat", {}).rows_of(pairs.ids)
+    member = matching_rows(ids, pairs.ids)
     if (member < 0).all():
         raise InputError(f"no member (such as {ids[0]}) is among the hits (such as {pairs.ids[0]})")
     if absent := len(ids) - np.sum(member >= 0):

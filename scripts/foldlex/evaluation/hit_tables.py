@@ -11,7 +11,7 @@ from pyarrow import csv
 
 from foldlex.errors import InputError
 from foldlex.files.columns import text_column
-from foldlex.files.sheets import GUARD, read_sheet
+from foldlex.files.sheets import plain_text, read_sheet
 from foldlex.files.tables import PARQUET_SUFFIXES, read_parquet
 
 SCORES = ("score", "cosine", "bits", "evalue")  # The first that a table has is the default.
@@ -67,6 +67,6 @@ def _read_tabs(path: Path, names: list[str], score: str | None, header_rows: int
     )
     for side in (0, 1):
         ids = pc.dictionary_encode(table[side].combine_chunks())
-        plain = text_column([GUARD.sub("", id_.strip()) for id_ in ids.dictionary.to_pylist()])
+        plain = text_column([plain_text(id_) for id_ in ids.dictionary.to_pylist()])
         table = table.set_column(side, wanted[side], plain.take(ids.indices))
     return table

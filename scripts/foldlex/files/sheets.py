@@ -16,7 +16,7 @@ SEPARATORS = "\t,;| "
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
 HEADER_WITHIN = 50  # Lines in which the header is looked for, below any title or comments.
 COMMENT = re.compile(r"#(\s|#|$)|```")  # "#12" may be an id; a code fence was copied along.
-GUARD = re.compile(f"^'(?={FORMULA_START})")
+_GUARD = re.compile(f"^'(?={FORMULA_START})")
 
 Wanted = Mapping[str, Sequence[str]]
 
@@ -66,6 +66,11 @@ def read_sheet(path: Path, required: Wanted, optional: Wanted | None = None) -> 
     return Sheet(path, columns, list(rows))
 
 
+def plain_text(cell: str) -> str:
+    """Trimmed, and without the apostrophe that keeps a spreadsheet from running it."""
+    return _GUARD.sub("", cell.strip())
+
+
 def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.strip().lstrip("#").strip().lower())
 
@@ -97,7 +102,7 @@ def _read_rows(
     rows, line = {}, header_line
     try:
         for cells in reader:
-            row = [GUARD.sub("", cell.strip()) for cell in cells]
+            row = [plain_text(cell) for cell in cells]
             first, line = line + 1, header_line + reader.line_num
             if "".join(lines[first - 1 : line]).count('"') % 2 and line > first:
                 raise InputError(f"{path}, line {first}: a quotation mark is never closed")

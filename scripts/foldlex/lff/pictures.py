@@ -12,10 +12,9 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from foldlex.labels import Labels
+from foldlex.labels import Labels, class_names
 from foldlex.lff.codebook import AXES, Codebook
-from foldlex.report.class_names import class_names
-from foldlex.report.palette import CATEGORIES, OTHER
+from foldlex.palette import CATEGORIES, OTHER
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foldlex.files.columns import is_valid, numbers_of, offsets_of, ragged_values
-from foldlex.labels import Labels, as_labels
-from foldlex.report.class_names import class_names
+from foldlex.labels import Labels, as_labels, class_names, matching_rows
 from foldlex.report.columns import Column, Ids, Rows, picked
-from foldlex.report.metadata import matching_rows, read_metadata
+from foldlex.report.metadata import read_metadata
 from foldlex.report.novelty import novelty_columns
 from foldlex.report.run import Run
 from foldlex.report.sequences import TOPOLOGIES

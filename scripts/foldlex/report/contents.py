@@ -8,13 +8,13 @@ from foldlex.files.tsv import FORMULA_START
 from foldlex.lff.codebook import AXES
 from foldlex.lff.mapping import read_map
 from foldlex.lff.profiles import Profiles, read_profiles
+from foldlex.palette import PALETTE
 from foldlex.report import methods, overview
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Column
 from foldlex.report.details import Details
 from foldlex.report.families import family_data
 from foldlex.report.packing import pack
-from foldlex.report.palette import PALETTE
 from foldlex.report.run import Run
 from foldlex.report.sequences import alphabet_data, topology_data
 

@@ -17,10 +17,10 @@ from foldlex.files.pictures import save_picture
 from foldlex.lff.codebook import read_codebook
 from foldlex.lff.mapping import read_map
 from foldlex.lff.pictures import add_legend, dot_style, draw_groups, draw_map, draw_patterns
+from foldlex.palette import CATEGORIES
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import picked
 from foldlex.report.families import STRUCTURE, heat_map
-from foldlex.report.palette import CATEGORIES
 from foldlex.report.run import Run
 from foldlex.report.sequences import alphabet_data, topology_classes
 from foldlex.report.wiring import ACCURACY, FORMATS, figure_names

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldlex.errors import InputError
 from foldlex.files.sheets import read_sheet
-from foldlex.labels import Labels
+from foldlex.labels import matching_rows
 from foldlex.report.columns import Column, Rows, picked
 
 _ACCESSION_NAMES = ("accession", "entry", "uniprot", "uniprot_id", "protid")
@@ -40,11 +40,6 @@ class Metadata:
             for name, cells in self.columns.items()
         )
         return [replace(c, numbers=_as_numbers(c.values)) for c in columns if c.values]
-
-
-def matching_rows(names: list[str], ids: Sequence[str], accessions: Sequence[str | None]) -> Rows:
-    """For each structure, which of `names` is its id or accession, as for a table of labels."""
-    return Labels(names, names, "flat", {}).rows_of(ids, accessions)
 
 
 def read_metadata(path: Path) -> Metadata:

@@ -8,9 +8,7 @@ from foldlex.files.batches import column_batches
 from foldlex.files.columns import numbers_of
 from foldlex.report.columns import Column, Ids
 from foldlex.report.run import Run
-from foldlex.search.classifying import NO_MATCH
-from foldlex.search.regions import SHORTEST_UNMATCHED
-from foldlex.structures.collection import MOSTLY_MASKED
+from foldlex.search.classifying import NO_MATCH, is_disordered
 from foldlex.structures.skips import Cause
 
 KNOWN, NEW, PARTLY_NEW = "known", "new", "partly new"
@@ -50,8 +48,8 @@ def _by_hits(run: Run, ids: Ids) -> list[str | None]:
     for table in column_batches(run.path("reference_hits"), ["query", "p_fold"]):
         known[ids.rows_of(table["query"])[numbers_of(table["p_fold"]) >= SAME_FOLD]] = True
     table = run.read("structures", ["length", "masked_share"])
-    share = 1 - numbers_of(table["masked_share"])
-    loose = (share < MOSTLY_MASKED) & (share * numbers_of(table["length"]) < SHORTEST_UNMATCHED)
+    lengths = numbers_of(table["length"])
+    loose = is_disordered(np.rint((1 - numbers_of(table["masked_share"])) * lengths), lengths)
     searched = ids.rows_of(run.encodings.ids if run.encodings else ids.names)
     states = np.select(
         [known[:-1], loose, np.isin(np.arange(len(ids)), searched)],

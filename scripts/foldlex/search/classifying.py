@@ -78,7 +78,8 @@ def classification_table(
         reference = reference.take(np.flatnonzero(rows >= 0))
     rows, calibration = rows[rows >= 0], queries.model.calibration["align"]
     codes = {level: labels.codes(level)[rows] for level in labels.informative_levels}
-    lengths, disordered, tables = queries.lengths[queries.encoding_of], _is_disordered(queries), []
+    lengths, tables = queries.lengths[queries.encoding_of], []
+    disordered = is_disordered(lengths, queries.numbering.lengths)
     for pairs in find_pairs(queries, reference, "align", np.inf, threads, likeness):
         groups = {level: numbers[pairs.target] for level, numbers in codes.items()}
         judge = Judge(pairs.matches, groups, pairs.identical, calibration, least)
@@ -105,12 +106,9 @@ def classification_table(
     return pa.concat_tables([*tables, _left_out(queries)])
 
 
-def _is_disordered(queries: Library) -> NDArray[np.bool_]:
+def is_disordered(confident: np.ndarray, lengths: np.ndarray) -> NDArray[np.bool_]:
     """Mostly masked, with too little left over to be a domain that nobody has seen."""
-    confident = queries.lengths[queries.encoding_of]
-    return (confident < SHORTEST_UNMATCHED) & (
-        confident < MOSTLY_MASKED * queries.numbering.lengths
-    )
+    return (confident < SHORTEST_UNMATCHED) & (confident < MOSTLY_MASKED * lengths)
 
 
 def _place_columns(queries: Library, members: Rows, regions: list[Region]) -> dict[str, pa.Array]:

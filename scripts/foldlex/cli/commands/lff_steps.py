@@ -74,12 +74,8 @@ def medoids(inputs: Path, output: Path, threads: int | None, **given: Any) -> No
 @click.command()
 @options.output_table
 @lff_options.medoids
-@click.option(
-    "--part", type=click.IntRange(min=1), default=1, help="Which of the --parts to count."
-)
-@click.option(
-    "--parts", type=click.IntRange(min=1), default=1, help="Cut a table from foldlex read in these."
-)
+@options.part
+@options.parts
 @lff_options.reading
 def count(output: Path, part: int, parts: int, **given: Any) -> None:
     """Count each structure's windows by pattern.

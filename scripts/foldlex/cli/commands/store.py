@@ -12,15 +12,12 @@ from foldlex.search.settings import Mode, SearchSettings
 
 log = logging.getLogger(__name__)
 
-part = click.option("--part", type=click.IntRange(min=1), default=1, help="Which part to do.")
-parts = click.option("--parts", type=click.IntRange(min=1), default=1, help="Of how many.")
-
 
 @click.command()
 @click.argument("table", type=options.EXISTING_FILE)
 @options.output_folder
-@part
-@parts
+@options.part
+@options.parts
 @options.model
 @options.threads
 def encode(
@@ -41,8 +38,8 @@ def encode(
 @click.command()
 @click.argument("index", type=options.EXISTING)
 @click.argument("reference", type=options.EXISTING, required=False)
-@part
-@parts
+@options.part
+@options.parts
 @mode
 @evalue
 @options.model

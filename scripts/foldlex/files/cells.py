@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pyarrow as pa
 
 from foldlex.errors import InputError
-from foldlex.files.sheets import COMMENT, GUARD
+from foldlex.files.sheets import COMMENT, column_name, plain_text
 from foldlex.files.tables import PARQUET_SUFFIXES, read_parquet
 from foldlex.files.text import read_text
 
@@ -77,8 +77,8 @@ class Cells:
 
 
 def as_name(cell: Any) -> str:
-    return "" if cell is None else GUARD.sub("", str(cell).strip())
+    return "" if cell is None else plain_text(str(cell))
 
 
 def as_heading(cell: Any) -> str:
-    return re.sub(r"[\s-]+", "_", as_name(cell).lstrip("#").strip().lower())
+    return column_name(as_name(cell))

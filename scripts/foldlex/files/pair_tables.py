@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from foldlex.clustering.cells import Cells, Row, TableSource, as_heading, as_name
 from foldlex.errors import InputError
 from foldlex.evaluation.hit_tables import SCORES, TWELVE_COLUMNS
+from foldlex.files.cells import Cells, Row, TableSource, as_heading, as_name
 
 _LARGEST = float(np.finfo(np.float32).max)
 _ABSENT = ("", "na", "nan", "n/a", "#n/a", "-")  # In a matrix.
