@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+import foldlex
 from foldlex.errors import InputError
 from foldlex.evaluation.evaluate import evaluate_hits
 from foldlex.lff.codebook import AXES, read_codebook
@@ -107,3 +108,16 @@ def test_no_window_crosses_a_break_and_short_chains_are_listed(example_profiles,
     assert sorted(profiles.skipped["id"].to_pylist()) == ["shattered", "short"]
     with pytest.raises(InputError, match="no usable protein chain"):
         profile_structures({"shattered": chains["shattered"]})
+
+
+def test_whatever_takes_profiles_takes_structures_or_a_table(example_folder, tmp_path):
+    files = sorted(example_folder.glob("files/*"))[:3]
+    profiles = foldlex.profile_structures(files)
+    profiles.write(table := tmp_path / "profiles.parquet")
+    assert foldlex.map_structures(files).equals(foldlex.map_structures(profiles))
+    assert foldlex.similar_structures(str(table)).equals(foldlex.similar_structures(profiles))
+    assert foldlex.cluster_profiles(table).table.equals(foldlex.cluster_profiles(profiles).table)
+    first = foldlex.similarity_matrix(files[0], profiles)
+    assert first.equals(foldlex.similarity_matrix(profiles)[:1])
+    with pytest.raises(foldlex.InputError, match="axes are in the codebook"):
+        foldlex.map_structures(table)

@@ -16,7 +16,7 @@ from foldlex.kernels.graph import best_of_each
 from foldlex.kernels.kmeans import centroids, divisive_ward, intelligent_kmeans
 from foldlex.kernels.neighbours import nearest_neighbours
 from foldlex.kernels.ward import Merges, ward
-from foldlex.lff.profiles import Profiles
+from foldlex.lff.profiles import ProfileSource, as_profiles
 
 Floats = NDArray[np.float64]
 
@@ -25,7 +25,7 @@ TOP_PATTERNS = 5
 
 
 def cluster_profiles(
-    profiles: Profiles, *, method: ProfileMethod = "k-means", clusters: int | None = None
+    profiles: ProfileSource, *, method: ProfileMethod = "k-means", clusters: int | None = None
 ) -> Clustering:
     """Cluster the profiles, each scaled to unit length.
 
@@ -34,6 +34,7 @@ def cluster_profiles(
     """
     if method not in PROFILE_METHODS:
         raise InputError(f"the method is one of {', '.join(PROFILE_METHODS)}, not {method!r}")
+    profiles = as_profiles(profiles)
     if clusters is not None and (method == "k-means" or not 1 <= clusters <= len(profiles)):
         raise InputError(f"only a hierarchy takes a number of clusters, from 1 to {len(profiles)}")
     if method == "ward" and len(profiles) > MOST_FOR_WARD:

@@ -11,7 +11,7 @@ from foldlex.errors import InputError
 from foldlex.files.columns import number_column, numbers_of, text_column
 from foldlex.files.tables import TableKind, read_table, write_table
 from foldlex.lff.codebook import AXES
-from foldlex.lff.profiles import Profiles
+from foldlex.lff.profiles import Profiles, ProfileSource, as_profiles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,13 +22,13 @@ MAP = TableKind(
 )
 
 
-def map_structures(profiles: Profiles) -> "pd.DataFrame":
-    """`id`, `axis1` to `axis3` and `length`.
+def map_structures(profiles: ProfileSource) -> "pd.DataFrame":
+    """`id`, `axis1` to `axis3` and `length`. Structures are profiled first.
 
     A structure lies at the sum of its patterns' places (`Codebook.axes`), weighted by its
     profile, so later structures join the map without moving any other.
     """
-    return _map_table(profiles).to_pandas()
+    return _map_table(as_profiles(profiles)).to_pandas()
 
 
 def write_map(batches: Iterable[Profiles], path: Path) -> int:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from foldlex.errors import InputError
 from foldlex.files.batches import table_batches
 from foldlex.files.tables import Provenance, TableKind, read_provenance, read_table, table_writer
 from foldlex.lff.codebook import Codebook, read_codebook
-from foldlex.lff.columns import vector_column, vectors_of
+from foldlex.lff.columns import holds, vector_column, vectors_of
 from foldlex.lff.counting import COUNTS, Counts, count_patterns
 from foldlex.lff.inputs import with_windows
 from foldlex.lff.sampling import sample_windows
@@ -68,6 +68,9 @@ class Profiles:
         write_profiles([self], Path(path), self.provenance)
 
 
+ProfileSource: TypeAlias = "Profiles | Source"
+
+
 def write_profiles(batches: Iterable[Profiles], path: Path, provenance: Provenance) -> None:
     with table_writer(path, PROFILES, provenance) as append:
         for batch in batches:
@@ -97,6 +100,17 @@ def profile_structures(
     else:
         counts = count_patterns(structures, codebook.medoids, threads)
     return replace(Profiles.from_counts(counts, codebook), skipped=structures.skipped)
+
+
+def as_profiles(
+    source: ProfileSource, codebook: Codebook | None = None, threads: int | None = None
+) -> Profiles:
+    """Profiles as they are or from their table; or those of structures, by any `codebook`."""
+    if isinstance(source, Profiles):
+        return source
+    if isinstance(source, str | os.PathLike) and holds(Path(source), PROFILES):
+        return read_profiles(source)
+    return profile_structures(source, codebook, threads=threads)
 
 
 def learn_codebook(

@@ -12,7 +12,7 @@ from foldlex.errors import InputError
 from foldlex.files.columns import number_column, text_column
 from foldlex.files.tables import TableKind, table_writer
 from foldlex.kernels.neighbours import Metric, likely_neighbours, matrix_blocks, nearest_neighbours
-from foldlex.lff.profiles import Profiles
+from foldlex.lff.profiles import Profiles, ProfileSource, as_profiles
 from foldlex.lff.settings import MOST_FOR_EXACT, NEIGHBOURS
 from foldlex.parallel import batches_of
 
@@ -39,8 +39,8 @@ LEAST_TRIED, _TRIED_A_NEIGHBOUR = 16_000, 800
 
 
 def similar_structures(
-    queries: Profiles,
-    targets: Profiles | None = None,
+    queries: ProfileSource,
+    targets: "ProfileSource | None" = None,
     *,
     neighbours: int = NEIGHBOURS,
     metric: Metric = "cosine",
@@ -52,14 +52,15 @@ def similar_structures(
     Without `targets` they are the other queries. Among over 50,000 of those, each is compared
     only with the likeliest, unless `exact`.
     """
+    queries, targets = _profiled(queries, targets, threads)
     tried = _tried(queries, targets, neighbours, exact)
     tables = _neighbour_tables(queries, targets, neighbours, tried, metric, threads)
     return pa.concat_tables([SIMILARITY.schema.empty_table(), *tables]).to_pandas()
 
 
 def similarity_matrix(
-    queries: Profiles,
-    targets: Profiles | None = None,
+    queries: ProfileSource,
+    targets: "ProfileSource | None" = None,
     *,
     metric: Metric = "cosine",
     threads: int | None = None,
@@ -67,6 +68,7 @@ def similarity_matrix(
     """Every cosine or distance, with the queries' ids down and the targets' across."""
     import pandas as pd
 
+    queries, targets = _profiled(queries, targets, threads)
     targets = _comparable(queries, targets)
     matrix = np.empty((len(queries), len(targets)), np.float32)
     for rows, values in matrix_blocks(queries.values, targets.values, metric, threads):
@@ -104,6 +106,16 @@ def write_matrix(
         for rows, values in matrix_blocks(queries.values, targets.values, metric, threads):
             columns = [ids.slice(rows[0], len(rows)), *map(number_column, values.T.copy())]
             append(pa.Table.from_arrays(columns, ["id", *targets.ids]))
+
+
+def _profiled(
+    queries: ProfileSource, targets: "ProfileSource | None", threads: int | None
+) -> tuple[Profiles, Profiles | None]:
+    """Structures are profiled with the other side's codebook, or else with the targets'."""
+    if targets is None:
+        return as_profiles(queries, None, threads), None
+    targets = as_profiles(targets, getattr(queries, "codebook", None), threads)
+    return as_profiles(queries, targets.codebook, threads), targets
 
 
 def _comparable(queries: Profiles, targets: Profiles | None) -> Profiles:
