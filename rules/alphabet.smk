@@ -59,7 +59,14 @@ for experiment in EXPERIMENTS:
         input:
             experiment.sets if experiment.feature else plan.manifest("positives", "negatives"),
         output:
-            experiment.results,
+            [
+                (
+                    report(file, category="Figures", subcategory="SVG")
+                    if file.endswith(".svg")
+                    else file
+                )
+                for file in experiment.results
+            ],
         log:
             plan.log(experiment.name),
         conda:

@@ -1,7 +1,8 @@
 # layout.parquet, report.html and the figures. Include this file last: its rules wait for every
 # table, since Snakemake starts no job after one has failed.
 
-from foldlex.report.wiring import FORMATS, figure_names, page_files, settings_digest
+from foldlex.report.figure_files import figure_formats
+from foldlex.report.wiring import page_files, settings_digest
 
 if plan.has_structures:
 
@@ -32,7 +33,7 @@ if plan.has_structures:
 
 
 TABLES = list(plan.targets)
-FIGURES = figure_names([Path(table).relative_to(plan.result("")).as_posix() for table in TABLES])
+FIGURES = figure_formats([Path(name).relative_to(plan.result("")).as_posix() for name in TABLES])
 
 
 if FIGURES:
@@ -69,8 +70,8 @@ if FIGURES:
                 report(
                     plan.result(f"{name}.{suffix}"), category="Figures", subcategory=suffix.upper()
                 )
-                for name in FIGURES
-                for suffix in FORMATS
+                for name, suffixes in FIGURES.items()
+                for suffix in suffixes
             ],
         log:
             plan.log("figures"),

@@ -27,7 +27,15 @@ def test_the_figures_are_in_snakemakes_report(run, tmp_path):
     names = {
         name.rpartition("/")[2] for name in zipfile.ZipFile(tmp_path / "report.zip").namelist()
     }
-    figures = ("layout", "map", "patterns", "families", "topology.summary", "accuracy")
+    figures = (
+        "layout",
+        "map",
+        "patterns",
+        "families",
+        "topology.summary",
+        "accuracy",
+        "dendrogram",
+    )
     assert {f"{name}.{suffix}" for name in figures for suffix in ("png", "svg")} <= names
 
 

@@ -12,6 +12,7 @@ from matplotlib.colors import LogNorm, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from foldlex.alphabet import dendrogram
 from foldlex.files.columns import numbers_of
 from foldlex.files.pictures import save_picture
 from foldlex.lff.codebook import read_codebook
@@ -21,13 +22,14 @@ from foldlex.palette import CATEGORIES
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import picked
 from foldlex.report.families import STRUCTURE, heat_map
+from foldlex.report.figure_files import figure_formats
 from foldlex.report.run import Run
-from foldlex.report.sequences import alphabet_data, topology_classes
-from foldlex.report.wiring import ACCURACY, FORMATS, figure_names
+from foldlex.report.sequences import alphabet_data, topology_classes, ward_tables
 
 log = logging.getLogger(__name__)
 
 _LONGEST_NAME = 24
+_ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
 
 
 def write_figures(run: Run, folder: Path) -> None:
@@ -39,13 +41,14 @@ def write_figures(run: Run, folder: Path) -> None:
         "patterns": lambda: draw_patterns(codebook()),
         "families": lambda: draw_families(atlas()),
         "topology.summary": partial(draw_topologies, run),
-        **{f"{name}/{ACCURACY}": partial(draw_accuracy, run, name) for name in run.alphabets},
+        **{f"{name}/accuracy": partial(draw_accuracy, run, name) for name in run.alphabets},
+        **{f"{name}/dendrogram": partial(draw_dendrogram, run, name) for name in run.alphabets},
     }
     tables = [path.name for path in run.folder.glob("*.parquet")]
-    names = figure_names(tables + [f"{name}/evaluation.parquet" for name in run.alphabets])
-    for name in names:
+    names = figure_formats(tables + [f"{name}/evaluation.parquet" for name in run.alphabets])
+    for name, suffixes in names.items():
         figure = drawings[name]()
-        for suffix in FORMATS:
+        for suffix in suffixes:
             save_picture(figure, folder / f"{name}.{suffix}")
             figure.set_layout_engine(None)  # It is laid out now, and that is most of the work.
     log.info("Drew %s, in %s", ", ".join(names), folder)
@@ -134,6 +137,21 @@ def draw_accuracy(run: Run, name: str) -> Figure:
         panel.text(0.5, 0.5, "Too few sequences to hold any out", ha="center")
     _count_on(panel, "x")
     _finish(panel, alphabet["title"], "symbols", "held-out balanced accuracy")
+    return figure
+
+
+def draw_dendrogram(run: Run, name: str) -> Figure:
+    """One unit of the drawing is a point."""
+    figure = Figure(figsize=(dendrogram.WIDTH / 72, dendrogram.HEIGHT / 72))
+    panel = figure.add_axes((0, 0, 1, 1), xlim=(0, dendrogram.WIDTH), ylim=(dendrogram.HEIGHT, 0))
+    panel.set_axis_off()
+    for part in dendrogram.dendrogram_parts(ward_tables(run, name)):
+        if isinstance(part, dendrogram.Line):
+            x, y = zip(*part.points, strict=True)
+            panel.plot(x, y, "--" if part.dashed else "-", color=part.colour, lw=part.width)
+        else:
+            style = {"color": part.colour, "size": part.size, "ha": _ALIGNMENTS[part.anchor]}
+            panel.text(part.x, part.y, part.text, style, rotation=part.turn, rotation_mode="anchor")
     return figure
 
 

@@ -4,6 +4,7 @@ import base64
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from foldlex.alphabet.dendrogram import COLOURS, dendrogram_svg
 from foldlex.alphabet.indexing import SYMBOLS
@@ -25,15 +26,18 @@ _TITLES = {
 }
 
 
+def ward_tables(run: Run, name: str) -> dict[str, pa.Table]:
+    return {table: run.read(f"{name}/{table}") for table in ("merges", "indexing")}
+
+
 def alphabet_data(run: Run, name: str) -> dict[str, Any]:
-    tables = {table: run.read(f"{name}/{table}") for table in ("merges", "indexing")}
     evaluation = run.read(f"{name}/evaluation").to_pylist()
     symbols = run.read(f"{name}/symbols").to_pylist()
     for row in symbols:
         row |= {"name": SYMBOLS[row["symbol"]], "colour": COLOURS[row["symbol"] % len(COLOURS)]}
     return {
         "title": _TITLES.get(name, name),
-        "dendrogram": base64.b64encode(dendrogram_svg(tables).encode()).decode(),
+        "dendrogram": base64.b64encode(dendrogram_svg(ward_tables(run, name)).encode()).decode(),
         "symbols": symbols,
         "nodes": {row["path"]: row for row in run.read(f"{name}/tree").to_pylist()},
         "chosen": next(row for row in evaluation if row["chosen"]),
