@@ -18,7 +18,8 @@ from foldlex.kernels.simd import LANES, Typed, intrinsic
 Bytes = NDArray[np.int8]
 Rows = NDArray[np.int64]
 
-_FOR_THIS_CPU = config.CPU_NAME is None and config.CPU_FEATURES is None and config.ENABLE_AVX
+_CONFIG: Any = config  # numba sets its attributes as it starts.
+_FOR_THIS_CPU = _CONFIG.CPU_NAME is None and _CONFIG.CPU_FEATURES is None and _CONFIG.ENABLE_AVX
 HAS_VNNI = bool(_FOR_THIS_CPU and binding.get_host_cpu_features().get("avx512vnni"))
 _ROWS, _PANEL = 8, 2 * LANES  # The sums that are held in registers.
 _CACHED_ROWS, _FLOAT_ROWS = 128, 512
