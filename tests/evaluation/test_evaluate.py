@@ -46,6 +46,8 @@ def test_agrees_with_a_loop_over_queries(seed):
         ("query\ttarget\tcosine\n", "{}\t{}\t{}\n"),
         ("query\ttarget\tscore\n", "{}\t{}\t{}\t\n \n"),
         ("Hits\nTarget;Query;Evalue\n", "{1};{0};1e-{2}\n"),
+        ("qseqid;sseqid;TM\n", "{};{};0,{}\n"),
+        ("# BLASTP\n", "{}\t{}\t0.5\t9\t1\t0\t1\t9\t1\t9\t1.0E-03\t{}\n"),
         ("", "{}.pdb\t{}.pdb\t0.5\t9\t1\t0\t1\t9\t1\t9\t1.0E-03\t{}\n"),
     ],
 )

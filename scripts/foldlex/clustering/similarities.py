@@ -11,10 +11,9 @@ from foldlex.clustering.recovery import recovered_level
 from foldlex.clustering.settings import MERGING_EVALUE, MERGING_SHIFT
 from foldlex.clustering.tables import CLUSTERS, Clustering, tabulate
 from foldlex.errors import InputError
-from foldlex.evaluation.hit_tables import LOWER_IS_BETTER
 from foldlex.files.cells import TableSource
 from foldlex.files.columns import number_column, text_column
-from foldlex.files.pair_tables import read_pairs
+from foldlex.files.pair_tables import LOWER_IS_BETTER, read_pairs
 from foldlex.kernels.graph import Graph
 from foldlex.kernels.overlaps import SetMeasure, set_similarities
 from foldlex.labels import matching_rows

@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.evaluation.hit_tables import LOWER_IS_BETTER, read_hits, wanted_columns
+from foldlex.evaluation.hit_tables import read_hits, wanted_columns
 from foldlex.evaluation.measures import Evaluation, measure_hits
 from foldlex.files.columns import numbers_of
+from foldlex.files.pair_tables import LOWER_IS_BETTER
 from foldlex.files.rows import table_of
 from foldlex.files.tables import TableKind, write_table
 from foldlex.labels import Labels, LabelSource, as_labels

@@ -10,22 +10,17 @@ import pyarrow.parquet as pq
 from pyarrow import csv
 
 from foldlex.errors import InputError
-from foldlex.files.columns import text_column
-from foldlex.files.sheets import plain_text, read_sheet
+from foldlex.files.columns import number_column, text_column
+from foldlex.files.pair_tables import SCORES, TWELVE_COLUMNS, read_pairs
+from foldlex.files.sheets import plain_text
 from foldlex.files.tables import PARQUET_SUFFIXES, read_parquet
 
-SCORES = ("score", "cosine", "bits", "evalue")  # The first that a table has is the default.
-LOWER_IS_BETTER = ("evalue", "e_value", "euclidean", "distance", "rmsd", "rank")
-TWELVE_COLUMNS = (
-    "query", "target", "fident", "alnlen", "mismatch", "gapopen",
-    "qstart", "qend", "tstart", "tend", "evalue", "bits",
-)  # fmt: skip
 LONGEST_HEADER = 100_000
 _TWELVE_CELLS = re.compile(rb"([^\t]+\t){2}([-+.\deE]+\s+){9}[-+.\deE]+\s*")
 
 
 def read_hits(path: Path, score: str | None = None) -> pa.Table:
-    """`query`, `target` and one score, from Parquet, headed text or Foldseek's 12 columns."""
+    """`query`, `target` and one score, from Parquet or from any text that `read_pairs` takes."""
     try:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             return read_parquet(path, wanted_columns(pq.read_schema(path).names, score))
@@ -38,10 +33,11 @@ def read_hits(path: Path, score: str | None = None) -> pa.Table:
                 return _read_tabs(path, first.decode().rstrip().split("\t"), score, header_rows=1)
     except (pa.ArrowException, InputError, UnicodeError) as error:
         raise InputError(f"{path}: {error}") from error
-    columns = read_sheet(path, {"query": (), "target": ()}).columns
-    names = wanted_columns(list(columns), score)
-    return pa.Table.from_arrays(
-        [text_column([cell or None for cell in columns[n]]) for n in names], names
+    pairs = read_pairs(path, [score] if score else ())
+    ids = text_column(pairs.ids)
+    sides = (ids.take(number_column(side)) for side in (pairs.first, pairs.second))
+    return pa.table(
+        [*sides, number_column(pairs.values[:, 0])], ["query", "target", *pairs.columns]
     )
 
 
@@ -56,7 +52,7 @@ def wanted_columns(names: list[str], score: str | None) -> list[str]:
 
 
 def _read_tabs(path: Path, names: list[str], score: str | None, header_rows: int) -> pa.Table:
-    """Tables as programs write them run to millions of rows, too many for `read_sheet`."""
+    """Tables as programs write them run to millions of rows, too many to read one by one."""
     wanted = wanted_columns(names, score)
     types = dict(zip(wanted, (pa.string(), pa.string(), pa.float64()), strict=True))
     table = csv.read_csv(

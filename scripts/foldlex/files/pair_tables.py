@@ -12,9 +12,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.evaluation.hit_tables import SCORES, TWELVE_COLUMNS
 from foldlex.files.cells import Cells, Row, TableSource, as_heading, as_name
 
+SCORES = ("score", "cosine", "bits", "evalue")  # The first that a table has is the default.
+LOWER_IS_BETTER = ("evalue", "e_value", "euclidean", "distance", "rmsd", "rank")
+TWELVE_COLUMNS = (
+    "query", "target", "fident", "alnlen", "mismatch", "gapopen",
+    "qstart", "qend", "tstart", "tend", "evalue", "bits",
+)  # fmt: skip
 _LARGEST = float(np.finfo(np.float32).max)
 _ABSENT = ("", "na", "nan", "n/a", "#n/a", "-")  # In a matrix.
 _LABELS = "a matrix needs the same labels down and across"
@@ -43,7 +48,7 @@ def read_pairs(source: TableSource, scores: Sequence[str] | None = ()) -> PairTa
     number, first = top[0]
     header = [as_heading(cell).replace("e_value", "evalue") for cell in first]
     width = max(n for n, name in enumerate(header, 1) if name)
-    if cells.table is None and width > 2 and cells.number(first[2]) is not None:
+    if cells.is_text and width > 2 and cells.number(first[2]) is not None:
         if width not in (3, len(TWELVE_COLUMNS)):
             raise cells.error(number, f"pairs with no header have 3 cells or BLAST's 12; {_LABELS}")
         header = ["query", "target", "score"] if width == 3 else list(TWELVE_COLUMNS)
@@ -51,9 +56,9 @@ def read_pairs(source: TableSource, scores: Sequence[str] | None = ()) -> PairTa
         top = top[1:]
     places = _places(header[:width], scores, cells, number)
     found = None
-    if cells.table is not None:
-        with suppress(pa.ArrowException):  # Reading row by row will say where the fault is.
-            found = _at_once(cells.table.select(places))
+    if not cells.is_text:
+        with suppress(pa.ArrowException, KeyError):  # Reading row by row will name the fault.
+            found = _at_once(cells.columns(places))
     names, first_ids, second_ids, values = found or _by_row(cells, chain(top, rows), places, width)
     if not len(first_ids):
         raise InputError(f"{cells.name} holds no similarities")
@@ -63,7 +68,7 @@ def read_pairs(source: TableSource, scores: Sequence[str] | None = ()) -> PairTa
         and not all(map(str.isdigit, names))
     ):
         raise cells.error(number, f"scores stand where ids should; {_LABELS}")
-    if cells.table is None and {as_name(first[n]) for n in places[:2]} <= set(names):
+    if cells.is_text and {as_name(first[n]) for n in places[:2]} <= set(names):
         for place in places[2:]:
             _score(cells, number, first[place])  # Not a header after all, but a faulty pair.
     return _in_order(names, first_ids, second_ids, values, [header[n] for n in places[2:]])

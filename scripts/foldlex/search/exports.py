@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.errors import InputError
-from foldlex.evaluation.hit_tables import TWELVE_COLUMNS
 from foldlex.files.atomic import atomic_path
 from foldlex.files.columns import number_column
+from foldlex.files.pair_tables import TWELVE_COLUMNS
 from foldlex.search.details import Details
 from foldlex.structures.listing import RESULTS_MARKER
 from foldlex.structures.writing import trace_as_pdb
