@@ -12,8 +12,9 @@ from foldlex.files.tables import TableKind
 
 
 def table_of(rows: Iterable[Mapping[str, Any]], kind: TableKind) -> pa.Table:
-    """Absent cells are null, and further ones follow the kind's own columns."""
-    text = "\n".join(map(json.dumps, rows)).encode()
+    """Absent cells and NaN are null, and further ones follow the kind's own columns."""
+    known = ({name: cell if cell == cell else None for name, cell in row.items()} for row in rows)
+    text = "\n".join(map(json.dumps, known)).encode()
     return pyarrow.json.read_json(
         io.BytesIO(text or b"{}"),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 2),
