@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from foldlex.errors import InputError
 from foldlex.structures.collection import Structures
 from foldlex.structures.reading import read_structures
+from foldlex.structures.sources import as_structures
 from foldlex.structures.traces import Traces
 from structures.samples import atom, causes, column, example_ca, line_of, pdb_text, write
 
@@ -84,3 +85,9 @@ def test_a_frame_needs_its_columns_and_unique_ids():
         Structures.from_frame(frame)
     with pytest.raises(InputError, match="no column ca"):
         Structures.from_frame(frame[["id", "sequence"]])
+
+
+def test_an_empty_frame_or_dict_is_refused_as_empty(example_structures):
+    for source in (example_structures.to_frame()[:0], {}):
+        with pytest.raises(InputError, match="holds no structures"):
+            as_structures(source)

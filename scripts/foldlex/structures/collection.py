@@ -67,6 +67,8 @@ class Structures:
 
         Each `ca` is an (L, 3) or flat array in Å. The other columns of `table` are optional.
         """
+        if not len(frame):
+            raise InputError("the input holds no structures")
         frame = frame[[name for name in COLUMNS if name in frame]]
         try:
             if "ca" in frame:
