@@ -1,13 +1,17 @@
 # structures.parquet: every protein chain of the user's files and of the ids to download.
 
 if plan.has("ids"):
+    from foldlex.pipeline.retries import retry_sign
+
+    FAILED_DOWNLOADS = plan.work("failed_downloads.parquet")
 
     rule download:
         """Fetch the listed ids. The folder is no output, so that it survives a rerun."""
         input:
             plan.manifest("ids"),
+            retry_sign(plan, FAILED_DOWNLOADS),
         output:
-            failed=plan.work("failed_downloads.parquet"),
+            failed=FAILED_DOWNLOADS,
         log:
             plan.log("download"),
         localrule: True

@@ -121,3 +121,21 @@ def test_lint_is_clean_with_every_rule_defined(snakemake):
     options = ("distances={all: true}", "similarity={matrix: true}")
     for config in ((), ("--config", *inputs, *options)):
         assert "good condition" in snakemake("--lint", *config)
+
+
+def test_a_download_that_was_cut_short_is_tried_by_the_next_run(
+    snakemake, tmp_path, example_folder
+):
+    whole = (example_folder / "files" / "1a7g_E.cif.gz").read_bytes()
+    (mirror := tmp_path / "mirror").mkdir()
+    (mirror / "1a7g.cif.gz").write_bytes(whole)
+    (tmp_path / "ids.txt").write_text("1a7g\n2abc\n9zzz\n")
+    table = "results/work/failed_downloads.parquet"
+
+    def run():
+        return jobs(snakemake(table, "--config", "ids=ids.txt", FOLDLEX_PDB_URL=str(mirror)))
+
+    for content, failed in ((whole[:500], ["2abc", "9zzz"]), (whole, ["9zzz"])):
+        (mirror / "2abc.cif.gz").write_bytes(content)
+        assert run() == {"download"} and list(pd.read_parquet(tmp_path / table).id) == failed
+    assert run() == set()

@@ -26,6 +26,7 @@ ATTEMPTS_AT_A_BODY = 3
 OUTAGES_TO_GIVE_UP = 8  # In a row, each after all its retries.
 
 NOT_FOUND, UNAVAILABLE, BAD_RESPONSE = "not found", "unavailable", "bad response"
+PASSING_CAUSES = {UNAVAILABLE, BAD_RESPONSE}
 
 
 class DownloadError(Exception):
@@ -62,7 +63,7 @@ class Fetcher:
                 with atomic_path(path) as partial:
                     make(partial)
             except DownloadError as error:
-                if not path.exists() or error.cause not in (UNAVAILABLE, BAD_RESPONSE):
+                if not path.exists() or error.cause not in PASSING_CAUSES:
                     raise
                 log.warning("Kept the cached %s: %s", name, error)
         return path
