@@ -69,7 +69,11 @@ if plan.has_structures and plan.has("reference") and plan.has("labels"):
     plan.targets += rules.classify.output
 
 
-if plan.has_structures and plan.has("labels"):
+# A model that is in use is an input, which no rule may replace.
+USES_TRAINED = MODEL and Path(MODEL).resolve() == Path(plan.result("model.npz")).resolve()
+
+
+if plan.has_structures and plan.has("labels") and not USES_TRAINED:
 
     rule train:
         """Train a search model on the labelled structures. Runs only when named: snakemake train."""

@@ -10,6 +10,7 @@ import pytest
 from foldlex import cluster_structures, open_index, predict_topology, search_structures
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.similarity import similar_structures
+from foldlex.search.model import load_model
 from workflow.calls import call, jobs
 
 
@@ -101,6 +102,10 @@ def test_a_reference_is_searched_and_its_labels_are_transferred(
     planned = jobs(snakemake("-n", "--config", *inputs, "reference=db"))
     assert "classify" in planned and not {"index_reference", "train"} & planned
     assert jobs(snakemake("-n", "train", "--config", *inputs)) == {"train"}
+    load_model().save(tmp_path / "results" / "model.npz")  # Where that job would write it.
+    assert "index" in jobs(
+        snakemake("-n", "--config", *inputs, "search={model: results/model.npz}")
+    )
 
 
 def test_a_mistyped_key_stops_before_any_job(snakemake, tmp_path):
