@@ -19,7 +19,7 @@ import numpy as np
 
 from foldlex import read_labels
 from foldlex.kernels.neighbours import nearest_neighbours
-from foldlex.report.encodings import Encodings
+from foldlex.report.index_view import IndexView
 
 UNITS = "X = X.astype('f4'); X /= np.linalg.norm(X, axis=1, keepdims=True)"
 METHODS = {
@@ -41,7 +41,7 @@ def main():
     parser.add_argument("labels")
     parser.add_argument("--where", action="append", default=[])
     given = parser.parse_args()
-    encodings, labels = Encodings.of(given.index, None, None), read_labels(given.labels)
+    encodings, labels = IndexView.of(given.index, None, None), read_labels(given.labels)
     rows = labels.rows_of(encodings.ids)
     meets = np.append(labels.meets(dict(pair.split("=") for pair in given.where)), False)
     members = np.flatnonzero(meets[rows])

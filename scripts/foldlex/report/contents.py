@@ -12,7 +12,7 @@ from foldlex.palette import PALETTE
 from foldlex.report import methods, overview
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Column
-from foldlex.report.details import Details
+from foldlex.report.details import PageDetails
 from foldlex.report.families import family_data
 from foldlex.report.packing import pack
 from foldlex.report.run import Run
@@ -42,7 +42,7 @@ def contents(run: Run, atlas: Atlas | None) -> dict[str, Any]:
     if atlas:
         mapped = all(map(run.has, ("profiles", "codebook", "map")))
         profiles = read_profiles(run.path("profiles"), run.path("codebook")) if mapped else None
-        details = Details(atlas)
+        details = PageDetails(atlas)
         data |= _structure_data(atlas, details, profiles)
         packed["details"] = pack(details.data())
         facts |= {
@@ -54,7 +54,9 @@ def contents(run: Run, atlas: Atlas | None) -> dict[str, Any]:
     return {**facts, "packed": {"data": pack(data), **packed}}
 
 
-def _structure_data(atlas: Atlas, details: Details, profiles: Profiles | None) -> dict[str, Any]:
+def _structure_data(
+    atlas: Atlas, details: PageDetails, profiles: Profiles | None
+) -> dict[str, Any]:
     data: dict[str, Any] = {
         "ids": atlas.ids.names,
         "accessions": atlas.accessions if any(atlas.accessions) else None,

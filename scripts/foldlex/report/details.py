@@ -12,8 +12,8 @@ from foldlex.files.batches import ROWS_A_BATCH, column_batches
 from foldlex.files.columns import number_column, offsets_of, ragged_values
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids, Rows, picked
-from foldlex.report.encodings import Encodings, Superpositions
 from foldlex.report.hits import HitSummary, summarise_hits
+from foldlex.report.index_view import IndexView, Superpositions
 from foldlex.structures.schema import plddt_by_residue
 
 # These keep a page under 25 MB, and the aligning within seconds.
@@ -24,7 +24,7 @@ _TRACE = ["ca", "plddt"]
 
 
 @dataclass
-class Details:
+class PageDetails:
     atlas: Atlas
 
     @cached_property
@@ -96,7 +96,7 @@ class Details:
         return pa.concat_tables(tables)
 
     def _superposed(
-        self, hits: HitSummary, targets: Encodings | None, members: Rows
+        self, hits: HitSummary, targets: IndexView | None, members: Rows
     ) -> dict[str, np.ndarray]:
         """`members` are the hits' rows in `targets`, or -1 for those not to be superposed."""
         run, best = self.atlas.run, dict(hits.best)
@@ -116,7 +116,7 @@ class Details:
         return {"offsets": offsets, "counts": hits.counts, **numbers}
 
 
-def _drawn_lengths(reference: Encodings, members: Rows, scores: np.ndarray) -> Rows:
+def _drawn_lengths(reference: IndexView, members: Rows, scores: np.ndarray) -> Rows:
     """0 for the members that do not fit in the page; those with the best scores do."""
     lengths = np.array(reference.columns(members, ["length"])["length"].to_pylist(), np.int64)
     lengths[scores == 0] = 0

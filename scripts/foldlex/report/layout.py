@@ -9,7 +9,7 @@ import pyarrow as pa
 from foldlex.files.columns import number_column, text_column
 from foldlex.files.tables import TableKind, write_table
 from foldlex.kernels.embedding import embed
-from foldlex.report.encodings import Encodings
+from foldlex.report.index_view import IndexView
 from foldlex.search.index import Searchable
 from foldlex.search.model import ModelSource
 
@@ -29,15 +29,15 @@ def lay_out_structures(
 
     Structures with like search profiles lie together; long distances mean little.
     """
-    return layout_table(Encodings.of(structures, model, threads), seed, threads).to_pandas()
+    return layout_table(IndexView.of(structures, model, threads), seed, threads).to_pandas()
 
 
-def layout_table(encodings: Encodings, seed: int, threads: int | None) -> pa.Table:
+def layout_table(encodings: IndexView, seed: int, threads: int | None) -> pa.Table:
     flat, solid = embed(encodings.profiles(np.arange(len(encodings.ids))), seed, threads)
     columns = [text_column(encodings.ids), *map(number_column, (*flat.T, *solid.T))]
     return pa.Table.from_arrays(columns, schema=LAYOUT.schema)
 
 
-def write_layout(encodings: Encodings, path: Path, seed: int, threads: int | None) -> None:
+def write_layout(encodings: IndexView, path: Path, seed: int, threads: int | None) -> None:
     table = layout_table(encodings, seed, threads)
     write_table(table, path, LAYOUT, {**encodings.provenance, "seed": seed})

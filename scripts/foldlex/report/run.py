@@ -16,7 +16,7 @@ from foldlex.files.tables import read_parquet
 from foldlex.labels import LabelSource
 
 if TYPE_CHECKING:
-    from foldlex.report.encodings import Encodings
+    from foldlex.report.index_view import IndexView
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +74,11 @@ class Run:
         return sorted(path.parent.name for path in self.folder.glob("alphabet*/evaluation.parquet"))
 
     @cached_property
-    def encodings(self) -> "Encodings | None":
+    def encodings(self) -> "IndexView | None":
         return self._index(self.folder / "index") if self.has("structures") else None
 
     @cached_property
-    def reference(self) -> "Encodings | None":
+    def reference(self) -> "IndexView | None":
         """The user's own index, if the reference is one, or else the one that the run made."""
         if not self.has("reference_hits"):
             return None
@@ -88,12 +88,12 @@ class Run:
             log.warning("Going on without the reference's hits, since its index is gone")
         return found
 
-    def _index(self, folder: Path) -> "Encodings | None":
-        from foldlex.report.encodings import Encodings
+    def _index(self, folder: Path) -> "IndexView | None":
+        from foldlex.report.index_view import IndexView
         from foldlex.search.index import is_index
 
         model = self.setting("search.model")
-        return Encodings.of(folder, model, self.threads) if is_index(folder) else None
+        return IndexView.of(folder, model, self.threads) if is_index(folder) else None
 
 
 def _recorded_settings(folder: Path) -> Mapping[str, Any]:

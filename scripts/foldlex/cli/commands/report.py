@@ -74,11 +74,11 @@ def layout(
     inputs: tuple[Path, ...], output: Path, model: Path | None, seed: int, threads: int | None
 ) -> None:
     """Place structures in two and three dimensions, with like ones together."""
-    from foldlex.report.encodings import Encodings
+    from foldlex.report.index_view import IndexView
     from foldlex.report.layout import write_layout
 
     refuse_overwrite([output], [*inputs, model])
-    encodings = Encodings.of(inputs[0] if len(inputs) == 1 else inputs, model, threads)
+    encodings = IndexView.of(inputs[0] if len(inputs) == 1 else inputs, model, threads)
     write_layout(encodings, output, seed, threads)
     log.info("Laid out %s structures, into %s", f"{len(encodings.ids):,}", output)
 

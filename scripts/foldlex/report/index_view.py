@@ -40,13 +40,13 @@ class Superpositions(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Encodings:
+class IndexView:
     library: Library
 
     @classmethod
     def of(
         cls, source: "Searchable | Path", model: ModelSource, threads: int | None
-    ) -> "Encodings":
+    ) -> "IndexView":
         return cls(as_library(source, load_model(model), threads))
 
     @property
@@ -70,7 +70,7 @@ class Encodings:
         return self.library.encodings.whole_profiles(self.library.encoding_of[members])
 
     def superpose(
-        self, targets: "Encodings", query: Rows, target: Rows, threads: int | None
+        self, targets: "IndexView", query: Rows, target: Rows, threads: int | None
     ) -> Superpositions:
         """Align these pairs of members as the search does. Quickest if like queries are near."""
         found = Superpositions.empty(len(query))
