@@ -35,3 +35,9 @@ def test_some_rows_of_a_table(tmp_path, rows):
     write_pack(tmp_path / "t.pack", table_arrays("t", table.schema, [table[:7], table[7:]]), {})
     packed, rows = PackedTable(Pack(tmp_path / "t.pack"), "t"), np.array(rows, int)
     assert packed.whole().equals(table) and packed.take(rows).equals(table.take(rows))
+
+
+def test_a_pack_from_code_that_kept_other_arrays_counts_as_damaged(tmp_path):
+    write_pack(tmp_path / "old.pack", [("leaks", np.zeros(3))], {})
+    with pytest.raises(DamagedPack):
+        Pack(tmp_path / "old.pack")["discounts"]

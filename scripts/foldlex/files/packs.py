@@ -84,12 +84,12 @@ class Pack:
 
     def unchecked(self, name: str) -> NDArray[Any]:
         """An array whose rows are to be passed to `check` before they are used."""
-        dtype, shape = self._places[name][:2]
+        dtype, shape = self._place(name)[:2]
         return self._data(name).view(dtype).reshape(shape)
 
     def check(self, name: str, starts: Rows, counts: Rows) -> None:
         """Raise `DamagedPack` unless these runs of rows are as they were written."""
-        dtype, shape = self._places[name][:2]
+        dtype, shape = self._place(name)[:2]
         width = np.dtype(dtype).itemsize * math.prod(shape[1:])
         first, last = starts * width // _CHUNK, ((starts + counts) * width - 1) // _CHUNK
         self._check_chunks(name, np.flatnonzero(np.bincount(spans(first, last + 1 - first))))
@@ -103,12 +103,18 @@ class Pack:
         """Stop the pages read so far from counting as this process's memory. Arrays stay valid."""
         _madvise(self._buffer.address, self._buffer.size, mmap.MADV_DONTNEED)
 
+    def _place(self, name: str) -> list[Any]:
+        """The array's type, shape, first byte and first checksum."""
+        if name not in self._places:
+            raise DamagedPack(self.path)
+        return self._places[name]
+
     def _data(self, name: str) -> NDArray[np.uint8]:
-        dtype, shape, start, _ = self._places[name]
+        dtype, shape, start, _ = self._place(name)
         return self._bytes[start : start + np.dtype(dtype).itemsize * math.prod(shape)]
 
     def _check_chunks(self, name: str, chunks: Rows) -> None:
-        data, first = self._data(name).data, self._places[name][3]
+        data, first = self._data(name).data, self._place(name)[3]
         chunks = chunks[~self._sound[first + chunks]]
         found = [xxh3_64_intdigest(data[at : at + _CHUNK]) for at in (chunks * _CHUNK).tolist()]
         if found != self._sums[first + chunks].tolist():
