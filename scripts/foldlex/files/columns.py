@@ -35,6 +35,13 @@ def spans(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
+def rows_in_groups(sizes: NDArray[Any], total: int) -> list[NDArray[np.int64]]:
+    """The rows' numbers, split into runs whose sizes add up to about `total`."""
+    group = (np.cumsum(sizes) - sizes) // total
+    runs = np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(group)) + 1)
+    return runs if len(sizes) else []
+
+
 def number_column(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
     """Rows not `valid` are null."""
     buffers = [_bitmap(valid), pa.py_buffer(np.ascontiguousarray(values))]

@@ -53,6 +53,12 @@ class ByteColumns:
         return np.subtract(sums[:, : self.count], sums[:, -1:], products, casting="unsafe")
 
 
+def byte_lengths(vectors: Bytes) -> NDArray[np.float32]:
+    """Each row's norm, and at least 1."""
+    squares = np.einsum("nd,nd->n", vectors, vectors, dtype=np.int32)
+    return np.sqrt(np.maximum(squares, 1), dtype=np.float32)
+
+
 def _panels(vectors: Bytes) -> NDArray[np.int32]:
     """(panels, depth / 4, 32) fours of bytes, each raised by 128, since one side must be unsigned.
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from foldlex.kernels.byte_products import ByteColumns, Bytes
+from foldlex.kernels.byte_products import ByteColumns, Bytes, byte_lengths
 from foldlex.kernels.compiling import compiled
 from foldlex.parallel import thread_map
 
@@ -103,23 +103,18 @@ def _nearest(
     vectors: Bytes, rows: Rows, targets: Bytes, count: int, threads: int | None
 ) -> tuple[Rows, Floats]:
     """The nearest `targets` of ``vectors[rows]``, and their cosines."""
-    columns, lengths, count = ByteColumns(targets), _lengths(targets), min(count, len(targets))
+    columns, lengths, count = ByteColumns(targets), byte_lengths(targets), min(count, len(targets))
 
     def search(some: Rows) -> tuple[Rows, Floats]:
         distances = columns.products(vectors, some) / -lengths
         found = np.sort(np.argpartition(distances, count - 1, axis=1)[:, :count])
-        cosines = np.take_along_axis(distances, found, 1) / -_lengths(vectors[some])[:, None]
+        cosines = np.take_along_axis(distances, found, 1) / -byte_lengths(vectors[some])[:, None]
         order = np.argsort(-cosines, axis=1, kind="stable")
         return np.take_along_axis(found, order, 1), np.take_along_axis(cosines, order, 1)
 
     parts = np.array_split(rows, -(-len(rows) // _ROWS_A_TASK))
     found, cosines = zip(*thread_map(search, parts, threads), strict=True)
     return np.concatenate(found), np.concatenate(cosines)
-
-
-def _lengths(vectors: Bytes) -> Floats:
-    squares = np.einsum("nd,nd->n", vectors, vectors, dtype=np.int32)
-    return np.sqrt(np.maximum(squares, 1), dtype=np.float32)
 
 
 def _leading_components(vectors: Bytes, random: np.random.Generator) -> np.ndarray:

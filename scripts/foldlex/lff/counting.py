@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from foldlex.errors import InputError
 from foldlex.files.batches import in_even_batches, table_batches
-from foldlex.files.columns import number_column, numbers_of, text_column
+from foldlex.files.columns import number_column, numbers_of, rows_in_groups, text_column
 from foldlex.files.tables import TableKind, read_parquet, read_provenance, table_writer
 from foldlex.lff.columns import vector_column, vectors_of
 from foldlex.lff.inputs import with_windows
@@ -59,8 +59,7 @@ def count_patterns(
             rows = slice(*traces.offsets[chain : chain + 2])
             values[chain] = counter.count(traces.ca[rows], traces.starts_segment[rows])
 
-    firsts = np.flatnonzero(np.diff(traces.offsets[:-1] // _RESIDUES_A_TASK)) + 1
-    tasks = np.split(np.arange(len(traces)), firsts)
+    tasks = rows_in_groups(traces.lengths, _RESIDUES_A_TASK)
     list(progress(thread_map(count, tasks, threads), "Profiling", len(tasks)))
     return Counts(structures.ids, traces.lengths.astype(np.int32), values, medoids.digest)
 

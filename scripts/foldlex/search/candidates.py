@@ -12,11 +12,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import spans
+from foldlex.files.columns import rows_in_groups, spans
 from foldlex.kernels.byte_products import ByteColumns
 from foldlex.parallel import batches_of
 from foldlex.search.discounts import joint_discount, trimmed
-from foldlex.search.encoding import Block, chains_in_groups
+from foldlex.search.encoding import Block
 from foldlex.search.matching import MATCH, Matches, match_candidates, sizes
 from foldlex.search.model import Model, Ranking
 from foldlex.search.settings import MOST_EVALUE, Mode
@@ -89,7 +89,7 @@ def _candidates(
         profiles = ByteColumns(one.profiles[own])
         columns = np.arange(len(b.chains)) if only is None else np.flatnonzero(only[rows].any(0))
         at_a_time = min(_COSINES // len(own), _MOST_TARGET_SPANS)
-        for group in chains_in_groups(other.span_counts[b.chains[columns]], at_a_time):
+        for group in rows_in_groups(other.span_counts[b.chains[columns]], at_a_time):
             b.shard.check_profiles(b.chains[columns[group]])
             theirs, column = _spans(b, columns[group])
             cosines = profiles.products(other.profiles, theirs)
@@ -118,7 +118,7 @@ def _query_groups(a: Selection, only: NDArray[np.bool_] | None) -> Iterator[Rows
         kinds = [np.flatnonzero(needed > half), np.flatnonzero((needed <= half) & (needed > 0))]
     for rows in kinds:
         counts = a.shard.block.span_counts[a.chains[rows]]
-        yield from (rows[group] for group in chains_in_groups(counts, _QUERY_SPANS))
+        yield from (rows[group] for group in rows_in_groups(counts, _QUERY_SPANS))
 
 
 def _spans(selection: Selection, rows: Rows) -> tuple[Rows, Rows]:

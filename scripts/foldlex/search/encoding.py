@@ -1,7 +1,7 @@
 """Chains as a model sees them: residue profiles, spans, and the spans' profiles."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -9,10 +9,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import offsets_of, spans
+from foldlex.files.columns import offsets_of, rows_in_groups, spans
 from foldlex.kernels.alignment import Points
+from foldlex.kernels.byte_products import byte_lengths
 from foldlex.kernels.nearest import NearestMedoid
-from foldlex.parallel import progress, thread_map
+from foldlex.parallel import batches_of, progress, thread_map
 from foldlex.search.contacts import Contacts, find_contacts
 from foldlex.search.discounts import span_discounts
 from foldlex.search.model import Model
@@ -67,8 +68,7 @@ class Block:
 
     @cached_property
     def profile_lengths(self) -> NDArray[np.float32]:
-        squares = np.einsum("sd,sd->s", self.profiles, self.profiles, dtype=np.int32)
-        return np.sqrt(np.maximum(squares, 1), dtype=np.float32)
+        return byte_lengths(self.profiles)
 
     @property
     def points(self) -> Points:
@@ -112,28 +112,14 @@ def encode_chains(traces: Traces, keys: Keys, model: Model, threads: int | None)
     def encode_some(chains: Counts) -> Block:
         return _encode(traces.take(chains), keys[chains], model)
 
-    batches = chains_in_groups(traces.lengths, _BATCH_RESIDUES)
+    batches = rows_in_groups(traces.lengths, _BATCH_RESIDUES)
     encoded = progress(thread_map(encode_some, batches, threads), "Encoding", len(batches))
-    return in_full_blocks(iter(encoded))
+    return joined_blocks(encoded, _BLOCK_RESIDUES)
 
 
-def chains_in_groups(lengths: Counts, residues: int) -> list[Counts]:
-    """The chains' numbers, split into runs of about this many residues."""
-    group = (np.cumsum(lengths) - lengths) // residues
-    runs = np.split(np.arange(len(lengths)), np.flatnonzero(np.diff(group)) + 1)
-    return runs if len(lengths) else []
-
-
-def in_full_blocks(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Join small blocks until each is worth a task."""
-    waiting: list[Block] = []
-    for block in blocks:
-        waiting.append(block)
-        if sum(len(some.ca) for some in waiting) >= _BLOCK_RESIDUES:
-            yield Block.concatenate(waiting)
-            waiting = []
-    if waiting:
-        yield Block.concatenate(waiting)
+def joined_blocks(blocks: Iterable[Block], residues: int) -> Iterator[Block]:
+    """Consecutive blocks as one, until it has so many residues."""
+    return map(Block.concatenate, batches_of(blocks, lambda block: len(block.ca), residues))
 
 
 def _encode(traces: Traces, keys: Keys, model: Model) -> Block:

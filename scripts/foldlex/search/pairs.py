@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import offsets_of, spans
+from foldlex.files.columns import offsets_of, rows_in_groups, spans
 from foldlex.parallel import thread_map
 from foldlex.search.calibration import MOST_CAPPING, capped_by_observation
 from foldlex.search.candidates import least_likeness
-from foldlex.search.encoding import chains_in_groups
 from foldlex.search.gathering import Gathered
 from foldlex.search.library import Library
 from foldlex.search.matching import Matches
@@ -70,7 +69,7 @@ def find_pairs(
         return calibration.evalue(score, length, size) <= loosest
 
     def by_members() -> Iterator[MemberMatches]:
-        for members in chains_in_groups(gathered.counts[queries.encoding_of], _GATHERED_AT_A_TIME):
+        for members in rows_in_groups(gathered.counts[queries.encoding_of], _GATHERED_AT_A_TIME):
             matches = _by_query(gathered, queries, targets, members, wanted)
             yield from member_matches(queries, targets, matches, members)
 
@@ -119,7 +118,7 @@ def member_matches(
     first_match, (by_encoding, first_member) = offsets_of(match_counts), targets.by_encoding
     copies = first_member[of_target + 1] - first_member[of_target]
     row_counts = np.diff(offsets_of(copies)[first_match])
-    for group in chains_in_groups(row_counts[queries.encoding_of[members]], _ROWS_AT_A_TIME):
+    for group in rows_in_groups(row_counts[queries.encoding_of[members]], _ROWS_AT_A_TIME):
         own = queries.encoding_of[members[group]]
         rows = spans(first_match[own], match_counts[own])
         query = np.repeat(np.repeat(members[group], match_counts[own]), copies[rows])

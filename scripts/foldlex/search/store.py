@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from foldlex.digests import source_digest
 from foldlex.files.columns import offsets_of
 from foldlex.files.packs import DamagedPack, Pack, write_pack
-from foldlex.parallel import batches_of
-from foldlex.search.encoding import Block, Keys
+from foldlex.search.encoding import Block, Keys, joined_blocks
 
 Rows = NDArray[np.int64]
 
@@ -151,10 +150,6 @@ def places_of(keys: Keys, among: Keys) -> Rows:
     return np.where(among[places] == keys, places, -1) if len(among) else places
 
 
-def _in_shards(blocks: Iterable[Block]) -> Iterator[Block]:
-    return map(Block.concatenate, batches_of(blocks, lambda block: len(block.ca), SHARD_RESIDUES))
-
-
 def shards_in(folder: Path, model_id: str = "") -> list[Path]:
     paths = sorted(folder.glob(f"{model_id}*.pack"))
     return [path for path in paths if _SHARD_NAME.fullmatch(path.name)]
@@ -162,7 +157,7 @@ def shards_in(folder: Path, model_id: str = "") -> list[Path]:
 
 def write_shards(blocks: Iterable[Block], folder: Path, model_id: str) -> Iterator[Path]:
     """Each shard is whole on disk before the next is begun, so a stopped run loses little."""
-    for block in _in_shards(blocks):
+    for block in joined_blocks(blocks, SHARD_RESIDUES):
         path = folder / f"{model_id}-{hashlib.sha256(block.keys.tobytes()).hexdigest()[:16]}.pack"
         _write(block, path)
         yield path
@@ -170,7 +165,7 @@ def write_shards(blocks: Iterable[Block], folder: Path, model_id: str) -> Iterat
 
 def passing_shards(blocks: Iterable[Block]) -> Iterator[Shard]:
     """The first few stay in memory. The rest are mapped from files that are deleted at once."""
-    for number, block in enumerate(_in_shards(blocks)):
+    for number, block in enumerate(joined_blocks(blocks, SHARD_RESIDUES)):
         if number < HELD_SHARDS:
             yield Shard(block)
             continue

@@ -5,12 +5,12 @@ from Bio.Align import substitution_matrices
 from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
-from foldlex.files.columns import offsets_of, spans
+from foldlex.files.columns import offsets_of, rows_in_groups, spans
 from foldlex.kernels.dense import aligned
 from foldlex.kernels.medoids import clara
 from foldlex.kernels.nearest import NearestMedoid
 from foldlex.search.contacts import find_contacts
-from foldlex.search.encoding import chains_in_groups, network_inputs
+from foldlex.search.encoding import network_inputs
 from foldlex.search.network import COMPILED, Weights, residue_profiles
 from foldlex.search.pooling import Pooling, reaches
 from foldlex.sequences.residues import AMINO_ACIDS
@@ -41,7 +41,7 @@ def substitution_table() -> Floats:
 
 def all_residue_profiles(examples: Examples, codebook: NearestMedoid, weights: Weights) -> Floats:
     parts = []
-    for chains in chains_in_groups(examples.traces.lengths, 2048):
+    for chains in rows_in_groups(examples.traces.lengths, 2048):
         traces = examples.traces.take(chains)
         inputs = network_inputs(traces, find_contacts(traces), codebook)
         parts.append(residue_profiles(weights, inputs, COMPILED))
