@@ -6,7 +6,7 @@ scores of different queries, and of the domains of one chain, on one scale.
 """
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from foldlex.search.spans import Spans
 
 Floats = NDArray[np.floating]
+Lengths = NDArray[Any]
 
 HELICAL, EXTENDED = 6.0, 9.3  # Å across three bonds: under the first, or over the second.
 MOST = 0.5  # Either way: the weights were fitted on domains, and say little far from them.
@@ -33,7 +34,11 @@ class Discounting(NamedTuple):
 
 
 def span_discounts(
-    vectors: NDArray[np.int8], ca: Floats, spans: Spans, chain_lengths: Floats, weights: Discounting
+    vectors: NDArray[np.int8],
+    ca: Floats,
+    spans: Spans,
+    chain_lengths: Lengths,
+    weights: Discounting,
 ) -> NDArray[np.float32]:
     """The strength of a match's shapes is divided by e to its spans' joint discount."""
     length = np.diff(spans.edges[spans.pieces])[:, 0].astype(np.float64)
@@ -54,7 +59,7 @@ def span_discounts(
     moments = [(exact[a:b].T @ exact[a:b]).ravel() for a, b in pairwise(spans.edges.tolist())]
     geometry = mean(by_piece(np.c_[places, np.square(places).sum(axis=1), regular]))
     radius = np.sqrt(np.maximum(geometry[:, 3] - _squares(geometry[:, :3]), 1)) / 16
-    traits = Discounting(
+    traits = (  # In the order of their weights.
         np.log(length / 120),
         np.log(_squares(mean(np.array(moments, np.int64))) / 127**4 / 0.06),
         np.log(np.maximum(_squares(mean(by_piece(vectors))) / 127**2, 0.02) / 0.12),
@@ -72,7 +77,7 @@ def joint_discount(one: Floats, other: Floats, cosine: Floats) -> Floats:
     return one + other + cosine**2 * abs(one - other)
 
 
-def trimmed(lengths: Floats, chain_lengths: Floats) -> Floats:
+def trimmed(lengths: Lengths, chain_lengths: Lengths) -> Floats:
     """Near 1 for a span that leaves out little of its chain; 0 for a whole chain."""
     return (lengths < chain_lengths) * np.exp((lengths - chain_lengths) / LEFT_OUT)
 
