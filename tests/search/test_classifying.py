@@ -85,3 +85,28 @@ def test_a_disordered_model_is_not_called_new(chain, as_frame, library, labels):
 def test_labels_for_other_structures_are_an_error(library):
     with pytest.raises(InputError, match="no labelled id"):
         classify_structures(library, library, {"elsewhere": "a.1.1.1"})
+
+
+def test_a_near_copy_gets_its_family_beside_remote_rivals(chain, as_frame):
+    one = chain("2hhb_A")
+    moved = one._replace(ca=one.ca + np.random.default_rng(0).normal(0, 0.4, one.ca.shape))
+    rival = one._replace(letters=np.roll(one.letters, 7))
+    labels = {"same": "a.1.1.2", "rival": "a.1.1.3"}
+    table = classify_structures(as_frame(q=moved), as_frame(same=one, rival=rival), labels)
+    assert table.label.tolist() == ["a.1.1.2"]
+    assert table.confidence.item() > 0.949
+
+
+def test_a_peptide_is_not_called_new(chain, as_frame):
+    peptide = chain("1a0j_A").take(slice(25))
+    table = classify_structures(as_frame(q=peptide), as_frame(a=chain("2hhb_A")), {"a": "globin"})
+    assert table.label.tolist() == ["too short"]
+
+
+def test_a_few_known_residues_in_a_design_give_no_identity(chain, as_frame):
+    one = chain("1ubi_A")
+    letters = np.where(np.arange(len(one.ca)) % 40 == 20, one.letters, np.uint8(ord("G")))
+    design = as_frame(q=one._replace(letters=letters))
+    table = classify_structures(design, as_frame(a=one), {"a": "ubiquitin"})
+    assert table.label.tolist() == ["ubiquitin"]
+    assert table.identity.isna().all()

@@ -3,10 +3,7 @@
 from typing import Any, NamedTuple
 
 from foldlex.pipeline.plan import Plan
-from foldlex.pipeline.sizing import search_seconds
 from foldlex.search.settings import MOST_EVALUE
-
-_SECONDS_WORTH_STORING = 1  # Less is quicker to do again than to start a job for.
 
 
 class Scoring(NamedTuple):
@@ -22,14 +19,11 @@ def scorings(plan: Plan) -> list[Scoring]:
     """One for each kind of target; a second where alignments are needed but not searched for."""
     sizes, search = plan.sizes, plan.config["search"]
     found = []
-    for kind, key, targets, shards, needs_alignments in (
-        ("score", "all_against_all", sizes.structures / 2, sizes.search_shards, True),
-        ("score_reference", "reference", sizes.reference, sizes.shards, plan.has("labels")),
+    for kind, key, shards, needs_alignments in (
+        ("score", "all_against_all", sizes.search_shards, True),
+        ("score_reference", "reference", sizes.shards, plan.has("labels")),
     ):
-        is_quick = search_seconds(sizes.structures, targets) < _SECONDS_WORTH_STORING
         if not (plan.has_structures and plan.has(key)):
-            continue
-        if is_quick and shards == 1 and not plan.has("ids"):
             continue
         for mode in dict.fromkeys([search["mode"], *["align"] * needs_alignments]):
             name = kind if mode == search["mode"] else f"{kind}_aligned"

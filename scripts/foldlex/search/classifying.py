@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NO_MATCH, AMBIGUOUS = "no match", "ambiguous"
+SHORTEST_NEW = 30  # Residues. A shorter chain is a peptide, and no new fold.
 _EVIDENCE = ("target", "score", "evalue", "identity", "tcov", "trange")
 
 CLASSIFICATION = TableKind(
@@ -79,7 +80,7 @@ def classification_table(
     rows, calibration = rows[rows >= 0], queries.model.calibration["align"]
     codes = {level: labels.codes(level)[rows] for level in labels.informative_levels}
     lengths, tables = queries.lengths[queries.encoding_of], []
-    disordered = is_disordered(lengths, queries.numbering.lengths)
+    unmatched = _if_unmatched(lengths, queries.numbering.lengths)
     for pairs in find_pairs(queries, reference, "align", np.inf, threads, likeness):
         groups = {level: numbers[pairs.target] for level, numbers in codes.items()}
         judge = Judge(pairs.matches, groups, pairs.identical, calibration, least)
@@ -99,7 +100,7 @@ def classification_table(
         label_rows = np.append(rows[pairs.target], -1)[hits]
         columns = {
             **_place_columns(queries, members, regions),
-            **_label_columns(labels, label_rows, regions, disordered[members]),
+            **_label_columns(labels, label_rows, regions, unmatched[members].tolist()),
             **{name: evidence[name] for name in _EVIDENCE},
         }
         tables.append(CLASSIFICATION.conform(pa.table(columns)))
@@ -109,6 +110,12 @@ def classification_table(
 def is_disordered(confident: np.ndarray, lengths: np.ndarray) -> NDArray[np.bool_]:
     """Mostly masked, with too little left over to be a domain that nobody has seen."""
     return (confident < SHORTEST_UNMATCHED) & (confident < MOSTLY_MASKED * lengths)
+
+
+def _if_unmatched(confident: np.ndarray, lengths: np.ndarray) -> NDArray[np.str_]:
+    """What to call each chain that matches nothing."""
+    reasons = [is_disordered(confident, lengths), confident < SHORTEST_NEW]
+    return np.select(reasons, [Cause.DISORDERED.value, Cause.TOO_SHORT.value], NO_MATCH)
 
 
 def _place_columns(queries: Library, members: Rows, regions: list[Region]) -> dict[str, pa.Array]:
@@ -124,13 +131,12 @@ def _place_columns(queries: Library, members: Rows, regions: list[Region]) -> di
 
 
 def _label_columns(
-    labels: Labels, rows: Rows, regions: list[Region], disordered: NDArray[np.bool_]
+    labels: Labels, rows: Rows, regions: list[Region], otherwise: list[str]
 ) -> dict[str, pa.Array]:
     def confidence(level: str | None = None) -> pa.Array:
         values = np.array([r.confidences.get(level or r.level or "", np.nan) for r in regions])
         return number_column(values, ~np.isnan(values))
 
-    otherwise = np.where(disordered, Cause.DISORDERED.value, NO_MATCH).tolist()
     names = [
         labels.levels[region.level][row]
         if region.level

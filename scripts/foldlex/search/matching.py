@@ -102,7 +102,8 @@ def _scored(a: Block, b: Block, matches: Matches, model: Model, mode: Mode) -> M
         ranges = alignments.path[ends][..., sides].swapaxes(1, 2) + np.arange(2)
         some["range"] = ranges - _starts(a, b, some)[..., None]
         some["aligned"] = np.diff(alignments.offsets)
-        some["identity"] = np.where(known > 0, alignments.identical / np.maximum(known, 1), np.nan)
+        identity = alignments.identical / np.maximum(known, 1)
+        some["identity"] = np.where(2 * known > some["aligned"], identity, np.nan)
         scale = sizes(some["span"]).prod(axis=1) ** -ranking.length_power
         shape = alignments.score * scale + ranking.cosine_weight * some["cosine"]
         letters = ranking.substitution_weight * alignments.substitution * scale

@@ -12,7 +12,10 @@ from foldlex.search.matching import Matches, same_region
 Rows = NDArray[np.int64]
 
 SHORTEST_UNMATCHED = 80  # Residues. A shorter stretch beside a labelled one is a linker or a tail.
-CLOSE_RELATIVE = 0.9
+CONVINCING = 0.9  # As a p_fold.
+# The calibration has seen few pairs of such identity, over this many residues; 97% share a family.
+ALIKE_IDENTITY, ALIKE_RESIDUES, ALIKE_CONFIDENCE = 0.4, 40, 0.95
+IDENTITY_LEAD = 0.2  # Over every hit with another label.
 _LEVEL_LIKE = {"class": "fold", "label": "superfamily"}  # For labels without the usual levels.
 
 
@@ -23,7 +26,7 @@ class Region:
     hit: int = -1  # Its best hit.
     confidences: Mapping[str, float] = field(default_factory=dict)  # By level, broad to narrow.
     level: str | None = None  # The narrowest that is confident enough.
-    ambiguous: bool = False  # It has a close relative, but their label has close rivals.
+    ambiguous: bool = False  # It has a convincing hit, but that label has close rivals.
 
 
 @dataclass(frozen=True)
@@ -63,17 +66,22 @@ class Judge:
     def _judged(self, hits: Rows) -> Region:
         """The first of `hits`, judged by its score and by how far behind other labels come."""
         best, scores = hits[0], self.matches["score"][hits]
+        convincing = self.calibration.probability(scores[0], "fold") >= CONVINCING
+        identities = np.nan_to_num(self.matches["identity"][hits])
+        identities *= convincing & (self.matches["aligned"][hits] >= ALIKE_RESIDUES)
         confidences, level, so_far = {}, None, 1.0
         for name, groups in self.groups.items():
-            rival = scores[groups[hits] != groups[best]].max(initial=0, keepdims=True)
+            rivals = groups[hits] != groups[best]
+            rival = scores[rivals].max(initial=0, keepdims=True)
             if not self.identical[best] or rival[0] >= scores[0]:
                 like = _LEVEL_LIKE.get(name, name)
-                so_far = min(so_far, self.calibration.label_confidence(scores[:1], rival, like)[0])
+                confidence = self.calibration.label_confidence(scores[:1], rival, like)[0]
+                to_beat = max(ALIKE_IDENTITY, identities[rivals].max(initial=0) + IDENTITY_LEAD)
+                so_far = min(so_far, max(confidence, ALIKE_CONFIDENCE * (identities[0] >= to_beat)))
             confidences[name] = so_far
             level = name if so_far >= self.least_confidence else level
         start, stop = self.matches["range"][best, 0].tolist()
-        close = self.calibration.probability(scores[0], "superfamily") >= CLOSE_RELATIVE
-        return Region(start, stop, best, confidences, level, level is None and bool(close))
+        return Region(start, stop, best, confidences, level, level is None and bool(convincing))
 
 
 def _runs(free: NDArray[np.bool_], start: int, stop: int) -> list[tuple[int, int]]:

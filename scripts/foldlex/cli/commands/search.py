@@ -105,7 +105,7 @@ def search(
 
 
 @click.command()
-@click.argument("query", type=options.EXISTING)
+@click.argument("query", type=options.EXISTING, nargs=-1, required=True)
 @click.argument("reference", type=options.EXISTING)
 @options.labels
 @options.output_table
@@ -119,7 +119,7 @@ def search(
 @options.model
 @options.threads
 def classify(
-    query: Path,
+    query: tuple[Path, ...],
     reference: Path,
     labels: Path,
     output: Path,
@@ -138,9 +138,9 @@ def classify(
     from foldlex.search.index import narrowed
     from foldlex.search.searching import encoded_sides
 
-    refuse_overwrite([output], [query, reference, labels, narrowing["domains"], model])
+    refuse_overwrite([output], [*query, reference, labels, narrowing["domains"], model])
     known = read_labels(labels)
-    queries = narrowed([query], model, threads, **narrowing)
+    queries = narrowed(list(query), model, threads, **narrowing)
     targets = narrowed([reference], model, threads, exclude=narrowing["exclude"])
     sides = encoded_sides(queries, targets, model, threads)
     table = classification_table(*sides, known, least_confidence, threads)
