@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -177,3 +178,25 @@ def test_a_failed_build_leaves_the_folder_as_it_was(first, tmp_path):
             build_index(bad, tmp_path / name)
     assert not (tmp_path / "new").exists() and not any((tmp_path / "empty").iterdir())
     assert len(open_index(tmp_path / "old")) == 2
+
+
+@pytest.mark.parametrize("how", ["file removed", "excluded", "table", "in memory"])
+def test_an_index_keeps_no_coordinates_of_a_chain_that_has_left(example_folder, tmp_path, how):
+    inputs, index = tmp_path / "inputs", tmp_path / "index"
+    inputs.mkdir()
+    files = [shutil.copy(path, inputs) for path in sorted(example_folder.glob("files/*"))[:5]]
+    structures = build_index(inputs, index).structures
+    secret, others = structures.traces().ca[:8].tobytes(), structures.take(np.arange(1, 5))
+
+    def holders():
+        paths = (path for path in index.rglob("*") if path.is_file())
+        return {path.name[-4:] for path in paths if secret in path.read_bytes()}
+
+    assert holders() == {"pack", ".npz"}
+    others.write(tmp_path / "others.parquet")
+    if how == "file removed":
+        Path(files[0]).unlink()
+    source = {"table": tmp_path / "others.parquet", "in memory": others}.get(how, inputs)
+    narrowing = {"exclude": structures.ids[:1]} if how == "excluded" else {}
+    assert build_index(source, index, **narrowing).structures.ids == others.ids
+    assert not holders()

@@ -35,7 +35,7 @@ from foldlex.structures.collection import Structures
 from foldlex.structures.listing import INDEX_MARKER
 from foldlex.structures.reading import read_structures
 from foldlex.structures.schema import SKIPPED, STRUCTURES
-from foldlex.structures.sources import Source, as_structures
+from foldlex.structures.sources import Source, as_structures, is_in_memory
 from foldlex.structures.traces import Traces
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,11 @@ def build_index(
     read: Any = read_structures if narrowing else as_structures
     try:
         with FileLock(folder / _LOCK, timeout=0):
-            members = read(structures, threads=threads, cache=folder / _READING, **narrowing)
+            # The cache holds whole files, with any chains that are left out.
+            cache = None if any(narrowing.values()) else folder / _READING
+            if cache is None or is_in_memory(structures):
+                (folder / _READING).unlink(missing_ok=True)
+            members = read(structures, threads=threads, cache=cache, **narrowing)
             _update(members.require_length(FEWEST_RESIDUES), folder, model, threads)
             return open_index(folder, model)
     except Timeout:
@@ -179,7 +183,10 @@ def _encoded(
 def _sort_out(
     store: Path, model: Model, keys: Keys
 ) -> tuple[dict[Path, Shard], list[tuple[Shard, Rows]], np.ndarray]:
-    """The shards to keep; what is wanted of the mostly unwanted or small; which keys those hold."""
+    """The shards to keep; what is wanted of the others; and which of `keys` are in either.
+
+    No chain that has left the index stays in its files, since they may be shared.
+    """
     shards = {}
     for path in shards_in(store, model.id):
         try:
@@ -199,7 +206,7 @@ def _sort_out(
     merged = small if len(small) > MOST_SMALL_SHARDS else set()
     kept, to_rewrite = {}, []
     for path, own in zip(shards, np.split(wanted, encodings.starts[1:-1]), strict=True):
-        if own.mean() > 0.5 and path not in merged:
+        if own.all() and path not in merged:
             kept[path] = shards[path]
         elif own.any():
             to_rewrite.append((shards[path], np.flatnonzero(own)))

@@ -105,6 +105,11 @@ def _read_all(
     batches = [read_structure_table(file) for file in files if file.kind is Kind.TABLE]
     if others := [file for file in files if file.kind is not Kind.TABLE]:
         batches.insert(0, _read_changed(others, selection, threads, cache, parts))
+    elif cache is not None and cache.exists():  # It keeps no file that is no longer an input.
+        from foldlex.structures.parts import check_replaceable
+
+        check_replaceable(cache)
+        cache.unlink()
     return Batch.concatenate(batches)
 
 

@@ -1,7 +1,7 @@
 """Structures from whatever the caller has."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -19,7 +19,9 @@ def as_structures(
     source: Source, threads: int | None = None, cache: PathLike | None = None
 ) -> Structures:
     """From paths, a frame with `id`, `sequence` and `ca`, an (L, 3) array, or a dict of them."""
-    if isinstance(source, np.ndarray) and source.dtype.kind == "f":
+    if not is_in_memory(source):
+        return read_structures(cast(Any, source), threads=threads, cache=cache)
+    if isinstance(source, np.ndarray):
         source = {"structure": source}
     if isinstance(source, Structures):
         return source
@@ -28,6 +30,9 @@ def as_structures(
 
         rows = [(id_, "X" * (np.size(ca) // 3), ca) for id_, ca in source.items()]
         return Structures.from_frame(pd.DataFrame(rows, columns=["id", "sequence", "ca"]))
-    if hasattr(source, "columns"):
-        return Structures.from_frame(source)
-    return read_structures(source, threads=threads, cache=cache)
+    return Structures.from_frame(source)
+
+
+def is_in_memory(source: Source) -> bool:
+    is_points = isinstance(source, np.ndarray) and source.dtype.kind == "f"
+    return is_points or isinstance(source, Structures | Mapping) or hasattr(source, "columns")
