@@ -6,6 +6,7 @@ if plan.skipped:
         """Join the stages' lists, and count them on the terminal."""
         input:
             tables=plan.skipped,
+            others=plan.other_files(),
         output:
             plan.result("skipped.parquet"),
         log:
@@ -17,6 +18,6 @@ if plan.skipped:
             code=source_digest("pipeline/skipped.py"),
         shell:
             "python -m foldlex --costs {log:q}.json gather-skipped {input.tables:q} -o {output:q}"
-            " 2>&1 | tee {log:q}"
+            " --other-files {input.others:q} 2>&1 | tee {log:q}"
 
     plan.targets += rules.gather_skipped.output

@@ -66,3 +66,18 @@ def test_spacing_and_the_storage_of_accents_make_no_new_label(tmp_path):
     labels = read_labels(path)
     assert labels.labels == ["café au lait"] * 2
     assert labels.rows_of(["e\u0301"]).tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    "text", ["PDB ID;Protein family\nx;k", "Mass,Protein family,PDB ID\n1,k,x"]
+)
+def test_a_header_may_have_further_words(tmp_path, text):
+    (tmp_path / "labels.csv").write_text(text)
+    labels = read_labels(tmp_path / "labels.csv")
+    assert (labels.ids, labels.labels) == (["x"], ["k"])
+
+
+def test_two_possible_label_columns_are_listed(tmp_path):
+    (tmp_path / "labels.csv").write_text("id,Old family,New family\nx,a,b\n")
+    with pytest.raises(InputError, match="found are 'id', 'Old family', 'New family'"):
+        read_labels(tmp_path / "labels.csv")

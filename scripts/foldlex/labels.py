@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.errors import InputError
-from foldlex.files.sheets import read_sheet
+from foldlex.files.sheets import Sheet, UnknownHeader, read_sheet
 from foldlex.structures.listing import SUFFIX_IN_AN_ID
 
 if TYPE_CHECKING:
@@ -167,13 +167,31 @@ def as_labels(source: LabelSource) -> Labels:
 
 def read_labels(path: Path | str) -> Labels:
     """Read a table with an id and a label column; rows without a label are left out."""
-    sheet = read_sheet(Path(path), COLUMNS)
+    try:
+        sheet = read_sheet(Path(path), COLUMNS)
+    except UnknownHeader:
+        if (worded := _read_by_words(Path(path))) is None:
+            raise
+        sheet = worded
     try:
         return _from_columns(sheet.columns)
     except _RowError as error:
         raise sheet.error(error.row, str(error)) from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _read_by_words(path: Path) -> Sheet | None:
+    """For headers such as "PDB ID" and "Protein family", if only one column can be the label."""
+    names = list(read_sheet(path, {}).columns)
+    known = {"label", *COLUMNS["label"]}
+    labels = [name for name in names if name in known]
+    labels = labels or [name for name in names if known & set(re.split(r"[\W_]", name))]
+    if len(labels) != 1:
+        return None
+    names.remove(labels[0])
+    ids = [name for name in names if name in ("id", *COLUMNS["id"]) or name.endswith("_id")]
+    return read_sheet(path, {"id": (ids or names)[:1], "label": labels})
 
 
 class _RowError(InputError):

@@ -71,3 +71,9 @@ def test_written_text_reads_back(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "round_trip.tsv"
     write_table(pa.table({"id": [text], "score": [1.0]}), path, KIND)
     assert read_sheet(path, {"id": (), "score": ()}).columns["id"] == [text]
+
+
+def test_csv_has_commas_quotes_and_the_guard(tmp_path):
+    kind = TableKind("names", pa.schema({"id": pa.string(), "n": pa.int64()}))
+    write_table(pa.table({"id": ["=cmd", "a,b"], "n": [1, 2]}), tmp_path / "t.csv", kind)
+    assert (tmp_path / "t.csv").read_text() == 'id,n\n\'=cmd,1\n"a,b",2\n'

@@ -36,7 +36,8 @@ def run(tmp_path_factory, repository, example_folder, example_structures):
         shutil.copy(example_folder / "files" / f"{id_}.pdb.gz", folder / "reference")
     sequences = example_folder.parent / "sequences"
     (folder / "proteins.fasta").write_text(
-        f">sp|P00772|CELA1\nMKKDE{'LIVAF' * 5}KRKRDDESG\n>{FORMULA}\nMKDEEKRDDSEKQQNDKE\n"
+        f">sp|P00772|CELA1 Elastase <b> OS=Sus scrofa GN=CELA1\n"
+        f"MKKDE{'LIVAF' * 5}KRKRDDESG\n>{FORMULA}\nMKDEEKRDDSEKQQNDKE\n"
     )
     settings = [
         *(
@@ -54,7 +55,7 @@ def run(tmp_path_factory, repository, example_folder, example_structures):
         return call(folder, *start, *words, "--config", *settings, **options)
 
     results = folder / "results"
-    (folder / "metadata.csv").write_text("no ids;here\n")
+    (folder / "metadata.csv").write_text("No;Code\n1;1abi_H\n2;1abi_H\n")
     failed = snakemake(status=1, MPLBACKEND="no such backend")
     left = {path.relative_to(results) for path in results.rglob("*")}
     (folder / "metadata.csv").write_text(METADATA, "utf-8-sig", newline="\r\n")

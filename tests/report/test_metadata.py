@@ -1,12 +1,13 @@
+import numpy as np
 import pytest
 
 from foldlex import InputError
 from foldlex.report.metadata import read_metadata
 
 
-def read(tmp_path, text):
+def read(tmp_path, text, ids=()):
     (tmp_path / "metadata.csv").write_text(text)
-    return read_metadata(tmp_path / "metadata.csv")
+    return read_metadata(tmp_path / "metadata.csv", ids)
 
 
 def test_an_accession_is_preferred_to_a_name_and_serves_every_chain(tmp_path):
@@ -29,8 +30,28 @@ def test_a_row_without_an_id_is_named_by_its_line(tmp_path):
     [
         ("id,x\na,1\na,1\na,2\n", "line 4: 'a' has other values on line 2"),
         ("id\na\n", "no column besides"),
+        ("x,y\n1,1\n1,2\n2,2\n", "no column holds ids; the columns found are 'x', 'y'"),
     ],
 )
 def test_what_is_ambiguous_or_empty_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("first", ["Mass", "Name"])
+def test_the_ids_are_in_the_column_that_matches(tmp_path, first):
+    metadata = read(tmp_path, f"Mine, 2024\n{first};PDB ID\n1,5;A\n2,5;b\n", ["a", "b"])
+    assert metadata.ids == ["A", "b"]
+    assert [column.title for column in metadata.to_columns(np.arange(2))] == [first]
+
+
+def test_a_first_row_of_data_is_not_taken_for_the_header(tmp_path):
+    with pytest.raises(InputError, match="needs a header row above 'a'"):
+        read(tmp_path, "a,1\nb,2\n", ["a", "b"])
+
+
+def test_missing_numbers_have_no_value(tmp_path):
+    rows = "".join(f"{k},{x},{x}x\n" for k, x in enumerate([*range(6), "#N/A", "nd"]))
+    numbers, words = read(tmp_path, f"id,pH,b\n{rows}").to_columns(np.arange(8))
+    assert numbers.title == "pH" and numbers.cells()[5:] == ["5", None, None]
+    assert all(words.cells())

@@ -11,7 +11,7 @@ def rules_in(output):
 
 
 def test_a_failed_report_or_figure_costs_no_table(run):
-    assert "no header row names" in run.failed
+    assert "'1abi_H' has other values" in run.failed
     left = {path.name for path in run.left}
     assert "layout.parquet" in left and not {"report.html", "map.png"} & left
     assert rules_in(run.mended) == {"report", "figures", "all"}

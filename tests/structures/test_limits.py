@@ -51,7 +51,7 @@ def test_a_bomb_is_skipped_and_the_rest_is_read(tmp_path, monkeypatch, name):
     write(tmp_path / "sound.pdb", ONE)
     structures = read_structures(tmp_path)
     assert structures.ids == ["sound"]
-    assert list(causes(structures).values()) == [cause]
+    assert [x for x in causes(structures).values() if x != "other file"] == [cause]
 
 
 def test_paths_in_an_archive_stay_inside_it(tmp_path):

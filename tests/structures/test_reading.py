@@ -108,7 +108,7 @@ def test_an_archive_with_each_model_twice(tmp_path):
         write(tmp_path / "in" / "all.tar", tar_bytes(packed + others, "w"))
     )
     assert column(structures, "accession") == {name: "P12345", "up": None}
-    assert causes(structures) == {name: "duplicate"}
+    assert causes(structures) == {name: "duplicate", "pae.json": "other file"}
     assert [path.name for path in tmp_path.rglob("*")] == ["in", "all.tar"]
 
 
@@ -132,7 +132,11 @@ def test_folders_are_searched_but_results_and_indexes_are_not(tmp_path):
     (tmp_path / "gone.pdb").symlink_to("nowhere")
     structures = read_structures(tmp_path)
     assert structures.ids == ["x"]
-    assert causes(structures) == {"gone": "unreadable", "y.mmtf": "unsupported format"}
+    assert causes(structures) == {
+        "gone": "unreadable",
+        "y.mmtf": "unsupported format",
+        "notes.txt": "other file",
+    }
     assert read_structures(tmp_path / "index").ids == ["member"]
     (listed,) = list_input_files(tmp_path / "deep/er")
     assert (listed.relative, listed.size) == ("x.pdb", len(ONE))
@@ -213,3 +217,13 @@ def test_the_command_writes_both_tables_and_never_its_input(tmp_path):
         CliRunner().invoke(read, [str(table), "-o", str(table)]).exception, InputError
     )
     assert table.read_bytes() == before
+
+
+def test_every_file_is_read_or_listed(tmp_path):
+    fill(tmp_path, {"fkbp.PDB.txt": ONE, "a/notes.txt": "", "x.pdb.bak": ONE})
+    write(tmp_path / "t.tar", tar_bytes([("y.pdb.txt", ONE), ("scores.json", "{}")], "w"))
+    structures = read_structures(tmp_path)
+    assert structures.ids == ["fkbp", "y"]
+    others = ("notes.txt", "x.pdb.bak", "scores.json")
+    assert causes(structures) == dict.fromkeys(others, "other file")
+    assert structures.failures() == ([], [])

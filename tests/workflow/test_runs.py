@@ -76,10 +76,13 @@ def test_run_on_awkward_names_bad_files_and_ids(tmp_path, example_folder):
             tmp_path, *start, "--configfile", "mine.yaml", *words, FOLDLEX_PDB_URL=str(mirror)
         )
 
-    assert "Skipped in all: " in run()
+    (data / "notes.txt").touch()
+    lines = run().splitlines()
+    assert len(lines) < 60 and lines[-1].endswith("report.html in a browser")
+    assert any(line.startswith("Skipped in all: ") for line in lines)
     profiles = pd.read_parquet(results / "profiles.parquet")
     assert list(profiles.id) == ["1a7g", "a {b}"] and len(profiles.profile[0]) == 7
-    assert sorted(pd.read_parquet(results / "skipped.parquet").id) == ["9zzz", "empty"]
+    assert sorted(pd.read_parquet(results / "skipped.parquet").id) == ["9zzz", "empty", "notes.txt"]
     assert "Nothing to be done" in run()
     os.utime(data / "empty.pdb", (0, 0))
     again = jobs(run("-n"))

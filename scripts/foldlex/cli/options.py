@@ -24,7 +24,7 @@ output_table = click.option(
     type=NEW_FILE,
     required=True,
     callback=_checked_table,
-    help="Table to write: .parquet or .tsv.",
+    help="Table to write: .parquet, .tsv or .csv.",
 )
 output_folder = click.option(
     "-o",

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,10 @@ _GUARD = re.compile(f"^'(?={FORMULA_START})")
 Wanted = Mapping[str, Sequence[str]]
 
 
+class UnknownHeader(InputError):
+    """No line names the required columns."""
+
+
 @dataclass(frozen=True)
 class Sheet:
     """Columns of text by lower-case name, and the line of the file that each row is on."""
@@ -28,6 +33,7 @@ class Sheet:
     path: Path
     columns: dict[str, list[str]]
     lines: list[int]
+    titles: dict[str, str]  # Each column's name as it was typed.
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.path}, line {self.lines[row]}: {cause}")
@@ -38,21 +44,22 @@ def read_sheet(path: Path, required: Wanted, optional: Wanted | None = None) -> 
 
     `required` and `optional` map a column's name to its other accepted names, best first.
     The header is the first line that names every required column, which also tells the
-    separator. Other columns are kept too.
+    separator. If none is required, it is the first line as wide as most. Other columns are kept.
     """
     if path.suffix.lower() in PARQUET_SUFFIXES:
         table = read_parquet(path)
         values = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        header = [column_name(name) for name in table.column_names]
+        titles = table.column_names
         rows = {n: ["" if v is None else str(v) for v in row] for n, row in enumerate(values, 1)}
     else:
-        header, rows = _read_delimited(path, required)
+        titles, rows = _read_delimited(path, required)
+    header = list(map(column_name, titles))
     if not _names_all(header, required):
         names = " and ".join(
             f"'{name}'" + (f" (or {', '.join(others)})" if others else "")
             for name, others in required.items()
         )
-        raise InputError(f"{path}: no header row names the columns {names}")
+        raise UnknownHeader(f"{path}: no header row names the columns {names}; {listed(titles)}")
     for name, others in {**required, **(optional or {})}.items():
         if found := next((other for other in (name, *others) if other in header), None):
             if header.count(found) > 1:
@@ -63,7 +70,13 @@ def read_sheet(path: Path, required: Wanted, optional: Wanted | None = None) -> 
         for i, name in enumerate(header)
         if name
     }
-    return Sheet(path, columns, list(rows))
+    return Sheet(path, columns, list(rows), dict(zip(header, map(plain_text, titles), strict=True)))
+
+
+def listed(titles: Iterable[str]) -> str:
+    """For an error's end."""
+    names = [repr(title[:40]) for title in titles if title.strip()]
+    return f"the columns found are {', '.join(names[:20])}" if names else "no columns were found"
 
 
 def plain_text(cell: str) -> str:
@@ -83,16 +96,26 @@ def _read_delimited(path: Path, required: Wanted) -> tuple[list[str], dict[int, 
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{path} is a workbook; save the sheet as CSV or TSV")
     lines = io.StringIO(read_text(path), newline=None).readlines()
+    split = []
     for number, line in enumerate(lines[:HEADER_WITHIN], 1):
-        for separator in SEPARATORS:
+        # Beside another separator, a space is part of a name such as "PDB ID".
+        for separator in SEPARATORS[:-1] if set(SEPARATORS[:-1]) & set(line) else SEPARATORS:
             try:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             except csv.Error:  # A cell too long for a name.
                 continue
             header = [column_name(cell) for cell in cells]
-            if _names_all(header, required):
-                return header, _read_rows(path, lines, number, separator, header)
-    return [], {}
+            if required and _names_all(header, required):
+                return cells, _read_rows(path, lines, number, separator, header)
+            if separator != " " and sum(map(bool, header)) > 1 and not COMMENT.match(line):
+                split.append((number, separator, cells))
+    if not split:
+        return [], {}
+    widths = Counter((separator, len(cells)) for _, separator, cells in split)
+    # Commas lose a tie, since titles and decimals have them too.
+    number, separator, cells = max(split, key=lambda x: (widths[x[1], len(x[2])], x[1] != ","))
+    header = list(map(column_name, cells))
+    return cells, {} if required else _read_rows(path, lines, number, separator, header)
 
 
 def _read_rows(

@@ -17,6 +17,7 @@ from foldlex.version import __version__
 METADATA_KEY = b"foldlex"
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TSV_SUFFIXES = (".tsv", ".tab", ".txt")
+TEXT_SUFFIXES = (*TSV_SUFFIXES, ".csv")
 
 Provenance = Mapping[str, Any]
 
@@ -39,8 +40,8 @@ class TableKind:
 
 def check_table_path(path: Path) -> None:
     """Refuse a name that tells no format, before any work is spent on its table."""
-    if path.suffix.lower() not in PARQUET_SUFFIXES + TSV_SUFFIXES:
-        raise InputError(f"{path}: a table's name must end in .parquet or .tsv")
+    if path.suffix.lower() not in PARQUET_SUFFIXES + TEXT_SUFFIXES:
+        raise InputError(f"{path}: a table's name must end in .parquet, .tsv or .csv")
 
 
 def side_table_path(path: Path, name: str) -> Path:
@@ -88,13 +89,13 @@ def _open_writer(path: Path, suffix: str, schema: pa.Schema) -> Any:
         return pq.ParquetWriter(path, schema, use_dictionary=texts, write_page_checksum=True)
     from foldlex.files.tsv import TsvWriter
 
-    return TsvWriter(path, schema)
+    return TsvWriter(path, schema, "," if suffix.lower() == ".csv" else "\t")
 
 
 def write_table(
     table: pa.Table, path: Path, kind: TableKind, provenance: Provenance | None = None
 ) -> None:
-    """Write `table` whole, as Parquet or TSV by the extension of `path`."""
+    """Write `table` whole, as Parquet, TSV or CSV by the extension of `path`."""
     with table_writer(path, kind, provenance) as append:
         append(table)
 
@@ -139,7 +140,7 @@ def stated_provenance(path: Path) -> dict[str, Any]:
 
 def read_provenance(path: Path, kind: TableKind) -> dict[str, Any]:
     """How a table was made; raises `InputError` unless foldlex wrote it as one of this `kind`."""
-    if path.suffix.lower() in TSV_SUFFIXES:
+    if path.suffix.lower() in TEXT_SUFFIXES:
         raise InputError(f"{path}: this {kind.name} table is needed as Parquet, with its metadata")
     provenance = stated_provenance(path)
     if provenance.get("kind") != kind.name:

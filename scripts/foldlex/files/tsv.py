@@ -1,4 +1,4 @@
-"""Tables as tab-separated text that is safe to open in a spreadsheet."""
+"""Tables as tab- or comma-separated text that is safe to open in a spreadsheet."""
 
 import io
 from csv import writer
@@ -17,7 +17,8 @@ FORMULA_START = r"[=@\t\r]|[+-][^0-9]|[+-].*[^0-9A-Za-z_., -]"
 class TsvWriter:
     """Writes any header, then rows. Lists are joined by commas; nulls are empty cells."""
 
-    def __init__(self, path: Path, schema: pa.Schema | None = None) -> None:
+    def __init__(self, path: Path, schema: pa.Schema | None = None, separator: str = "\t") -> None:
+        self._separator = separator
         self._file = path.open("wb")
         if schema is not None:
             self.write_table(pa.table([text_column([name]) for name in schema.names], schema.names))
@@ -25,7 +26,7 @@ class TsvWriter:
     def write_table(self, table: pa.Table) -> None:
         for batch in table.to_batches(max_chunksize=16_384):
             cells = pa.table([_cells(column) for column in batch.columns], names=table.column_names)
-            self._file.write(_lines(cells))
+            self._file.write(_lines(cells, self._separator))
 
     def close(self) -> None:
         self._file.close()
@@ -39,14 +40,14 @@ def _cells(column: pa.Array) -> pa.Array:
     return column
 
 
-def _lines(cells: pa.Table) -> pa.Buffer | bytes:
+def _lines(cells: pa.Table, separator: str) -> pa.Buffer | bytes:
     sink = pa.BufferOutputStream()
-    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
     try:
         csv.write_csv(cells, sink, options)
         return sink.getvalue()
     except pa.ArrowInvalid:  # Some cell needs quotes, and Arrow would put them on all text.
         text = io.StringIO()
         rows = zip(*(column.cast(pa.string()).to_pylist() for column in cells.columns), strict=True)
-        writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+        writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
         return text.getvalue().encode()

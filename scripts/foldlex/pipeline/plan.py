@@ -105,6 +105,13 @@ class Plan:
             self.run.notes[Path(path)] = manifest_text(files)
         return path
 
+    def other_files(self) -> str:
+        """For ``input:``, a list of the files among the structures that are not named like one."""
+        path = self.work("other_files.json")
+        if self.run:
+            self.run.notes[Path(path)] = json.dumps(self.run.ignored.get("structures", []))
+        return path
+
     def paths(self, key: str) -> Param:
         """For ``params:``, the files and folders under a setting."""
         return literal(as_list(self.setting(key)))

@@ -22,6 +22,12 @@ def write_if_different(path: Path, text: str) -> None:
             partial.write_bytes(content)
 
 
+def where_to_look(folder: Path) -> str:
+    """The last words of a run."""
+    page = folder.resolve() / "report.html"
+    return f"The results are in {page.parent}" + f"\nOpen {page} in a browser" * page.is_file()
+
+
 class ResultsFolder:
     """Locked for as long as this object lives; the system frees the lock of a killed run."""
 

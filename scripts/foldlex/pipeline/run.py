@@ -3,7 +3,6 @@
 import atexit
 import os
 import re
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,16 +10,17 @@ from typing import Any
 
 from foldlex.pipeline import record
 from foldlex.pipeline.reruns import files_of, outdated_files, recipe_of
-from foldlex.pipeline.results import EARLIER, WORK, ResultsFolder, write_if_different
+from foldlex.pipeline.results import EARLIER, WORK, ResultsFolder, where_to_look, write_if_different
 from foldlex.pipeline.settings import Config
-from foldlex.structures.listing import INDEX_MARKER, list_input_files
+from foldlex.structures.listing import INDEX_MARKER, list_input_files, without_suffixes
 
 
 class Run:
     def __init__(self, folder: Path, config: Config, inputs: Mapping[str, list[Path]]) -> None:
         self._folder = ResultsFolder(folder, (path for paths in inputs.values() for path in paths))
         self._config = config
-        self.listed = {key: list_input_files(paths) for key, paths in inputs.items()}
+        self.ignored: dict[str, list[str]] = {key: [] for key in inputs}
+        self.listed = {key: list_input_files(inputs[key], self.ignored[key]) for key in inputs}
         self.notes: dict[Path, str] = {}  # Work files to write before Snakemake plans its jobs.
         self.caches: list[Path] = []
         self.sign = folder / WORK / "all.done"
@@ -60,6 +60,7 @@ class Run:
     def start(self, workflow: Any) -> None:
         """Take away what is out of date first, so that a run that fails leaves nothing stale."""
         folder, is_example = self._folder, self._config["example"]
+        self._check_tables()
         self._old_notes.clear()
         if is_example:
             _say("No input is named, so this is the example.")
@@ -92,7 +93,7 @@ class Run:
         for path, text in zip(self._records, texts, strict=True):
             write_if_different(path, text)
         self._folder.drop_replaced()
-        _say(f"The results are in {folder.resolve()}")
+        _say(where_to_look(folder))
 
     def fail(self, workflow: Any) -> None:
         """Take away a damaged table or index that a job met, for the next run to make again."""
@@ -104,6 +105,19 @@ class Run:
                 if path.exists() and _is_damaged(path, told):
                     self._folder.set_aside([path])
                     _say(f"{path} was damaged. Run again, and it will be made anew.")
+
+    def _check_tables(self) -> None:
+        """Only the last jobs read them, which is too late to learn of a mistake."""
+        if labels := self._config["labels"]:
+            from foldlex.labels import read_labels
+
+            read_labels(labels)
+        if metadata := self._config["metadata"]:
+            from foldlex.report.metadata import read_metadata
+
+            files = self.listed.get("structures", ())
+            names = {without_suffixes(Path(file.path).name) for file in files}
+            read_metadata(Path(metadata), sorted(names))
 
     def _restore_notes(self) -> None:
         """A dry run, --dag or the like with other settings must not make results seem old."""
@@ -129,4 +143,5 @@ def _is_damaged(path: Path, told: str) -> bool:
 
 
 def _say(message: str) -> None:
-    print(message, file=sys.stderr)
+    """Beside the jobs' messages; the other stream is Snakemake's."""
+    print(message, flush=True)

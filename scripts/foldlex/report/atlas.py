@@ -19,7 +19,7 @@ from foldlex.report.sequences import TOPOLOGIES
 log = logging.getLogger(__name__)
 
 # Names that the page gives a meaning to, whether or not this run has such a column.
-_RESERVED = {"novelty", "label", "label_class", "fold", "superfamily", "family", "x", "y", "z"}
+_RESERVED = {"id", "novelty", "label", "label_class", "fold", "superfamily", "family", *"xyz"}
 
 
 class Level(NamedTuple):
@@ -65,7 +65,7 @@ class Atlas:
         if run.has("topology.summary"):
             atlas._add_topology()
         if run.metadata is not None:
-            sheet = read_metadata(run.metadata)
+            sheet = read_metadata(run.metadata, ids.names, atlas.accessions)
             rows = sheet.rows_of(ids.names, atlas.accessions)
             atlas._note_unmatched("metadata", "structures", sheet.ids, rows)
             atlas._add(*sheet.to_columns(rows))

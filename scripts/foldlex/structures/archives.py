@@ -34,7 +34,7 @@ class _BoundedHeader(tarfile.TarInfo):
 
 
 def map_members(archive: InputFile, take: Callable[[Packed], Any]) -> Iterator[Any]:
-    """`take` of each member in the archive's share that may be a structure.
+    """`take` of each file in the archive's share that is not hidden.
 
     The last share passes every header, so it alone raises `UnusableFile` for the whole archive.
     """
@@ -53,8 +53,8 @@ def map_members(archive: InputFile, take: Callable[[Packed], Any]) -> Iterator[A
                 if member.isdir() or not parts or any(map(is_hidden, parts)):
                     continue
                 if (kind := kind_of(parts[-1])) is None or kind is Kind.TABLE:
-                    continue
-                count += 1
+                    kind = Kind.OTHER
+                count += kind is not Kind.OTHER
                 if member.offset >= start:
                     read = partial(_read, tar, member) if member.isfile() else None
                     yield take(Packed("/".join(parts), kind, count, member.size, read))

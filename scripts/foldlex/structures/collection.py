@@ -113,7 +113,7 @@ class Structures:
 
     def failures(self) -> tuple[list[str], list[str]]:
         """The ids and causes of what was skipped, but for duplicates and what was not asked for."""
-        meant = (Cause.DUPLICATE, Cause.EXCLUDED, Cause.OTHER_CHAIN)
+        meant = (Cause.DUPLICATE, Cause.EXCLUDED, Cause.OTHER_CHAIN, Cause.OTHER_FILE)
         ids, causes = (self.skipped[name].to_pylist() for name in ("id", "cause"))
         rows = [row for row, cause in enumerate(causes) if cause not in meant]
         return [ids[row] for row in rows], [causes[row] for row in rows]

@@ -16,7 +16,7 @@ from foldlex.structures.listing import InputFile, Kind, without_suffixes
 from foldlex.structures.members import Batch, Member, Source, accession_in
 from foldlex.structures.parts import Part
 from foldlex.structures.residues import NO_INSERTION, Residues
-from foldlex.structures.skips import Cause, Skip, UnusableFile
+from foldlex.structures.skips import NOT_NAMED_A_STRUCTURE, Cause, Skip, UnusableFile
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -109,6 +109,8 @@ def _jobs(files: list[InputFile], is_excluded: Exclusion) -> Iterator[Job]:
 def _job(owner: int, source: Source, kind: Kind, size: int, is_excluded: Exclusion) -> Job:
     if is_excluded(source):
         return Job(owner, source, refused=(Cause.EXCLUDED, "matches an excluded pattern"))
+    if kind is Kind.OTHER:
+        return Job(owner, source, refused=(Cause.OTHER_FILE, NOT_NAMED_A_STRUCTURE))
     if kind is not Kind.STRUCTURE:
         return Job(owner, source, refused=(Cause.UNSUPPORTED, UNSUPPORTED))
     try:

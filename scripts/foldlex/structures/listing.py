@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from pathlib import Path
@@ -15,7 +14,7 @@ INDEX_MARKER = "foldlex-index.json"
 RESULTS_MARKER = ".foldlex-results"
 
 _COMPRESSED = r"(\.(gz|bz2|xz))?"
-_FORMAT = r"\.(pdb\d*|ent|cif|mmcif|pdbx|bcif)"
+_FORMAT = r"\.(pdb\d*|ent|cif|mmcif|pdbx|bcif)(\.txt)?"  # Browsers and editors add .txt.
 STRUCTURE_SUFFIX = re.compile(rf"({_FORMAT})?{_COMPRESSED}$", re.I)
 SUFFIX_IN_AN_ID = re.compile(rf"{_FORMAT}{_COMPRESSED}(?=$|_)", re.I)  # As in 1abc.pdb_A.
 ARCHIVE_SUFFIX = re.compile(rf"\.(tar{_COMPRESSED}|tgz|tbz2?|txz)$", re.I)
@@ -31,6 +30,7 @@ class Kind(StrEnum):
     ARCHIVE = "archive"
     TABLE = "table"
     UNSUPPORTED = "unsupported"
+    OTHER = "other"  # Only in an archive: such a file in a folder is not listed.
 
 
 class InputFile(NamedTuple):
@@ -50,7 +50,7 @@ def without_suffixes(name: str) -> str:
     >>> without_suffixes("1abc.v2.PDB.gz")
     '1abc.v2'
     """
-    match = STRUCTURE_SUFFIX.search(name, max(1, len(name) - 12))
+    match = STRUCTURE_SUFFIX.search(name, max(1, len(name) - 16))
     return name[: match.start()] if match else name
 
 
@@ -75,10 +75,10 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def list_input_files(inputs: Inputs, ignored: Counter[str] | None = None) -> list[InputFile]:
+def list_input_files(inputs: Inputs, ignored: list[str] | None = None) -> list[InputFile]:
     """Every file that reading `inputs` would open, once each, in a fixed order.
 
-    `ignored` receives a count, by extension, of the other files in the folders.
+    `ignored` receives the paths of the other files in the folders.
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     files: list[InputFile] = []
@@ -86,7 +86,7 @@ def list_input_files(inputs: Inputs, ignored: Counter[str] | None = None) -> lis
         if (path / INDEX_MARKER).is_file():
             files.append(_index_table(path))
         elif path.is_dir():
-            files += _search(str(path), "", set(), Counter() if ignored is None else ignored)
+            files += _search(str(path), "", set(), [] if ignored is None else ignored)
         elif path.exists():
             files.append(_describe(str(path), path.name, kind_of(path.name) or Kind.STRUCTURE))
         else:
@@ -118,9 +118,7 @@ def _index_table(folder: Path) -> InputFile:
     return _describe(str(table), folder.resolve().name, Kind.TABLE)
 
 
-def _search(
-    folder: str, prefix: str, seen: set[Path], ignored: Counter[str]
-) -> Iterator[InputFile]:
+def _search(folder: str, prefix: str, seen: set[Path], ignored: list[str]) -> Iterator[InputFile]:
     if (real := Path(folder).resolve()) in seen:  # Links may form a loop.
         return
     seen.add(real)
@@ -139,6 +137,6 @@ def _search(
             yield from _search(entry.path, f"{prefix}{entry.name}/", seen, ignored)
         elif (kind := kind_of(entry.name)) is None or kind is Kind.TABLE:
             # Tables beside structures are results, perhaps of reading this very folder.
-            ignored[Path(entry.name).suffix.lower()] += 1
+            ignored.append(entry.path)
         elif entry.is_file() or not Path(entry.path).exists():  # Never a pipe, which would block.
             yield _describe(entry.path, prefix + entry.name, kind)

@@ -1,6 +1,5 @@
 """Read protein chains from files, folders, archives, tables and indexes."""
 
-import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -13,8 +12,7 @@ from foldlex.structures.listing import InputFile, Inputs, Kind, PathLike, list_i
 from foldlex.structures.members import Batch
 from foldlex.structures.naming import with_unique_ids
 from foldlex.structures.selection import Names, Selection
-
-log = logging.getLogger(__name__)
+from foldlex.structures.skips import other_files
 
 SECOND = 10**9
 FINE_TICK, COARSE_TICK = SECOND // 50, 2 * SECOND  # Of file systems' clocks.
@@ -37,7 +35,7 @@ def read_structures(
     Whatever is left out is in the result's `skipped`; if that is everything, `InputError` is
     raised. With a `cache` file (.npz), the next call reads only the files that have changed.
     """
-    ignored: Counter[str] = Counter()
+    ignored: list[str] = []
     files = list_input_files(inputs, ignored)
     return read_listed(files, Selection(chains, exclude), domains, threads, cache, ignored=ignored)
 
@@ -49,10 +47,11 @@ def read_listed(
     threads: int | None = None,
     cache: PathLike | None = None,
     parts: Sequence[Path] = (),
-    ignored: Counter[str] | None = None,
+    ignored: Sequence[str] = (),
 ) -> Structures:
     """`read_structures` of listed files; those that `parts` hold unchanged are not read again."""
-    _report_listing(files, ignored or Counter())
+    if not files:
+        raise _no_structure_files(ignored)
     if domains is not None:
         from foldlex.structures.domains import cut_domains, read_domains
 
@@ -67,7 +66,7 @@ def read_listed(
         batch = selection.of_ids(batch)
     batch = batch.without_long_chains()
     ids = [member.id for member in batch.members]
-    batch = batch.take(sorted(range(len(ids)), key=ids.__getitem__))
+    batch = batch.take(sorted(range(len(ids)), key=ids.__getitem__), other_files(ignored))
     return Structures.from_batch(batch)
 
 
@@ -83,16 +82,14 @@ def write_part(
     save_part(read_files(files, selection.excludes, threads), path, selection.patterns)
 
 
-def _report_listing(files: list[InputFile], ignored: Counter[str]) -> None:
-    others = ", ".join(f"{count:,} {suffix}" for suffix, count in ignored.most_common(5))
-    if not files:
-        raise InputError(
-            "no structure files (.pdb, .ent, .cif, .bcif, or tar archives of them) in the input"
-            + (f"; it has {others}" if others else "")
-            + ("; name a Parquet table directly" if ".parquet" in ignored else "")
-        )
-    if others:
-        log.info("Passed over files that are not structures: %s", others)
+def _no_structure_files(ignored: Sequence[str]) -> InputError:
+    suffixes = Counter(Path(path).suffix.lower() for path in ignored)
+    others = ", ".join(f"{count:,} {suffix}" for suffix, count in suffixes.most_common(5))
+    return InputError(
+        "no structure files (.pdb, .ent, .cif, .bcif, or tar archives of them) in the input"
+        + (f"; it has {others}" if others else "")
+        + ("; name a Parquet table directly" if ".parquet" in suffixes else "")
+    )
 
 
 def _read_all(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 
@@ -10,6 +11,7 @@ class Cause(StrEnum):
     UNREADABLE = "unreadable"
     DAMAGED = "damaged"
     UNSUPPORTED = "unsupported format"
+    OTHER_FILE = "other file"
     TOO_LARGE = "too large"
     NO_PROTEIN = "no protein"
     DUPLICATE = "duplicate"
@@ -19,6 +21,9 @@ class Cause(StrEnum):
     TOO_LONG = "too long"
     TOO_SHORT = "too short"
     DISORDERED = "disordered"
+
+
+NOT_NAMED_A_STRUCTURE = "its name is not a structure file's"
 
 
 class Skip(NamedTuple):
@@ -34,6 +39,12 @@ class UnusableFile(Exception):
     def __init__(self, cause: Cause, detail: str) -> None:
         super().__init__(detail)
         self.cause = cause
+
+
+def other_files(paths: Iterable[str]) -> list[Skip]:
+    """For the files in input folders that were never opened."""
+    cause = Cause.OTHER_FILE.value
+    return [Skip(PurePath(path).name, path, cause, NOT_NAMED_A_STRUCTURE) for path in paths]
 
 
 def count_causes(skips: Iterable[Any]) -> str:

@@ -23,7 +23,9 @@ from foldlex.cli.outputs import refuse_overwrite
 @click.option(
     "--only-listed", is_flag=True, help="Leave out labelled ids that are nowhere in HITS."
 )
-@click.option("-o", "--output", type=options.NEW_FILE, help="Also write a .parquet or .tsv table.")
+@click.option(
+    "-o", "--output", type=options.NEW_FILE, help="Also write a .parquet, .tsv or .csv table."
+)
 def evaluate(
     hits: Path,
     labels: Path,

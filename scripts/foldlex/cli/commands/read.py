@@ -1,7 +1,6 @@
 """``foldlex read``, and its steps in a workflow that reads in parts."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,7 +42,7 @@ def read(inputs: tuple[Path, ...], **given: Any) -> None:
     An INPUT is a PDB, mmCIF or BinaryCIF file, a folder, a tar archive, a Parquet table with
     id, sequence and ca, or an index.
     """
-    _write_tables([], inputs, (), **given)
+    _write_tables([], inputs, (), [], **given)
 
 
 @click.command("read-part")
@@ -79,13 +78,15 @@ def read_join(
     """
     from foldlex.structures.manifests import read_manifest
 
-    _write_tables(read_manifest(manifest), also, parts, **given)
+    # The downloads folder has files of our own, which are nobody's skipped input.
+    _write_tables(read_manifest(manifest), also, parts, None, **given)
 
 
 def _write_tables(
     listed: "list[InputFile]",
     inputs: Sequence[Path],
     parts: Sequence[Path],
+    ignored: list[str] | None,
     output: Path,
     skipped: Path | None,
     chains: tuple[str, ...],
@@ -102,13 +103,12 @@ def _write_tables(
 
     skipped = skipped or side_table_path(output, "skipped")
     check_table_path(skipped)
-    ignored: Counter[str] = Counter()
     files = once_each([*listed, *list_input_files(inputs, ignored)])
     tables = [Path(file.path) for file in files if file.kind is Kind.TABLE]
     refuse_overwrite([output, skipped, cache], [*inputs, *tables, *parts, domains])
     check_writable(output)
     selection = Selection(chains, exclude)
-    structures = read_listed(files, selection, domains, threads, cache, parts, ignored)
+    structures = read_listed(files, selection, domains, threads, cache, parts, ignored or ())
     structures.write(output)
     structures.write_skipped(skipped)
     left_out = f"; see {skipped} for what was skipped" if structures.skipped.num_rows else ""
