@@ -52,9 +52,9 @@ def find(page, text):
     page.press("#find", "Enter")
 
 
-def downloaded(page):
+def downloaded(page, button="#download"):
     with page.expect_download() as download:
-        page.click("#download")
+        page.click(button)
     with download.value.path().open(encoding="utf-8", newline="") as file:
         return {row["id"]: row for row in csv.DictReader(file, delimiter="\t")}
 
@@ -142,6 +142,28 @@ def test_families_patterns_and_sequences(page):
     expect(page.locator("#topologies tbody tr")).to_have_count(1)
     expect(page.locator("#topologies .transmembrane_helix")).to_have_count(1)
     expect(page.locator("#curve-0 .point")).to_have_count(20)
+
+
+def test_a_protein_is_found_by_its_description_enlarged_and_downloaded(page):
+    page.fill("#topology-find", "elastase")
+    page.click("#topologies tbody tr")
+    expect(page.locator("#protein")).to_contain_text("transmembrane helix")
+    expect(page.locator("#protein h3")).to_contain_text("Elastase <b> GN=CELA1")
+    page.fill("#topology-find", "")
+    rows = downloaded(page, "#topology-download")
+    assert rows.keys() == {"sp|P00772|CELA1", f"'{FORMULA}"}
+    assert (
+        float(rows["sp|P00772|CELA1"]["p_helix"]) > 0.5 and rows["sp|P00772|CELA1"]["helix_ranges"]
+    )
+
+
+def test_regions_are_listed_and_a_pasted_list_is_selected(page):
+    find(page, "2hhb_A")
+    expect(page.locator("#classification tbody")).to_contain_text("a.1.1")
+    find(page, "1UBI_A, p00772 nowhere")
+    expect(page.locator("#selected")).to_have_text("2 selected")
+    expect(page.locator("#found")).to_contain_text("1 not found: nowhere")
+    page.click("#clear")
 
 
 def test_a_large_set_keeps_representatives_and_fits_a_phone(browser, results, monkeypatch):

@@ -99,7 +99,7 @@ def test_the_page_does_not_depend_on_how_hits_are_cut(run, results, monkeypatch)
 def test_no_path_of_the_machine_is_in_the_page(run, repository):
     page = run.results / "report.html"
     text = page.read_text("utf-8") + repr([unpacked(page, name) for name in ("data", "details")])
-    assert "<td>empty</td>" in text and "metadata.csv" in text
+    assert ">data/empty.pdb</td>" in text and "metadata.csv" in text
     assert not [
         x for x in ("private place", str(run.results.parents[1]), str(repository)) if x in text
     ]
@@ -125,3 +125,16 @@ def test_only_sections_with_data_appear(results):
 def test_a_table_is_never_replaced_by_the_page(results):
     with pytest.raises(InputError, match=r"must end in \.html"):
         write_report(results, results / "hits.parquet")
+
+
+def test_a_structure_that_is_alone_has_the_tables_next_cluster(results):
+    table = pd.read_parquet(results / "clusters.parquet")
+    own = (table.id == "1ubi_A") & (table.level == "family")
+    table.loc[own, ["next_representative", "next_score"]] = "2hhb_A", 0.75
+    table.to_parquet(results / "clusters.parquet")
+    write_report(results, results / "report.html")
+    data = unpacked(results / "report.html", "data")
+    level = data["levels"]["family"]
+    (code,) = np.flatnonzero(level["next"] >= 0)
+    pair = [data["ids"][level[key][code]] for key in ("representatives", "next")]
+    assert pair == ["1ubi_A", "2hhb_A"] and level["nextScore"][code] == 0.75

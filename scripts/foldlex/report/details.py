@@ -14,6 +14,7 @@ from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids, Rows, picked
 from foldlex.report.hits import HitSummary, summarise_hits
 from foldlex.report.index_view import IndexView, Superpositions
+from foldlex.report.novelty import regions_of
 from foldlex.structures.schema import plddt_by_residue
 
 # These keep a page under 25 MB, and the aligning within seconds.
@@ -58,6 +59,8 @@ class PageDetails:
         atlas, run = self.atlas, self.atlas.run
         lengths, traces = atlas.lengths * self.shown, [self._own_traces()]
         data: dict[str, Any] = {"hits": {}, "reference": {"ids": [], "labels": []}}
+        if run.has("classification"):
+            data["regions"] = regions_of(run, atlas.ids)
         if self.hits:
             members = self._members[self.hits.best["target"]]
             data["hits"]["own"] = self._superposed(self.hits, run.encodings, members)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldlex.clustering.profiles import unit_rows
-from foldlex.files.columns import numbers_of
+from foldlex.files.columns import is_valid, number_column, numbers_of
 from foldlex.kernels.kmeans import centroids
 from foldlex.lff.profiles import Profiles
 from foldlex.report.atlas import Atlas, Level
@@ -28,6 +28,7 @@ def family_data(
     data = {}
     for name, level in atlas.levels.items():
         data[name] = {"representatives": level.representatives, **_recovery(atlas, name, hits)}
+        data[name] |= _nearest(atlas, name)
         if profiles:
             data[name]["patterns"] = _characteristic_patterns(atlas.ids, level, profiles)
         if heat := heat_map(atlas, name):
@@ -56,6 +57,19 @@ def heat_map(atlas: Atlas, name: str) -> HeatMap | None:
     sizes = np.array(list(map(len, members)))
     selves = np.diag(np.where(sizes > 1, sizes, 0))
     return HeatMap(name, rows, (sums @ sums.T - selves) / (np.outer(sizes, sizes) - selves))
+
+
+def _nearest(atlas: Atlas, name: str) -> dict[str, np.ndarray]:
+    """For each cluster's representative, the best other one that it has a hit to, or -1."""
+    table = atlas.run.read("clusters", ["id", "level", "next_representative", "next_score"])
+    own = np.flatnonzero(Ids([name]).rows_of(table["level"]) == 0)
+    ids = table["id"].take(number_column(own))
+    rows = atlas.ids.spread(ids, own, -1)[atlas.levels[name].representatives]
+    scores = np.where(is_valid(table["next_score"]), numbers_of(table["next_score"]), 0)
+    return {
+        "next": atlas.ids.rows_of(table["next_representative"])[rows],
+        "nextScore": scores[rows],
+    }
 
 
 def _recovery(atlas: Atlas, name: str, hits: HitSummary | None) -> dict[str, Any]:

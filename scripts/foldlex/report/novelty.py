@@ -1,6 +1,7 @@
 """Which structures are like nothing in the reference."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from foldlex.files.batches import column_batches
 from foldlex.files.columns import numbers_of
 from foldlex.report.columns import Column, Ids
 from foldlex.report.run import Run
-from foldlex.search.classifying import NO_MATCH, is_disordered
+from foldlex.search.classifying import NO_MATCH, SHORTEST_NEW, is_disordered
 from foldlex.structures.skips import Cause
 
 KNOWN, NEW, PARTLY_NEW = "known", "new", "partly new"
@@ -22,19 +23,27 @@ def novelty_columns(run: Run, ids: Ids) -> list[Column]:
         return []
     if not run.has("classification"):
         return [Column.of_text("novelty", "Known or new", _GROUP, _by_hits(run, ids))]
-    regions = defaultdict(list)
-    for region in run.read("classification", ["query", "label", "level"]).to_pylist():
-        regions[region["query"]].append(region)
-    states = [_state(regions[id_]) for id_ in ids.names]
-    labels = [" + ".join(r["label"] for r in regions[id_] if r["level"]) for id_ in ids.names]
+    regions = regions_of(run, ids)
+    states = list(map(_state, regions))
+    labels = [" + ".join(region["label"] for region in own if region["level"]) for own in regions]
     return [
         Column.of_text("novelty", "Known or new", _GROUP, states),
         Column.of_text("transferred_label", "Transferred label", _GROUP, labels),
     ]
 
 
+def regions_of(run: Run, ids: Ids) -> list[list[dict[str, Any]]]:
+    """Each structure's rows of the classification."""
+    regions = defaultdict(list)
+    wanted = ["query", "range", "label", "level", "confidence", "target_label"]
+    for region in run.read("classification", wanted).to_pylist():
+        regions[region.pop("query")].append(region)
+    return [regions[id_] for id_ in ids.names]
+
+
 def _state(regions: list[dict[str, str]]) -> str | None:
     """Only "no match" is new. Otherwise a structure without a label has the cause for a state."""
+    regions = [r for r in regions if r["level"] or r["label"] != Cause.TOO_SHORT] or regions
     unmatched = [not region["level"] and region["label"] == NO_MATCH for region in regions]
     if any(unmatched):
         return NEW if all(unmatched) else PARTLY_NEW
@@ -49,10 +58,11 @@ def _by_hits(run: Run, ids: Ids) -> list[str | None]:
         known[ids.rows_of(table["query"])[numbers_of(table["p_fold"]) >= SAME_FOLD]] = True
     table = run.read("structures", ["length", "masked_share"])
     lengths = numbers_of(table["length"])
-    loose = is_disordered(np.rint((1 - numbers_of(table["masked_share"])) * lengths), lengths)
+    confident = np.rint((1 - numbers_of(table["masked_share"])) * lengths)
+    loose = is_disordered(confident, lengths)
     searched = ids.rows_of(run.encodings.ids if run.encodings else ids.names)
     states = np.select(
-        [known[:-1], loose, np.isin(np.arange(len(ids)), searched)],
+        [known[:-1], loose, np.isin(np.arange(len(ids)), searched) & (confident >= SHORTEST_NEW)],
         [KNOWN, Cause.DISORDERED.value, NEW],
         Cause.TOO_SHORT.value,
     )

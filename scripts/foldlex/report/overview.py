@@ -40,12 +40,20 @@ def _file_names(paths: list[str | PurePath]) -> str:
 def skipped(run: Run) -> dict[str, dict[str, Any]]:
     """For each cause, the commonest first, its count and its first rows."""
     causes = defaultdict(list)
+    roots = set(map(PurePath, run.setting("structures", [])))
     for row in run.read("skipped").to_pylist() if run.has("skipped") else ():
-        causes[row["cause"]].append((row["id"], row["detail"]))
+        causes[row["cause"]].append(row)
     return {
-        cause: {"count": len(rows), "rows": without_folders(list(map(list, rows[:MOST_LISTED])))}
+        cause: {"count": len(rows), "rows": [_skip_cells(row, roots) for row in rows[:MOST_LISTED]]}
         for cause, rows in sorted(causes.items(), key=lambda item: -len(item[1]))
     }
+
+
+def _skip_cells(row: dict[str, Any], roots: set[PurePath]) -> list[str]:
+    """Its id, its file from the input's name down, and the detail."""
+    file = PurePath(row["file"] or "")
+    root = next((parent for parent in file.parents if parent in roots), file)
+    return without_folders([row["id"], "/".join(file.parts[len(root.parts) - 1 :]), row["detail"]])
 
 
 def level_counts(atlas: Atlas) -> list[dict[str, Any]]:

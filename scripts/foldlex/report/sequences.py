@@ -1,6 +1,8 @@
 """The alphabets of a run, and each protein's topology."""
 
 import base64
+import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,16 +11,20 @@ import pyarrow as pa
 from foldlex.alphabet.dendrogram import COLOURS, dendrogram_svg
 from foldlex.alphabet.indexing import SYMBOLS
 from foldlex.files.columns import numbers_of, offsets_of
+from foldlex.pipeline.settings import as_list
 from foldlex.report.columns import Column, Ids
 from foldlex.report.run import Run
+from foldlex.sequences.fasta import read_descriptions
+from foldlex.topology.inputs import holds_structures
 
-MOST_PROTEINS = 100_000
+MOST_PROTEINS, LONGEST_DESCRIPTION = 100_000, 300
 TOPOLOGIES = {
     "NO_HELIX": "no helix",
     "SP+NO_HELIX": "signal peptide",
     "TM": "membrane helices",
     "SP+TM": "signal and helices",
 }
+_UNIPROT_FIELDS = re.compile(r" (OS|OX|PE|SV)=.*?(?= [A-Z]{2}=|$)")  # The gene's name stays.
 _TITLES = {
     "alphabet": "Positives against negatives",
     "alphabet_transmembrane": "Transmembrane segments",
@@ -54,7 +60,10 @@ def topology_data(run: Run) -> dict[str, Any]:
     """Protein ``p`` has the regions from ``offsets[p]`` up to ``offsets[p + 1]``."""
     whole, classes = run.read("topology.summary"), topology_classes(run)
     summary = whole[:MOST_PROTEINS]
-    regions, ids = run.read("topology", ["id", "type", "end"]), Ids(summary["id"].to_pylist())
+    regions, ids = (
+        run.read("topology", ["id", "type", "end", "confidence"]),
+        Ids(summary["id"].to_pylist()),
+    )
     types, protein = Ids(regions["type"].unique().to_pylist()), ids.rows_of(regions["id"])
     rows = np.argsort(protein, kind="stable")[np.count_nonzero(protein < 0) :]
     return {
@@ -62,6 +71,11 @@ def topology_data(run: Run) -> dict[str, Any]:
         "classes": classes.values,
         "counts": classes.counts.tolist(),
         "membrane": int(np.count_nonzero(numbers_of(whole["helices"]))),
+        "secreted": whole.num_rows - whole["signal_end"].null_count,
+        "residues": int(numbers_of(whole["length"]).sum()),
+        "descriptions": _descriptions(run, ids.names),
+        "pSignal": numbers_of(summary["p_signal"]),
+        "pHelix": numbers_of(summary["p_helix"]),
         "codes": classes.codes[:MOST_PROTEINS],
         "helices": numbers_of(summary["helices"]),
         "lengths": numbers_of(summary["length"]),
@@ -69,4 +83,14 @@ def topology_data(run: Run) -> dict[str, Any]:
         "types": types.names,
         "type": types.rows_of(regions["type"])[rows],
         "end": numbers_of(regions["end"])[rows],
+        "confidence": numbers_of(regions["confidence"])[rows],
     }
+
+
+def _descriptions(run: Run, ids: list[str]) -> list[str]:
+    """From the run's FASTA files, if they are still there."""
+    found: dict[str, str] = {}
+    for path in map(Path, as_list(run.setting("sequences"))):
+        if path.is_file() and not holds_structures(path):
+            found |= read_descriptions(path)
+    return [_UNIPROT_FIELDS.sub("", found.get(id_, "")[:LONGEST_DESCRIPTION]) for id_ in ids]

@@ -34,6 +34,12 @@ def read_fasta(path: Path | str) -> Iterator[Record]:
     return checked_records(_entries(Path(path)), str(path))
 
 
+def read_descriptions(path: Path) -> dict[str, str]:
+    """What follows each id in its header."""
+    headers = (line[1:].split(maxsplit=1) for line in text_lines(path) if line.startswith(">"))
+    return {words[0]: words[1].strip() for words in headers if len(words) > 1}
+
+
 def checked_records(entries: Iterable[tuple[str, str]], source: str) -> Iterator[Record]:
     """(id, sequence) pairs as records in upper case, without gaps, spaces or numbering.
 

@@ -40,7 +40,7 @@ def _from_paths(paths: list[Path], narrowing: dict[str, Any]) -> Iterator[Record
         raise InputError(
             f"there is no file {str(missing[0])[:200]!r}; give sequences as {{id: sequence}}"
         )
-    structures = [path for path in paths if _holds_structures(path)]
+    structures = [path for path in paths if holds_structures(path)]
     sources: list[Iterable[tuple[str, str]]] = [
         read_fasta(path) for path in paths if path not in structures
     ]
@@ -55,7 +55,7 @@ def _from_paths(paths: list[Path], narrowing: dict[str, Any]) -> Iterator[Record
     return as_records(chain.from_iterable(sources), "inputs")
 
 
-def _holds_structures(path: Path) -> bool:
+def holds_structures(path: Path) -> bool:
     """A pipe is FASTA. So is a file without an extension, unless it starts like a structure."""
     if not path.is_file():
         return path.is_dir()
@@ -66,13 +66,20 @@ def _holds_structures(path: Path) -> bool:
 
 
 def one_protein(records: Iterator[Record], name: str | None) -> Record:
-    """The record with the id `name` or, without one, the only record."""
+    """The record whose id is `name`, or has it between bars; without a name, the only record."""
     first = next(records)
     if name is None:
         if next(records, None):
             raise InputError(f"there are several proteins; name one, as in --id {first.id!r}")
         return first
+    alike: list[Record] = []
     for record in chain([first], records):
         if record.id == name:
             return record
+        if name.casefold() in (record.id.casefold(), *record.id.casefold().split("|")):
+            alike = [*alike[:1], record]
+    if len(alike) > 1:
+        raise InputError(f"{name!r} fits both {alike[0].id!r} and {alike[1].id!r}; give a whole id")
+    if alike:
+        return alike[0]
     raise InputError(f"no protein has the id {name!r}; the first has {first.id!r}")

@@ -4,7 +4,9 @@ const $ = (id) => document.getElementById(id);
 const upTo = (count) => Array.from({ length: count }, (_, k) => k);
 const thousands = (count) => count.toLocaleString("en");
 const percent = (share) => `${Number((100 * share).toPrecision(2))}%`;
-const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+// The end stays, since it tells the chains of one file apart.
+const shortened = (text, most) =>
+  text.length > most ? `${text.slice(0, most - 5)}…${text.slice(-4)}` : text;
 const nextFrame = () => new Promise((resolve) => setTimeout(resolve, 20));
 
 function make(tag, properties = {}, ...children) {
@@ -60,12 +62,13 @@ function table(columns, rows, actionOf) {
   return make("table", {}, make("thead", {}, make("tr", {}, heads)), make("tbody", {}, lines));
 }
 
-function pagedTable(holder, columns, rows, size, first = 0) {
+function pagedTable(holder, columns, rows, size, actionOf, first = 0) {
   const last = Math.min(first + size, rows.length);
+  const turnTo = (to) => pagedTable(holder, columns, rows, size, actionOf, to);
   const turn = (text, to, disabled) =>
-    make("button", { disabled, onclick: () => pagedTable(holder, columns, rows, size, to) }, text);
+    make("button", { disabled, onclick: () => turnTo(to) }, text);
   holder.replaceChildren(
-    make("div", { className: "wide" }, table(columns, rows.slice(first, last))),
+    make("div", { className: "wide" }, table(columns, rows.slice(first, last), actionOf)),
   );
   if (!rows.length) holder.append(make("p", { className: "caption" }, "Nothing matches."));
   if (rows.length > size) {

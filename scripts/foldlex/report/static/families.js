@@ -71,6 +71,11 @@ function drawClusterTable(name) {
   const several = (text) => (code) => (sizes[code] > 1 ? text(code) : "");
   const bar = (share) =>
     make("span", { className: "bar" }, make("i", { style: `width: ${100 * share}%` }));
+  const mean = (code) => (level.intensity[code] * sizes[code]) / (sizes[code] - 1);
+  const nearest = (code) => {
+    const [next, score] = [level.next[code], level.nextScore[code].toFixed(2)];
+    return next < 0 ? "" : make("small", {}, `${score} to no. ${valueOf(column, next)}`);
+  };
   const head = (code) => level.representatives[code];
   const select = (code) =>
     showOnMap({ colour: name, selection: membersOf(column, code), current: head(code) });
@@ -94,8 +99,8 @@ function drawClusterTable(name) {
       cell: (code) => link(data.ids[head(code)], () => showOnMap({ current: head(code) })),
     },
     level.intensity && {
-      title: "Intensity",
-      cell: several((code) => [bar(level.intensity[code]), level.intensity[code].toFixed(2)]),
+      title: "Mean of pairs",
+      cell: (code) => (sizes[code] > 1 ? [bar(mean(code)), mean(code).toFixed(2)] : nearest(code)),
     },
     level.explained && {
       title: "Explains",
@@ -108,7 +113,7 @@ function drawClusterTable(name) {
   const explained = level.explained?.reduce((sum, share) => sum + (share || 0), 0);
   $("clusters-caption").textContent =
     (level.explained
-      ? `Intensity is the mean of the ${level.of} over a cluster’s size² pairs, with 0 on the diagonal. ` +
+      ? `The mean is of the ${level.of} between different members; one that is alone shows its nearest. ` +
         `The ${pluralOf(name)} together explain ${percent(explained)} of their scatter. `
       : "") +
     (level.patterns

@@ -19,9 +19,20 @@ function findStructures(text) {
   return [...found];
 }
 
+// A pasted list names whole ids or accessions.
+function findListed(text) {
+  const words = new Set(text.split(/[\s,;]+/).filter(Boolean));
+  const wanted = new Set([...words].map((word) => word.toLowerCase()));
+  const namesOf = (row) => [data.ids[row], data.accessions?.[row]].map((x) => x?.toLowerCase());
+  const rows = upTo(data.ids.length).filter((row) => namesOf(row).some((x) => wanted.has(x)));
+  const met = new Set(rows.flatMap(namesOf));
+  return [rows.map((row) => [row, ""]), [...words].filter((word) => !met.has(word.toLowerCase()))];
+}
+
 function suggest() {
   const text = $("find").value.trim();
-  const found = text ? findStructures(text) : [];
+  const whole = text ? findStructures(text) : [];
+  const [found, absent] = whole.length ? [whole, []] : findListed(text);
   const choice = (changes, ...words) => {
     const onclick = () => {
       $("found").hidden = true;
@@ -34,8 +45,11 @@ function suggest() {
     .map(([row, why]) => choice({ current: row }, data.ids[row], " ", make("small", {}, why)));
   if (found.length > 1) {
     const selection = found.map(([row]) => row);
-    lines.push(choice({ selection }, make("b", {}, `Select all ${thousands(found.length)}`)));
+    const all = choice({ selection }, make("b", {}, `Select all ${thousands(found.length)}`));
+    lines.splice(whole.length ? lines.length : 0, 0, all);
   }
+  if (absent.length)
+    lines.push(make("p", {}, `${absent.length} not found: ${shortened(absent.join(", "), 200)}`));
   $("found").replaceChildren(...(found.length ? lines : [make("p", {}, "No structure matches.")]));
   $("found").hidden = !text;
 }

@@ -20,6 +20,39 @@ function drawFacts(row) {
   $("facts").replaceChildren(...facts);
 }
 
+// A fragment is alone in its cluster however well it matches a part of a longer chain.
+function nearestIfAlone(row) {
+  const [name, level] = Object.entries(data.levels)[0] ?? [];
+  const [column, length] = [columns.get(name), columns.get("length")];
+  const code = column?.codes[row];
+  const next = level?.next[code];
+  if (!(next >= 0) || countsOf(column)[code] > 1) return [];
+  const words = [
+    `Alone in its ${name}, and nearest to ${name} ${valueOf(column, next)}: `,
+    link(data.ids[next], () => update({ current: next })),
+    ` scores ${level.nextScore[code].toFixed(2)}, and has ${valueOf(length, next)} residues`,
+    ` to this one’s ${valueOf(length, row)}.`,
+  ];
+  return [make("p", { className: "caption" }, words)];
+}
+
+function regionList(regions = []) {
+  if (!regions.some((region) => region.range)) return [];
+  const note = ({ level, label, target_label }) =>
+    level === "label" ? "" : (level ?? (label === "ambiguous" ? `best hit ${target_label}` : ""));
+  const shown = [
+    { title: "Region", cell: (region) => region.range },
+    { title: "Label", cell: (region) => [region.label, " ", make("small", {}, note(region))] },
+    {
+      title: "Confidence",
+      help: "The probability that the label is right",
+      number: true,
+      cell: ({ confidence }) => (confidence > 0.99 ? "> 0.99" : (confidence?.toFixed(2) ?? "")),
+    },
+  ];
+  return [table(shown, regions)];
+}
+
 function drawMatrix(ca) {
   const size = Math.min(ca.length, MOST_PIXELS);
   const at = (k) => ca[Math.floor((k * ca.length) / size)];
@@ -110,6 +143,7 @@ async function inspect() {
   if (row !== state.current) return;
   $("current").textContent = data.ids[row];
   drawFacts(row);
+  $("classification").replaceChildren(...regionList(held.regions?.[row]), ...nearestIfAlone(row));
   $("viewer").hidden = $("matrix").hidden = !data.shown[row];
   if (!data.shown[row]) return explainAbsence(row);
   drawMatrix(backboneOf(held, row));

@@ -12,21 +12,25 @@ function tsvCell(value) {
   return /[\t\r\n",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
-function downloadSelection() {
-  const fields = [
-    ["id", (row) => data.ids[row]],
-    ...data.columns.map((column) => [column.name, (row) => valueOf(column, row)]),
-    ...coordinates().map((axis, k) => ["xyz"[k], (row) => axis[row]]),
-  ];
-  const rows = state.selection ?? upTo(data.ids.length);
+// `fields` are [name, cell(row)].
+function downloadTable(download, fields, rows) {
   const lines = [
     fields.map(([name]) => name),
     ...rows.map((row) => fields.map(([, cell]) => cell(row))),
   ];
   const text = lines.map((cells) => `${cells.map(tsvCell).join("\t")}\n`).join("");
   const href = URL.createObjectURL(new Blob([text], { type: "text/tab-separated-values" }));
-  make("a", { href, download: "selection.tsv" }).click();
+  make("a", { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function downloadSelection() {
+  const fields = [
+    ["id", (row) => data.ids[row]],
+    ...data.columns.map((column) => [column.name, (row) => valueOf(column, row)]),
+    ...coordinates().map((axis, k) => ["xyz"[k], (row) => axis[row]]),
+  ];
+  downloadTable("selection.tsv", fields, state.selection ?? upTo(data.ids.length));
 }
 
 function drawSelection() {
