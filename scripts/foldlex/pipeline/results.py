@@ -57,7 +57,7 @@ class ResultsFolder:
             if path.resolve() in self._inputs:
                 problem = "is an input, and this run would replace it"
             elif path not in self._owned and path.exists():
-                problem = "is not from an earlier run, and this run would replace it"
+                problem = "is not from an earlier run of this foldlex, and would be replaced"
             else:
                 continue
             raise InputError(f"{path.absolute()} {problem}; move it or use another results folder")
