@@ -109,7 +109,8 @@ def test_the_command_learns_on_a_ward_alphabet(tmp_path, examples):
 
 
 def test_an_indexing_is_read_by_residue(tmp_path):
-    from foldlex.alphabet.tables import KINDS, table_of
+    from foldlex.alphabet.tables import KINDS
+    from foldlex.files.rows import table_of
     from foldlex.files.tables import write_table
 
     rows = [{"residue": letter, "symbol": int(letter in "AY")} for letter in "YWVTSRQPNMLKIHGFEDCA"]
