@@ -9,7 +9,7 @@ from foldlex.files.batches import column_batches
 from foldlex.files.columns import numbers_of
 from foldlex.report.columns import Column, Ids
 from foldlex.report.run import Run
-from foldlex.search.classifying import NO_MATCH, SHORTEST_NEW, is_disordered
+from foldlex.search.classifying import NO_MATCH, unmatched_labels
 from foldlex.structures.skips import Cause
 
 KNOWN, NEW, PARTLY_NEW = "known", "new", "partly new"
@@ -59,11 +59,11 @@ def _by_hits(run: Run, ids: Ids) -> list[str | None]:
     table = run.read("structures", ["length", "masked_share"])
     lengths = numbers_of(table["length"])
     confident = np.rint((1 - numbers_of(table["masked_share"])) * lengths)
-    loose = is_disordered(confident, lengths)
+    unmatched = unmatched_labels(confident, lengths)
     searched = ids.rows_of(run.encodings.ids if run.encodings else ids.names)
     states = np.select(
-        [known[:-1], loose, np.isin(np.arange(len(ids)), searched) & (confident >= SHORTEST_NEW)],
-        [KNOWN, Cause.DISORDERED.value, NEW],
+        [known[:-1], unmatched != NO_MATCH, np.isin(np.arange(len(ids)), searched)],
+        [KNOWN, unmatched, NEW],
         Cause.TOO_SHORT.value,
     )
     return states.tolist()

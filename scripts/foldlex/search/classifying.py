@@ -80,7 +80,7 @@ def classification_table(
     rows, calibration = rows[rows >= 0], queries.model.calibration["align"]
     codes = {level: labels.codes(level)[rows] for level in labels.informative_levels}
     lengths, tables = queries.lengths[queries.encoding_of], []
-    unmatched = _if_unmatched(lengths, queries.numbering.lengths)
+    unmatched = unmatched_labels(lengths, queries.numbering.lengths)
     for pairs in find_pairs(queries, reference, "align", np.inf, threads, likeness):
         groups = {level: numbers[pairs.target] for level, numbers in codes.items()}
         judge = Judge(pairs.matches, groups, pairs.identical, calibration, least)
@@ -107,14 +107,11 @@ def classification_table(
     return pa.concat_tables([*tables, _left_out(queries)])
 
 
-def is_disordered(confident: np.ndarray, lengths: np.ndarray) -> NDArray[np.bool_]:
-    """Mostly masked, with too little left over to be a domain that nobody has seen."""
-    return (confident < SHORTEST_UNMATCHED) & (confident < MOSTLY_MASKED * lengths)
-
-
-def _if_unmatched(confident: np.ndarray, lengths: np.ndarray) -> NDArray[np.str_]:
+def unmatched_labels(confident: np.ndarray, lengths: np.ndarray) -> NDArray[np.str_]:
     """What to call each chain that matches nothing."""
-    reasons = [is_disordered(confident, lengths), confident < SHORTEST_NEW]
+    # Mostly masked, with too little left over to be a domain that nobody has seen.
+    disordered = (confident < SHORTEST_UNMATCHED) & (confident < MOSTLY_MASKED * lengths)
+    reasons = [disordered, confident < SHORTEST_NEW]
     return np.select(reasons, [Cause.DISORDERED.value, Cause.TOO_SHORT.value], NO_MATCH)
 
 
@@ -137,14 +134,12 @@ def _label_columns(
         values = np.array([r.confidences.get(level or r.level or "", np.nan) for r in regions])
         return number_column(values, ~np.isnan(values))
 
-    names = [
-        labels.levels[region.level][row]
-        if region.level
-        else AMBIGUOUS
-        if region.ambiguous
-        else name
-        for region, row, name in zip(regions, rows, otherwise, strict=True)
-    ]
+    def name(region: Region, row: int, unmatched: str) -> str:
+        if region.level:
+            return labels.levels[region.level][row]
+        return AMBIGUOUS if region.ambiguous else unmatched
+
+    names = [name(*each) for each in zip(regions, rows, otherwise, strict=True)]
     return {
         "label": text_column(names),
         "level": text_column([region.level for region in regions]),
