@@ -7,10 +7,10 @@ ROOT = Path(workflow.basedir)
 if Path(ROOT, "scripts").is_dir():
     sys.path.insert(0, str(Path(ROOT, "scripts")))  # A clone runs its own code, installed or not.
 
-from foldlex.digests import source_digest
-from foldlex.pipeline.commands import flags, literal, use_this_python
-from foldlex.pipeline.plan import Plan, stop_on_error
-from foldlex.pipeline.scorings import scored, scorings
+from foldlex.workflow.digests import source_digest
+from foldlex.workflow.commands import flags, literal, use_this_python
+from foldlex.workflow.plan import Plan, stop_on_error
+from foldlex.workflow.scorings import scored, scorings
 
 with stop_on_error():
     use_this_python(workflow.deployment_settings)

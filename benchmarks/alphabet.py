@@ -18,11 +18,11 @@ from sklearn.metrics import balanced_accuracy_score
 from threadpoolctl import threadpool_limits
 from timing import timed_call
 
-from foldlex.alphabet.indexing import characterise, groups, in_order
-from foldlex.alphabet.layout import LETTERS, lay_out, likeliest_layout
-from foldlex.alphabet.local_search import local_search
-from foldlex.alphabet.readout import read_out
-from foldlex.kernels.ward import ward
+from foldlex.methods.ward import ward
+from foldlex.sequences.alphabet.indexing import characterise, groups, in_order
+from foldlex.sequences.alphabet.layout import LETTERS, lay_out, likeliest_layout
+from foldlex.sequences.alphabet.local_search import local_search
+from foldlex.sequences.alphabet.readout import read_out
 from foldlex.sequences.annotated_files import read_annotated
 from foldlex.sequences.segments import USUAL_LENGTHS, cut_segments, protein_of
 

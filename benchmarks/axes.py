@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from foldlex.labels import read_labels
+from foldlex.evaluate.sweep.secondary import secondary_structure
 from foldlex.lff.codebook import AXES
 from foldlex.lff.inputs import with_windows
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.profiles import profile_structures
 from foldlex.lff.settings import CodebookSettings
+from foldlex.structures.labels import read_labels
 from foldlex.structures.reading import read_structures
-from foldlex.sweep.secondary import secondary_structure
 
 FEWEST_RUNGS = 10
 

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from timing import timed_call
 
-from foldlex.kernels.medoids import clara
+from foldlex.core.parallel import thread_count
 from foldlex.lff.sampling import sample_windows
 from foldlex.lff.settings import CodebookSettings
-from foldlex.parallel import thread_count
+from foldlex.methods.medoids import clara
 
 R_CLARA = """
 given <- commandArgs(TRUE); n <- as.integer(given[2]); k <- as.integer(given[3])

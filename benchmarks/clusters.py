@@ -16,8 +16,8 @@ import timing
 from timing import FOLDLEX
 
 from foldlex.cli import options
-from foldlex.clustering.scoring import evaluate_clusters
-from foldlex.labels import read_labels
+from foldlex.evaluate.clusters import evaluate_clusters
+from foldlex.structures.labels import read_labels
 from foldlex.structures.reading import read_structures
 
 

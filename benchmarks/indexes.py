@@ -21,15 +21,15 @@ from timing import FOLDLEX, Cost, timed
 
 from foldlex import Library, load_model, read_structures
 from foldlex.cli import options
-from foldlex.files.columns import text_column
-from foldlex.labels import read_labels
+from foldlex.encoder.encoding import KEY_LENGTH
+from foldlex.index.build import write_members
+from foldlex.index.folder import STORE, as_library
+from foldlex.index.store import write_shards
+from foldlex.io.columns import text_column
 from foldlex.search.candidates import least_likeness
-from foldlex.search.encoding import KEY_LENGTH
-from foldlex.search.index import STORE, as_library
-from foldlex.search.indexing import write_members
 from foldlex.search.pairs import all_matches
-from foldlex.search.settings import MOST_EVALUE
-from foldlex.search.store import write_shards
+from foldlex.search.settings import DEFAULT_EVALUE
+from foldlex.structures.labels import read_labels
 
 NOISE = 0.3  # Of a profile's length, which leaves a cosine of 0.96 to the original.
 SINGLE_QUERIES, QUERIES = 7, 100
@@ -160,7 +160,7 @@ def recall(structures: Path, labels: Path, where: dict[str, str]) -> None:
     calibration = library.model.calibration["align"]
     for size in (12_500, 25_000, 50_000, 100_000, 1_000_000):
         kept = matches["likeness"] > least_likeness(library.model.ranking, size)
-        found = kept[calibration.evalue(matches["score"], lengths, size) <= MOST_EVALUE].mean()
+        found = kept[calibration.evalue(matches["score"], lengths, size) <= DEFAULT_EVALUE].mean()
         print(f"{size:9,} targets: {kept.mean():.0%} of the alignments, {found:.1%} of the hits")
 
 

@@ -18,12 +18,12 @@ from pathlib import Path
 import numpy as np
 
 from foldlex import read_labels
-from foldlex.kernels.neighbours import nearest_neighbours
+from foldlex.methods.neighbours import nearest_neighbours
 from foldlex.report.index_view import IndexView
 
 UNITS = "X = X.astype('f4'); X /= np.linalg.norm(X, axis=1, keepdims=True)"
 METHODS = {
-    "foldlex": "from foldlex.kernels.embedding import embed; Y = embed(X, 0, 1)[0]",
+    "foldlex": "from foldlex.methods.embedding import embed; Y = embed(X, 0, 1)[0]",
     "sklearn": f"{UNITS}; from sklearn.manifold import TSNE; Y = TSNE().fit_transform(X)",
     "openTSNE": f"{UNITS}; import openTSNE; Y = openTSNE.TSNE(random_state=0).fit(X)",
     "umap": f"{UNITS}; import umap; Y = umap.UMAP(random_state=0).fit_transform(X)",

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 from timing import timed_call
 
-from foldlex.kernels.neighbours import likely_neighbours, nearest_neighbours
 from foldlex.lff.profiles import read_profiles
 from foldlex.lff.settings import NEIGHBOURS
 from foldlex.lff.similarity import LEAST_TRIED
+from foldlex.methods.neighbours import likely_neighbours, nearest_neighbours
 
 CHECKED = 2_000
 

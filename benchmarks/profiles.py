@@ -14,15 +14,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 from timing import FOLDLEX, timed, timed_call
 
+from foldlex.core.parallel import thread_count, thread_map
 from foldlex.lff.counting import count_patterns
 from foldlex.lff.inputs import with_windows
 from foldlex.lff.profiles import learn_codebook
 from foldlex.lff.window_set import WindowSet
-from foldlex.parallel import thread_count, thread_map
 from foldlex.structures.collection import Structures
 from foldlex.structures.reading import read_structures
 from foldlex.structures.traces import Traces
-from foldlex.windows.corners import fits_window
+from foldlex.structures.windows.corners import fits_window
 
 LONG_CHAIN = 5000
 

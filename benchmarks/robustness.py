@@ -14,7 +14,7 @@ import pandas as pd
 
 from foldlex import Labels, Library, Structures, classify_structures, load_model, measure_hits
 from foldlex import search_structures as search
-from foldlex.training.variation import Chain, extended
+from foldlex.train.augmentation import Chain, extended
 
 LEVELS = ("fold", "superfamily", "family")
 PARTS = ("calibration", "domains", "damage", "classification")

@@ -8,10 +8,10 @@ Each COLUMN of the table holds one program's labels, a letter a residue.
 import argparse
 from pathlib import Path
 
-from foldlex.files.tables import read_parquet
+from foldlex.io.tables import read_parquet
 from foldlex.sequences.annotated import LABEL_OF
-from foldlex.topology.training.labelled import read_labelled
-from foldlex.topology.training.measures import measure
+from foldlex.sequences.topology.training.labelled import read_labelled
+from foldlex.sequences.topology.training.measures import measure
 
 
 def main() -> None:

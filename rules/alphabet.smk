@@ -1,6 +1,6 @@
 # An indexing, tree and evaluation: alphabet/ for two sets, alphabet_FEATURE/ for annotations.
 
-from foldlex.alphabet.experiments import alphabet_experiments
+from foldlex.workflow.alphabets import alphabet_experiments
 
 with stop_on_error():
     EXPERIMENTS = alphabet_experiments(plan)
@@ -78,7 +78,7 @@ for experiment in EXPERIMENTS:
             sets=literal(experiment.sets),
             folder=literal(plan.result(experiment.name)),
             options=flags(**config["alphabet"], seed=config["seed"]),
-            code=source_digest("alphabet/learning.py"),
+            code=source_digest("sequences/alphabet/learning.py"),
         shell:
             "python -m foldlex --costs {log:q}.json alphabet {params.sets:q} {params.options:q}"
             " --threads {threads} -o {params.folder:q} 2>&1 | tee {log:q}"

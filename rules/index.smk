@@ -3,7 +3,7 @@
 
 MODEL = config["search"]["model"]
 MODEL_CHANGE = plan.manifest("search.model") if MODEL else []
-INDEX_CODE = source_digest("search/indexing.py", "structures/batches.py", "models/search.npz")
+INDEX_CODE = source_digest("index/build.py", "structures/batches.py", "models/search.npz")
 ENCODED = plan.work(f"{plan.shard('encode')}.done") if plan.sizes.shards > 1 else None
 
 

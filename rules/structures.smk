@@ -1,7 +1,7 @@
 # structures.parquet: every protein chain of the user's files and of the ids to download.
 
 if plan.has("ids"):
-    from foldlex.pipeline.retries import retry_sign
+    from foldlex.workflow.retries import retry_sign
 
     FAILED_DOWNLOADS = plan.work("failed_downloads.parquet")
 
@@ -20,7 +20,7 @@ if plan.has("ids"):
         params:
             ids=plan.paths("ids"),
             folder=literal(plan.result("downloads")),
-            code=source_digest("download/downloading.py"),
+            code=source_digest("structures/download/downloading.py"),
         shell:
             "python -m foldlex --costs {log:q}.json download {params.ids:q} -o {params.folder:q}"
             " --failed {output.failed:q} 2>&1 | tee {log:q}"

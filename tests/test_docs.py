@@ -8,7 +8,7 @@ import pytest
 
 import foldlex
 from foldlex.cli import cli
-from foldlex.files.tables import TableKind
+from foldlex.io.tables import TableKind
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"

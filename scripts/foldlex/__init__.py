@@ -6,7 +6,7 @@ pays only for the stages that it runs.
 
 import lazy_loader
 
-from foldlex.caches import provide_kernel_cache
+from foldlex.core.caches import provide_kernel_cache
 
 provide_kernel_cache()
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

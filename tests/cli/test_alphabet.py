@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from foldlex import InputError
-from foldlex.alphabet.experiments import FILES, SET_FILES
 from foldlex.cli import cli
+from foldlex.workflow.alphabets import FILES, SET_FILES
 
 
 def run(*arguments):

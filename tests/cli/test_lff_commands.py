@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from foldlex.cli import cli
-from foldlex.errors import InputError
-from foldlex.files.tables import stated_provenance, table_writer
+from foldlex.core.errors import InputError
+from foldlex.io.tables import stated_provenance, table_writer
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.profiles import profile_structures
 from foldlex.lff.settings import CodebookSettings
@@ -46,8 +46,8 @@ def test_the_steps_give_what_profile_gives_even_in_shards(example_structures):
 
 
 def test_parts_and_batches_change_nothing(monkeypatch, example_structures):
-    monkeypatch.setattr("foldlex.files.batches.ROWS_A_BATCH", 5)
-    monkeypatch.setattr("foldlex.lff.codebook.ROWS_A_BATCH", 5)
+    monkeypatch.setattr("foldlex.io.batches.BATCH_ROWS", 5)
+    monkeypatch.setattr("foldlex.lff.codebook.BATCH_ROWS", 5)
     frame = example_structures.take(range(24)).to_frame()[["id", "sequence", "ca"]]
     peptides = [(id_, sequence[:6], ca[:18]) for id_, sequence, ca in frame[:16].to_numpy()]
     mixed = Structures.from_frame(pd.concat([pd.DataFrame(peptides, columns=[*frame]), frame[16:]]))
@@ -109,13 +109,13 @@ def test_mistakes_are_named(line, message):
 
 
 def test_help_and_planning_import_no_numerical_library():
-    code = "import sys, foldlex.cli, foldlex.pipeline.plan; print(*sys.modules)"
+    code = "import sys, foldlex.cli, foldlex.workflow.plan; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pyarrow", "numba", "pandas"} & set(modules)
 
 
 def test_a_large_set_is_compared_in_part_unless_exact(monkeypatch):
-    for name, value in (("MOST_FOR_EXACT", 5), ("LEAST_TRIED", 3), ("_TRIED_A_NEIGHBOUR", 1)):
+    for name, value in (("MAX_EXACT_PROFILES", 5), ("LEAST_TRIED", 3), ("_TRIED_A_NEIGHBOUR", 1)):
         monkeypatch.setattr(f"foldlex.lff.similarity.{name}", value)
     foldlex("similarity p.parquet --neighbours 2 -o likely.parquet")
     foldlex("similarity p.parquet --neighbours 2 --exact -o exact.parquet")

@@ -20,20 +20,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldlex.download.ids import read_requests
-from foldlex.errors import InputError
-from foldlex.evaluation.evaluate import evaluate_hits
-from foldlex.files.pair_tables import read_pairs
-from foldlex.labels import read_labels
+from foldlex.core.errors import InputError
+from foldlex.encoder import model as search_model
+from foldlex.evaluate.hits import evaluate_hits
+from foldlex.io.pair_tables import read_pairs
 from foldlex.lff.codebook import Codebook, read_codebook
 from foldlex.lff.window_set import WindowSet
-from foldlex.search import model as search_model
 from foldlex.sequences.annotated_files import read_annotated
 from foldlex.sequences.fasta import read_fasta
+from foldlex.sequences.topology import model as topology_model
 from foldlex.structures.cif_lines import without_other_atoms
+from foldlex.structures.download.ids import read_requests
+from foldlex.structures.labels import read_labels
 from foldlex.structures.reading import read_structures
-from foldlex.topology import model as topology_model
-from foldlex.windows.shape import WindowShape
+from foldlex.structures.windows.shape import WindowShape
 from fuzzing.mutations import garbled, garbled_tree
 from sequences.samples import SEQUENCE, USUAL, USUAL_LABELS, as_flat, as_json, as_tsv
 from structures.samples import (

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 from fuzzing.test_parsers import CASES, codebook_from_tree, codebook_tree, table_from_tree
 from sequences.samples import USUAL, as_json, as_tsv
 from structures.samples import write

@@ -1,9 +1,9 @@
 import numpy as np
 
-from foldlex.files.pictures import save_picture
-from foldlex.labels import Labels
+from foldlex.io.pictures import save_picture
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.pictures import draw_map, draw_patterns
+from foldlex.structures.labels import Labels
 
 
 def test_labels_stay_text_and_every_structure_is_drawn(example_profiles, tmp_path):

@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import foldlex
-from foldlex.errors import InputError
-from foldlex.evaluation.evaluate import evaluate_hits
+from foldlex.core.errors import InputError
+from foldlex.evaluate.hits import evaluate_hits
 from foldlex.lff.codebook import AXES, read_codebook
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.profiles import profile_structures, read_profiles

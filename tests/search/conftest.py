@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from foldlex import Library, load_model, search_structures
-from foldlex.training.variation import Chain, extended
+from foldlex.train.augmentation import Chain, extended
 
 
 @pytest.fixture(scope="session")

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldlex import Library, Structures, load_model, search_structures
-from foldlex.search.discounts import MOST, Discounting, span_discounts
-from foldlex.search.spans import Spans
-from foldlex.training.variation import Chain
+from foldlex.encoder.discounts import MOST, Discounting, span_discounts
+from foldlex.encoder.spans import Spans
+from foldlex.train.augmentation import Chain
 
 
 def helix(letters, noise=0.0):

@@ -6,12 +6,12 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from foldlex import InputError, Library, Structures, Traces, load_model
-from foldlex.kernels.dense import aligned
-from foldlex.search.contacts import CONTACTS, LEAST_SEPARATION, find_contacts
-from foldlex.search.encoding import Block
-from foldlex.search.model import SHIPPED
-from foldlex.search.pooling import reaches
-from foldlex.training.variation import as_traces
+from foldlex.accel.dense import aligned
+from foldlex.encoder.contacts import CONTACTS, LEAST_SEPARATION, find_contacts
+from foldlex.encoder.encoding import Block
+from foldlex.encoder.model import SHIPPED
+from foldlex.encoder.pooling import reaches
+from foldlex.train.augmentation import as_traces
 
 
 def encoded(frame):

@@ -16,7 +16,9 @@ from foldlex import (
     read_structures,
     search_structures,
 )
-from foldlex.search import encoding, indexing, store
+from foldlex.encoder import encoding
+from foldlex.index import build as indexing
+from foldlex.index import store
 from foldlex.structures import from_files
 
 

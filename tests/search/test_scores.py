@@ -22,9 +22,11 @@ from foldlex import (
     search_structures,
 )
 from foldlex.cli import cli
-from foldlex.files import packs, spool
-from foldlex.search import candidates, encoding, pairs, score_files, store, tiles
-from foldlex.search.score_files import score_files_in
+from foldlex.encoder import encoding
+from foldlex.index import score_files, store, tiles
+from foldlex.index.score_files import score_files_in
+from foldlex.io import packs, spool
+from foldlex.search import candidates, pairs
 from foldlex.structures.collection import Structures
 
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from foldlex import InputError, evaluate_hits, read_structures, search_structures
-from foldlex.search import encoding
-from foldlex.training.variation import extended
+from foldlex.encoder import encoding
+from foldlex.train.augmentation import extended
 
 MODES = ("align", "profile")
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 from foldlex.structures.chains import protein_chains
 from foldlex.structures.reading import read_structures
 from structures.samples import causes, cif_text, column, example_ca, line_of, pdb_text, write

@@ -66,9 +66,9 @@ def test_paths_in_an_archive_stay_inside_it(tmp_path):
 def test_a_table_in_chunks_is_the_same_table(
     tmp_path, monkeypatch, example_folder, example_structures
 ):
-    monkeypatch.setattr(schema, "ROWS_A_CHUNK", 50)
-    monkeypatch.setattr(collection, "ROWS_A_BATCH", 40)
-    monkeypatch.setattr(from_tables, "ROWS_A_BATCH", 30)
+    monkeypatch.setattr(schema, "CHUNK_ROWS", 50)
+    monkeypatch.setattr(collection, "BATCH_ROWS", 40)
+    monkeypatch.setattr(from_tables, "BATCH_ROWS", 30)
     chunked = read_structures(example_folder / "files", threads=1)
     assert chunked.table["ca"].num_chunks > 1
     assert chunked == example_structures

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldlex.cli.commands.read import read, read_join, read_part
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 from foldlex.structures import from_files, manifests, parts
 from foldlex.structures.listing import list_input_files
 from foldlex.structures.manifests import manifest_text, split_files

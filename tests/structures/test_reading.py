@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from foldlex.cli.commands.read import read
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 from foldlex.structures import from_files, members
 from foldlex.structures.listing import list_input_files
 from foldlex.structures.reading import read_structures

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 from foldlex.structures.collection import Structures
 from foldlex.structures.reading import read_structures
 from foldlex.structures.sources import as_structures

@@ -7,7 +7,7 @@ import shutil
 
 import pandas as pd
 
-from foldlex.search.model import load_model
+from foldlex.encoder.model import load_model
 from workflow.calls import (
     FILES,
     NO_REPORT,
@@ -62,7 +62,7 @@ def test_changes_of_files_settings_and_code(repository, example_folder, tmp_path
     for name in ("rules", "config", "envs", "profiles", "scripts"):
         shutil.copytree(repository / name, upgrade / name, ignore=lambda *_: ["__pycache__"])
     shutil.copy(repository / "Snakefile", upgrade)
-    (upgrade / "scripts/foldlex/version.py").write_text('__version__ = "99.0"')
+    (upgrade / "scripts/foldlex/core/version.py").write_text('__version__ = "99.0"')
     assert planned(root=upgrade) == set()
     assert planned("similarity={neighbours: 3}") == {"similarity"}
     for name in ("lff/mapping.py", "models/topology.npz"):

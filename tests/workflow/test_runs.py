@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from foldlex import cluster_structures, open_index, predict_topology, search_structures
+from foldlex.encoder.model import load_model
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.similarity import similar_structures
-from foldlex.search.model import load_model
 from workflow.calls import call, jobs
 
 

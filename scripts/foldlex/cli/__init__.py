@@ -10,10 +10,10 @@ from pathlib import Path
 
 import click
 
-from foldlex.caches import provide_user_cache
 from foldlex.cli import commands, options
-from foldlex.errors import InputError
-from foldlex.version import __version__
+from foldlex.core.caches import provide_user_cache
+from foldlex.core.errors import InputError
+from foldlex.core.version import __version__
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

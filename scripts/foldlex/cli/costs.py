@@ -8,8 +8,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from foldlex.files.atomic import atomic_path
-from foldlex.version import __version__
+from foldlex.core.version import __version__
+from foldlex.io.atomic import atomic_path
 
 LIBRARIES = ("Bio", "gemmi", "jax", "matplotlib", "numba", "numpy", "pandas", "pyarrow", "scipy")
 

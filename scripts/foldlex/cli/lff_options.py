@@ -69,7 +69,7 @@ def settings_in(given: Options, **unused: Any) -> CodebookSettings:
 
 
 def structures_in(given: Options) -> "Structures":
-    from foldlex.structures.reading import read_structures
+    from foldlex.domains.reading import read_structures
 
     names = ("inputs", "chains", "exclude", "domains", "threads")
     return read_structures(**{name: given[name] for name in names})

@@ -1,18 +1,73 @@
 """Options and argument types that several commands share."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from foldlex.core.settings import Setting, Settings, declared
+
 EXISTING = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
+_SHORT_FLAGS = {"evalue": "-e"}
+
+
+def settings(
+    kind: type[Settings], *names: str, into: str | None = None
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Add an option for each of these settings of `kind`, or for all of them.
+
+    The command gets them as keywords or, with `into`, as one object of `kind` under that keyword.
+    """
+    chosen = names or tuple(declared(kind))
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def with_object(**given: Any) -> Any:
+            values = {name: given.pop(name) for name in chosen}
+            return command(**given, **{str(into): kind(**values)})
+
+        decorated = with_object if into else command
+        for name in reversed(chosen):
+            decorated = _option(declared(kind)[name])(decorated)
+        return decorated
+
+    return decorate
+
+
+def _option(setting: Setting) -> Callable[..., Any]:
+    flags = [f"--{setting.name.replace('_', '-')}"]
+    if setting.name in _SHORT_FLAGS:
+        flags.insert(0, _SHORT_FLAGS[setting.name])
+    if setting.kind is bool:
+        return click.option(*flags, is_flag=True, help=setting.help)
+    return click.option(
+        *flags,
+        type=_option_type(setting),
+        default=setting.default,
+        show_default=setting.unset or True,
+        multiple=setting.many,
+        help=f"{setting.help} Repeatable." if setting.many else setting.help,
+    )
+
+
+def _option_type(setting: Setting) -> Any:
+    if setting.choices:
+        return click.Choice(setting.choices, case_sensitive=False)
+    if setting.kind is Path:
+        return EXISTING_FILE
+    if setting.minimum is not None:
+        number_range: Any = click.IntRange if setting.kind is int else click.FloatRange
+        return number_range(setting.minimum, setting.maximum)
+    return setting.kind
+
 
 def _checked_table(context: click.Context, _: click.Parameter, path: Path) -> Path:
-    from foldlex.files.tables import check_table_path
+    from foldlex.io.tables import check_table_path
 
     check_table_path(path)
     return path

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 
 
 def refuse_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

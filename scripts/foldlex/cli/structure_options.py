@@ -5,7 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
+from foldlex.cli import options
 from foldlex.cli.options import EXISTING, EXISTING_FILE
+from foldlex.structures.settings import ReadSettings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -29,3 +31,6 @@ domains = click.option(
 def narrowing(command: Command) -> Command:
     """Add ``--chains``, ``--exclude`` and ``--domains``."""
     return chains(exclude(domains(command)))
+
+
+reading = options.settings(ReadSettings, into="reading")

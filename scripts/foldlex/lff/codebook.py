@@ -13,10 +13,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from foldlex.errors import InputError
-from foldlex.files.batches import ROWS_A_BATCH
-from foldlex.files.columns import number_column, numbers_of
-from foldlex.files.tables import Provenance, TableKind, read_table, write_table
+from foldlex.core.errors import InputError
+from foldlex.io.batches import BATCH_ROWS
+from foldlex.io.columns import number_column, numbers_of
+from foldlex.io.tables import Provenance, TableKind, read_table, write_table
 from foldlex.lff.columns import holds
 from foldlex.lff.counting import Counts
 from foldlex.lff.window_set import MEDOIDS, WINDOW_SCHEMA, WindowSet
@@ -56,8 +56,8 @@ class Codebook:
         with threadpool_limits(1):  # The same bits for any number of cores, or of shards.
             for batch in [counts] if isinstance(counts, Counts) else counts:
                 _check_medoids(batch, medoids)
-                for top in range(0, len(batch.values), ROWS_A_BATCH):
-                    values = batch.values[top : top + ROWS_A_BATCH].astype(np.float64)
+                for top in range(0, len(batch.values), BATCH_ROWS):
+                    values = batch.values[top : top + BATCH_ROWS].astype(np.float64)
                     products += values.T @ values
             divisors = np.sqrt(products.diagonal())
             axes = _leading_axes(_divide(products, np.outer(divisors, divisors)))

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from foldlex.errors import InputError
-from foldlex.files.columns import ragged_column, ragged_values
-from foldlex.files.tables import PARQUET_SUFFIXES, TableKind, stated_provenance
+from foldlex.core.errors import InputError
+from foldlex.io.columns import ragged_column, ragged_values
+from foldlex.io.tables import PARQUET_SUFFIXES, TableKind, stated_provenance
 
 
 def vector_column(rows: np.ndarray) -> pa.Array:

@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.errors import InputError
-from foldlex.files.batches import in_even_batches, table_batches
-from foldlex.files.columns import number_column, numbers_of, rows_in_groups, text_column
-from foldlex.files.tables import TableKind, read_parquet, read_provenance, table_writer
+from foldlex.core.errors import InputError
+from foldlex.core.parallel import progress, thread_map
+from foldlex.core.ragged import rows_in_groups
+from foldlex.io.batches import in_even_batches, table_batches
+from foldlex.io.columns import number_column, numbers_of, text_column
+from foldlex.io.tables import TableKind, read_parquet, read_provenance, table_writer
 from foldlex.lff.columns import vector_column, vectors_of
 from foldlex.lff.inputs import with_windows
 from foldlex.lff.window_set import WindowSet
-from foldlex.parallel import progress, thread_map
 from foldlex.structures.collection import Structures
 from foldlex.structures.schema import skipped_table
 
@@ -48,7 +49,7 @@ def count_patterns(
     structures: Structures, medoids: WindowSet, threads: int | None = None
 ) -> Counts:
     """How many of each chain's windows lie nearest to each medoid."""
-    from foldlex.windows.grid import GridCounter
+    from foldlex.structures.windows.grid import GridCounter
 
     traces = structures.traces()
     counter = GridCounter(medoids.values, medoids.shape)

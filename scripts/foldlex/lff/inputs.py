@@ -5,12 +5,12 @@ import logging
 import numpy as np
 import pyarrow as pa
 
-from foldlex.errors import InputError
-from foldlex.files.columns import counts_of
+from foldlex.core.errors import InputError
+from foldlex.core.ragged import counts_of
 from foldlex.structures.collection import Structures
 from foldlex.structures.schema import skipped_table
 from foldlex.structures.skips import Cause, Skip
-from foldlex.windows.corners import fits_window
+from foldlex.structures.windows.corners import fits_window
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import logging
 
 import numpy as np
 
-from foldlex.errors import InputError
-from foldlex.files.tables import Provenance
-from foldlex.kernels.medoids import clara, pam
+from foldlex.core.errors import InputError
+from foldlex.io.tables import Provenance
 from foldlex.lff.settings import DEFAULTS, MOST_FOR_PAM, CodebookSettings
 from foldlex.lff.window_set import WindowSet
+from foldlex.methods.medoids import clara, pam
 
 log = logging.getLogger(__name__)
 

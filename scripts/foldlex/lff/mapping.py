@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from foldlex.errors import InputError
-from foldlex.files.columns import number_column, numbers_of, text_column
-from foldlex.files.tables import TableKind, read_table, write_table
+from foldlex.core.errors import InputError
+from foldlex.io.columns import number_column, numbers_of, text_column
+from foldlex.io.tables import TableKind, read_table, write_table
 from foldlex.lff.codebook import AXES
 from foldlex.lff.profiles import Profiles, ProfileSource, as_profiles
 

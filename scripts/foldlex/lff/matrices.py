@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from foldlex.files.columns import number_column, numbers_of, offsets_of, ragged_values, text_column
-from foldlex.files.tables import Provenance, TableKind, open_parquet, read_parquet, table_writer
+from foldlex.core.parallel import progress
+from foldlex.core.ragged import offsets_of
+from foldlex.io.columns import number_column, numbers_of, ragged_values, text_column
+from foldlex.io.tables import Provenance, TableKind, open_parquet, read_parquet, table_writer
 from foldlex.lff.columns import vector_column
 from foldlex.lff.sampling import draw_centres
 from foldlex.lff.settings import CodebookSettings
 from foldlex.lff.window_set import WindowSet
-from foldlex.parallel import progress
 from foldlex.structures.collection import Structures
 
 DISTANCES = TableKind(
@@ -32,7 +33,7 @@ def write_distances(
     structures: Structures, path: Path, provenance: Provenance | None = None
 ) -> None:
     """Write the Cα distance matrix of each chain's unmasked residues."""
-    from foldlex.windows.distances import coordinate_planes, distance_blocks
+    from foldlex.structures.windows.distances import coordinate_planes, distance_blocks
 
     traces = structures.traces()
     with table_writer(path, DISTANCES, provenance) as append:

@@ -12,9 +12,9 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from foldlex.labels import Labels, class_names
+from foldlex.core.palette import CATEGORIES, OTHER
 from foldlex.lff.codebook import AXES, Codebook
-from foldlex.palette import CATEGORIES, OTHER
+from foldlex.structures.labels import Labels, class_names
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.errors import InputError
-from foldlex.files.batches import table_batches
-from foldlex.files.tables import Provenance, TableKind, read_provenance, read_table, table_writer
+from foldlex.core.errors import InputError
+from foldlex.io.batches import table_batches
+from foldlex.io.tables import Provenance, TableKind, read_provenance, read_table, table_writer
 from foldlex.lff.codebook import Codebook, read_codebook
 from foldlex.lff.columns import holds, vector_column, vectors_of
 from foldlex.lff.counting import COUNTS, Counts, count_patterns

@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.errors import InputError
-from foldlex.files.columns import counts_of, number_column, offsets_of
-from foldlex.files.tables import open_parquet
+from foldlex.core.errors import InputError
+from foldlex.core.ragged import counts_of, offsets_of
+from foldlex.io.columns import number_column
+from foldlex.io.tables import open_parquet
 from foldlex.lff.inputs import no_windows, with_windows
 from foldlex.lff.settings import DEFAULTS, CodebookSettings
 from foldlex.lff.window_set import WindowSet
 from foldlex.structures.batches import checked_structures
 from foldlex.structures.collection import Structures
 from foldlex.structures.sources import Source, as_structures
-from foldlex.windows.corners import draw_corners, fits_window
+from foldlex.structures.windows.corners import draw_corners, fits_window
 
 
 def choose_proteins(structures: Structures, settings: CodebookSettings) -> Structures:
@@ -82,7 +83,7 @@ def draw_centres(
 
 def sample_windows(source: Source, settings: CodebookSettings = DEFAULTS) -> WindowSet:
     """Grid windows drawn at random from some of the structures."""
-    from foldlex.windows.cutting import cut_windows
+    from foldlex.structures.windows.cutting import cut_windows
 
     structures = choose_proteins(as_structures(source), settings)
     traces = structures.traces()

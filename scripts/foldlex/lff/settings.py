@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from foldlex.errors import InputError
-from foldlex.windows.shape import WindowShape
+from foldlex.core.errors import InputError
+from foldlex.structures.windows.shape import WindowShape
 
 METHODS = ("clara", "pam")
 METRICS = ("cosine", "euclidean")
 NEIGHBOURS = 20
-MOST_FOR_EXACT = 50_000  # Profiles whose exact neighbours take about ten seconds.
+MAX_EXACT_PROFILES = 50_000  # Profiles whose exact neighbours take about ten seconds.
 MOST_FOR_PAM = 20_000  # Its table of distances then takes 1.6 GB.
 MOST_SAMPLED_DISTANCES = 2**28
 _RANGES = {

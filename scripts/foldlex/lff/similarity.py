@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from foldlex.errors import InputError
-from foldlex.files.columns import number_column, text_column
-from foldlex.files.tables import TableKind, table_writer
-from foldlex.kernels.neighbours import Metric, likely_neighbours, matrix_blocks, nearest_neighbours
+from foldlex.core.errors import InputError
+from foldlex.core.parallel import batches_of
+from foldlex.io.columns import number_column, text_column
+from foldlex.io.tables import TableKind, table_writer
 from foldlex.lff.profiles import Profiles, ProfileSource, as_profiles
-from foldlex.lff.settings import MOST_FOR_EXACT, NEIGHBOURS
-from foldlex.parallel import batches_of
+from foldlex.lff.settings import MAX_EXACT_PROFILES, NEIGHBOURS
+from foldlex.methods.neighbours import Metric, likely_neighbours, matrix_blocks, nearest_neighbours
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,7 +129,7 @@ def _comparable(queries: Profiles, targets: Profiles | None) -> Profiles:
 def _tried(queries: Profiles, targets: Profiles | None, count: int, exact: bool) -> int | None:
     """How many others each query is compared with, if not all."""
     tried = max(LEAST_TRIED, _TRIED_A_NEIGHBOUR * count)
-    is_large = targets is None and len(queries) > max(MOST_FOR_EXACT, 3 * tried)
+    is_large = targets is None and len(queries) > max(MAX_EXACT_PROFILES, 3 * tried)
     return tried if is_large and not exact else None
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.errors import InputError
-from foldlex.files.columns import number_column, numbers_of, text_column
-from foldlex.files.tables import Provenance, TableKind, read_table, write_table
+from foldlex.core.errors import InputError
+from foldlex.io.columns import number_column, numbers_of, text_column
+from foldlex.io.tables import Provenance, TableKind, read_table, write_table
 from foldlex.lff.columns import vector_column, vectors_of
-from foldlex.windows.shape import WindowShape
+from foldlex.structures.windows.shape import WindowShape
 
 WINDOW_SCHEMA = pa.schema(
     [("id", pa.string()), ("i", pa.int32()), ("j", pa.int32()), ("window", pa.list_(pa.float32()))]

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldlex.files.columns import is_valid, numbers_of, offsets_of, ragged_values
-from foldlex.labels import Labels, as_labels, class_names, matching_rows
+from foldlex.core.ragged import offsets_of
+from foldlex.io.columns import is_valid, numbers_of, ragged_values
 from foldlex.report.columns import Column, Ids, Rows, picked
 from foldlex.report.metadata import read_metadata
 from foldlex.report.novelty import novelty_columns
 from foldlex.report.run import Run
 from foldlex.report.sequences import TOPOLOGIES
+from foldlex.structures.labels import Labels, as_labels, class_names, matching_rows
 
 log = logging.getLogger(__name__)
 
@@ -80,8 +81,8 @@ class Atlas:
     @cached_property
     def layout(self) -> np.ndarray | None:
         """(structures, 5) in the plane and in space; made now if the table is not the index's."""
-        from foldlex.files.tables import read_table
-        from foldlex.report.layout import FLAT, LAYOUT, SOLID, layout_table
+        from foldlex.io.tables import read_table
+        from foldlex.search.layout import FLAT, LAYOUT, SOLID, layout_table
 
         run, encodings = self.run, self.run.encodings
         table, made = read_table(run.path("layout"), LAYOUT) if run.has("layout") else (None, {})

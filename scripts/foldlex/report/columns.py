@@ -8,11 +8,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from foldlex.files.columns import is_valid, numbers_of, text_column
-
-Rows = NDArray[np.int64]
+from foldlex.core.types import Rows
+from foldlex.io.columns import is_valid, numbers_of, text_column
 
 
 @dataclass(frozen=True)

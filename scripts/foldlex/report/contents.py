@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from foldlex.files.tsv import FORMULA_START
+from foldlex.core.palette import PALETTE
+from foldlex.io.tsv import FORMULA_START
 from foldlex.lff.codebook import AXES
 from foldlex.lff.mapping import read_map
 from foldlex.lff.profiles import Profiles, read_profiles
-from foldlex.palette import PALETTE
 from foldlex.report import methods, overview
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Column

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.files.batches import ROWS_A_BATCH, column_batches
-from foldlex.files.columns import number_column, offsets_of, ragged_values
+from foldlex.core.ragged import offsets_of
+from foldlex.io.batches import BATCH_ROWS, column_batches
+from foldlex.io.columns import number_column, ragged_values
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids, Rows, picked
 from foldlex.report.hits import HitSummary, summarise_hits
@@ -92,7 +93,7 @@ class PageDetails:
 
     def _own_traces(self) -> pa.Table:
         tables, first = [], 0
-        for table in column_batches(self.atlas.run.path("structures"), _TRACE, ROWS_A_BATCH):
+        for table in column_batches(self.atlas.run.path("structures"), _TRACE, BATCH_ROWS):
             rows = np.flatnonzero(self.shown[first : first + table.num_rows])
             tables.append(table.take(number_column(rows)))
             first += table.num_rows

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldlex.clustering.profiles import unit_rows
-from foldlex.files.columns import is_valid, number_column, numbers_of
-from foldlex.kernels.kmeans import centroids
+from foldlex.cluster.profiles import unit_rows
+from foldlex.io.columns import is_valid, number_column, numbers_of
 from foldlex.lff.profiles import Profiles
+from foldlex.methods.kmeans import centroids
 from foldlex.report.atlas import Atlas, Level
 from foldlex.report.columns import Ids, Rows
 from foldlex.report.hits import HitSummary

@@ -12,19 +12,19 @@ from matplotlib.colors import LogNorm, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from foldlex.alphabet import dendrogram
-from foldlex.files.columns import numbers_of
-from foldlex.files.pictures import save_picture
+from foldlex.core.palette import CATEGORIES
+from foldlex.io.columns import numbers_of
+from foldlex.io.pictures import save_picture
 from foldlex.lff.codebook import read_codebook
 from foldlex.lff.mapping import read_map
 from foldlex.lff.pictures import add_legend, dot_style, draw_groups, draw_map, draw_patterns
-from foldlex.palette import CATEGORIES
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import picked
 from foldlex.report.families import STRUCTURE, heat_map
 from foldlex.report.figure_files import figure_formats
 from foldlex.report.run import Run
 from foldlex.report.sequences import alphabet_data, topology_classes, ward_tables
+from foldlex.sequences.alphabet import dendrogram
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.batches import column_batches
-from foldlex.files.columns import numbers_of
+from foldlex.io.batches import column_batches
+from foldlex.io.columns import numbers_of
 from foldlex.report.columns import Ids, Rows
 
 SHOWN = ("score", "evalue", "p_superfamily", "p_fold", "identity")

@@ -8,17 +8,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.parallel import in_runs, thread_map
+from foldlex.align.matching import Matches
+from foldlex.core.parallel import in_runs, thread_map
+from foldlex.core.types import Float32s, Rows
+from foldlex.encoder.model import ModelSource, load_model
+from foldlex.index.folder import Searchable, as_library
+from foldlex.index.library import Library
 from foldlex.search.candidates import match_blocks
 from foldlex.search.details import Details
-from foldlex.search.index import Searchable, as_library
-from foldlex.search.library import Library
-from foldlex.search.matching import Matches
-from foldlex.search.model import ModelSource, load_model
 from foldlex.search.pairs import Pairs
-
-Rows = NDArray[np.int64]
-Floats = NDArray[np.float32]
 
 _PAIRS_A_TASK, _PAIRS_A_TILE = 2000, 100
 
@@ -27,9 +25,9 @@ class Superpositions(NamedTuple):
     """A row for each pair; `aligned` is 0 where the search would not align it."""
 
     aligned: NDArray[np.int32]
-    tm: Floats  # Normalised by the query's length.
-    rmsd: Floats
-    transform: Floats  # (pairs, 12) three rows of a rotation and a shift, that move the target
+    tm: Float32s  # Normalised by the query's length.
+    rmsd: Float32s
+    transform: Float32s  # (pairs, 12) three rows of a rotation and a shift, that move the target
     stretch: NDArray[np.int32]  # (pairs, 4) first and last aligned place in the query, the target
 
     @classmethod

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from foldlex.errors import InputError
-from foldlex.files.sheets import Sheet, UnknownHeader, listed, read_sheet
-from foldlex.labels import matching_rows
+from foldlex.core.errors import InputError
+from foldlex.io.sheets import Sheet, UnknownHeader, listed, read_sheet
 from foldlex.report.columns import Column, Rows, picked
+from foldlex.structures.labels import matching_rows
 
 _ACCESSION_NAMES = ("accession", "entry", "uniprot", "uniprot_id", "protid")
 _ID_NAMES = ("structure", "sid", "domain_id", *_ACCESSION_NAMES, "file", "domain", "name")

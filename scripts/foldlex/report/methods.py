@@ -4,10 +4,10 @@ import platform
 from importlib import metadata
 from typing import Any
 
-from foldlex.files.tables import stated_provenance
+from foldlex.core.version import __version__
+from foldlex.io.tables import stated_provenance
 from foldlex.report.privacy import without_folders
 from foldlex.report.run import Run
-from foldlex.version import __version__
 
 _LIBRARIES = ("numpy", "numba", "pyarrow", "gemmi", "kmedoids", "plotly")
 # The sections of the settings, and the table that shows that each had an effect.

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from foldlex.files.batches import column_batches
-from foldlex.files.columns import numbers_of
+from foldlex.classify.transfer import NO_MATCH, unmatched_labels
+from foldlex.io.batches import column_batches
+from foldlex.io.columns import numbers_of
 from foldlex.report.columns import Column, Ids
 from foldlex.report.run import Run
-from foldlex.search.classifying import NO_MATCH, unmatched_labels
 from foldlex.structures.skips import Cause
 
 KNOWN, NEW, PARTLY_NEW = "known", "new", "partly new"

@@ -8,12 +8,12 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from foldlex.errors import InputError
-from foldlex.files.atomic import atomic_path
-from foldlex.labels import LabelSource
+from foldlex.core.errors import InputError
+from foldlex.io.atomic import atomic_path
 from foldlex.report.atlas import Atlas
 from foldlex.report.contents import contents
 from foldlex.report.run import Run
+from foldlex.structures.labels import LabelSource
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import yaml
 
-from foldlex.errors import InputError
-from foldlex.files.tables import read_parquet
-from foldlex.labels import LabelSource
+from foldlex.core.errors import InputError
+from foldlex.io.tables import read_parquet
+from foldlex.structures.labels import LabelSource
 
 if TYPE_CHECKING:
     from foldlex.report.index_view import IndexView
@@ -89,8 +89,8 @@ class Run:
         return found
 
     def _index(self, folder: Path) -> "IndexView | None":
+        from foldlex.index.folder import is_index
         from foldlex.report.index_view import IndexView
-        from foldlex.search.index import is_index
 
         model = self.setting("search.model")
         return IndexView.of(folder, model, self.threads) if is_index(folder) else None

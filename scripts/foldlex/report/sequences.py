@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from foldlex.alphabet.dendrogram import COLOURS, dendrogram_svg
-from foldlex.alphabet.indexing import SYMBOLS
-from foldlex.files.columns import numbers_of, offsets_of
-from foldlex.pipeline.settings import as_list
+from foldlex.core.ragged import offsets_of
+from foldlex.io.columns import numbers_of
 from foldlex.report.columns import Column, Ids
 from foldlex.report.run import Run
+from foldlex.sequences.alphabet.dendrogram import COLOURS, dendrogram_svg
+from foldlex.sequences.alphabet.indexing import SYMBOLS
 from foldlex.sequences.fasta import read_descriptions
-from foldlex.topology.inputs import holds_structures
+from foldlex.sequences.topology.inputs import holds_structures
+from foldlex.workflow.settings import as_list
 
 MOST_PROTEINS, LONGEST_DESCRIPTION = 100_000, 300
 TOPOLOGIES = {

@@ -12,17 +12,17 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import rows_in_groups, spans
-from foldlex.kernels.byte_products import ByteColumns
-from foldlex.parallel import batches_of
-from foldlex.search.discounts import joint_discount, trimmed
-from foldlex.search.encoding import Block
-from foldlex.search.matching import MATCH, Matches, match_candidates, sizes
-from foldlex.search.model import Model, Ranking
-from foldlex.search.settings import MOST_EVALUE, Mode
-from foldlex.search.store import Selection
+from foldlex.accel.byte_products import ByteColumns
+from foldlex.align.matching import MATCH, Matches, match_candidates, sizes
+from foldlex.core.parallel import batches_of
+from foldlex.core.ragged import concat_ranges, rows_in_groups
+from foldlex.core.types import Rows
+from foldlex.encoder.discounts import joint_discount, trimmed
+from foldlex.encoder.encoding import Block
+from foldlex.encoder.model import Model, Ranking
+from foldlex.index.store import Selection
+from foldlex.search.settings import DEFAULT_EVALUE, Mode
 
-Rows = NDArray[np.int64]
 Ceilings = NDArray[np.float32]  # (a, b) the likeness up to which each pair is to be compared.
 
 SMALL_DATABASE = 6250  # Domains. The least likeness rises at twice this, four times, and so on.
@@ -31,9 +31,9 @@ _QUERY_SPANS, _COSINES, _MOST_TARGET_SPANS = 500, 250_000, 4000  # Multiplied at
 _ALIGNED_AT_A_TIME = 16_000
 
 
-def least_likeness(ranking: Ranking, size: float, evalue: float = MOST_EVALUE) -> float:
+def least_likeness(ranking: Ranking, size: float, evalue: float = DEFAULT_EVALUE) -> float:
     """In a larger database a hit needs a higher score, which unlike profiles hardly ever reach."""
-    small = size * MOST_EVALUE / max(evalue, MOST_EVALUE) / SMALL_DATABASE
+    small = size * DEFAULT_EVALUE / max(evalue, DEFAULT_EVALUE) / SMALL_DATABASE
     doublings = min(int(math.log2(max(small, 1))), MOST_DOUBLINGS)
     return ranking.least_cosine + RISE_A_DOUBLING * doublings
 
@@ -125,7 +125,9 @@ def _spans(selection: Selection, rows: Rows) -> tuple[Rows, Rows]:
     """The spans of these rows, and to which of them each belongs."""
     block, chains = selection.shard.block, selection.chains[rows]
     counts = block.span_counts[chains]
-    return spans(block.span_offsets[chains], counts), np.repeat(np.arange(len(rows)), counts)
+    return concat_ranges(block.span_offsets[chains], counts), np.repeat(
+        np.arange(len(rows)), counts
+    )
 
 
 def _costs(block: Block, own: Rows, ranking: Ranking) -> NDArray[np.floating]:

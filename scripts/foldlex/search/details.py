@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.files.columns import number_column, offsets_of, ragged_column, spans
-from foldlex.kernels.agreement import Agreement, measure_agreement
-from foldlex.parallel import in_runs, thread_map
-from foldlex.search.library import Library
-from foldlex.search.matching import paths_of
+from foldlex.align.matching import paths_of
+from foldlex.align.measures import Agreement, measure_agreement
+from foldlex.core.parallel import in_runs, thread_map
+from foldlex.core.ragged import concat_ranges, offsets_of
+from foldlex.core.types import Rows
+from foldlex.index.library import Library
+from foldlex.io.columns import number_column, ragged_column
 from foldlex.search.pairs import Pairs
 
-Rows = NDArray[np.int64]
 _HITS_A_TASK = 1000
 
 
@@ -46,7 +47,7 @@ class Details:
                 shards.append(shard)
             a, b = shards
             paths = paths_of(a.block, b.block, some, queries.model)
-            cells[spans(offsets[rows], counts[rows])] = paths
+            cells[concat_ranges(offsets[rows], counts[rows])] = paths
             a.release()
             b.release()
 
@@ -107,6 +108,8 @@ class Details:
             text = np.full(edges[-1], ord("-"), np.uint8)
             text[edges[1:] - 1] = letters[residues]
             first_column = edges[:-1] + side * self.skipped[:, 0]
-            text[spans(first_column, skipped)] = letters[spans(residues - skipped, skipped)]
+            text[concat_ranges(first_column, skipped)] = letters[
+                concat_ranges(residues - skipped, skipped)
+            ]
             columns[name] = ragged_column(text, edges[self.offsets])
         return columns

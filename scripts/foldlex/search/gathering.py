@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.spool import Spool
-from foldlex.search.matching import MATCH, Matches, swapped
+from foldlex.align.matching import MATCH, Matches, swapped
+from foldlex.core.types import Rows
+from foldlex.index.tiles import Tile
+from foldlex.io.spool import Spool
 from foldlex.search.scores import PairScores
-from foldlex.search.tiles import Tile
-
-Rows = NDArray[np.int64]
 
 
 class Gathered:

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.files.columns import number_column
-from foldlex.files.tables import TableKind
-from foldlex.search.library import Library
-from foldlex.search.matching import sizes
+from foldlex.align.matching import sizes
+from foldlex.index.library import Library
+from foldlex.io.columns import number_column
+from foldlex.io.tables import TableKind
 from foldlex.search.pairs import Pairs
 from foldlex.search.settings import Mode
 

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import offsets_of, rows_in_groups, spans
-from foldlex.parallel import thread_map
-from foldlex.search.calibration import MOST_CAPPING, capped_by_observation
+from foldlex.align.matching import Matches
+from foldlex.core.parallel import thread_map
+from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
+from foldlex.core.types import Rows
+from foldlex.encoder.calibration import MOST_CAPPING, capped_by_observation
+from foldlex.index.library import Library
 from foldlex.search.candidates import least_likeness
 from foldlex.search.gathering import Gathered
-from foldlex.search.library import Library
-from foldlex.search.matching import Matches
 from foldlex.search.scores import PairScores
 from foldlex.search.settings import Mode
 
-Rows = NDArray[np.int64]
 Wanted = Callable[[NDArray[np.float32], Rows], NDArray[np.bool_]]  # By score and query length.
 MemberMatches = tuple[Rows, Rows, Rows, Matches]
 _GATHERED_AT_A_TIME, _ROWS_AT_A_TIME = 1_500_000, 250_000
@@ -120,9 +120,9 @@ def member_matches(
     row_counts = np.diff(offsets_of(copies)[first_match])
     for group in rows_in_groups(row_counts[queries.encoding_of[members]], _ROWS_AT_A_TIME):
         own = queries.encoding_of[members[group]]
-        rows = spans(first_match[own], match_counts[own])
+        rows = concat_ranges(first_match[own], match_counts[own])
         query = np.repeat(np.repeat(members[group], match_counts[own]), copies[rows])
-        target = by_encoding[spans(first_member[of_target[rows]], copies[rows])]
+        target = by_encoding[concat_ranges(first_member[of_target[rows]], copies[rows])]
         yield members[group], query, target, matches.take(np.repeat(rows, copies[rows]))
 
 

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from foldlex.files.atomic import check_writable
-from foldlex.files.packs import Pack
-from foldlex.parallel import progress, thread_map
+from foldlex.align.matching import MATCH, Matches
+from foldlex.core.parallel import progress, thread_map
+from foldlex.encoder.encoding import Keys
+from foldlex.index.library import Library
+from foldlex.index.salvage import Bands, Salvage
+from foldlex.index.score_files import ScoreFolder
+from foldlex.index.tiles import Tile, Tiling
+from foldlex.io.atomic import check_writable
+from foldlex.io.packs import Pack
 from foldlex.search.candidates import match_selections
-from foldlex.search.encoding import Keys
-from foldlex.search.library import Library
-from foldlex.search.matching import MATCH, Matches
-from foldlex.search.salvage import Bands, Salvage
-from foldlex.search.score_files import ScoreFolder
 from foldlex.search.settings import Mode
-from foldlex.search.tiles import Tile, Tiling
 
 
 class PairScores:

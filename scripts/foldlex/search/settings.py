@@ -1,32 +1,34 @@
-"""What can be chosen in a search. The command line and the workflow read the defaults here."""
+"""The settings of a search."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
+from foldlex.core.settings import Settings, setting
 
 Mode: TypeAlias = Literal["align", "profile"]
-MODES: tuple[Mode, ...] = ("align", "profile")
-MOST_EVALUE = 10.0
-LEAST_CONFIDENCE = 0.7
+MODES: tuple[Mode, ...] = get_args(Mode)
+DEFAULT_EVALUE = 10.0
 
 
 @dataclass(frozen=True)
-class SearchSettings:
-    mode: Mode = "align"
-    evalue: float = MOST_EVALUE
-    max_hits: int | None = None
-    measures: bool = False
-    alignment: bool = False
+class SearchSettings(Settings):
+    """Which hits to report, and with which columns."""
+
+    mode: Mode = setting(
+        "align", "Align the candidates, or only compare their profiles, which is quicker."
+    )
+    evalue: float = setting(DEFAULT_EVALUE, "The highest E-value of a hit.", minimum=0)
+    max_hits: int | None = setting(None, "The most targets for a query.", minimum=1, unset="all")
+    measures: bool = setting(False, "Add TM-scores, RMSD, lDDT and the superposition.")
+    alignment: bool = setting(False, "Add the aligned sequences.")
 
     def __post_init__(self) -> None:
-        if self.mode not in MODES:
-            raise InputError(f"the mode is {' or '.join(MODES)}, not {self.mode!r}")
-        if not self.evalue >= 0 or (self.max_hits is not None and self.max_hits < 1):
-            raise InputError("the E-value cannot be negative, and max_hits is at least 1")
+        super().__post_init__()
         if self.measures or self.alignment:
             self.require_alignments()
 
     def require_alignments(self) -> None:
+        """Raise `InputError` in the mode that aligns nothing."""
         if self.mode != "align":
             raise InputError("the profile mode aligns nothing; leave it out for these details")

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, tee
 from pathlib import Path
 
-from foldlex.errors import InputError
-from foldlex.files.sheets import read_sheet
-from foldlex.files.text import text_lines
+from foldlex.core.errors import InputError
+from foldlex.io.sheets import read_sheet
+from foldlex.io.text import text_lines
 from foldlex.sequences import uniprot
 from foldlex.sequences.annotated import (
     LABEL_OF,

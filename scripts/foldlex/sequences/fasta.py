@@ -8,8 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from foldlex.errors import InputError
-from foldlex.files.text import text_lines
+from foldlex.core.errors import InputError
+from foldlex.io.text import text_lines
 
 # A peptide can be spelt in A, C, G and T by chance, but not at this length, nor many in a row.
 NUCLEOTIDES_IN_A_RECORD = 40

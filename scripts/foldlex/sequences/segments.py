@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from foldlex.errors import InputError
-from foldlex.files.atomic import atomic_path
+from foldlex.core.errors import InputError
+from foldlex.io.atomic import atomic_path
 from foldlex.sequences.annotated import (
     HELIX,
     INSIDE,

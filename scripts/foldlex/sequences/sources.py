@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 from foldlex.sequences.fasta import Record, checked_records, read_fasta
 
 if TYPE_CHECKING:

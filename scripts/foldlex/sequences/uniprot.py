@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from foldlex.errors import InputError
-from foldlex.files.sheets import Sheet, Wanted
+from foldlex.core.errors import InputError
+from foldlex.io.sheets import Sheet, Wanted
 from foldlex.sequences.annotated import (
     HELIX,
     INSIDE,

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import requests
 
-from foldlex.errors import InputError
-from foldlex.files.atomic import atomic_path
-from foldlex.files.http import TIMEOUT_SECONDS, retrying_session
-from foldlex.parallel import progress
+from foldlex.core.errors import InputError
+from foldlex.core.parallel import progress
+from foldlex.io.atomic import atomic_path
+from foldlex.io.http import TIMEOUT_SECONDS, retrying_session
 
 logger = logging.getLogger(__name__)
 

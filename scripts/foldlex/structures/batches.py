@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from foldlex.files.batches import table_batches
+from foldlex.io.batches import table_batches
 from foldlex.structures.collection import Structures
 from foldlex.structures.from_tables import batch_from_table
 from foldlex.structures.schema import STRUCTURES

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import Offsets, offsets_of, spans
+from foldlex.core.ragged import concat_ranges, offsets_of
+from foldlex.core.types import Offsets
 
 BOND = 3.8  # Å between bonded Cα atoms.
 LONGEST_BOND = 4.7  # One missing residue leaves 5 Å or more.
@@ -49,7 +50,7 @@ def _spreads(
 ) -> NDArray[np.float64]:
     """A robust standard deviation of each chain's steps about `BOND`."""
     deviations = np.minimum(
-        MAD_TO_SIGMA * np.abs(steps[spans(starts, lengths)] - BOND), LARGEST_SPREAD
+        MAD_TO_SIGMA * np.abs(steps[concat_ranges(starts, lengths)] - BOND), LARGEST_SPREAD
     )
     # Lifting each chain above the one before lets one sort find every median.
     lift = 2 * LARGEST_SPREAD * np.arange(len(starts))

@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from foldlex.errors import InputError
-from foldlex.files.batches import ROWS_A_BATCH
-from foldlex.files.columns import counts_of, offsets_of, ragged_values, take_rows
-from foldlex.files.tables import Provenance, table_writer, write_table
+from foldlex.core.errors import InputError
+from foldlex.core.ragged import counts_of, offsets_of
+from foldlex.io.batches import BATCH_ROWS
+from foldlex.io.columns import ragged_values, take_rows
+from foldlex.io.tables import Provenance, table_writer, write_table
 from foldlex.structures.confidence import CONFIDENT, masked_residues
 from foldlex.structures.from_tables import COLUMNS, batch_from_table
 from foldlex.structures.members import Batch
@@ -131,8 +132,8 @@ class Structures:
     def write(self, path: str | os.PathLike[str], provenance: Provenance | None = None) -> None:
         """Write the chains as Parquet, which `read_structures` reads back, or as TSV."""
         with table_writer(Path(path), STRUCTURES, provenance) as append:
-            for start in range(0, len(self), ROWS_A_BATCH):
-                append(self.table[start : start + ROWS_A_BATCH])
+            for start in range(0, len(self), BATCH_ROWS):
+                append(self.table[start : start + BATCH_ROWS])
 
     def write_skipped(self, path: str | os.PathLike[str]) -> None:
         write_table(self.skipped, Path(path), SKIPPED)

@@ -5,7 +5,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import Offsets
+from foldlex.core.types import Offsets
 from foldlex.structures.residues import is_located
 
 CONFIDENT = 60.0  # pLDDT from which a residue is kept.

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from foldlex.files.columns import offsets_of
-from foldlex.parallel import batches_of, pool_map, progress, thread_count
+from foldlex.core.parallel import batches_of, pool_map, progress, thread_count
+from foldlex.core.ragged import offsets_of
 from foldlex.structures.chains import Chain, protein_chains
 from foldlex.structures.limits import check_size
 from foldlex.structures.listing import InputFile, Kind, without_suffixes

@@ -6,23 +6,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.errors import InputError
-from foldlex.files.batches import ROWS_A_BATCH
-from foldlex.files.columns import (
-    Offsets,
-    counts_of,
-    is_valid,
-    number_column,
-    offsets_of,
-    ragged_values,
-)
-from foldlex.files.tables import open_parquet
+from foldlex.core.errors import InputError
+from foldlex.core.ragged import counts_of, offsets_of
+from foldlex.core.types import Offsets
+from foldlex.io.batches import BATCH_ROWS
+from foldlex.io.columns import is_valid, number_column, ragged_values
+from foldlex.io.tables import open_parquet
 from foldlex.structures.listing import InputFile
 from foldlex.structures.members import Batch, Member, Source, accession_in
 from foldlex.structures.residues import NO_INSERTION, Residues
 from foldlex.structures.schema import STRUCTURES, breaks_by_residue, by_residue, plddt_by_residue
 from foldlex.structures.skips import Cause
-from foldlex.structures.traces import places_in_chain, plain_letters
+from foldlex.structures.traces import plain_letters, positions_in_chain
 
 REQUIRED = ("id", "sequence", "ca")
 COLUMNS = [name for name in STRUCTURES.schema.names if name not in ("length", "masked_share")]
@@ -36,15 +31,15 @@ VALUES_A_RESIDUE = {
 
 def read_structure_table(file: InputFile) -> Batch:
     if file.path.endswith(".pack"):  # An index's members.
-        from foldlex.files.packed_tables import PackedTable
-        from foldlex.files.packs import Pack
+        from foldlex.io.packed_tables import PackedTable
+        from foldlex.io.packs import Pack
 
         members = PackedTable(Pack(Path(file.path)), "structures").whole()
         return batch_from_table(members, file.relative, file.path)
     batches, top = [], 0
     with open_parquet(Path(file.path)) as parquet:
         names = [name for name in COLUMNS if name in parquet.schema_arrow.names]
-        for rows in parquet.iter_batches(ROWS_A_BATCH, columns=names):
+        for rows in parquet.iter_batches(BATCH_ROWS, columns=names):
             batches.append(
                 batch_from_table(pa.Table.from_batches([rows]), file.relative, file.path, top)
             )
@@ -71,7 +66,7 @@ def batch_from_table(table: pa.Table, relative: str, path: str | None, top: int 
         offsets,
         ragged_values(table["ca"], np.float32)[0].reshape(-1, 3),
         plain_letters(sequences.tobytes()),
-        by_residue(table["residue_numbers"], offsets, places_in_chain(offsets) + 1),
+        by_residue(table["residue_numbers"], offsets, positions_in_chain(offsets) + 1),
         by_residue(table["insertion_codes"], offsets, np.full(offsets[-1], NO_INSERTION, np.uint8)),
         _on_scale_of_100(plddt_by_residue(table, offsets), offsets),
         breaks_by_residue(table, offsets),

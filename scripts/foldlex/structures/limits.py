@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldlex.files.limits import TOO_PACKED, is_bomb
+from foldlex.io.limits import TOO_PACKED, is_bomb
 from foldlex.structures.skips import Cause, UnusableFile
 
 MAX_CHAIN_LENGTH = 10_000

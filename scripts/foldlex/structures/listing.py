@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 
 INDEX_MARKER = "foldlex-index.json"
 RESULTS_MARKER = ".foldlex-results"

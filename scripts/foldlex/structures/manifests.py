@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 from foldlex.structures.listing import InputFile, Kind
 
 BYTES_A_SHARE = 256_000_000  # A larger plain tar archive is shared among parts.

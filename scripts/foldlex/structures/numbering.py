@@ -7,14 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from foldlex.files.columns import (
-    counts_of,
-    number_column,
-    offsets_of,
-    ragged_column,
-    ragged_values,
-    text_column,
-)
+from foldlex.core.ragged import counts_of, offsets_of
+from foldlex.io.columns import number_column, ragged_column, ragged_values, text_column
 from foldlex.structures.confidence import masked_residues
 from foldlex.structures.residues import NO_INSERTION
 from foldlex.structures.schema import by_residue, plddt_by_residue

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from foldlex.digests import source_digest
-from foldlex.errors import InputError
-from foldlex.files.arrays import read_arrays, write_arrays
+from foldlex.core.errors import InputError
+from foldlex.io.arrays import read_arrays, write_arrays
 from foldlex.structures.listing import InputFile
 from foldlex.structures.manifests import files_from_json
 from foldlex.structures.members import Batch, Member, Source
 from foldlex.structures.residues import Residues
 from foldlex.structures.skips import Cause, Skip
+from foldlex.workflow.digests import source_digest
 
 log = logging.getLogger(__name__)
 

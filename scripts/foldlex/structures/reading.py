@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 from foldlex.structures.collection import Structures
 from foldlex.structures.from_tables import read_structure_table
 from foldlex.structures.listing import InputFile, Inputs, Kind, PathLike, list_input_files
@@ -53,7 +53,7 @@ def read_listed(
     if not files:
         raise _no_structure_files(ignored)
     if domains is not None:
-        from foldlex.structures.domains import cut_domains, read_domains
+        from foldlex.domains.table import cut_domains, read_domains
 
         ranges = read_domains(Path(domains))
     batch = _read_all(files, selection, threads, None if cache is None else Path(cache), parts)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.files.columns import Offsets, counts_of, offsets_of
+from foldlex.core.ragged import counts_of, offsets_of
+from foldlex.core.types import Offsets
 from foldlex.structures.breaks import find_breaks, step_lengths
 
 NO_INSERTION = ord(" ")

@@ -7,18 +7,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldlex.files.columns import (
-    ROWS_A_CHUNK,
-    Offsets,
-    counts_of,
+from foldlex.core.ragged import counts_of, offsets_of
+from foldlex.core.types import Offsets
+from foldlex.io.columns import (
+    CHUNK_ROWS,
     number_column,
-    offsets_of,
     ragged_column,
     ragged_values,
     text_column,
     text_table,
 )
-from foldlex.files.tables import TableKind
+from foldlex.io.tables import TableKind
 from foldlex.structures.confidence import masked_residues
 from foldlex.structures.members import Batch, Member
 from foldlex.structures.residues import NO_INSERTION, Residues
@@ -52,10 +51,8 @@ def skipped_table(skips: Sequence[Skip]) -> pa.Table:
 
 def structures_table(batch: Batch) -> pa.Table:
     return pa.concat_tables(
-        _chunk(
-            batch.members[top : top + ROWS_A_CHUNK], batch.residues.between(top, top + ROWS_A_CHUNK)
-        )
-        for top in range(0, max(len(batch.members), 1), ROWS_A_CHUNK)
+        _chunk(batch.members[top : top + CHUNK_ROWS], batch.residues.between(top, top + CHUNK_ROWS))
+        for top in range(0, max(len(batch.members), 1), CHUNK_ROWS)
     )
 
 

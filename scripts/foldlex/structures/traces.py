@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from foldlex.errors import InputError
-from foldlex.files.columns import Offsets, counts_of, offsets_of, spans
+from foldlex.core.errors import InputError
+from foldlex.core.ragged import concat_ranges, counts_of, offsets_of
+from foldlex.core.types import Offsets
 from foldlex.structures.breaks import find_breaks
 
 UNKNOWN = ord("X")
@@ -37,7 +38,7 @@ class Traces:
         """The chains with these indices, in this order."""
         rows = np.asarray(rows, np.int64)
         lengths = self.lengths[rows]
-        kept = spans(self.offsets[:-1][rows], lengths)
+        kept = concat_ranges(self.offsets[:-1][rows], lengths)
         fields: list[NDArray[Any]] = [self.ca, self.letters, self.starts_segment, self.positions]
         return Traces(offsets_of(lengths), *(field.take(kept, axis=0) for field in fields))
 
@@ -72,7 +73,7 @@ def plain_letters(sequence: bytes) -> NDArray[np.uint8]:
     return np.frombuffer(bytearray(sequence).translate(PLAIN_LETTERS), np.uint8)
 
 
-def places_in_chain(offsets: Offsets) -> NDArray[np.int32]:
+def positions_in_chain(offsets: Offsets) -> NDArray[np.int32]:
     starts = offsets[:-1].astype(np.int32)
     return np.arange(offsets[-1], dtype=np.int32) - np.repeat(starts, np.diff(offsets))
 
@@ -85,7 +86,7 @@ def build_traces(
     masked: NDArray[np.bool_],
 ) -> Traces:
     """Traces without the `masked` residues, and with placeholder sequences made unknown."""
-    positions = places_in_chain(offsets)
+    positions = positions_in_chain(offsets)
     starts = breaks | (positions == 0)
     starts[1:] |= masked[:-1]
     fields: list[NDArray[Any]] = [ca, _without_placeholders(letters, offsets), starts, positions]

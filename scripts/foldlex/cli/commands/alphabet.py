@@ -8,7 +8,7 @@ import click
 
 from foldlex.cli import options
 from foldlex.cli.outputs import refuse_overwrite
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ logger = logging.getLogger(__name__)
 @options.threads
 def alphabet(positives: Path, negatives: Path, output: Path, **settings: Any) -> None:
     """Learn a small alphabet and a readable tree that tell two FASTA files apart."""
-    from foldlex.alphabet.experiments import FILES
-    from foldlex.alphabet.learning import learn_alphabet
+    from foldlex.sequences.alphabet.learning import learn_alphabet
+    from foldlex.workflow.alphabets import FILES
 
     refuse_overwrite([output / name for name in FILES], [positives, negatives])
     learnt = learn_alphabet(positives, negatives, **settings)
@@ -63,10 +63,10 @@ def alphabet(positives: Path, negatives: Path, output: Path, **settings: Any) ->
 )
 def alphabet_apply(folder: Path, fasta: Path, output: Path, part: str) -> None:
     """Put new sequences through the indexing and tree that 'alphabet' wrote to FOLDER."""
-    from foldlex.alphabet.experiments import FILES
-    from foldlex.alphabet.model import Alphabet
-    from foldlex.alphabet.tables import PREDICTIONS
-    from foldlex.files.tables import table_writer
+    from foldlex.io.tables import table_writer
+    from foldlex.sequences.alphabet.model import Alphabet
+    from foldlex.sequences.alphabet.tables import PREDICTIONS
+    from foldlex.workflow.alphabets import FILES
 
     learnt = Alphabet.load(folder)
     refuse_overwrite([output], [fasta, *(folder / name for name in FILES)])
@@ -94,9 +94,9 @@ def segments(
 
     ANNOTATED is UniProt flat text, JSON or TSV, or three-line labels.
     """
-    from foldlex.alphabet.experiments import SET_FILES
     from foldlex.sequences.annotated_files import read_annotated
     from foldlex.sequences.segments import cut_segments, write_segments
+    from foldlex.workflow.alphabets import SET_FILES
 
     paths = [output / name for name in SET_FILES]
     refuse_overwrite(paths, [annotated])
@@ -113,7 +113,7 @@ def segments(
 @click.option("--most", type=click.IntRange(min=1), default=100_000, help="Refuse more entries.")
 def uniprot(query: str, output: Path, base_url: str, most: int) -> None:
     """Download the proteins that a UniProt query finds, annotated for 'segments'."""
-    from foldlex.files.tables import TSV_SUFFIXES
+    from foldlex.io.tables import TSV_SUFFIXES
     from foldlex.sequences.uniprot_download import download_uniprot
 
     if output.suffix.lower() not in TSV_SUFFIXES:

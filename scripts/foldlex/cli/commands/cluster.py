@@ -8,7 +8,7 @@ import click
 
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
-from foldlex.clustering.settings import (
+from foldlex.cluster.settings import (
     COVERAGE,
     MERGING_EVALUE,
     MERGING_SHIFT,
@@ -55,8 +55,8 @@ def cluster(
     With --min-tm or --coverage, make one level instead, in which each member meets both against
     its representative. Tables beside OUTPUT describe each cluster and each level.
     """
-    from foldlex.clustering.families import cluster_structures
-    from foldlex.search.index import narrowed
+    from foldlex.cluster.families import cluster_structures
+    from foldlex.index.folder import narrowed
 
     ClusterSettings(chosen["method"], chosen["min_tm"], chosen["coverage"])
     _check_outputs(output, [*inputs, domains, chosen["model"]])
@@ -89,9 +89,9 @@ def assign(
 
     The clusters stay as they are. For a representative set, give its --min-tm and --coverage.
     """
-    from foldlex.clustering.assigning import ASSIGNMENTS, assignment_table
-    from foldlex.files.tables import write_table
-    from foldlex.search.model import load_model
+    from foldlex.cluster.assigning import ASSIGNMENTS, assignment_table
+    from foldlex.encoder.model import load_model
+    from foldlex.io.tables import write_table
 
     refuse_overwrite([output], [new, clustered, clusters, model])
     loaded = load_model(model)
@@ -135,7 +135,7 @@ def cluster_table(table: Path, output: Path, **chosen: Any) -> None:
 
     TABLE is a labelled square matrix, or pairs: two ids and scores, or BLAST's 12 columns.
     """
-    from foldlex.clustering.similarities import cluster_similarities
+    from foldlex.cluster.similarities import cluster_similarities
 
     _check_outputs(output, [table])
     cluster_similarities(table, **chosen).write(output)
@@ -160,7 +160,7 @@ def merge(members: Path, hits: Path, output: Path, **chosen: Any) -> None:
     MEMBERS has id and family, or is a cluster table from foldlex, MMseqs2 or Foldseek. HITS is
     from foldlex search, BLAST, MMseqs2 or Foldseek.
     """
-    from foldlex.clustering.similarities import merge_families
+    from foldlex.cluster.similarities import merge_families
 
     _check_outputs(output, [members, hits])
     merge_families(members, hits, **chosen).write(output)
@@ -186,7 +186,7 @@ def cluster_profiles(profiles: Path, output: Path, **chosen: Any) -> None:
 
     A hierarchy is also written beside OUTPUT, as a Newick tree (.nwk).
     """
-    from foldlex.clustering import profiles as stage
+    from foldlex.cluster import profiles as stage
     from foldlex.lff.profiles import read_profiles
 
     _check_outputs(output, [profiles])
@@ -202,7 +202,7 @@ def evaluate_clusters(clusters: Path, labels: Path) -> None:
     Precision is the mean share of an id's cluster that has its label, and recall the mean share
     of its label that is in its cluster.
     """
-    from foldlex.clustering import scoring
+    from foldlex.evaluate import clusters as scoring
 
     scores = scoring.evaluate_clusters(clusters, labels)
     click.echo(f"{'level':<13}{'labels':<13}{'precision':>9}{'recall':>9}{'F1':>9}")
@@ -211,9 +211,9 @@ def evaluate_clusters(clusters: Path, labels: Path) -> None:
 
 
 def _check_outputs(output: Path, inputs: list[Path | None]) -> None:
-    from foldlex.clustering.tables import SIDE_TABLES, TREE_SUFFIX
-    from foldlex.files.atomic import check_writable
-    from foldlex.files.tables import side_table_path
+    from foldlex.cluster.tables import SIDE_TABLES, TREE_SUFFIX
+    from foldlex.io.atomic import check_writable
+    from foldlex.io.tables import side_table_path
 
     sides = [side_table_path(output, name) for name in SIDE_TABLES]
     refuse_overwrite([output, output.with_suffix(TREE_SUFFIX), *sides], inputs)

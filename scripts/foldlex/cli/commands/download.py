@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from foldlex.cli import options
-from foldlex.download.services import PUBLIC, Services
+from foldlex.structures.download.services import PUBLIC, Services
 
 
 def _url_option(service: str, title: str) -> Callable[..., Any]:
@@ -60,7 +60,7 @@ def download(ids: tuple[str, ...], output: Path, **settings: Any) -> None:
     pdb_00004hhb), UniProt accessions and AlphaFold DB ids (P69905, AF-P69905-F1), and the
     labelled sets scope40, scope95 and cath40. An id that fails is listed, and the rest go on.
     """
-    from foldlex.download.downloading import download_structures
+    from foldlex.structures.download.downloading import download_structures
 
     services = Services(*(settings.pop(name) for name in Services._fields))
     download_structures(ids, output, services=services, **settings)

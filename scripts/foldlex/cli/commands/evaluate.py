@@ -41,7 +41,7 @@ def evaluate(
     query's relatives ranked above its first hit from another fold; top-1 is the share of queries
     whose best hit is of their superfamily. Ties count as misses.
     """
-    from foldlex.evaluation.evaluate import evaluate_hits, summary_rows, write_evaluation
+    from foldlex.evaluate.hits import evaluate_hits, summary_rows, write_evaluation
 
     refuse_overwrite([output], [hits, labels])
     result = evaluate_hits(

@@ -8,7 +8,7 @@ import click
 
 from foldlex.cli import lff_options, options
 from foldlex.cli.lff_options import Options
-from foldlex.lff.settings import METRICS, MOST_FOR_EXACT, NEIGHBOURS
+from foldlex.lff.settings import MAX_EXACT_PROFILES, METRICS, NEIGHBOURS
 
 if TYPE_CHECKING:
     from foldlex.lff.profiles import Profiles
@@ -51,7 +51,9 @@ def profile(output: Path, **given: Any) -> None:
 @click.option("--neighbours", type=click.IntRange(min=1), default=NEIGHBOURS, help="For each one.")
 @click.option("--metric", type=click.Choice(METRICS), default=METRICS[0], help="What to rank by.")
 @click.option(
-    "--exact", is_flag=True, help=f"Try every pair even among over {MOST_FOR_EXACT:,} structures."
+    "--exact",
+    is_flag=True,
+    help=f"Try every pair even among over {MAX_EXACT_PROFILES:,} structures.",
 )
 @click.option("--matrix", is_flag=True, help="Write the whole labelled matrix of the metric.")
 @lff_options.codebook
@@ -108,7 +110,7 @@ def _profiles(given: Options, output: Path) -> "Profiles":
 
 
 def _profiles_of_structures(given: Options, output: Path) -> "Profiles":
-    from foldlex.files.tables import side_table_path, write_table
+    from foldlex.io.tables import side_table_path, write_table
     from foldlex.lff.profiles import profile_structures
     from foldlex.structures.schema import SKIPPED
 

@@ -82,7 +82,7 @@ def count(output: Path, part: int, parts: int, **given: Any) -> None:
 
     What was left out goes beside OUTPUT, with .skipped before the extension.
     """
-    from foldlex.files.tables import side_table_path, write_table
+    from foldlex.io.tables import side_table_path, write_table
     from foldlex.lff.codebook import read_medoids
     from foldlex.lff.counting import write_counts
     from foldlex.structures.batches import structure_batches

@@ -23,12 +23,12 @@ def plot(
     table: Path, output: Path, codebook: Path | None, labels: Path | None, over: Path | None
 ) -> None:
     """Draw a map, or the patterns of a codebook."""
-    from foldlex.files.pictures import save_picture
-    from foldlex.labels import read_labels
+    from foldlex.io.pictures import save_picture
     from foldlex.lff.codebook import CODEBOOK, read_codebook
     from foldlex.lff.columns import holds
     from foldlex.lff.mapping import read_map
     from foldlex.lff.pictures import draw_map, draw_patterns
+    from foldlex.structures.labels import read_labels
 
     refuse_overwrite([output], [table, codebook, labels, over])
     if holds(table, CODEBOOK):

@@ -95,8 +95,8 @@ def _write_tables(
     cache: Path | None,
     threads: int | None,
 ) -> None:
-    from foldlex.files.atomic import check_writable
-    from foldlex.files.tables import check_table_path, side_table_path
+    from foldlex.io.atomic import check_writable
+    from foldlex.io.tables import check_table_path, side_table_path
     from foldlex.structures.listing import Kind, list_input_files, once_each
     from foldlex.structures.reading import read_listed
     from foldlex.structures.selection import Selection

@@ -75,7 +75,7 @@ def layout(
 ) -> None:
     """Place structures in two and three dimensions, with like ones together."""
     from foldlex.report.index_view import IndexView
-    from foldlex.report.layout import write_layout
+    from foldlex.search.layout import write_layout
 
     refuse_overwrite([output], [*inputs, model])
     encodings = IndexView.of(inputs[0] if len(inputs) == 1 else inputs, model, threads)

@@ -52,8 +52,8 @@ def run(
     --configfile FILE, or --config 'codebook={patterns: 400}'. With any but these last two,
     Snakemake's own output is shown.
     """
-    from foldlex.pipeline.launch import SLURM_PROFILE, snakemake_command
-    from foldlex.pipeline.terminal import run_quietly
+    from foldlex.workflow.launch import SLURM_PROFILE, snakemake_command
+    from foldlex.workflow.terminal import run_quietly
 
     inputs = list(takewhile(lambda word: not word.startswith("-"), words))
     for word in inputs:
@@ -104,7 +104,7 @@ def _refuse_unknown(words: tuple[str, ...]) -> None:
 @options.output_table
 def gather(tables: tuple[Path, ...], other_files: Path | None, output: Path) -> None:
     """Join tables of skipped inputs."""
-    from foldlex.pipeline.skipped import gather_skipped
+    from foldlex.workflow.skipped import gather_skipped
 
     refuse_overwrite([output], tables)
     gather_skipped(tables, output, other_files)

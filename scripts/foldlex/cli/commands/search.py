@@ -9,7 +9,7 @@ import click
 
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
-from foldlex.search.settings import LEAST_CONFIDENCE, MODES, MOST_EVALUE, SearchSettings
+from foldlex.search.settings import DEFAULT_EVALUE, MODES, SearchSettings
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ mode = click.option(
     help="Align the candidates, or only compare their profiles, which is quicker.",
 )
 evalue = click.option(
-    "-e", "--evalue", type=click.FloatRange(min=0), default=MOST_EVALUE, help="Highest E-value."
+    "-e", "--evalue", type=click.FloatRange(min=0), default=DEFAULT_EVALUE, help="Highest E-value."
 )
 
 
@@ -42,7 +42,7 @@ def index(
     Run again on the same folder, it reads only the files that have changed, encodes only the
     chains that are new, and drops those that are no longer among the inputs.
     """
-    from foldlex.search.indexing import build_index
+    from foldlex.index.build import build_index
 
     build_index(inputs, output, model=model, threads=threads, **narrowing)
 
@@ -90,8 +90,8 @@ def search(
     of repeats, queries without a hit and skipped inputs go to tables beside OUTPUT. --chains and
     --domains narrow QUERY; --exclude narrows both.
     """
-    from foldlex.search.index import narrowed
-    from foldlex.search.searching import Search, checked_outputs
+    from foldlex.index.folder import narrowed
+    from foldlex.search.search import Search, checked_outputs
 
     settings = SearchSettings(**chosen)
     refuse_overwrite(
@@ -112,7 +112,7 @@ def search(
 @click.option(
     "--least-confidence",
     type=click.FloatRange(0, 1),
-    default=LEAST_CONFIDENCE,
+    default=0.7,
     help="A label is cut back to the level that has this confidence.",
 )
 @structure_options.narrowing
@@ -132,11 +132,11 @@ def classify(
 
     --chains and --domains narrow QUERY; --exclude narrows both.
     """
-    from foldlex.files.tables import write_table
-    from foldlex.labels import read_labels
-    from foldlex.search.classifying import CLASSIFICATION, classification_table
-    from foldlex.search.index import narrowed
-    from foldlex.search.searching import encoded_sides
+    from foldlex.classify.transfer import CLASSIFICATION, classification_table
+    from foldlex.index.folder import narrowed
+    from foldlex.io.tables import write_table
+    from foldlex.search.search import encoded_sides
+    from foldlex.structures.labels import read_labels
 
     refuse_overwrite([output], [*query, reference, labels, narrowing["domains"], model])
     known = read_labels(labels)
@@ -171,8 +171,8 @@ def compare(
 
     Of several chains, the two that match best are shown.
     """
-    from foldlex.search.comparing import compare_structures
-    from foldlex.search.index import narrowed
+    from foldlex.index.folder import narrowed
+    from foldlex.search.compare import compare_structures
 
     refuse_overwrite([superposed], [a, b, model])
     sides = narrowed([a], model, None, chains=chain_a), narrowed([b], model, None, chains=chain_b)

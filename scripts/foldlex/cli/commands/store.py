@@ -7,7 +7,7 @@ import click
 
 from foldlex.cli import options
 from foldlex.cli.commands.search import evalue, mode
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 from foldlex.search.settings import Mode, SearchSettings
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,8 @@ def encode(
 
     Any number of parts may run at once.
     """
-    from foldlex.search.indexing import add_encodings
-    from foldlex.search.model import load_model
+    from foldlex.encoder.model import load_model
+    from foldlex.index.build import add_encodings
     from foldlex.structures.batches import structure_batches
 
     _check_part(part, parts)
@@ -59,9 +59,9 @@ def score(
     Only the pairs that it lacks are aligned. Search, cluster and classify then only gather them.
     Any number of parts may run at once. REFERENCE is only read.
     """
+    from foldlex.encoder.model import load_model
+    from foldlex.index.folder import open_index
     from foldlex.search.candidates import least_likeness
-    from foldlex.search.index import open_index
-    from foldlex.search.model import load_model
     from foldlex.search.scores import PairScores
 
     _check_part(part, parts)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from foldlex.cli import lff_options, options
-from foldlex.sweep.settings import VARIED, SweepSettings
+from foldlex.evaluate.sweep.settings import VARIED, SweepSettings
 
 log = logging.getLogger(__name__)
 
@@ -49,11 +49,11 @@ def sweep(**given: Any) -> None:
     """
     import pyarrow as pa
 
-    from foldlex.files.atomic import check_writable
-    from foldlex.files.pictures import save_picture
-    from foldlex.files.tables import write_table
-    from foldlex.sweep.picture import draw_sweep
-    from foldlex.sweep.running import SWEEP, sweep_settings
+    from foldlex.evaluate.sweep.picture import draw_sweep
+    from foldlex.evaluate.sweep.running import SWEEP, sweep_settings
+    from foldlex.io.atomic import check_writable
+    from foldlex.io.pictures import save_picture
+    from foldlex.io.tables import write_table
 
     output, labels = given["output"], given["labels"]
     picture = output.with_suffix(".png")
@@ -84,8 +84,8 @@ def breakdown(hits: Path, labels: Path, output: Path, **given: Any) -> None:
     """
     import pyarrow as pa
 
-    from foldlex.files.tables import write_table
-    from foldlex.sweep.accuracy import BREAKDOWN, break_down_hits
+    from foldlex.evaluate.sweep.accuracy import BREAKDOWN, break_down_hits
+    from foldlex.io.tables import write_table
 
     lff_options.check_outputs({**given, "inputs": [*given["inputs"], hits, labels]}, output)
     structures = lff_options.structures_in(given)

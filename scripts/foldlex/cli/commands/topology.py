@@ -8,7 +8,7 @@ import click
 
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
-from foldlex.errors import InputError
+from foldlex.core.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -50,9 +50,9 @@ def topology(
 
     An INPUT is a protein FASTA file, or structures as `foldlex read` takes them.
     """
-    from foldlex.files.tables import side_table_path
-    from foldlex.topology.inputs import read_proteins
-    from foldlex.topology.prediction import write_topology
+    from foldlex.io.tables import side_table_path
+    from foldlex.sequences.topology.inputs import read_proteins
+    from foldlex.sequences.topology.prediction import write_topology
 
     summary = summary or side_table_path(output, "summary")
     asked = {"gff3": gff3, "three_line": three_line, "tmhmm": tmhmm}
@@ -81,9 +81,9 @@ def plot_topology(
     inputs: tuple[Path, ...], name: str | None, output: Path, model: Path | None
 ) -> None:
     """Draw one protein's topology and the probabilities behind it."""
-    from foldlex.files.pictures import save_picture
-    from foldlex.topology.inputs import one_protein, read_proteins
-    from foldlex.topology.picture import draw_topology
+    from foldlex.io.pictures import save_picture
+    from foldlex.sequences.topology.inputs import one_protein, read_proteins
+    from foldlex.sequences.topology.picture import draw_topology
 
     refuse_overwrite([output], [*inputs, model])
     save_picture(draw_topology(*one_protein(read_proteins(inputs), name), model), output)
@@ -95,9 +95,9 @@ def plot_topology(
 @model_option
 def evaluate_topology(labelled: Path, output: Path, model: Path | None) -> None:
     """Measure a topology model on LABELLED proteins, as train-topology takes them."""
-    from foldlex.files.tables import write_table
-    from foldlex.topology.training.labelled import read_labelled
-    from foldlex.topology.training.measures import MEASURES, measure, predicted_labels
+    from foldlex.io.tables import write_table
+    from foldlex.sequences.topology.training.labelled import read_labelled
+    from foldlex.sequences.topology.training.measures import MEASURES, measure, predicted_labels
 
     refuse_overwrite([output], [labelled, model])
     proteins = read_labelled(labelled)
@@ -136,10 +136,10 @@ def train_topology(
     LABELLED is three-line labels, a UniProt file, or Parquet with id, sequence, labels and
     optionally fold. The measures go beside the model, in a file ending in .measures.tsv.
     """
-    from foldlex.files.tables import write_table
-    from foldlex.topology.training import learning
-    from foldlex.topology.training.labelled import read_labelled
-    from foldlex.topology.training.measures import MEASURES
+    from foldlex.io.tables import write_table
+    from foldlex.sequences.topology.training import learning
+    from foldlex.sequences.topology.training.labelled import read_labelled
+    from foldlex.sequences.topology.training.measures import MEASURES
 
     if symbols and indexing:
         raise InputError("give --symbols or --indexing, not both")

@@ -8,7 +8,7 @@ import click
 
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
-from foldlex.training.settings import FEWEST_STEPS, STEPS, TrainingSettings
+from foldlex.train.settings import MIN_STEPS, STEPS, TrainingSettings
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 @options.where("structures")
 @click.option("-o", "--output", type=options.NEW_FILE, required=True, help="Model to write: .npz.")
 @click.option(
-    "--steps", type=click.IntRange(min=FEWEST_STEPS), default=STEPS, help="Batches to learn from."
+    "--steps", type=click.IntRange(min=MIN_STEPS), default=STEPS, help="Batches to learn from."
 )
 @options.seed
 @structure_options.narrowing
@@ -38,9 +38,9 @@ def train(
 
     Needs the extra foldlex[train].
     """
-    from foldlex.files.atomic import check_writable
-    from foldlex.structures.reading import read_structures
-    from foldlex.training.training import train_model
+    from foldlex.domains.reading import read_structures
+    from foldlex.io.atomic import check_writable
+    from foldlex.train.search_model import train_model
 
     refuse_overwrite([output], [*inputs, labels, narrowing["domains"]])
     check_writable(output)

@@ -1,0 +1,1 @@
+"""Pairwise alignment: dynamic programming, superposition and measures of agreement."""

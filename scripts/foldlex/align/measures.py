@@ -1,0 +1,105 @@
+"""How well paired points agree: TM-score, RMSD and lDDT."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.accel.compiling import compiled
+from foldlex.accel.simd import LANES, fma, load, maximum, splat, total, where_greater
+from foldlex.accel.simd import square_root as root
+from foldlex.align.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
+from foldlex.core.types import Float32s
+
+LDDT_RADIUS = 15.0
+LDDT_TOLERANCES = (0.5, 1.0, 2.0, 4.0)
+
+
+class Agreement(NamedTuple):
+    tm: Float32s  # (groups, 2) normalised by each of the two lengths
+    rmsd: Float32s  # (groups,) after a least-squares fit of all pairs
+    lddt: Float32s  # (groups,) among the pairs, with the fixed points as the reference
+    transform: Float32s  # (groups, 3, 4) that gives the first TM-score
+
+
+def measure_agreement(
+    fixed: Float32s, moving: Float32s, offsets: NDArray[np.int64], lengths: NDArray[np.integer]
+) -> Agreement:
+    """For each group ``offsets[g]:offsets[g + 1]`` of paired (n, 3) points.
+
+    `lengths` (groups, 2) normalise the TM-score (Zhang and Skolnick, 2004), whose d0 follows
+    TM-align.
+    """
+    groups = len(lengths)
+    shapes = (groups, 2), (groups,), (groups,), (groups, 3, 4)
+    out = Agreement(*(np.zeros(shape, np.float32) for shape in shapes))
+    d0 = np.where(lengths > 21, 1.24 * np.cbrt(lengths - 15.0) - 1.8, 0.5)
+    _measure(fixed, moving, offsets, d0, out)
+    out.tm[...] /= lengths
+    return out
+
+
+@compiled()
+def _measure(
+    fixed: Float32s, moving: Float32s, offsets: NDArray[np.int64], d0: np.ndarray, out: Agreement
+) -> None:
+    transform = np.empty((3, 4), np.float32)
+    for group in range(len(d0)):
+        start, count = offsets[group], offsets[group + 1] - offsets[group]
+        paired = np.zeros((PAIRED_ROWS, (count // LANES + 2) * LANES), np.float32)
+        for n in range(count):
+            for k in range(3):
+                paired[k, n], paired[3 + k, n] = moving[start + n, k], fixed[start + n, k]
+            paired[PRESENT, n] = paired[WEIGHT, n] = 1
+        fit(paired, count, 1, 1.0, transform)
+        squares = 0.0
+        for n in range(count):
+            for k in range(3):
+                gap = np.float64(transform[k, 3] - paired[3 + k, n])
+                for other in range(3):
+                    gap += transform[k, other] * paired[other, n]
+                squares += gap * gap
+        out.rmsd[group], out.lddt[group] = np.sqrt(squares / count), _lddt(paired, count)
+
+        # The score has several peaks, so climb from the whole and from ever shorter stretches.
+        for side in range(2):
+            for parts in (1, 2, 4, 8, 16):
+                size = max(count // parts, min(count, 4))
+                for first in range(0, count - size + 1, max(size // 2, 2)):
+                    for n in range(count):
+                        paired[WEIGHT, n] = first <= n < first + size
+                    reached = fit(paired, count, 4, d0[group, side], transform)
+                    if reached > 0.9 * out.tm[group, side]:
+                        reached = fit(paired, count, 12, d0[group, side], transform)
+                    if reached > out.tm[group, side]:
+                        out.tm[group, side] = reached
+                        for k in range(12 if side == 0 else 0):
+                            out.transform[group, k // 4, k % 4] = transform[k // 4, k % 4]
+                if out.tm[group, side] > 0.8 * count:
+                    break  # No other peak can hold more of the pairs.
+
+
+@compiled()
+def _lddt(paired: Float32s, count: int) -> float:
+    width, zero = paired.shape[1], splat(0)
+    near = kept = 0.0
+    for i in range(count - 1):
+        counted = preserved = zero
+        for j in range(i + 1, count, LANES):
+            moved = reference = zero
+            for k in range(3):
+                gap = load(paired, k * width + j) - splat(paired[k, i])
+                moved = fma(gap, gap, moved)
+                gap = load(paired, (3 + k) * width + j) - splat(paired[3 + k, i])
+                reference = fma(gap, gap, reference)
+            present = load(paired, PRESENT * width + j)
+            counts = where_greater(splat(LDDT_RADIUS**2), reference, present, zero)
+            change = root(moved) - root(reference)
+            for tolerance in LDDT_TOLERANCES:
+                within = where_greater(
+                    splat(tolerance), maximum(change, zero - change), counts, zero
+                )
+                preserved = preserved + within
+            counted = counted + counts
+        near, kept = near + total(counted), kept + total(preserved)
+    return kept / (len(LDDT_TOLERANCES) * near) if near else np.nan

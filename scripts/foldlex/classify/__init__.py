@@ -1,0 +1,1 @@
+"""Transfer labels from a reference, and say what is new."""

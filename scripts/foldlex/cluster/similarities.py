@@ -1,0 +1,115 @@
+"""ADDI-S on the user's own similarities, and on families by the homologues that they share."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from foldlex.cluster.memberships import MemberSource, read_memberships
+from foldlex.cluster.recovery import recovered_level
+from foldlex.cluster.settings import MERGING_EVALUE, MERGING_SHIFT
+from foldlex.cluster.tables import CLUSTERS, Clustering, tabulate
+from foldlex.core.errors import InputError
+from foldlex.io.cells import TableSource
+from foldlex.io.columns import number_column, text_column
+from foldlex.io.pair_tables import LOWER_IS_BETTER, read_pairs
+from foldlex.methods.graph import Graph
+from foldlex.methods.overlaps import SetMeasure, set_similarities
+from foldlex.structures.labels import matching_rows
+
+log = logging.getLogger(__name__)
+
+LEAST_EVALUE = 1e-30  # Below it, a few near copies would outweigh their whole family.
+
+
+def cluster_similarities(
+    similarities: TableSource,
+    *,
+    scores: str | Sequence[str] = (),
+    shifts: float | Sequence[float | Sequence[float]] = (),
+    overlap: bool = False,
+    sets: SetMeasure | None = None,
+    distances: bool = False,
+) -> Clustering:
+    """ADDI-S on a table of pairs or a labelled matrix, with a level for each of `shifts`.
+
+    Several `scores` columns make the three-way model; a shift may then be one number for each.
+    The default shift is the mean over all pairs. With `sets`, items are compared by which others
+    they are linked to. `distances` says that lower is closer.
+    """
+    pairs = read_pairs(similarities, [scores] if isinstance(scores, str) else scores)
+    values = np.empty(pairs.values.shape, np.float32)
+    for name, given, column in zip(pairs.columns, pairs.values.T, values.T, strict=True):
+        if name == "evalue":
+            column[:] = -np.log10(given.clip(LEAST_EVALUE, 1))
+        else:
+            column[:] = given.max() - given if distances or name in LOWER_IS_BETTER else given
+    ids, columns = pairs.ids, pairs.columns
+    graph = Graph.from_pairs(len(ids), pairs.first, pairs.second, values)
+    del pairs, values
+    if sets:
+        if len(columns) > 1:
+            raise InputError("neighbour sets come from one column of scores")
+        graph, own = graph.only(graph.values[:, 0] > 0), np.arange(len(ids))
+        graph = set_similarities(
+            len(ids), np.r_[own, graph.items], np.r_[own, graph.neighbours], sets
+        )
+    wanted = _shift_rows(shifts, len(columns)) or [tuple(graph.mean())]
+    levels = [
+        recovered_level(",".join(f"{by:g}" for by in shift), graph, shift, columns, overlap)
+        for shift in wanted
+    ]
+    settings = {"scores": columns, "shifts": wanted, "overlap": overlap, "sets": sets}
+    return replace(tabulate(levels, ids), provenance={"settings": settings})
+
+
+def _shift_rows(shifts: float | Sequence, layers: int) -> list[tuple[float, ...]]:
+    """The tightest level first."""
+    rows = [
+        np.ravel(shift).astype(float)
+        for shift in ([shifts] if isinstance(shifts, int | float) else shifts)
+    ]
+    if any(len(row) not in (1, layers) or not np.isfinite(row).all() for row in rows):
+        raise InputError(f"a shift is one number such as 0.5, or one for each score ({layers})")
+    return sorted({tuple(np.resize(row, layers).tolist()) for row in rows}, reverse=True)
+
+
+def merge_families(
+    members: MemberSource,
+    hits: TableSource,
+    *,
+    sets: SetMeasure = "mbc",
+    shift: float = MERGING_SHIFT,
+    evalue: float = MERGING_EVALUE,
+) -> Clustering:
+    """Join families whose members find the same homologues; of several levels, the first.
+
+    A family's set is its members and all that they hit, up to `evalue` if the hits have one.
+    The rows are the members, but `size`, `representative` and the scores are those of families.
+    """
+    family_of = next(iter(read_memberships(members).values())).cluster
+    ids, families = sorted(family_of), sorted(set(family_of.values()))
+    number = {name: n for n, name in enumerate(families)}
+    family = np.array([number[family_of[id_]] for id_ in ids])
+    pairs = read_pairs(hits, None)
+    member = matching_rows(ids, pairs.ids)
+    if (member < 0).all():
+        raise InputError(f"no member (such as {ids[0]}) is among the hits (such as {pairs.ids[0]})")
+    if absent := len(ids) - np.sum(member >= 0):
+        log.warning("%s of %s members are in no hit", f"{absent:,}", f"{len(ids):,}")
+    element = np.where(member >= 0, member, len(ids) + np.arange(len(member)))
+    kept = (pairs.values <= evalue).all(axis=1)
+    ends = pairs.first[kept], pairs.second[kept]
+    finder, found = member[np.concatenate(ends)], element[np.concatenate(ends[::-1])]
+    owners = np.r_[family, family[finder[finder >= 0]]]
+    elements = np.r_[np.arange(len(ids)), found[finder >= 0]]
+    graph = set_similarities(len(families), owners, elements, sets)
+    merged = tabulate([recovered_level("merged", graph, _shift_rows(shift, 1)[0])], families)
+
+    row = np.argsort([number[name] for name in merged.table["id"].to_pylist()])[family]
+    order = np.argsort(row, kind="stable")
+    table = merged.table.take(number_column(row[order])).rename_columns({"id": "family"})
+    table = CLUSTERS.conform(table.append_column("id", text_column([ids[n] for n in order])))
+    settings = {"sets": sets, "shift": shift, "evalue": evalue}
+    return Clustering(table, merged.sides, {"settings": settings})

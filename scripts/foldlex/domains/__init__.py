@@ -1,0 +1,1 @@
+"""Domains: sets of residues of a chain, and cutting chains into them."""

@@ -1,0 +1,1 @@
+"""The search model, and the network that encodes each residue and span as a vector."""

@@ -1,0 +1,86 @@
+"""How much less a match counts for the kind of span that it involves.
+
+A repetitive span, such as a helical bundle or a solenoid, aligns well with much that is unrelated,
+and so does a part that is hardly a domain. The discount depends on the span alone, and puts the
+scores of different queries, and of the domains of one chain, on one scale.
+"""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.core.types import Floats
+from foldlex.encoder.spans import Spans
+
+Lengths = NDArray[Any]
+
+HELICAL, EXTENDED = 6.0, 9.3  # Å across three bonds: under the first, or over the second.
+MOST = 0.5  # Either way: the weights were fitted on domains, and say little far from them.
+LEFT_OUT = 120  # Residues. A span that leaves out far more of its chain is no mere trimming.
+
+
+class Discounting(NamedTuple):
+    """Weights of a span's traits, each of which is about 0 for a usual domain."""
+
+    length: float = 0.1
+    repetition: float = 0.38  # The mean squared cosine between its residues' profiles ...
+    uniformity: float = -0.14  # ... and their mean cosine.
+    extent: float = -0.4  # Its radius of gyration, for its length.
+    regularity: float = 0.2  # The share of it in helices and strands.
+    leak: float = 0.6
+    trimming: float = 0.17
+
+
+def span_discounts(
+    vectors: NDArray[np.int8],
+    ca: Floats,
+    spans: Spans,
+    chain_lengths: Lengths,
+    weights: Discounting,
+) -> NDArray[np.float32]:
+    """The strength of a match's shapes is divided by e to its spans' joint discount."""
+    length = np.diff(spans.edges[spans.pieces])[:, 0].astype(np.float64)
+    # In whole numbers, so that a sum does not depend on the chains before it.
+    places = np.rint(ca * 16).astype(np.int64)
+    across = np.linalg.norm(np.roll(ca, -3, axis=0) - ca, axis=1)
+    regular = (across < HELICAL) | (across > EXTENDED)
+    regular[(spans.edges[1:, None] - [1, 2, 3]).ravel()] = False
+
+    def mean(of_pieces: NDArray[np.int64]) -> Floats:
+        sums = np.cumsum(np.vstack([of_pieces[:1] * 0, of_pieces]), axis=0)
+        return (sums[spans.pieces[:, 1]] - sums[spans.pieces[:, 0]]) / length[:, None]
+
+    def by_piece(values: NDArray[np.integer]) -> NDArray[np.int64]:
+        return np.add.reduceat(values, spans.edges[:-1], dtype=np.int64)
+
+    exact = vectors.astype(np.float32)
+    moments = [(exact[a:b].T @ exact[a:b]).ravel() for a, b in pairwise(spans.edges.tolist())]
+    geometry = mean(by_piece(np.c_[places, np.square(places).sum(axis=1), regular]))
+    radius = np.sqrt(np.maximum(geometry[:, 3] - _squares(geometry[:, :3]), 1)) / 16
+    traits = (  # In the order of their weights.
+        np.log(length / 120),
+        np.log(_squares(mean(np.array(moments, np.int64))) / 127**4 / 0.06),
+        np.log(np.maximum(_squares(mean(by_piece(vectors))) / 127**2, 0.02) / 0.12),
+        np.log(radius / length**0.38 / 2.3).clip(-0.15, 0.2),
+        geometry[:, 4] - 0.65,
+        spans.leak,
+        trimmed(length, chain_lengths),
+    )
+    total = sum(weight * trait for weight, trait in zip(weights, traits, strict=True))
+    return np.clip(total, -MOST, MOST, dtype=np.float32)
+
+
+def joint_discount(one: Floats, other: Floats, cosine: Floats) -> Floats:
+    """The sum; for near copies twice the larger, so that none outscores a chain itself."""
+    return one + other + cosine**2 * abs(one - other)
+
+
+def trimmed(lengths: Lengths, chain_lengths: Lengths) -> Floats:
+    """Near 1 for a span that leaves out little of its chain; 0 for a whole chain."""
+    return (lengths < chain_lengths) * np.exp((lengths - chain_lengths) / LEFT_OUT)
+
+
+def _squares(rows: Floats) -> Floats:
+    return np.square(rows).sum(axis=1)

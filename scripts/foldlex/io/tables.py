@@ -1,0 +1,151 @@
+"""Result tables: Parquet or headed TSV, with a declared schema and their provenance."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from foldlex.core.errors import InputError
+from foldlex.core.version import __version__
+from foldlex.io.atomic import atomic_path
+
+METADATA_KEY = b"foldlex"
+PARQUET_SUFFIXES = (".parquet", ".pq")
+TSV_SUFFIXES = (".tsv", ".tab", ".txt")
+TEXT_SUFFIXES = (*TSV_SUFFIXES, ".csv")
+
+Provenance = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class TableKind:
+    """The columns that every table of one kind has; a table may carry further ones."""
+
+    name: str
+    schema: pa.Schema
+    version: int = 1
+
+    def conform(self, table: pa.Table) -> pa.Table:
+        """`table` with the declared columns first, in the declared types."""
+        extra = [field for field in table.schema if field.name not in self.schema.names]
+        schema = pa.schema([*self.schema, *extra])
+        table = table.select(schema.names).replace_schema_metadata()
+        return table if table.schema == schema else table.cast(schema)
+
+
+def check_table_path(path: Path) -> None:
+    """Refuse a name that tells no format, before any work is spent on its table."""
+    if path.suffix.lower() not in PARQUET_SUFFIXES + TEXT_SUFFIXES:
+        raise InputError(f"{path}: a table's name must end in .parquet, .tsv or .csv")
+
+
+def side_table_path(path: Path, name: str) -> Path:
+    """Where a table that goes with `path` is written.
+
+    >>> side_table_path(Path("hits.tsv"), "repeats").name
+    'hits.repeats.tsv'
+    """
+    return path.with_name(f"{path.stem}.{name}{path.suffix}")
+
+
+@contextmanager
+def table_writer(
+    path: Path, kind: TableKind, provenance: Provenance | None = None
+) -> Iterator[Callable[[pa.Table], None]]:
+    """A function that appends rows to `path`; the file appears only once the block succeeds.
+
+    `provenance` (settings, the id of the model or codebook) goes into Parquet's metadata.
+    """
+    check_table_path(path)
+    record = {"kind": kind.name, "format": kind.version, "version": __version__}
+    metadata = {METADATA_KEY: json.dumps({**record, **(provenance or {})}, sort_keys=True)}
+    writer = None
+
+    def append(table: pa.Table) -> None:
+        nonlocal writer
+        table = kind.conform(table)
+        if writer is None:
+            writer = _open_writer(partial, path.suffix, table.schema.with_metadata(metadata))
+        writer.write_table(table)
+
+    with atomic_path(path) as partial:
+        try:
+            yield append
+            if writer is None:
+                append(pa.Table.from_batches([], kind.schema))
+        finally:
+            if writer is not None:
+                writer.close()
+
+
+def _open_writer(path: Path, suffix: str, schema: pa.Schema) -> Any:
+    if suffix.lower() in PARQUET_SUFFIXES:
+        texts = [field.name for field in schema if field.type == pa.string()]
+        return pq.ParquetWriter(path, schema, use_dictionary=texts, write_page_checksum=True)
+    from foldlex.io.tsv import TsvWriter
+
+    return TsvWriter(path, schema, "," if suffix.lower() == ".csv" else "\t")
+
+
+def write_table(
+    table: pa.Table, path: Path, kind: TableKind, provenance: Provenance | None = None
+) -> None:
+    """Write `table` whole, as Parquet, TSV or CSV by the extension of `path`."""
+    with table_writer(path, kind, provenance) as append:
+        append(table)
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    """Damage that is met while the file is open raises `InputError`."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            yield file
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}") from error
+
+
+def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
+    """Any Parquet file, or those of `columns` that it has."""
+    with open_parquet(path) as file:
+        return file.read(columns)
+
+
+def read_table(path: Path, kind: TableKind) -> tuple[pa.Table, dict[str, Any]]:
+    """A Parquet table that foldlex wrote, and its provenance."""
+    provenance = read_provenance(path, kind)
+    try:
+        return kind.conform(read_parquet(path)), provenance
+    except (KeyError, pa.ArrowException) as error:
+        raise InputError(f"{path} lacks the columns of a {kind.name} table: {error}") from error
+
+
+def stated_provenance(path: Path) -> dict[str, Any]:
+    """The record in a Parquet file of any kind, which is empty unless foldlex wrote the file."""
+    with open_parquet(path) as file:
+        text = (file.schema_arrow.metadata or {}).get(METADATA_KEY)
+    if text is None:
+        return {}
+    with suppress(ValueError, RecursionError):
+        match record := json.loads(text):
+            case {"kind": str(), "format": int(), "version": str()}:
+                return record
+    raise InputError(f"{path} is damaged: its record of how it was made cannot be read")
+
+
+def read_provenance(path: Path, kind: TableKind) -> dict[str, Any]:
+    """How a table was made; raises `InputError` unless foldlex wrote it as one of this `kind`."""
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        raise InputError(f"{path}: this {kind.name} table is needed as Parquet, with its metadata")
+    provenance = stated_provenance(path)
+    if provenance.get("kind") != kind.name:
+        found = f"a {provenance['kind']} table" if provenance else "not written by foldlex"
+        raise InputError(f"{path} is {found}; a {kind.name} table is needed here")
+    if provenance["format"] > kind.version:
+        raise InputError(f"{path} was written by foldlex {provenance['version']}; upgrade to it")
+    return provenance

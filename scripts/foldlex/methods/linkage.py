@@ -1,0 +1,92 @@
+"""Average linkage on sparse similarities."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.accel.compiling import compiled
+from foldlex.core.types import Rows
+from foldlex.methods.graph import Graph
+
+
+def average_linkage(graph: Graph, threshold: float, groups: Rows | None = None) -> Rows:
+    """Keep merging the two clusters of highest mean similarity, while above `threshold` ≥ 0.
+
+    Starts from `groups` (a label below n for each item) or from single items, and returns such
+    labels. Absent pairs count as 0, and only linked clusters merge.
+    """
+    items = len(graph)
+    parent = np.arange(items)
+    if groups is not None:
+        _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+        parent = first[group]
+    # Each item's links are a ring that passes through a head of its own, after all the links.
+    links = len(graph.neighbours)
+    if links + items >= 2**32:
+        raise OverflowError("too many links to cluster")
+    following = np.arange(1, links + items + 1, dtype=np.uint32)
+    heads, linked = links + np.arange(items), np.diff(graph.starts) > 0
+    following[heads] = np.where(linked, graph.starts[:-1], heads)
+    following[graph.starts[1:][linked] - 1] = heads[linked]
+    ends, sums = graph.neighbours, graph.values[:, 0].astype(np.float64)
+    sizes = np.bincount(parent, minlength=items)
+    scratch = np.full((3, items + 1), -1)
+    _merge(following, ends, sums, parent, sizes, float(threshold), scratch, np.zeros(items + 1))
+    while (parent != parent[parent]).any():
+        parent = parent[parent]
+    return parent
+
+
+@compiled()
+def _merge(
+    following: NDArray[np.uint32],
+    ends: NDArray[np.int32],
+    sums: NDArray[np.float64],
+    parent: Rows,
+    sizes: Rows,
+    threshold: float,
+    scratch: Rows,
+    reached: NDArray[np.float64],
+) -> None:
+    """Nearest-neighbour chains. Swapping the successors of two heads joins their rings."""
+    chain, link_to, met = scratch[0], scratch[1], scratch[2]
+    heads = len(ends)
+    for item in range(len(parent)):
+        a, b = heads + item, heads + parent[item]
+        following[a], following[b] = following[b], following[a]
+    for start in range(len(parent)):
+        chain[0], depth = start, 1 if parent[start] == start else 0
+        while depth:
+            last, count = chain[depth - 1], 0
+            before = heads + last
+            while following[before] != heads + last:
+                link = np.int64(following[before])
+                other = np.int64(ends[link]) if link < heads else last
+                while parent[other] != other:
+                    parent[other] = parent[parent[other]]
+                    other = parent[other]
+                if other != last and link_to[other] < 0:
+                    link_to[other], met[count], before = link, other, link
+                    count += 1
+                    continue
+                if other != last:
+                    sums[link_to[other]] += sums[link]
+                following[before] = following[link]
+            nearest, highest = -1, threshold
+            for n in range(count):
+                other = met[n]
+                mean = sums[link_to[other]] / (sizes[last] * sizes[other])
+                link_to[other] = -1
+                if mean > highest:
+                    nearest, highest = other, mean
+            if nearest < 0:
+                depth -= 1
+            elif depth > 1 and highest <= reached[depth - 1] * (1 + 1e-9):  # Ties make no loop.
+                nearest = chain[depth - 2]
+                a, b = heads + last, heads + nearest
+                following[a], following[b] = following[b], following[a]
+                parent[last] = nearest
+                sizes[nearest] += sizes[last]
+                depth = max(depth - 2, 1)
+            else:
+                chain[depth], reached[depth] = nearest, highest
+                depth += 1

@@ -1,0 +1,162 @@
+"""Lists of ids, as people type them."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from foldlex.core.errors import InputError
+from foldlex.io.sheets import HEADER_WITHIN, WORKBOOK_SUFFIXES, column_name, read_sheet
+from foldlex.io.tables import PARQUET_SUFFIXES
+from foldlex.io.text import read_text
+from foldlex.structures.listing import Inputs, without_suffixes
+from foldlex.structures.members import UNIPROT_ACCESSION
+
+SCOPE_SETS = {"scope40": 40, "scope95": 95}
+CATH_SETS = {"cath40": 40}
+
+PDB_ID = re.compile(
+    r"(?:pdb:)?(?P<entry>[1-9][a-z0-9]{3}|pdb_[a-z0-9]{8})"
+    r"(?:[_:.-](?P<chain>[a-z0-9]{1,4})|(?P<letter>[a-z]))?",
+    re.I | re.A,
+)
+MODEL_ID = re.compile(
+    rf"(?:AF-|uniprot:|(?:sp|tr)\|)?(?P<accession>{UNIPROT_ACCESSION})(?:-F(?P<fragment>\d+))?"
+    r"(?:-(?:model_)?v\d+|\|\w*)?|(?P<model>AF-\d{16})(?:-(?:model_)?v\d+)?",
+    re.I | re.A,
+)
+SET_NAME = re.compile(r"(scope|cath)[-_:]?s?(\d+)", re.I)
+SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+", re.I)
+CHAIN_WORD = re.compile(r"[A-Za-z]")
+
+ID_COLUMNS = (
+    *("pdb_id", "pdbid", "pdb", "pdb_code", "accession", "uniprot", "uniprot_id"),
+    *("entry", "entry_id", "ids", "identifier", "structure"),
+)
+
+
+class Request(NamedTuple):
+    """One thing to download."""
+
+    given: str
+    service: str | None  # A field of `Services`, or None if the id is not understood.
+    entry: str
+    chain: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.entry}_{self.chain}" if self.chain else self.entry
+
+
+def parse_id(given: str) -> Request:
+    """
+    >>> parse_id("PDB_00001ABC_b")[1:]
+    ('pdb', 'pdb_00001abc', 'b')
+    >>> parse_id("sp|p05067-4|A4_HUMAN")[1:]
+    ('alphafold', 'AF-P05067-4-F1', None)
+    """
+    text = given.rstrip("/").rpartition("/")[2] if "://" in given else given
+    text = without_suffixes(text.removeprefix(">"))
+    if match := PDB_ID.fullmatch(text):
+        return Request(given, "pdb", match["entry"].lower(), match["chain"] or match["letter"])
+    if match := MODEL_ID.fullmatch(text):
+        model = match["model"] or f"AF-{match['accession']}-F{match['fragment'] or 1}"
+        return Request(given, "alphafold", model.upper())
+    match = SET_NAME.fullmatch(text)
+    if match and (name := match[1].lower() + match[2]) in SCOPE_SETS | CATH_SETS:
+        return Request(given, match[1].lower(), name)
+    return Request(given, None, given)
+
+
+def why_not_an_id(given: str) -> str:
+    if SPREADSHEET_NUMBER.fullmatch(given):
+        return "a spreadsheet turned this id into a number; format the column as text"
+    sets = ", ".join(SCOPE_SETS | CATH_SETS)
+    return f"not a PDB id, UniProt accession, AlphaFold DB id or set ({sets})"
+
+
+def short_pdb_id(entry: str) -> str:
+    """The four-character form, if the entry has one."""
+    return entry.removeprefix("pdb_0000")
+
+
+def read_requests(ids: Inputs) -> list[Request]:
+    """What `ids` ask for, once each. Each is an id, several in one text, or a file of them."""
+    requests = []
+    for item in [ids] if isinstance(ids, str | os.PathLike) else ids:
+        if not isinstance(item, str) or _is_file(item):
+            requests += _read_list(Path(item))
+        elif "://" not in item and re.search(r"/|\.(txt|csv|tsv|list|parquet)$", item, re.I):
+            raise InputError(f"{item} is not a file")
+        else:
+            requests += _parse_lines(item.splitlines())
+    if not requests:
+        raise InputError("the list has no ids")
+    unique: dict[tuple[str, str | None], Request] = {}
+    for request in requests:
+        unique.setdefault((short_pdb_id(request.entry), request.chain), request)
+    return list(unique.values())
+
+
+def _is_file(text: str) -> bool:
+    try:
+        return Path(text).exists() and not Path(text).is_dir()
+    except OSError:  # Too long for a name.
+        return False
+
+
+def _read_list(path: Path) -> list[Request]:
+    if path.suffix.lower() in (*PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES):
+        return _read_column(path)
+    lines = read_text(path).splitlines()
+    if any(_is_header(line) for line in lines[:HEADER_WITHIN]):
+        with suppress(InputError):  # A title may look like a header; the lines then tell more.
+            column = _read_column(path)
+            if any(request.service for request in column):
+                return column
+    return _parse_lines(lines)
+
+
+def _is_header(line: str) -> bool:
+    """A comment such as "# PDB entries to fetch" is not a header, though it names a column."""
+    cells = [column_name(cell.strip(' "#')) for cell in re.split("[\t,;|]", line)]
+    words = [] if line.lstrip().startswith("#") else line.lower().split()
+    return not {"id", *ID_COLUMNS}.isdisjoint(cells) or ("chain" in words[1:2] and len(words) == 2)
+
+
+def _read_column(path: Path) -> list[Request]:
+    sheet = read_sheet(path, {"id": ID_COLUMNS}, {"chain": ("chains", "chain_id")})
+    # Where a table has both, `id` may be the user's own name for the row.
+    candidates = [sheet.columns[name] for name in ("id", *ID_COLUMNS) if name in sheet.columns]
+    cells = max(candidates, key=lambda column: sum(bool(parse_id(c).service) for c in column))
+    requests = []
+    for cell, chains in zip(cells, sheet.columns.get("chain", [""] * len(cells)), strict=True):
+        for request in _parse_lines([cell]):
+            names = (
+                re.findall(r"\w+", chains) if request.service == "pdb" and not request.chain else []
+            )
+            requests += [parse_id(f"{request.entry}_{name}") for name in names] or [request]
+    return requests
+
+
+def _parse_lines(lines: Iterable[str]) -> list[Request]:
+    return [request for line in lines for request in _parse_line(line.partition("#")[0])]
+
+
+def _parse_line(line: str) -> list[Request]:
+    """Several ids, or one id and its description; "1abc A" is a chain."""
+    words: list[Request] = []
+    for word in re.findall(r"""\d,\d+E\+\d+|[^\s,;"'\[\]\u200b\ufeff]+""", line):
+        if words and words[-1].service == "pdb" and CHAIN_WORD.fullmatch(word):
+            entry = words[-1].entry if words[-1].chain else words.pop().entry
+            words.append(parse_id(f"{entry}_{word}"))
+        elif not (words and word.isdigit()):  # A year or a length looks like a PDB id.
+            words.append(parse_id(word))
+    id_like = [word for word in words if word.service or re.search(r"\d", word.given)]
+    if 2 * sum(bool(word.service) for word in words) >= len(words):
+        return words if len(words) > 2 else id_like
+    if words[0].service:
+        return words[:1]
+    return [Request(line.strip(), None, line.strip())]

@@ -1,0 +1,260 @@
+"""Tables that label structures: SCOPe or CATH codes, or the user's own names."""
+
+import logging
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.core.errors import InputError
+from foldlex.io.sheets import Sheet, UnknownHeader, read_sheet
+from foldlex.structures.listing import SUFFIX_IN_AN_ID
+
+if TYPE_CHECKING:
+    from foldlex.structures.collection import Structures
+
+log = logging.getLogger(__name__)
+
+COLUMNS = {
+    "id": ("sid", "domain", "domain_id", "structure", "name", "accession", "entry", "file"),
+    "label": ("sccs", "scop", "scope", "cath", "cath_code", "cath_id", "family", "superfamily",
+              "fold", "group", "class", "annotation"),
+}  # fmt: skip
+_NO_LABEL = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
+
+# Each scheme's codes, and how many of a code's parts name each level.
+_HIERARCHIES = {
+    "SCOPe": (
+        re.compile(r"[a-l](\.\d+){1,3}", re.IGNORECASE),
+        {"class": 1, "fold": 2, "superfamily": 3, "family": 4},
+    ),
+    "CATH": (  # The architecture numbers tell these codes from EC numbers.
+        re.compile(r"[1-6]\.(\d{1,2}[05]|102)(\.\d+){1,7}"),
+        {"class": 1, "fold": 3, "superfamily": 4, "family": 5},
+    ),
+}
+_SCOPE_CLASSES = ("all α", "all β", "α/β", "α+β", "multi-domain", "membrane", "small")
+_CLASS_NAMES = {
+    "SCOPe": dict(zip("abcdefg", _SCOPE_CLASSES, strict=True)),
+    "CATH": {"1": "mainly α", "2": "mainly β", "3": "α and β", "4": "little structure"},
+}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One label for each id.
+
+    `levels` runs from broad to narrow: class, fold, superfamily and family, as far as every
+    SCOPe or CATH code goes, or the single level "label" for other names.
+    """
+
+    ids: list[str]
+    labels: list[str]
+    scheme: str  # "SCOPe", "CATH" or "flat"
+    levels: dict[str, list[str]]
+    columns: dict[str, list[str]] = field(default_factory=dict)  # All of the table's, as text.
+
+    @classmethod
+    def from_mapping(cls, labels: Mapping[str, str]) -> "Labels":
+        """From a dict, or a pandas series indexed by id.
+
+        >>> Labels.from_mapping({"d1dlwa_": "a.1.1.1"}).levels["fold"]
+        ['a.1']
+        """
+        pairs = [(str(id_), str(label).strip()) for id_, label in labels.items()]
+        return _from_columns({"id": [i for i, _ in pairs], "label": [x for _, x in pairs]})
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def codes(self, level: str) -> NDArray[np.int64]:
+        """A number for each id, equal where the ids share `level`."""
+        return np.unique(self.levels[level], return_inverse=True)[1]
+
+    def rows_of(
+        self, ids: Sequence[str], accessions: Sequence[str | None] | None = None
+    ) -> NDArray[np.int64]:
+        """The row that labels each of `ids`, as in `matching_rows`."""
+        return matching_rows(self.ids, ids, accessions)
+
+    def rows_for(self, structures: "Structures") -> NDArray[np.int64]:
+        """As `rows_of`, saying what on either side has no match."""
+        rows = self.rows_of(structures.ids, structures.table["accession"].to_pylist())
+        self.report_unmatched(rows)
+        if len(bare := np.flatnonzero(rows < 0)):
+            example = structures.ids[bare[0]]
+            log.warning(
+                "Left out %s structures with no label, such as %s", f"{len(bare):,}", example
+            )
+        return rows
+
+    def meets(self, where: Mapping[str, str]) -> NDArray[np.bool_]:
+        """Which rows have these values in these columns or levels, whatever their letter case."""
+        meets = np.ones(len(self), bool)
+        columns = {**self.columns, **self.levels}
+        for name, value in where.items():
+            if name.lower() not in columns:
+                raise InputError(f"the labels have no column '{name}', only {', '.join(columns)}")
+            meets &= [cell.casefold() == str(value).casefold() for cell in columns[name.lower()]]
+            if not meets.any():
+                raise InputError(f"no labelled id is left with {name}={value}")
+        return meets
+
+    @property
+    def informative_levels(self) -> list[str]:
+        """The levels below the class, if there are any."""
+        return [level for level in self.levels if level != "class"] or ["class"]
+
+    def report_unmatched(self, rows: NDArray[np.int64], what: str = "structures") -> None:
+        """Say which labelled ids are not among `rows`; it is an error if none is."""
+        unmatched = np.setdiff1d(np.arange(len(self)), rows)
+        examples = ", ".join(self.ids[row] for row in unmatched[:3])
+        if len(unmatched) == len(self):
+            raise InputError(f"no labelled id (such as {examples}) matches any of the {what}")
+        if len(unmatched):
+            log.warning(
+                f"{len(unmatched):,} of {len(self):,} labelled ids match none of the {what}, "
+                f"such as {examples}"
+            )
+
+
+def matching_rows(
+    names: Sequence[str], ids: Sequence[str], accessions: Sequence[str | None] | None = None
+) -> NDArray[np.int64]:
+    """Which of `names` stands for each of `ids` (all different), or -1.
+
+    An id that is not there as it stands may match apart from letter case and a file suffix,
+    if only one does, or by its accession.
+    """
+    exact = {id_: row for row, id_ in enumerate(names)}
+    rows = np.array([exact.get(id_, -1) for id_ in ids], np.int64)
+    missing = np.flatnonzero(rows < 0).tolist()
+    if missing:
+        spare = np.setdiff1d(np.arange(len(names)), rows).tolist()
+        loose = _by_unique_key(names, spare)
+        for key, place in _by_unique_key(ids, missing).items():
+            accession = _loosely(accessions[place] or "") if accessions else ""
+            rows[place] = loose.get(key, loose.get(accession, -1))
+    return rows
+
+
+def class_names(codes: list[str], scheme: str) -> list[str]:
+    """
+    >>> class_names(["a", "a.1"], "SCOPe")
+    ['a: all α', 'a.1']
+    """
+    known = _CLASS_NAMES.get(scheme, {})
+    return [f"{code}: {known[code]}" if code in known else code for code in codes]
+
+
+LabelSource: TypeAlias = Labels | Mapping[str, str] | str | os.PathLike[str]
+
+
+def as_labels(source: LabelSource) -> Labels:
+    if isinstance(source, str | os.PathLike):
+        return read_labels(Path(source))
+    if hasattr(source, "columns") and not isinstance(source, Labels):
+        raise InputError("give a data frame's labels as a series: frame.set_index('id')['label']")
+    return source if isinstance(source, Labels) else Labels.from_mapping(source)
+
+
+def read_labels(path: Path | str) -> Labels:
+    """Read a table with an id and a label column; rows without a label are left out."""
+    try:
+        sheet = read_sheet(Path(path), COLUMNS)
+    except UnknownHeader:
+        if (worded := _read_by_words(Path(path))) is None:
+            raise
+        sheet = worded
+    try:
+        return _from_columns(sheet.columns)
+    except _RowError as error:
+        raise sheet.error(error.row, str(error)) from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_by_words(path: Path) -> Sheet | None:
+    """For headers such as "PDB ID" and "Protein family", if only one column can be the label."""
+    names = list(read_sheet(path, {}).columns)
+    known = {"label", *COLUMNS["label"]}
+    labels = [name for name in names if name in known]
+    labels = labels or [name for name in names if known & set(re.split(r"[\W_]", name))]
+    if len(labels) != 1:
+        return None
+    names.remove(labels[0])
+    ids = [name for name in names if name in ("id", *COLUMNS["id"]) or name.endswith("_id")]
+    return read_sheet(path, {"id": (ids or names)[:1], "label": labels})
+
+
+class _RowError(InputError):
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(cause)
+        self.row = row
+
+
+def _from_columns(columns: dict[str, list[str]]) -> Labels:
+    spellings: dict[str, str] = {}  # "Kinase" and "kinase" are one label, as first spelt.
+    labels = [spellings.setdefault(_folded(label), label) for label in columns["label"]]
+    columns = {**columns, "label": labels}
+    first_row: dict[str, int] = {}
+    for row, (id_, label) in enumerate(zip(columns["id"], labels, strict=True)):
+        if label.lower() in _NO_LABEL:
+            continue
+        if not id_:
+            raise _RowError(row, f"the label '{label}' has no id")
+        if (earlier := labels[first_row.setdefault(id_, row)]) != label:
+            raise _RowError(row, f"'{id_}' is labelled both '{earlier}' and '{label}'")
+    rows = list(first_row.values())
+    if not rows:
+        raise InputError("no row has a label")
+    scheme = _scheme_of(labels, rows)
+    kept = {name: [cells[row] for row in rows] for name, cells in columns.items()}
+    if scheme == "flat":
+        names = kept["label"]
+        return Labels(kept["id"], names, scheme, {"label": names}, kept)
+    codes = [label.lower() for label in kept["label"]]
+    parts = [code.split(".") for code in codes]
+    depth = min(map(len, parts))
+    if depth < max(map(len, parts)):
+        shortest = min(codes, key=lambda code: code.count("."))
+        log.warning("Every label is cut to %d parts, as many as '%s' has", depth, shortest)
+    levels = {
+        level: [".".join(code[:count]) for code in parts]
+        for level, count in _HIERARCHIES[scheme][1].items()
+        if count <= depth
+    }
+    return Labels(kept["id"], codes, scheme, levels, kept)
+
+
+def _scheme_of(labels: list[str], rows: list[int]) -> str:
+    for scheme, (pattern, _) in _HIERARCHIES.items():
+        odd = [row for row in rows if not pattern.fullmatch(labels[row])]
+        if not odd:
+            return scheme
+        if 2 * len(odd) < len(rows):
+            cause = f"'{labels[odd[0]]}' is not a {scheme} code like the others; fix or empty it"
+            raise _RowError(odd[0], cause)
+    return "flat"
+
+
+def _loosely(id_: str) -> str:
+    return _folded(SUFFIX_IN_AN_ID.sub("", id_))
+
+
+def _folded(text: str) -> str:
+    """Equal for texts that differ only in letter case, spacing or how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def _by_unique_key(ids: Sequence[str], places: list[int]) -> dict[str, int]:
+    keys = [_loosely(ids[place]) for place in places]
+    counts = Counter(keys)
+    return {key: place for key, place in zip(keys, places, strict=True) if counts[key] == 1}

@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foldlex.core.errors import InputError
+from foldlex.evaluate.hits import evaluate_hits
+
+LABELS = "id,label,split\nq,a.1.1.1,test\nfam,a.1.1.1,\nsup,a.1.1.2,\nfold,a.1.2.1,\nfar,b.1.1.1,\n"
+HITS = [("q", "q", 9), ("q", "fam", 5), ("q", "sup", 4), ("q", "far", 3), ("q", "fold", 3)]
+
+
+def plain_measures(hits, labels):
+    def shared(a, b):
+        return sum(labels[a].split(".")[:n] == labels[b].split(".")[:n] for n in (2, 3, 4))
+
+    sensitivities, top1 = [], []
+    for query in labels:
+        best = [[], [], [], []]
+        for target in labels.keys() - {query}:
+            scores = [score for *pair, score in hits if pair == [query, target]]
+            best[shared(query, target)].append(max(scores, default=-1))
+        if all(best[1:]):
+            false = max(best[0], default=-1)
+            sensitivities.append([np.mean(np.array(best[n]) > false) for n in (3, 2, 1)])
+        if best[2] + best[3]:
+            top1.append(max(best[2] + best[3]) > max(best[0] + best[1], default=-1))
+    return np.mean(sensitivities, axis=0), np.mean(top1)
+
+
+@given(st.integers(0, 1000))
+def test_agrees_with_a_loop_over_queries(seed):
+    rng = np.random.default_rng(seed)
+    labels = {f"s{k}": "a.{}.{}.{}".format(*rng.integers(2, size=3)) for k in range(24)}
+    hits = [(f"s{a}", f"s{b}", score % 5) for a, b, score in rng.integers(24, size=(200, 3))]
+    found = evaluate_hits(pd.DataFrame(hits, columns=["query", "target", "score"]), labels)
+    sensitivity, top1 = plain_measures(hits, labels)
+    assert list(found.sensitivity.values()) == pytest.approx(sensitivity)
+    assert found.top1 == pytest.approx(top1)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("query\ttarget\tcosine\n", "{}\t{}\t{}\n"),
+        ("query\ttarget\tscore\n", "{}\t{}\t{}\t\n \n"),
+        ("Hits\nTarget;Query;Evalue\n", "{1};{0};1e-{2}\n"),
+        ("qseqid;sseqid;TM\n", "{};{};0,{}\n"),
+        ("# BLASTP\n", "{}\t{}\t0.5\t9\t1\t0\t1\t9\t1\t9\t1.0E-03\t{}\n"),
+        ("", "{}.pdb\t{}.pdb\t0.5\t9\t1\t0\t1\t9\t1\t9\t1.0E-03\t{}\n"),
+    ],
+)
+def test_tables_of_each_form(tmp_path, header, row):
+    (tmp_path / "labels.csv").write_text(LABELS)
+    (tmp_path / "hits.txt").write_text(header + "".join(row.format(*hit) for hit in HITS))
+    found = evaluate_hits(tmp_path / "hits.txt", tmp_path / "labels.csv", where={"split": "test"})
+    assert found.sensitivity == {"family": 1, "superfamily": 1, "fold": 0}
+    assert (found.top1, found.top1_queries) == (1, 1)
+
+
+def test_an_id_with_no_hits_is_a_miss_unless_left_out():
+    hits = pd.DataFrame({"query": ["a", "b"], "target": ["b", "a"], "score": [1, 1]})
+    labels = dict.fromkeys("abc", "kinase")
+    assert evaluate_hits(hits, labels).top1 == pytest.approx(2 / 3)
+    assert evaluate_hits(hits, labels, only_listed=True).sensitivity == {"label": 1}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"score": "tm"}, "need the columns"), ({"where": {"set": "x"}}, "no column 'set'")],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        evaluate_hits(
+            pd.DataFrame(HITS, columns=["query", "target", "score"]), {"q": "x"}, **options
+        )

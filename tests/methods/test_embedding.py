@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from foldlex.methods import embedding
+
+
+def blobs(count, groups):
+    random = np.random.default_rng(0)
+    group = random.integers(groups, size=count)
+    vectors = random.normal(size=(groups, 64))[group] + 0.6 * random.normal(size=(count, 64))
+    return (20 * vectors).astype(np.int8), group
+
+
+def nearest_by_brute_force(vectors, count):
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.argsort(2 * np.eye(len(units)) - units @ units.T, axis=1)[:, :count]
+
+
+def test_groups_stay_together_and_dots_stay_apart():
+    vectors, group = blobs(400, 25)
+    vectors[1], group[1] = vectors[0], group[0]
+    for places, again in zip(
+        embedding.embed(vectors, 0, 1), embedding.embed(vectors, 0, 2), strict=True
+    ):
+        assert np.array_equal(places, again)
+        distances = np.linalg.norm(places[:, None] - places, axis=2) + 1e9 * np.eye(400)
+        assert np.mean(group[distances.argmin(axis=1)] == group) > 0.98
+        assert distances[0, 1] > 0.002 * np.ptp(places)
+
+
+def test_many_copies_do_not_cut_a_vector_off_from_its_group():
+    vectors, group = blobs(120, 30)
+    places = embedding.embed(np.tile(vectors, (20, 1)), 0, 1)[0].reshape(20, -1, 2).mean(axis=0)
+    distances = np.linalg.norm(places[:, None] - places, axis=2) + 1e9 * np.eye(120)
+    assert np.mean(group[distances.argmin(axis=1)] == group) > 0.9
+
+
+@pytest.mark.parametrize(("exact_up_to", "least"), [(2000, 0.999), (600, 0.95)])
+def test_neighbours_are_found_within_cells_too(monkeypatch, exact_up_to, least):
+    monkeypatch.setattr(embedding, "EXACT_UP_TO", exact_up_to)
+    monkeypatch.setattr(embedding, "_CELL", 40)
+    vectors, _ = blobs(1500, 30)
+    found, cosines = embedding.near_neighbours(vectors, np.random.default_rng(0), 1)
+    wanted = nearest_by_brute_force(vectors, embedding.NEIGHBOURS)
+    assert (found[:, :, None] == wanted[:, None]).any(axis=2).mean() > least
+    assert (np.diff(cosines) <= 0).all() and (found != np.arange(1500)[:, None]).all()
+
+
+@given(arrays(np.int8, st.tuples(st.integers(1, 20), st.just(8)), elements=st.integers(-2, 2)))
+def test_any_vectors_get_finite_places(vectors):
+    flat, solid = embedding.embed(vectors, threads=1)
+    assert flat.shape == (len(vectors), 2) and solid.shape == (len(vectors), 3)
+    assert np.isfinite(flat).all() and np.isfinite(solid).all()

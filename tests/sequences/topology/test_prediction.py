@@ -1,0 +1,118 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foldlex import InputError
+from foldlex.sequences.topology.model import load_model
+from foldlex.sequences.topology.prediction import predict_topology
+from foldlex.sequences.topology.training.labelled import read_labelled
+from foldlex.sequences.topology.training.measures import measure
+
+GRAMMATICAL = re.compile(r"(S{7,})?\.+|(S{7,}(?=O))?((I+M{11,32}(?=O)|O+M{11,32}(?=I))+)(I+|O+)")
+LETTERS = {"signal_peptide": "S", "transmembrane_helix": "M", "inside": "I", "outside": "O"}
+
+
+def test_well_known_proteins(predicted):
+    rows = predicted.summary.set_index("id")
+    hla, rhodopsin, antitrypsin, haemoglobin = (
+        rows.loc[name] for name in ("P04439", "P08100", "P01009", "P69905")
+    )
+    assert (hla["class"], hla["signal_end"], hla["helices"]) == ("SP+TM", 24, 1)
+    assert (rhodopsin["helices"], rhodopsin["n_terminus"]) == (7, "outside")
+    assert (antitrypsin["class"], antitrypsin["signal_end"]) == ("SP+NO_HELIX", 24)
+    assert haemoglobin["class"] == "NO_HELIX"
+
+
+def test_the_shipped_model_agrees_with_swiss_prot(repository, predicted):
+    labels = dict(zip(predicted.summary["id"], predicted.summary["labels"], strict=True))
+    known = read_labelled(repository / "resources" / "sequences" / "membrane.3line")
+    known = [protein for protein in known if protein.id in labels]
+    table = measure(known, [labels[protein.id] for protein in known]).to_pydict()
+    values = dict(zip(table["measure"], table["value"], strict=True))
+    assert min(values["membrane_mcc"], values["signal_mcc"]) > 0.8
+    assert min(values["all_helices"], values["cleavage"]) > 0.6
+
+
+def test_a_chain_without_helices_is_given_no_side(predicted):
+    plain = predicted.summary.query("helices == 0")
+    kinds = predicted.regions.set_index("id").loc[plain["id"], "type"]
+    assert set(kinds) == {"signal_peptide", "no_helix"}
+    assert plain["n_terminus"].isna().all()
+
+
+stretches = st.one_of(
+    st.text("ACDEFGHIKLMNPQRSTVWYXUBZ", min_size=1, max_size=40).map("E".__add__),
+    st.text("LIVFA", min_size=15, max_size=60),
+    st.sampled_from(["MKWVTFISLLFLFSSAYS", "M"]),
+)
+
+
+@given(st.lists(st.lists(stretches, min_size=1, max_size=6).map("".join), min_size=1, max_size=4))
+def test_regions_tile_each_protein_in_the_grammar(sequences):
+    found = predict_topology(enumerate(sequences), threads=1)
+    assert found.regions["confidence"].between(0, 1).all()
+    assert found.summary[["p_signal", "p_helix"]].stack().between(0, 1).all()
+    for sequence, row in zip(sequences, found.summary.itertuples(), strict=True):
+        own = found.regions[found.regions["id"] == row.id]
+        assert own["start"].tolist() == [1, *(own["end"][:-1] + 1)]
+        spelt = "".join(LETTERS.get(r.type, ".") * (r.end - r.start + 1) for r in own.itertuples())
+        assert spelt == row.labels
+        assert len(spelt) == len(sequence) == row.length
+        assert GRAMMATICAL.fullmatch(spelt)
+        assert row.helices == len(re.findall("M+", spelt))
+
+
+def test_neighbours_and_threads_change_nothing(proteins, predicted):
+    chosen = dict(list(proteins.items())[::-2])
+    again = predict_topology(chosen, threads=2).summary.set_index("id")
+    pd.testing.assert_frame_equal(again, predicted.summary.set_index("id").loc[list(chosen)])
+
+
+def test_helices_are_found_at_the_end_of_a_giant(proteins):
+    giant = proteins["P68871"] * 240 + proteins["P08100"]
+    helices = predict_topology({"giant": giant}).regions.query("type == 'transmembrane_helix'")
+    assert (helices["start"] > 147 * 240).sum() == 7
+
+
+def test_frames_and_structures_are_inputs(example_structures):
+    frame = example_structures.to_frame()
+    summary = predict_topology(example_structures).summary
+    assert summary["id"].tolist() == example_structures.ids
+    pd.testing.assert_frame_equal(summary, predict_topology(frame).summary)
+
+
+def test_no_proteins_give_empty_tables():
+    assert list(predict_topology([]).regions) == ["id", "type", "start", "end", "confidence"]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ("MKLVEE" * 99, "give sequences as"),
+        ({"a": None}, "empty record"),
+        (pd.DataFrame({"id": ["a"]}), "columns id and sequence"),
+    ],
+    ids=["bare sequence", "null", "frame"],
+)
+def test_bad_input_names_its_cause(given, cause):
+    with pytest.raises(InputError, match=cause):
+        predict_topology(given)
+
+
+def test_a_model_survives_its_file_and_a_damaged_one_is_refused(tmp_path):
+    path = tmp_path / "model.npz"
+    load_model().save(path)
+    assert load_model(path).id == load_model().id
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    for change in ({"members.chain.0.bias": np.zeros(3)}, {"format": np.array(99)}):
+        np.savez(path, **{**arrays, **change})
+        with pytest.raises(InputError, match="not a topology model"):
+            load_model(path)
+    path.write_text("text")
+    with pytest.raises(InputError, match="not a topology model"):
+        load_model(path)

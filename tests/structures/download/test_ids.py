@@ -1,0 +1,61 @@
+import pytest
+
+from foldlex.core.errors import InputError
+from foldlex.structures.download.ids import parse_id, read_requests, why_not_an_id
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [
+        ("4HHB", "4hhb"),
+        *((text, "4hhb_A") for text in ("4hhb_A", "4HHB:A", "4hhb.A", "4hhbA", ">4HHB_A")),
+        ("6n1d_AL01", "6n1d_AL01"),
+        ("4hhb.pdb", "4hhb"),
+        ("https://www.rcsb.org/structure/4HHB", "4hhb"),
+        ("PDB_1ABC5678_b", "pdb_1abc5678_b"),
+        ("a0a6m1ckg1", "AF-A0A6M1CKG1-F1"),
+        ("AF-P05067-4-F1-model_v4.cif", "AF-P05067-4-F1"),
+        ("AF-Q13315-F2-v6", "AF-Q13315-F2"),
+        ("AF-0000000066503175-v1", "AF-0000000066503175"),
+        ("SCOPe-40", "scope40"),
+        ("cath:S40", "cath40"),
+    ],
+)
+def test_spellings(given, name):
+    assert parse_id(given).service
+    assert parse_id(given).name == name
+
+
+@pytest.mark.parametrize(
+    "given", ["4hh", "lysozyme", "../4hhb", "4hhb_A/../x", "scope41", "1.00E+10"]
+)
+def test_other_text_is_no_id(given):
+    assert parse_id(given).service is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1abc\n2xyz_B\nP12345\n",
+        '\ufeff"1ABC", "2xyz:B"; P12345\r\n\r\n1abc pdb_00001abc',
+        "# PDB entries to fetch\n1abc  # a note on 9zzz\n2xyz B\nP12345\tserum albumin, 2024\n",
+        "My list\n\nName;PDB ID;Chain;Year\nx;1abc;;1999\ny;2xyz;B;2001\nz;P12345;;\n",
+        "id,accession\nfirst,1abc\nsecond,2xyz_B\nthird,P12345\n",
+        "pdb chain\n1abc\n2xyz B\nP12345\n",
+        "1abc,1999\n2xyz,B,2001\nP12345,350\n",
+    ],
+)
+def test_lists_as_people_type_them(tmp_path, text):
+    (tmp_path / "ids.txt").write_text(text)
+    names = [request.name for request in read_requests(tmp_path / "ids.txt")]
+    assert names == ["1abc", "2xyz_B", "AF-P12345-F1"]
+
+
+def test_mistakes_are_kept_to_be_reported():
+    requests = read_requests(["1abc, typo, 2xyz", "1,00E+10"])
+    assert [request.given for request in requests if not request.service] == ["typo", "1,00E+10"]
+    assert "spreadsheet" in why_not_an_id("1,00E+10")
+    with pytest.raises(InputError, match="is not a file"):
+        read_requests("missing.txt")
+    with pytest.raises(InputError, match="no ids"):
+        read_requests("# nothing")

@@ -1,0 +1,143 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from foldlex import (
+    InputError,
+    Labels,
+    Library,
+    TrainingSettings,
+    load_model,
+    read_labels,
+    search_structures,
+    train_model,
+)
+from foldlex.align.matching import MATCH
+from foldlex.encoder.contacts import find_contacts
+from foldlex.encoder.encoding import network_inputs
+from foldlex.encoder.network import COMPILED, residue_profiles
+from foldlex.train import optimiser as descent
+from foldlex.train import statistics
+from foldlex.train.batches import Batches
+from foldlex.train.calibrating import Trial, calibrate
+from foldlex.train.examples import Examples
+from foldlex.train.targets import lessons
+
+SMALL = TrainingSettings(
+    steps=60,
+    words=16,
+    layers=1,
+    width=32,
+    edge_width=16,
+    depth=16,
+    directions=128,
+    whitened=16,
+    batch_residues=1024,
+)
+
+
+@pytest.fixture(scope="module")
+def labels(example_folder):
+    return read_labels(example_folder / "labels.tsv")
+
+
+@pytest.fixture(scope="module")
+def examples(example_structures, labels):
+    return Examples.labelled(example_structures, labels, labels.meets({}))
+
+
+@pytest.fixture(scope="module")
+def trained(example_structures, labels):
+    return train_model(example_structures, labels, SMALL, threads=2)
+
+
+def test_the_network_is_the_same_in_training_and_in_use(example_structures):
+    model, traces = load_model(), example_structures.traces().take([0, 1])
+    inputs = network_inputs(traces, find_contacts(traces), model.codebook)
+    in_training = residue_profiles(model.network, inputs, descent.DIFFERENTIABLE)
+    np.testing.assert_allclose(
+        residue_profiles(model.network, inputs, COMPILED), in_training, atol=2e-4
+    )
+
+
+def test_training_lowers_the_loss_and_gives_a_usable_model(trained, examples, tmp_path):
+    def loss(weights):
+        rng = np.random.default_rng(5)
+        batch = Batches(examples, 3072, rng).draw()
+        inputs = network_inputs(batch.traces, find_contacts(batch.traces), trained.codebook)
+        vectors = residue_profiles(weights, inputs, COMPILED)
+        return descent.partner_loss(vectors, lessons(batch, vectors, rng)[0])
+
+    assert loss(trained.network) < 0.8 * loss(
+        descent.initial_weights(SMALL, np.random.default_rng(0))
+    )
+    trained.save(tmp_path / "model.npz")
+    hits = search_structures(examples.structures, model=tmp_path / "model.npz", max_hits=2).hits
+    assert hits[hits["query"] == "2hhb_A"].target.tolist() == ["2hhb_A", "2hhb_B"]
+    assert hits.p_fold.between(0, 1).all()
+
+
+def test_training_is_seeded_whatever_the_cores(trained, example_structures, labels):
+    assert train_model(example_structures, labels, SMALL, threads=1).id == trained.id
+
+
+def test_halves_share_no_fold(examples):
+    one, other = examples.halves()
+    assert sorted(np.r_[one, other]) == list(range(len(examples)))
+    assert not set(examples.folds[one]) & set(examples.folds[other])
+
+
+def test_a_batch_fits_and_knows_its_mirror_images(examples):
+    batches, mirrored = Batches(examples, 2000, np.random.default_rng(0)), 0
+    for _ in range(20):
+        traces, _, _, originals = batches.draw()
+        assert len(traces.ca) <= 2000
+        rows = np.flatnonzero(originals >= 0)
+        assert np.array_equal(traces.ca[rows], -traces.ca[originals[rows]])
+        mirrored += len(rows)
+    assert mirrored
+
+
+def test_lookalikes_are_the_nearest_of_other_folds(examples):
+    library = Library.encode(examples.structures, load_model(), 1)
+    profiles = np.concatenate([b.profiles[b.span_offsets[:-1]] for b in library.blocks])[
+        library.encoding_of
+    ]
+    nearest = statistics.nearest_of_other_folds(examples, profiles)
+    assert (examples.folds[nearest] != examples.folds[:, None]).all()
+    likeness = profiles[0].astype(int) @ profiles.T
+    assert likeness[nearest[0, 0]] == likeness[examples.folds != examples.folds[0]].max()
+
+
+def test_calibration_recovers_planted_rates(examples):
+    """False scores are uniform below 0.5 and true ones above 0.4, so the answers are known."""
+    rng, count = np.random.default_rng(0), len(examples)
+    planted = replace(examples, groups=np.arange(count)[:, None] // [26, 6, 2])
+    query, target = np.nonzero(~np.eye(count, dtype=bool))
+    related = planted.shared_levels(query, target) > 0
+    matches = np.zeros(len(query), MATCH)
+    matches["span"][..., 1] = 100
+    matches["score"] = np.where(
+        related, rng.uniform(0.4, 0.9, len(query)), rng.uniform(0, 0.5, len(query))
+    )
+    order = np.argsort(-matches["score"])
+    hits = Trial(query[order], target[order], matches[order])
+    curves = calibrate(planted, hits, hits)
+    size = np.maximum(examples.traces.lengths / 250, 1).sum()
+    assert size * curves.false_rate(np.array([0.25, 0.4]), np.array(150)) == pytest.approx(
+        [count / 2, count / 5], rel=0.1
+    )
+    rate = curves.false_rate(np.array(0.4), np.array(150))
+    evalues = curves.evalue(np.array(0.4), np.array(150), np.array([0.5, 1, 30]) / rate)
+    assert evalues == pytest.approx([0.5, 1, 10], rel=0.02)
+    share = related.mean()
+    assert curves.probability(np.array([0.2, 0.45, 0.7]), "fold") == pytest.approx(
+        [0, share, 1], abs=0.06
+    )
+
+
+def test_too_few_folds_are_refused(example_structures):
+    labels = Labels.from_mapping({"2hhb_A": "a.1.1.2", "2hhb_B": "a.1.1.2", "1ubi_A": "d.15.1.1"})
+    with pytest.raises(InputError, match="training needs 4 folds"):
+        train_model(example_structures, labels)
