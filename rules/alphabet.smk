@@ -47,7 +47,7 @@ for experiment in EXPERIMENTS:
                 folder=literal(plan.result(experiment.name)),
                 feature=experiment.feature,
                 options=plan.options("segments.length", "segments.experimental", "seed"),
-                code=source_digest("sequences/annotated_files.py", "sequences/segments.py"),
+                code=source_digest("sequences"),
             shell:
                 "python -m foldlex --costs {log:q}.json segments {params.annotated:q}"
                 " --feature {params.feature:q} {params.options:q} -o {params.folder:q}"
@@ -78,7 +78,7 @@ for experiment in EXPERIMENTS:
             sets=literal(experiment.sets),
             folder=literal(plan.result(experiment.name)),
             options=flags(**config["alphabet"], seed=config["seed"]),
-            code=source_digest("sequences/alphabet/learning.py"),
+            code=source_digest("sequences"),
         shell:
             "python -m foldlex --costs {log:q}.json alphabet {params.sets:q} {params.options:q}"
             " --threads {threads} -o {params.folder:q} 2>&1 | tee {log:q}"

@@ -1,7 +1,7 @@
 # clusters.parquet: families, superfamilies and folds; on request, representatives.parquet.
 
 CLUSTER_LIMITS = {key: config["cluster"][key] for key in ("min_tm", "coverage")}
-CLUSTER_CODE = source_digest("cluster/families.py", "models/search.npz")
+CLUSTER_CODE = source_digest("cluster", "models")
 
 
 if plan.has_structures and config["all_against_all"]:

@@ -17,7 +17,7 @@ if plan.has_structures and not plan.has("codebook.reuse"):
             **needs.of("distances"),
         params:
             options=plan.options("codebook.proteins", "codebook.window", "seed"),
-            code=source_digest("lff/matrices.py"),
+            code=source_digest("lff"),
         shell:
             "python -m foldlex --costs {log:q}.json distances {input.structures:q}"
             " {params.options:q} -o {output:q} 2>&1 | tee {log:q}"
@@ -37,7 +37,7 @@ if plan.has_structures and not plan.has("codebook.reuse"):
             **needs.of("sample"),
         params:
             options=plan.options("codebook.window", "codebook.cap", "codebook.windows", "seed"),
-            code=source_digest("lff/matrices.py"),
+            code=source_digest("lff"),
         shell:
             "python -m foldlex --costs {log:q}.json sample {input.distances:q} {params.options:q}"
             " -o {output:q} 2>&1 | tee {log:q}"
@@ -63,7 +63,7 @@ if plan.has_structures and not plan.has("codebook.reuse"):
                 "codebook.sample_size",
                 "seed",
             ),
-            code=source_digest("lff/learning.py"),
+            code=source_digest("lff"),
         shell:
             "python -m foldlex --costs {log:q}.json medoids {input.windows:q} {params.options:q}"
             " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
@@ -85,7 +85,7 @@ if plan.has_structures and config["distances"]["all"]:
         resources:
             **needs.of("all_distances"),
         params:
-            code=source_digest("lff/matrices.py"),
+            code=source_digest("lff"),
         shell:
             "python -m foldlex --costs {log:q}.json distances {input.structures:q} --all"
             " -o {output:q} 2>&1 | tee {log:q}"

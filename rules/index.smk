@@ -3,7 +3,7 @@
 
 MODEL = config["search"]["model"]
 MODEL_CHANGE = plan.manifest("search.model") if MODEL else []
-INDEX_CODE = source_digest("index/build.py", "structures/batches.py", "models/search.npz")
+INDEX_CODE = source_digest("index", "structures", "models")
 ENCODED = plan.work(f"{plan.shard('encode')}.done") if plan.sizes.shards > 1 else None
 
 
@@ -118,7 +118,7 @@ for scoring in SCORINGS:
         params:
             sides=literal([plan.result("index"), *([REFERENCE] if scoring.of_reference else [])]),
             options=flags(**scoring.options, model=MODEL),
-            code=source_digest("search/scores.py", "models/search.npz"),
+            code=source_digest("search", "models"),
         shell:
             "python -m foldlex --costs {log:q}.json score {params.sides:q} {params.options:q}"
             " --part {wildcards.part} --threads {threads} 2>&1 | tee {log:q}"

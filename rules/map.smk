@@ -17,7 +17,7 @@ if plan.has_structures:
         resources:
             **needs.of("place_on_map"),
         params:
-            code=source_digest("lff/mapping.py"),
+            code=source_digest("lff"),
         shell:
             "python -m foldlex --costs {log:q}.json map {input.profiles:q}"
             " --codebook {input.codebook:q} -o {output:q} 2>&1 | tee {log:q}"

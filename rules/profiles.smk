@@ -26,7 +26,7 @@ if plan.has_structures:
             **needs.of("count"),
         params:
             options=flags(medoids=MEDOIDS, parts=plan.sizes.shards),
-            code=source_digest("lff/counting.py", "lff/codebook.py", "structures/batches.py"),
+            code=source_digest("lff", "structures"),
         shell:
             "python -m foldlex --costs {log:q}.json count {input.structures:q} {params.options:q}"
             " --threads {threads} --part {wildcards.part} -o {output.counts:q} 2>&1 | tee {log:q}"
@@ -48,7 +48,7 @@ if plan.has_structures:
             **needs.of("normalise"),
         params:
             options=flags(medoids=MEDOIDS, save_codebook=NEW_CODEBOOK),
-            code=source_digest("lff/profiles.py"),
+            code=source_digest("lff"),
         shell:
             "python -m foldlex --costs {log:q}.json normalise {input.counts:q} {params.options:q}"
             " -o {output.profiles:q} 2>&1 | tee {log:q}"

@@ -2,7 +2,7 @@
 # table, since Snakemake starts no job after one has failed.
 
 from foldlex.report.figure_files import figure_formats
-from foldlex.workflow.report import page_files, settings_digest
+from foldlex.workflow.report import settings_digest
 
 if plan.has_structures:
 
@@ -24,7 +24,7 @@ if plan.has_structures:
         params:
             folder=literal(plan.result("index")),
             options=plan.options("search.model", "seed"),
-            code=source_digest("search/layout.py"),
+            code=source_digest("search"),
         shell:
             "python -m foldlex --costs {log:q}.json layout {params.folder:q} {params.options:q}"
             " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
@@ -55,7 +55,7 @@ if FIGURES:
         params:
             folder=literal(plan.result("")),
             settings=literal(settings_digest(config)),
-            code=source_digest("report/page.py", *page_files()),
+            code=source_digest("report"),
         shell:
             "python -m foldlex --costs {log:q}.json report {params.folder:q} --threads {threads}"
             " -o {output:q} 2>&1 | tee {log:q}"
@@ -82,7 +82,7 @@ if FIGURES:
             **needs.of("figures"),
         params:
             folder=literal(plan.result("")),
-            code=source_digest("report/figures.py"),
+            code=source_digest("report"),
         shell:
             "python -m foldlex --costs {log:q}.json figures {params.folder:q} --threads {threads}"
             " -o {params.folder:q} 2>&1 | tee {log:q}"
@@ -106,7 +106,7 @@ if plan.has("sequences") and plan.has("topology.plot"):
         params:
             files=plan.paths("sequences"),
             options=flags(id=config["topology"]["plot"], model=config["topology"]["model"]),
-            code=source_digest("sequences/topology/picture.py"),
+            code=source_digest("sequences"),
         shell:
             "python -m foldlex --costs {log:q}.json plot-topology {params.files:q}"
             " {params.options:q} -o {output:q} 2>&1 | tee {log:q}"

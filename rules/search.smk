@@ -31,7 +31,7 @@ for search, (asked_by, stem) in SEARCHES.items():
             params:
                 sides=literal([plan.result("index"), *([REFERENCE] if OF_REFERENCE else [])]),
                 options=flags(**config["search"]),
-                code=source_digest("search/search.py", "models/search.npz"),
+                code=source_digest("search", "models"),
             shell:
                 "python -m foldlex --costs {log:q}.json search {params.sides:q} {params.options:q}"
                 " --threads {threads} -o {output.hits:q} 2>&1 | tee {log:q}"
@@ -61,7 +61,7 @@ if plan.has_structures and plan.has("reference") and plan.has("labels"):
         params:
             sides=literal([plan.result("index"), REFERENCE]),
             options=flags(**config["classify"], labels=config["labels"], model=MODEL),
-            code=source_digest("classify/transfer.py", "models/search.npz"),
+            code=source_digest("classify", "models"),
         shell:
             "python -m foldlex --costs {log:q}.json classify {params.sides:q} {params.options:q}"
             " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
@@ -91,7 +91,7 @@ if plan.has_structures and plan.has("labels") and not USES_TRAINED:
             **needs.of("train"),
         params:
             options=flags(**config["train"], labels=config["labels"], seed=config["seed"]),
-            code=source_digest("train/search_model.py"),
+            code=source_digest("train"),
         shell:
             "python -m foldlex --costs {log:q}.json train {input.structures:q} {params.options:q}"
             " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"

@@ -17,7 +17,7 @@ if plan.has_structures and config["all_against_all"]:
             **needs.of("similarity"),
         params:
             options=plan.options("similarity.neighbours", "similarity.metric", "similarity.exact"),
-            code=source_digest("lff/similarity.py"),
+            code=source_digest("lff"),
         shell:
             "python -m foldlex --costs {log:q}.json similarity {input.profiles:q}"
             " {params.options:q} --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
@@ -37,6 +37,6 @@ if plan.has_structures and config["all_against_all"] and config["similarity"]["m
             **needs.of("similarity_matrix"),
         params:
             options=flags(matrix=True, metric=config["similarity"]["metric"]),
-            code=source_digest("lff/similarity.py"),
+            code=source_digest("lff"),
 
     plan.targets += rules.similarity_matrix.output

@@ -15,7 +15,7 @@ if plan.skipped:
         conda:
             ENVIRONMENT
         params:
-            code=source_digest("workflow/skipped.py"),
+            code=source_digest("workflow"),
         shell:
             "python -m foldlex --costs {log:q}.json gather-skipped {input.tables:q} -o {output:q}"
             " --other-files {input.others:q} 2>&1 | tee {log:q}"

@@ -20,7 +20,7 @@ if plan.has("ids"):
         params:
             ids=plan.paths("ids"),
             folder=literal(plan.result("downloads")),
-            code=source_digest("structures/download/downloading.py"),
+            code=source_digest("structures"),
         shell:
             "python -m foldlex --costs {log:q}.json download {params.ids:q} -o {params.folder:q}"
             " --failed {output.failed:q} 2>&1 | tee {log:q}"
@@ -48,7 +48,7 @@ if plan.read_parts:
             **needs.of("read_part"),
         params:
             options=plan.options("read.exclude"),
-            code=source_digest("structures/reading.py"),
+            code=source_digest("structures"),
         shell:
             "python -m foldlex --costs {log:q}.json read-part {input.manifest:q} {params.options:q}"
             " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
@@ -79,7 +79,7 @@ if plan.has_structures:
                 also=plan.result("downloads") if plan.has("ids") else None,
                 cache=None if plan.read_parts else plan.cache("reading.npz"),
             ),
-            code=source_digest("structures/reading.py"),
+            code=source_digest("structures"),
         shell:
             "python -m foldlex --costs {log:q}.json read-join {input.manifest:q} {input.parts:q}"
             " {params.options:q} --threads {threads} -o {output.structures:q}"

@@ -19,7 +19,7 @@ if plan.has_structures and plan.has("labels") and plan.has("all_against_all"):
             **needs.of("breakdown"),
         params:
             options=plan.options("labels", "sweep.where"),
-            code=source_digest("evaluate/sweep/accuracy.py"),
+            code=source_digest("evaluate"),
         shell:
             "python -m foldlex --costs {log:q}.json breakdown {input.hits:q} {input.structures:q}"
             " {params.options:q} -o {output:q} 2>&1 | tee {log:q}"
@@ -48,7 +48,7 @@ if plan.has_structures and plan.has("labels") and plan.has("all_against_all"):
                     for name in ("patterns", "window", "proteins", "method")
                 ]
             ),
-            code=source_digest("evaluate/sweep/running.py", "evaluate/sweep/picture.py"),
+            code=source_digest("evaluate"),
         shell:
             "python -m foldlex --costs {log:q}.json sweep {input.structures:q} {params.options:q}"
             " {params.centre:q} {params.values:q} --threads {threads} -o {output.table:q}"

@@ -22,7 +22,7 @@ if plan.has("sequences"):
         params:
             files=plan.paths("sequences"),
             options=plan.options("topology.model"),
-            code=source_digest("sequences/topology/prediction.py", "models/topology.npz"),
+            code=source_digest("sequences", "models"),
         shell:
             "python -m foldlex --costs {log:q}.json topology {params.files:q} {params.options:q}"
             " --threads {threads} -o {output.regions:q} --summary {output.summary:q}"

@@ -11,12 +11,17 @@ _IMPORT = re.compile(r"^\s*from foldlex((?:\.\w+)*) import (\([^)]*\)|.*)", re.M
 
 @cache
 def source_digest(*files: str, package: Path = PACKAGE) -> str:
-    """A digest of these files of the package, and of every module of it that they import.
+    """A digest of these files or subpackages, and of every module of it that they import.
 
     A new version number alone changes no result, so it does not count.
     """
     found: set[Path] = set()
-    pending = {package / file for file in files}
+    pending = {
+        path
+        for name in files
+        for path in [package / name, *(package / name).rglob("*")]
+        if path.is_file() and "__pycache__" not in path.parts
+    }
     while pending:
         found |= pending
         pending = {module for path in pending for module in _imports(path, package)} - found
