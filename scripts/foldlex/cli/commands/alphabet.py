@@ -43,7 +43,7 @@ logger = logging.getLogger(__name__)
 def alphabet(positives: Path, negatives: Path, output: Path, **settings: Any) -> None:
     """Learn a small alphabet and a readable tree that tell two FASTA files apart."""
     from foldlex.sequences.alphabet.learning import learn_alphabet
-    from foldlex.workflow.alphabets import FILES
+    from foldlex.sequences.alphabet.settings import FILES
 
     refuse_overwrite([output / name for name in FILES], [positives, negatives])
     learnt = learn_alphabet(positives, negatives, **settings)
@@ -65,8 +65,8 @@ def alphabet_apply(folder: Path, fasta: Path, output: Path, part: str) -> None:
     """Put new sequences through the indexing and tree that 'alphabet' wrote to FOLDER."""
     from foldlex.io.tables import table_writer
     from foldlex.sequences.alphabet.model import Alphabet
+    from foldlex.sequences.alphabet.settings import FILES
     from foldlex.sequences.alphabet.tables import PREDICTIONS
-    from foldlex.workflow.alphabets import FILES
 
     learnt = Alphabet.load(folder)
     refuse_overwrite([output], [fasta, *(folder / name for name in FILES)])
@@ -94,9 +94,9 @@ def segments(
 
     ANNOTATED is UniProt flat text, JSON or TSV, or three-line labels.
     """
+    from foldlex.sequences.alphabet.settings import SET_FILES
     from foldlex.sequences.annotated_files import read_annotated
     from foldlex.sequences.segments import cut_segments, write_segments
-    from foldlex.workflow.alphabets import SET_FILES
 
     paths = [output / name for name in SET_FILES]
     refuse_overwrite(paths, [annotated])

@@ -16,11 +16,11 @@ from foldlex.io.rows import table_of
 from foldlex.io.tables import read_table, write_table
 from foldlex.sequences.alphabet.applying import prediction_rows
 from foldlex.sequences.alphabet.dendrogram import dendrogram_svg
+from foldlex.sequences.alphabet.settings import DENDROGRAM, SUMMARY
 from foldlex.sequences.alphabet.summary import summary_text
 from foldlex.sequences.alphabet.tables import KINDS, PREDICTIONS
 from foldlex.sequences.alphabet.tree import Node
 from foldlex.sequences.sources import Sequences, as_records
-from foldlex.workflow.alphabets import DENDROGRAM, SUMMARY
 
 if TYPE_CHECKING:
     import pandas as pd
