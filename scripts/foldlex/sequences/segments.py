@@ -18,9 +18,10 @@ from foldlex.sequences.annotated import (
     AnnotatedProtein,
 )
 from foldlex.sequences.fasta import Record
+from foldlex.sequences.settings import SEGMENT_FEATURES
 
-USUAL_LENGTHS = {"transmembrane": 21, "signal": 30}
-MOST_NEGATIVES = 5_000  # Or as many as the positives, if they are more.
+DEFAULT_LENGTHS = {"transmembrane": 21, "signal": 30, "signal_or_anchor": 30}
+MAX_NEGATIVES = 5_000  # Or as many as the positives, if they are more.
 
 _RANGE = re.compile(r"[/:_|]\d+-\d+$")
 
@@ -41,15 +42,21 @@ def cut_segments(
 
     For ``transmembrane`` they are windows centred on helices, and windows that touch no membrane
     segment, signal peptide or uncertain residue. For ``signal`` they are the N-termini of
-    proteins with and without a signal peptide. Surplus negatives are dropped at random.
+    proteins with and without a signal peptide. For ``signal_or_anchor`` the negatives are only
+    those N-termini that hold a membrane helix, or half of one. Surplus negatives are dropped at
+    random.
     """
-    if feature not in USUAL_LENGTHS:
-        raise InputError(f"the feature must be {' or '.join(USUAL_LENGTHS)}, not {feature!r}")
-    length = USUAL_LENGTHS[feature] if length is None else length
+    if feature not in SEGMENT_FEATURES:
+        raise InputError(f"the feature must be {' or '.join(SEGMENT_FEATURES)}, not {feature!r}")
+    length = DEFAULT_LENGTHS[feature] if length is None else length
     if length < 1:
         raise InputError("segments must be at least 1 residue long")
-    windows = _n_terminus if feature == "signal" else _helices_and_soluble_windows
-    chance = random.Random(seed)
+    windows = {
+        "transmembrane": _helices_and_soluble_windows,
+        "signal": _n_terminus,
+        "signal_or_anchor": _hydrophobic_n_terminus,
+    }[feature]
+    rng = random.Random(seed)
     positives: list[Record] = []
     drawn: list[tuple[float, Record]] = []
     for protein in proteins:
@@ -61,8 +68,8 @@ def cut_segments(
             if positive:
                 positives.append(segment)
             else:
-                drawn.append((chance.random(), segment))
-    negatives = sorted(s for _, s in heapq.nsmallest(max(MOST_NEGATIVES, len(positives)), drawn))
+                drawn.append((rng.random(), segment))
+    negatives = sorted(s for _, s in heapq.nsmallest(max(MAX_NEGATIVES, len(positives)), drawn))
     for kind, segments in (("positive", positives), ("negative", negatives)):
         if not segments:
             raise InputError(
@@ -93,6 +100,14 @@ def _n_terminus(protein: AnnotatedProtein, length: int) -> Iterator[tuple[int, b
         yield 0, False
 
 
+def _hydrophobic_n_terminus(protein: AnnotatedProtein, length: int) -> Iterator[tuple[int, bool]]:
+    middles = [(start + end) / 2 for label, start, end in protein.regions if label == HELIX]
+    for start, has_signal in _n_terminus(protein, length):
+        if has_signal or any(middle <= length for middle in middles):
+            yield start, has_signal
+
+
 def write_segments(segments: Iterable[Record], path: Path) -> None:
+    """Write segments as FASTA."""
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.writelines(f">{name}\n{sequence}\n" for name, sequence in segments)
