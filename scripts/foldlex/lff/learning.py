@@ -6,7 +6,7 @@ import numpy as np
 
 from foldlex.core.errors import InputError
 from foldlex.io.tables import Provenance
-from foldlex.lff.settings import DEFAULTS, MOST_FOR_PAM, CodebookSettings
+from foldlex.lff.settings import DEFAULTS, MAX_PAM_WINDOWS, CodebookSettings
 from foldlex.lff.window_set import WindowSet
 from foldlex.methods.medoids import clara, pam
 
@@ -30,10 +30,10 @@ def learn_medoids(
             seed=settings.seed,
             threads=threads,
         )
-    elif len(sample) <= MOST_FOR_PAM:
+    elif len(sample) <= MAX_PAM_WINDOWS:
         found = pam(sample.values, count, seed=settings.seed)
     else:
-        raise InputError(f"pam takes at most {MOST_FOR_PAM:,} windows; use clara")
+        raise InputError(f"pam takes at most {MAX_PAM_WINDOWS:,} windows; use clara")
     distinct, first = np.unique(sample.values[found.rows], axis=0, return_index=True)
     rows = found.rows[first[np.argsort(distinct.mean(axis=1), kind="stable")]]
     if len(rows) < settings.patterns:
