@@ -49,7 +49,7 @@ def test_segments_are_where_their_names_say_and_negatives_touch_nothing(marks):
 
 
 def test_surplus_negatives_are_drawn_by_seed(monkeypatch):
-    monkeypatch.setattr(segments, "MOST_NEGATIVES", 5)
+    monkeypatch.setattr(segments, "MAX_NEGATIVES", 5)
     proteins = [protein("a", ("M", 1, 21), length=2000)]
     first, again, other = (cut_segments(proteins, "transmembrane", seed=s)[1] for s in (0, 0, 1))
     assert len(first) == 5
