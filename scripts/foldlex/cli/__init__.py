@@ -1,4 +1,8 @@
-"""The ``foldlex`` command. Command modules import their stage only when they run."""
+"""The ``foldlex`` command: the list of its commands, its help page and its entry point.
+
+A command's module is imported only when that command is asked for, and the module in turn
+imports its stage only when the command runs.
+"""
 
 import atexit
 import gc
@@ -6,20 +10,135 @@ import importlib
 import logging
 import pkgutil
 import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import click
 
-from foldlex.cli import commands, options
 from foldlex.core.caches import provide_user_cache
 from foldlex.core.errors import InputError
 from foldlex.core.version import __version__
 
+# By heading: each command's module in `commands`, and a summary of at most 64 characters.
+MAIN_COMMANDS = {
+    "The whole analysis": {
+        "run": ("run", "Run every step on your inputs, into a results folder."),
+        "report": ("report", "Write a results folder's interactive page."),
+    },
+    "Getting structures": {
+        "download": ("download", "Fetch structures from the PDB, AlphaFold DB, SCOPe or CATH."),
+        "read": ("read", "Read every protein chain into one table."),
+        "index": ("search", "Encode a set of structures once, to search it often."),
+    },
+    "Comparing structures": {
+        "search": ("search", "Find each structure's relatives."),
+        "compare": ("search", "Align two structures, and say how alike they are."),
+        "classify": ("search", "Name each structure's fold from a labelled reference."),
+        "cluster": ("cluster", "Sort structures into families, superfamilies and folds."),
+        "profile": ("lff", "Describe structures by their local feature frequencies (LFF)."),
+    },
+    "Sequences": {
+        "topology": ("topology", "Find signal peptides, membrane helices and their sides."),
+        "alphabet": ("alphabet", "Learn readable rules that tell two sets of sequences apart."),
+    },
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+# By topic: each command's module. The help page only names them.
+MORE_COMMANDS = {
+    "results": {"figures": "report", "layout": "report", "score": "store"},
+    "clusters": {
+        "assign": "cluster",
+        "cluster-table": "cluster",
+        "cluster-profiles": "cluster",
+        "merge-families": "cluster",
+    },
+    "LFF": {
+        "codebook": "lff",
+        "similarity": "lff",
+        "map": "lff",
+        "plot": "plot",
+        "sweep": "sweep",
+        "distances": "lff_steps",
+        "sample": "lff_steps",
+        "medoids": "lff_steps",
+        "count": "lff_steps",
+        "normalise": "lff_steps",
+    },
+    "sequences": {
+        "plot-topology": "topology",
+        "alphabet-apply": "alphabet",
+        "segments": "alphabet",
+        "uniprot": "alphabet",
+    },
+    "evaluation": {
+        "evaluate": "evaluate",
+        "evaluate-clusters": "cluster",
+        "evaluate-topology": "topology",
+        "breakdown": "sweep",
+    },
+    "training": {"train": "train", "train-topology": "topology"},
+}
+
+# Only the workflow calls these, so the help page leaves them out.
+WORKFLOW_STEPS = {
+    "read-part": "read",
+    "read-join": "read",
+    "encode": "store",
+    "gather-skipped": "run",
+}
+
+
+class _LazyCommands(Mapping[str, click.Command]):
+    """Every command by its name, taken on demand from the `COMMANDS` list of its module."""
+
+    def __init__(self) -> None:
+        self._modules = dict(WORKFLOW_STEPS)
+        for commands in MAIN_COMMANDS.values():
+            self._modules |= {name: module for name, (module, _) in commands.items()}
+        for modules in MORE_COMMANDS.values():
+            self._modules |= modules
+
+    def __getitem__(self, name: str) -> click.Command:
+        present = [m.name for m in pkgutil.iter_modules([str(Path(__file__).parent / "commands")])]
+        for module in sorted(present, key=lambda module: module != self._modules.get(name)):
+            for command in importlib.import_module(f"foldlex.cli.commands.{module}").COMMANDS:
+                if command.name == name:
+                    command.hidden = name in WORKFLOW_STEPS
+                    return command
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+
+class _Group(click.Group):
+    """A group whose help page lists the commands under headings, and imports none of them."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(len(name) for commands in MAIN_COMMANDS.values() for name in commands)
+        for heading, commands in MAIN_COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name.ljust(width), summary) for name, (_, summary) in commands.items()]
+                )
+        with formatter.section("More commands"):
+            formatter.write_dl(
+                [(f"{topic}:", ", ".join(names)) for topic, names in MORE_COMMANDS.items()]
+            )
+
+
+@click.group(
+    cls=_Group,
+    commands=_LazyCommands(),
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+    epilog="'foldlex COMMAND --help' explains a command and its options.",
+)
 @click.version_option(__version__, prog_name="foldlex")
 @click.option("--traceback", is_flag=True, help="Show where an error arose.")
-@click.option("--costs", type=options.NEW_FILE, help="JSON file for the time and memory taken.")
+@click.option("--costs", type=click.Path(dir_okay=False, path_type=Path), hidden=True)
 def cli(traceback: bool, costs: Path | None) -> None:
     """Compare, search and map protein structures, and annotate their sequences."""
     if costs:
@@ -28,13 +147,10 @@ def cli(traceback: bool, costs: Path | None) -> None:
         write_costs_at_exit(costs)
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    for _command in importlib.import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
-        cli.add_command(_command)
-
-
 def main() -> None:
-    gc.set_threshold(100_000)  # Collecting during imports and at exit costs a tenth of a short run.
+    """Run the command line. A user's error is one line on stderr, and exit status 2."""
+    # Collecting garbage during imports and at exit would cost a tenth of a short run.
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     provide_user_cache()
     logger = logging.getLogger("foldlex")

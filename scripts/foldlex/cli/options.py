@@ -14,6 +14,8 @@ EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 _SHORT_FLAGS = {"evalue": "-e"}
+# What `--help` calls the value of a text setting, where that is not the setting's own name.
+_METAVARS = {"chains": "NAMES", "exclude": "PATTERN", "base_url": "URL", "where": "COLUMN=VALUE"}
 
 
 def settings(
@@ -48,11 +50,19 @@ def _option(setting: Setting) -> Callable[..., Any]:
     return click.option(
         *flags,
         type=_option_type(setting),
+        metavar=_metavar(setting),
         default=setting.default,
         show_default=setting.unset or True,
         multiple=setting.many,
         help=f"{setting.help} Repeatable." if setting.many else setting.help,
     )
+
+
+def _metavar(setting: Setting) -> str | None:
+    """None lets click name a number, a file or the choices."""
+    if setting.kind is not str or setting.choices:
+        return None
+    return _METAVARS.get(setting.name, setting.name.upper())
 
 
 def _option_type(setting: Setting) -> Any:
@@ -106,6 +116,7 @@ def _conditions(
 
 
 def where(what: str) -> Callable[..., Any]:
+    """The option ``--where``, which gives the command a dict; `what` names the things it picks."""
     return click.option(
         "--where",
         multiple=True,
