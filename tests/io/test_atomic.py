@@ -24,17 +24,35 @@ main()
 """
 
 
-def test_killed_writers_leave_no_pile_and_a_live_one_is_left_alone(tmp_path):
-    with atomic_path(tmp_path / "live") as partial:
-        partial.write_text("whole")
-        for name in "abc":
-            killed = subprocess.run([sys.executable, "-c", KILLED, tmp_path / name], check=False)
-            assert killed.returncode == -signal.SIGKILL
-    assert (tmp_path / "live").read_text() == "whole"
-    assert len(list(tmp_path.iterdir())) == 2
+def test_a_killed_writer_leaves_the_earlier_file(tmp_path):
+    (tmp_path / "a").write_text("whole")
+    killed = subprocess.run([sys.executable, "-c", KILLED, tmp_path / "a"], check=False)
+    assert killed.returncode == -signal.SIGKILL
+    assert (tmp_path / "a").read_text() == "whole"
 
 
-def test_another_machines_partial_file_is_removed_only_when_old(tmp_path):
+def test_writing_through_a_link_updates_its_target_and_keeps_permissions(tmp_path):
+    target, link = tmp_path / "store" / "table", tmp_path / "link"
+    target.parent.mkdir()
+    target.write_text("earlier")
+    target.chmod(0o440)
+    link.symlink_to("store/table")
+    with atomic_path(link) as partial:
+        assert partial.stat().st_mode & 0o077 == 0
+        partial.write_text("later")
+    assert link.is_symlink()
+    assert (target.read_text(), target.stat().st_mode & 0o777) == ("later", 0o440)
+
+
+def test_checking_a_path_creates_nothing(tmp_path):
+    atomic.check_writable(tmp_path / "new" / "folder" / "table")
+    assert not list(tmp_path.iterdir())
+    (tmp_path / "file").touch()
+    with pytest.raises(NotADirectoryError):
+        atomic.check_writable(tmp_path / "file" / "table")
+
+
+def test_a_partial_file_is_removed_only_when_old(tmp_path):
     old, new = (tmp_path / f".foldlex-00000000-{pid}-{'0' * 16}.partial" for pid in (1, 2))
     mine = tmp_path / ".notes.partial"
     for path in (old, new, mine):

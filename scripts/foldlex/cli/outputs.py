@@ -1,15 +1,85 @@
-"""Keep a command from writing over what it reads."""
+"""Apply the rule of `foldlex.io.outputs` to a command, from the types of its parameters.
 
-from collections.abc import Iterable
+A `click.Path` that need not exist is an output, and every other path is an input. So a new
+command or option is covered without a line of its own.
+"""
+
+import functools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from foldlex.core.errors import InputError
+import click
+
+from foldlex.io.outputs import check_outputs, command_files
+from foldlex.io.ownership import INDEX_MARKER, OUTPUTS, OwnedFolder
+
+# What is read from an index, a results folder or an alphabet's folder.
+_STORED_SUFFIXES = (".parquet", ".pack", ".npz", ".json", ".yaml")
+
+
+def guard_outputs(command: click.Command) -> click.Command:
+    """Make `command` refuse to write over what it reads. A second call changes nothing."""
+    callback = command.callback
+    if callback is None or hasattr(callback, "guards_outputs"):
+        return command
+
+    @functools.wraps(callback)
+    def guarded(**given: Any) -> Any:
+        inputs, stores, outputs = _sort_paths(command.params, given)
+        with command_files(outputs, lambda: _input_files(inputs, stores)):
+            result = callback(**given)
+        _record_structure_files(outputs, inputs)
+        return result
+
+    guarded.guards_outputs = True  # type: ignore[attr-defined]
+    command.callback = guarded
+    return command
+
+
+def _sort_paths(
+    parameters: Iterable[click.Parameter], given: dict[str, Any]
+) -> tuple[list[Path], list[Path], list[Path]]:
+    """The inputs; the input folders that hold stored results; and the output files."""
+    inputs, stores, outputs = [], [], []
+    for parameter in parameters:
+        value, kind = given.get(parameter.name or ""), parameter.type
+        values = value if isinstance(value, tuple | list) else [value]
+        if not isinstance(kind, click.Path):
+            inputs += [each for each in values if isinstance(each, Path) and each.exists()]
+            continue
+        paths = [Path(each) for each in values if each is not None]
+        if not kind.exists:
+            outputs += paths if kind.file_okay and not kind.dir_okay else []
+        elif kind.file_okay:
+            inputs += paths
+        else:
+            stores += paths
+    return inputs, stores + [path for path in inputs if (path / INDEX_MARKER).exists()], outputs
+
+
+def _input_files(inputs: list[Path], stores: list[Path]) -> Iterator[Path | str]:
+    from foldlex.structures.listing import list_input_files
+
+    yield from inputs
+    if folders := [path for path in inputs if path.is_dir() and path not in stores]:
+        yield from (file.path for file in list_input_files(folders))
+    for folder in stores:
+        yield from (path for path in folder.rglob("*") if path.suffix in _STORED_SUFFIXES)
+
+
+def _record_structure_files(outputs: list[Path], inputs: list[Path]) -> None:
+    """Keep an output that lies among the input structures from being read as one next time."""
+    folders = [path.resolve() for path in inputs if path.is_dir()]
+    for path in outputs:
+        if path.is_file() and any(map(path.parent.resolve().is_relative_to, folders)):
+            from foldlex.structures.listing import Kind, kind_of
+
+            if kind_of(path.name) not in (None, Kind.TABLE):
+                with OwnedFolder(path.parent, OUTPUTS).writing(wait=True) as folder:
+                    folder.adopt(path.name)
 
 
 def refuse_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Raise `InputError` if an output is also an input, or another output."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is already an input or output; choose another name")
-        taken.add(path.resolve())
+    """Superseded by `guard_outputs` and `check_outputs`."""
+    check_outputs([path for path in outputs if path and not path.is_dir()], inputs=inputs)

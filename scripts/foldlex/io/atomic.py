@@ -2,18 +2,16 @@
 
 import errno
 import os
-import platform
 import re
-import tempfile
+import stat
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-PARTIAL = re.compile(r"\.foldlex-(?P<machine>[0-9a-f]{8})-(?P<pid>\d{1,9})-[0-9a-f]{16}\.partial")
-ABANDONED_SECONDS = 2 * 24 * 3600  # Whether another machine still writes cannot be asked.
+PARTIAL = re.compile(r"\.foldlex-[0-9a-f-]+\.partial")  # The name of a file being written.
+ABANDONED_SECONDS = 2 * 24 * 3600  # A partial file that is this old was left by a killed process.
 NO_ROOM = {
     errno.ENOSPC: "the disk is full",
     errno.EDQUOT: "the disk quota is used up",
@@ -22,27 +20,31 @@ NO_ROOM = {
 
 
 class NoRoomError(OSError):
-    """It has no errno, so that the blocks around the one that failed pass it on as it is."""
+    """A write failed for lack of space. It has no errno, so outer writers pass it on unchanged."""
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """A hidden path to write to, which becomes `path` only if the block succeeds.
+    """Give a hidden path to write to, which replaces `path` only if the block succeeds.
 
-    What killed processes left in the same folder is removed.
+    If `path` is a link, its target is replaced. A replaced file keeps its permissions and group.
     """
     try:
         if path.exists() and not path.is_file():
             yield path  # A pipe or device must not be replaced.
             return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(path.parent)
-        partial = path.with_name(
-            f".foldlex-{_machine()}-{os.getpid()}-{os.urandom(8).hex()}.partial"
-        )
+        target = Path(os.path.realpath(path)) if path.is_symlink() else path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(target.parent)
+        partial = target.with_name(f".foldlex-{os.urandom(12).hex()}.partial")
         try:
+            replaced = target.stat() if target.exists() else None
+            if replaced:
+                partial.touch(0o600)  # A private file is not to be readable meanwhile.
             yield partial
-            partial.replace(path)
+            if replaced:
+                _copy_permissions(replaced, partial)
+            partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
@@ -53,40 +55,32 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def check_writable(path: Path) -> None:
-    """Raise `OSError` now rather than after long work."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+    """Raise `OSError` if `path` could not be written, before long work. Nothing is created."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        return  # A pipe or device is written in place.
+    target = Path(os.path.realpath(path))
+    folder = next(each for each in (target, *target.parents) if each.exists())
+    if folder == target and not target.is_dir():
+        folder = target.parent
+    if not folder.is_dir():
+        raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(path))
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES), str(path))
 
 
-@cache
-def _machine() -> str:
-    """Equal for processes that see each other's ids, which those of two containers do not."""
-    name = platform.node()
+def _copy_permissions(source: os.stat_result, path: Path) -> None:
+    # Only a member may give a file to a group, and some file systems have no permissions.
     with suppress(OSError):
-        name += str(Path("/proc/self/ns/pid").readlink())
-    return f"{zlib.crc32(os.fsencode(name)):08x}"
+        os.chown(path, -1, source.st_gid)
+    with suppress(OSError):
+        path.chmod(stat.S_IMODE(source.st_mode))
 
 
 @cache  # Once for each folder, which may hold very many files.
 def _remove_abandoned(folder: Path) -> None:
+    oldest = time.time() - ABANDONED_SECONDS
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            if match := PARTIAL.fullmatch(entry.name):
-                with suppress(OSError):
-                    if match["machine"] == _machine() and os.name == "posix":
-                        abandoned = _has_ended(int(match["pid"]))
-                    else:
-                        abandoned = time.time() - entry.stat().st_mtime > ABANDONED_SECONDS
-                    if abandoned:
-                        Path(entry.path).unlink()
-
-
-def _has_ended(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)  # Signal 0 only asks.
-    except ProcessLookupError:
-        return True
-    return False
+            with suppress(OSError):
+                if PARTIAL.fullmatch(entry.name) and entry.stat().st_mtime < oldest:
+                    Path(entry.path).unlink()

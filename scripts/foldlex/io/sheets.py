@@ -2,16 +2,21 @@
 
 import csv
 import io
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from foldlex.core.errors import InputError
 from foldlex.io.tables import PARQUET_SUFFIXES, read_parquet
 from foldlex.io.text import read_text
 from foldlex.io.tsv import FORMULA_START
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SEPARATORS = "\t,;| "
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
@@ -19,6 +24,7 @@ HEADER_WITHIN = 50  # Lines in which the header is looked for, below any title o
 COMMENT = re.compile(r"#(\s|#|$)|```")  # "#12" may be an id; a code fence was copied along.
 _GUARD = re.compile(f"^'(?={FORMULA_START})")
 
+TableSource: TypeAlias = "pd.DataFrame | str | os.PathLike[str]"
 Wanted = Mapping[str, Sequence[str]]
 
 

@@ -1,7 +1,8 @@
 """Result tables: Parquet or headed TSV, with a declared schema and their provenance."""
 
+import io
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +14,14 @@ import pyarrow.parquet as pq
 from foldlex.core.errors import InputError
 from foldlex.core.version import __version__
 from foldlex.io.atomic import atomic_path
+from foldlex.io.outputs import Recogniser, check_replaceable, head_of
 
 METADATA_KEY = b"foldlex"
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TSV_SUFFIXES = (".tsv", ".tab", ".txt")
 TEXT_SUFFIXES = (*TSV_SUFFIXES, ".csv")
+
+BATCH_ROWS = 4096
 
 Provenance = Mapping[str, Any]
 
@@ -37,6 +41,23 @@ class TableKind:
         table = table.select(schema.names).replace_schema_metadata()
         return table if table.schema == schema else table.cast(schema)
 
+    def recognises(self, path: Path) -> bool:
+        """Whether a file is a table of this kind: by its metadata if Parquet, else by its header.
+
+        The header may have further columns, or lack some that a later release added.
+        """
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            with suppress(InputError):
+                return stated_provenance(path).get("kind") == self.name
+            return False
+        header = head_of(path).partition(b"\n")[0].decode(errors="replace")
+        names, declared = header.split(_separator(path)), self.schema.names
+        if names[: len(declared)] == declared:
+            return True
+        return names == [name for name in declared if name in names] and (
+            len(names) > max(2, len(declared) / 2)
+        )
+
 
 def check_table_path(path: Path) -> None:
     """Refuse a name that tells no format, before any work is spent on its table."""
@@ -53,6 +74,11 @@ def side_table_path(path: Path, name: str) -> Path:
     return path.with_name(f"{path.stem}.{name}{path.suffix}")
 
 
+def side_tables(path: Path, kinds: Mapping[str, TableKind]) -> dict[Path, Recogniser]:
+    """The tables of these names beside `path`, as the `implied` outputs of `check_outputs`."""
+    return {side_table_path(path, name): kind.recognises for name, kind in kinds.items()}
+
+
 @contextmanager
 def table_writer(
     path: Path, kind: TableKind, provenance: Provenance | None = None
@@ -62,6 +88,7 @@ def table_writer(
     `provenance` (settings, the id of the model or codebook) goes into Parquet's metadata.
     """
     check_table_path(path)
+    check_replaceable(path, kind.recognises)
     record = {"kind": kind.name, "format": kind.version, "version": __version__}
     metadata = {METADATA_KEY: json.dumps({**record, **(provenance or {})}, sort_keys=True)}
     writer = None
@@ -70,7 +97,7 @@ def table_writer(
         nonlocal writer
         table = kind.conform(table)
         if writer is None:
-            writer = _open_writer(partial, path.suffix, table.schema.with_metadata(metadata))
+            writer = _open_writer(partial, path, table.schema.with_metadata(metadata))
         writer.write_table(table)
 
     with atomic_path(path) as partial:
@@ -83,13 +110,17 @@ def table_writer(
                 writer.close()
 
 
-def _open_writer(path: Path, suffix: str, schema: pa.Schema) -> Any:
-    if suffix.lower() in PARQUET_SUFFIXES:
+def _open_writer(partial: Path, path: Path, schema: pa.Schema) -> Any:
+    if path.suffix.lower() in PARQUET_SUFFIXES:
         texts = [field.name for field in schema if field.type == pa.string()]
-        return pq.ParquetWriter(path, schema, use_dictionary=texts, write_page_checksum=True)
+        return pq.ParquetWriter(partial, schema, use_dictionary=texts, write_page_checksum=True)
     from foldlex.io.tsv import TsvWriter
 
-    return TsvWriter(path, schema, "," if suffix.lower() == ".csv" else "\t")
+    return TsvWriter(partial, schema, _separator(path))
+
+
+def _separator(path: Path) -> str:
+    return "," if path.suffix.lower() == ".csv" else "\t"
 
 
 def write_table(
@@ -149,3 +180,51 @@ def read_provenance(path: Path, kind: TableKind) -> dict[str, Any]:
     if provenance["format"] > kind.version:
         raise InputError(f"{path} was written by foldlex {provenance['version']}; upgrade to it")
     return provenance
+
+
+def table_batches(path: Path, kind: TableKind, part: int = 1, parts: int = 1) -> Iterator[pa.Table]:
+    """The rows of a table, or of the `part`-th of `parts` equal runs of them."""
+    read_provenance(path, kind)
+    with open_parquet(path) as file:
+        first, last = (file.metadata.num_rows * k // parts for k in (part - 1, part))
+        stop = 0
+        for group in range(file.num_row_groups):
+            top, stop = stop, stop + file.metadata.row_group(group).num_rows
+            if first < stop and top < last:
+                for batch in file.iter_batches(BATCH_ROWS, [group]):
+                    if rows := batch[max(0, first - top) : max(0, last - top)]:
+                        yield kind.conform(pa.Table.from_batches([rows]))
+                    top += len(batch)
+
+
+def column_batches(path: Path, columns: list[str], rows: int = 1_000_000) -> Iterator[pa.Table]:
+    """Those of `columns` that any Parquet file has."""
+    with open_parquet(path) as file:
+        for group in range(file.num_row_groups):
+            for batch in file.iter_batches(rows, [group], columns, use_threads=False):
+                yield pa.Table.from_batches([batch])
+
+
+def in_even_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """The same rows, cut at places that do not depend on where they were cut before."""
+    held = None
+    for table in tables:
+        held = table if held is None else pa.concat_tables([held, table])
+        while len(held) >= BATCH_ROWS:
+            yield held[:BATCH_ROWS]
+            held = held[BATCH_ROWS:]
+    if held:
+        yield held
+
+
+def table_of(rows: Iterable[Mapping[str, Any]], kind: TableKind) -> pa.Table:
+    """Absent cells and NaN are null, and further ones follow the kind's own columns."""
+    import pyarrow.json
+
+    known = ({name: cell if cell == cell else None for name, cell in row.items()} for row in rows)
+    text = "\n".join(map(json.dumps, known)).encode()
+    return pyarrow.json.read_json(
+        io.BytesIO(text or b"{}"),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 2),
+        pyarrow.json.ParseOptions(explicit_schema=kind.schema),
+    ).slice(0, None if text else 0)
