@@ -3,18 +3,24 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldlex.accel.byte_products import HAS_VNNI, ByteColumns
+from foldlex.accel.byte_products import HAS_INTEGER_PRODUCTS, ByteColumns
 
 
-@pytest.mark.parametrize("vnni", sorted({False, HAS_VNNI}))
+@pytest.mark.parametrize("blas", sorted({True, not HAS_INTEGER_PRODUCTS}))
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.integers(0, 600), st.integers(0, 70), st.sampled_from([1, 4, 30, 64, 1000]))
-def test_products_are_exact(vnni, rows, columns, depth):
+def test_products_are_exact(blas, rows, columns, depth):
     rng = np.random.default_rng(rows)
     a, b = (rng.integers(-128, 128, (count, depth), np.int8) for count in (50, columns))
     chosen = rng.integers(len(a), size=rows)
-    found = ByteColumns(b, vnni).products(a, chosen)
+    found = ByteColumns(b, blas).products(a, chosen)
     assert np.array_equal(found, a[chosen].astype(int) @ b.T.astype(int))
+
+
+def test_the_most_extreme_bytes_do_not_saturate():
+    vectors = np.array([[-128] * 1000, [127] * 1000], np.int8)
+    found = ByteColumns(vectors).products(vectors, np.arange(2))
+    assert np.array_equal(found, vectors.astype(int) @ vectors.T.astype(int))
 
 
 def test_rows_out_of_bounds_are_refused():

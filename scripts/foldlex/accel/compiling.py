@@ -1,73 +1,104 @@
-"""Compile kernels with a cache that is quick to load and safe to share.
+"""Compile kernels with numba, and keep the machine code between runs.
 
-This reaches into numba, whose versions are bounded for it. Other code's caches are left alone.
+numba's own cache is used, with three amendments:
+
+- numba notices a change in a kernel's own file only. A digest of the files that it calls into
+  is therefore made part of the kernel's name.
+- Two jobs that save at once can give one file to different signatures or processors. Each
+  therefore gets a file name of its own.
+- Loading imports numba's whole compiler, which takes a third of a second and is not needed.
+
+The last two rely on private attributes. With a numba that lacks them, its cache is left as it is.
 """
 
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from numbers import Number
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-from numba import njit
-from numba.core import caching, runtime
+import numba
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """numba's ``njit(cache=True, nogil=True, **options)``."""
+    """The decorator of every kernel: ``numba.njit(cache=True, nogil=True, **options)``."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        kernel: Any = njit(nogil=True, **options)(function)
-        kernel._cache = _Cache(function)
+        function.__qualname__ += f"_{_source_digest(function.__module__)}"
+        kernel: Any = numba.njit(cache=True, nogil=True, **options)(function)
+        with suppress(AttributeError, ImportError):
+            kernel._cache = _KernelCache(kernel._cache, function)
         return kernel
 
     return decorate
 
 
-class _Cache(caching.FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = _digest_with_callees(function.__module__)
-        self._cache_file = _Files(self._cache_path, self._impl.filename_base, stamp)
+class _KernelCache:
+    """Stands in for a kernel's cache, `stock`, with one file for each signature and processor."""
+
+    def __init__(self, stock: Any, function: Callable[..., Any]) -> None:
+        from numba.core.runtime import rtsys
+        from numba.core.serialize import dumps
+
+        # Everything private is looked up here, so that a missing part is found before any use.
+        self._start_runtime, self._serialise = rtsys.initialize, dumps
+        self._reduce, self._rebuild = stock._impl.reduce, stock._impl.rebuild
+        self._is_cachable, self._key = stock._impl.check_cachable, stock._index_key
+        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}"
+        self.cache_path = stock.cache_path
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Without importing numba's compiler, which takes a third of a second."""
-        runtime.rtsys.initialize(context)
+        """The compiled kernel for these argument types, or None if it has to be compiled."""
         try:
-            return self._load_overload(signature, context)
-        except Exception:  # A file cut short can fail to unpickle in any way.
-            with suppress(OSError):
-                self.flush()
+            self._start_runtime(context)
+            code = pickle.loads(self._path(signature, context.codegen()).read_bytes())
+            return self._rebuild(context, code)
+        except Exception:  # The file is absent, or cut short, which can fail in any way.
             return None
 
-    def save_overload(self, signature: Any, code: Any) -> None:
-        with suppress(OSError):  # A full disk costs only the next run's compilation.
-            self._save_overload(signature, code)
+    def save_overload(self, signature: Any, result: Any) -> None:
+        """Store a newly compiled kernel. A full disk costs only the next run's compilation."""
+        if not self._is_cachable(result):
+            return
+        path = self._path(signature, result.codegen)
+        partial = path.with_suffix(f".{uuid4().hex}.tmp")
+        with suppress(OSError):
+            try:
+                partial.write_bytes(self._serialise(self._reduce(result)))
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
 
+    def flush(self) -> None:
+        """Forget the stored code, as a kernel's ``recompile`` asks."""
+        for path in Path(self.cache_path).glob(f"{self._name}.*.nbc"):
+            path.unlink(missing_ok=True)
 
-class _Files(caching.IndexDataCacheFile):
-    def save(self, key: Any, code: Any) -> None:
-        """Name the code by its signature and processor, and write it before the index names it.
-
-        numba takes the next free number, so two jobs could give one file to different processors.
-        """
-        number = int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=8).digest())
-        name = self._data_name(number)
-        self._save_data(name, code)
-        self._save_index({**self._load_index(), key: name})
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        key = repr((sys.version, numba.__version__, self._key(signature, codegen)))
+        return Path(self.cache_path, f"{self._name}.{_digest(key.encode())}.nbc")
 
 
 @cache
-def _digest_with_callees(module: str) -> bytes:
-    """numba alone would miss an upgrade of the kernels that `module` calls in other files."""
-    names, digest = [module], hashlib.sha256()
-    for name in names:
-        digest.update(Path(str(sys.modules[name].__file__)).read_bytes())
+def _source_digest(module: str) -> str:
+    """Names the source of a module, of those whose kernels it imports, and their constants."""
+    modules, parts = [module], []
+    for name in modules:  # The list grows as callees are found.
+        parts.append(Path(str(sys.modules[name].__file__)).read_bytes())
         for value in vars(sys.modules[name]).values():
-            if type(value).__module__.startswith("numba."):
+            if isinstance(value, Number):  # numba freezes it into the code, wherever it came from.
+                parts.append(repr(value).encode())
+            elif type(value).__module__.startswith("numba."):
                 home = value.__module__
-                if not home.startswith("numba") and home not in names:
-                    names.append(home)
-    return digest.digest()
+                if not home.startswith("numba") and home not in modules:
+                    modules.append(home)
+    return _digest(b"\0".join(parts))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

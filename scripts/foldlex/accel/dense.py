@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
-from foldlex.accel.simd import LANES, fma, load, maximum, splat, splat_at, store
+from foldlex.accel.simd import LANES, WIDE_REGISTERS, fma, load, maximum, splat, splat_at, store
 from foldlex.core.types import Float32s
 
 
@@ -23,10 +23,42 @@ def product_into(
     columns: int,
     floor: float,
 ) -> None:
-    """``out = max(x @ weights + bias, floor)`` on flat arrays; `columns` is a multiple of 16."""
+    """``out = max(x @ weights + bias, floor)`` on flat arrays; `columns` is a multiple of 16.
+
+    The sums of a tile of `out` stay in registers. Every tile adds in the same order, so its shape
+    changes no result. One that overhangs the edge repeats the last row or vector.
+    """
+    if WIDE_REGISTERS:
+        _by_tiles_of_4_by_32(out, x, weights, bias, rows, depth, columns, floor)
+    else:
+        _by_tiles_of_6_by_16(out, x, weights, bias, rows, depth, columns, floor)
+
+
+@compiled()
+def narrow_product_into(
+    out: Float32s, x: Float32s, weights: Float32s, bias: Float32s, rows: int
+) -> None:
+    """`product_into` with ReLU, for 16 columns and a multiple of 8 rows."""
+    depth = len(weights) // LANES
+    if WIDE_REGISTERS:
+        _by_tiles_of_8_by_16(out, x, weights, bias, rows, depth)
+    else:
+        product_into(out, x, weights, bias, rows, depth, LANES, 0.0)
+
+
+@compiled(inline="always")
+def _by_tiles_of_4_by_32(
+    out: Float32s,
+    x: Float32s,
+    weights: Float32s,
+    bias: Float32s,
+    rows: int,
+    depth: int,
+    columns: int,
+    floor: float,
+) -> None:
     low = splat(floor)
     for row in range(0, rows, 4):
-        # A tile that overhangs the edge repeats the last row or vector.
         r0, r1, r2, r3 = row, min(row + 1, rows - 1), min(row + 2, rows - 1), min(row + 3, rows - 1)
         for left in range(0, columns, 2 * LANES):
             right = min(left + LANES, columns - LANES)
@@ -48,15 +80,10 @@ def product_into(
             store(out, r3 * columns + right, maximum(b3, low))
 
 
-@compiled()
-def narrow_product_into(
-    out: Float32s, x: Float32s, weights: Float32s, bias: Float32s, rows: int
+@compiled(inline="always")
+def _by_tiles_of_8_by_16(
+    out: Float32s, x: Float32s, weights: Float32s, bias: Float32s, rows: int, depth: int
 ) -> None:
-    """`product_into` with ReLU for one vector of columns, which would fill only half its tile.
-
-    `rows` is a multiple of 8.
-    """
-    depth = len(weights) // LANES
     for row in range(0, rows, 8):
         a = b = c = d = e = f = g = h = load(bias, 0)
         for k in range(depth):
@@ -72,8 +99,41 @@ def narrow_product_into(
             store(out, (row + k) * LANES, maximum(total, splat(0.0)))
 
 
+@compiled(inline="always")
+def _by_tiles_of_6_by_16(
+    out: Float32s,
+    x: Float32s,
+    weights: Float32s,
+    bias: Float32s,
+    rows: int,
+    depth: int,
+    columns: int,
+    floor: float,
+) -> None:
+    low, last = splat(floor), rows - 1
+    for r0 in range(0, rows, 6):
+        r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
+        r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
+        for left in range(0, columns, LANES):
+            a0 = a1 = a2 = a3 = a4 = a5 = load(bias, left)
+            for k in range(depth):
+                w = load(weights, k * columns + left)
+                a0 = fma(splat_at(x, r0 * depth + k), w, a0)
+                a1 = fma(splat_at(x, r1 * depth + k), w, a1)
+                a2 = fma(splat_at(x, r2 * depth + k), w, a2)
+                a3 = fma(splat_at(x, r3 * depth + k), w, a3)
+                a4 = fma(splat_at(x, r4 * depth + k), w, a4)
+                a5 = fma(splat_at(x, r5 * depth + k), w, a5)
+            store(out, r0 * columns + left, maximum(a0, low))
+            store(out, r1 * columns + left, maximum(a1, low))
+            store(out, r2 * columns + left, maximum(a2, low))
+            store(out, r3 * columns + left, maximum(a3, low))
+            store(out, r4 * columns + left, maximum(a4, low))
+            store(out, r5 * columns + left, maximum(a5, low))
+
+
 def aligned_empty(*shape: int) -> Float32s:
-    """An array that starts on a cache line, so that no vector load straddles two."""
+    """An uninitialised float32 array that starts on a cache line, so no load straddles two."""
     size = int(np.prod(shape))
     raw = np.empty(size + LANES, np.float32)
     start = -raw.ctypes.data % (4 * LANES) // 4

@@ -9,8 +9,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import extending, types
+from llvmlite import binding, ir
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
@@ -22,7 +22,20 @@ intrinsic: Any = extending.intrinsic  # Callers leave out the first argument, wh
 Typed = tuple[Any, Callable[..., Any]]
 
 
+def has_feature(name: str) -> bool:
+    """Whether kernels are compiled for this very processor, and it has this LLVM feature."""
+    settings: Any = config  # numba sets its attributes as it starts.
+    is_for_host = settings.CPU_NAME is None and settings.CPU_FEATURES is None
+    return bool(is_for_host and settings.ENABLE_AVX and binding.get_host_cpu_features().get(name))
+
+
+# AVX-512's registers hold 32 vectors of 16 lanes; AVX2's and NEON's hold 8, so tiles are smaller.
+WIDE_REGISTERS = has_feature("avx512f")
+
+
 class Lanes(types.Type):
+    """The numba type of a vector. It has +, -, * and /, lane by lane."""
+
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
@@ -51,7 +64,7 @@ def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(_INDICES, picks))
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def _broadcast(builder: Any, value: Any) -> Any:
     one = builder.insert_element(ir.Constant(_FLOATS, None), value, ir.IntType(32)(0))
     return _shuffle(builder, one, one, [0] * LANES)
 
@@ -66,7 +79,7 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
     for step in (8, 4, 2, 1):
         vector = combine(
             vector, _shuffle(builder, vector, vector, [k ^ step for k in range(LANES)])
@@ -99,7 +112,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Typed:
 @intrinsic
 def splat(_: Any, value: Any) -> Typed:
     """`value` in every lane."""
-    return _lanes(types.float32), lambda context, builder, _, args: _spread(builder, args[0])
+    return _lanes(types.float32), lambda context, builder, _, args: _broadcast(builder, args[0])
 
 
 @intrinsic
@@ -107,7 +120,7 @@ def splat_at(_: Any, array: Any, index: Any) -> Typed:
     """``array.flat[index]`` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _spread(builder, builder.load(_address(context, builder, array, *args)))
+        return _broadcast(builder, builder.load(_address(context, builder, array, *args)))
 
     return _lanes(array, types.intp), emit
 
@@ -151,7 +164,7 @@ def largest(_: Any, vector: Any) -> Typed:
     """The maximum over the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _fold(builder, args[0], lambda a, b: _larger(builder, a, b))
+        return _reduce(builder, args[0], lambda a, b: _larger(builder, a, b))
 
     return types.float32(_lanes), emit
 
@@ -161,7 +174,7 @@ def total(_: Any, vector: Any) -> Typed:
     """The sum over the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _fold(builder, args[0], builder.fadd)
+        return _reduce(builder, args[0], builder.fadd)
 
     return types.float32(_lanes), emit
 

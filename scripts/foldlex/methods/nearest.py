@@ -3,27 +3,37 @@
 Each point has a SIMD lane to itself, so its result does not depend on the others.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numba.extending import register_jitable
-from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
 from foldlex.accel.dense import aligned
-from foldlex.accel.simd import LANES, fma, load, maximum, splat, splat_at, store, where_greater
+from foldlex.accel.simd import (
+    LANES,
+    WIDE_REGISTERS,
+    fma,
+    load,
+    maximum,
+    splat,
+    splat_at,
+    store,
+    where_greater,
+)
+from foldlex.core.types import Float32s, Int32s, Rows
 
-_POINTS = 2 * LANES  # A tile of sums that stays in registers: this many points ...
-_MEDOIDS = 5  # ... by this many medoids.
+# A tile of sums stays in registers: one or two vectors of points, a and b, by five medoids.
+_POINTS = 2 * LANES if WIDE_REGISTERS else LANES
+_MEDOIDS = 5
 _PITCH = _POINTS + LANES  # Room for a vector store that starts at a tile's last point.
 
-Nearest = tuple[NDArray[np.int32], NDArray[np.float32]]
+Nearest: TypeAlias = tuple[Int32s, Float32s]  # Each point's medoid, and its distance to it.
 
 
 class NearestMedoid:
     """(K, d) medoids, laid out for finding the nearest by Euclidean distance."""
 
-    def __init__(self, medoids: NDArray[np.float32]) -> None:
+    def __init__(self, medoids: Float32s) -> None:
         self.count, self.dimensions = medoids.shape
         # |x − m|² = |x|² − 2 (x·m − |m|²/2); centring keeps float32 from cancelling.
         self._centre = medoids.mean(axis=0, dtype=np.float64).astype(np.float32)
@@ -34,23 +44,21 @@ class NearestMedoid:
         self._biases[self.count :] = -np.inf
         self._weights = weights.reshape(tiles, _MEDOIDS, -1).transpose(0, 2, 1).copy()
 
-    def of_rows(self, points: NDArray[np.float32]) -> Nearest:
+    def of_rows(self, points: Float32s) -> Nearest:
         """For each of (n, d) points, its nearest medoid (the first of equals) and the distance."""
         if points.ndim != 2 or points.shape[1] != self.dimensions:
             raise ValueError(f"points of shape {points.shape} do not match the medoids")
         starts = np.arange(0, points.size, self.dimensions)
         return self.in_place(points, starts, np.arange(self.dimensions))
 
-    def in_place(
-        self, values: NDArray[np.float32], starts: NDArray[np.int64], steps: NDArray[np.int64]
-    ) -> Nearest:
+    def in_place(self, values: Float32s, starts: Rows, steps: Rows) -> Nearest:
         """As `of_rows`, where point ``p`` is ``values.flat[starts[p] + steps]``.
 
         `steps` ascend from 0. Points with consecutive starts are read a vector at a time.
         """
         flat = np.require(values, np.float32, ["C", "W"]).reshape(-1)
-        room = -(-len(starts) // _POINTS) * _POINTS
-        labels, squares = np.empty((2, room), np.float32)
+        padded = -(-len(starts) // _POINTS) * _POINTS
+        labels, squares = np.empty((2, padded), np.float32)
         tile = aligned(np.zeros(self.dimensions * _PITCH))
         _find_nearest(
             flat, starts, steps, self._centre, self._weights, self._biases, tile, labels, squares
@@ -58,7 +66,7 @@ class NearestMedoid:
         return labels[: len(starts)].astype(np.int32), np.sqrt(squares[: len(starts)])
 
 
-@register_jitable
+@compiled(inline="always")
 def _keep_best(best: Any, label: Any, score: Any, medoid: int) -> tuple[Any, Any]:
     return maximum(score, best), where_greater(score, best, splat(medoid), label)
 
@@ -75,6 +83,7 @@ def _find_nearest(
     labels: np.ndarray,
     squares: np.ndarray,
 ) -> None:
+    """Fill `labels` and `squares` with each point's nearest medoid and squared distance to it."""
     dimensions = len(steps)
     last_vector_start = len(flat) - steps[dimensions - 1] - LANES
     for first in range(0, len(starts), _POINTS):
@@ -132,6 +141,7 @@ def _find_nearest(
             best_a, label_a = _keep_best(best_a, label_a, a4, k + 4)
             best_b, label_b = _keep_best(best_b, label_b, b4, k + 4)
         store(labels, first, label_a)
-        store(labels, first + LANES, label_b)
         store(squares, first, maximum(fma(best_a, splat(-2.0), norm_a), splat(0.0)))
-        store(squares, first + LANES, maximum(fma(best_b, splat(-2.0), norm_b), splat(0.0)))
+        if WIDE_REGISTERS:  # Otherwise nothing uses b, and the compiler drops its arithmetic.
+            store(labels, first + LANES, label_b)
+            store(squares, first + LANES, maximum(fma(best_b, splat(-2.0), norm_b), splat(0.0)))
