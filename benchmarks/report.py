@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from playwright.sync_api import sync_playwright
 
-from foldlex.report.hits import SHOWN
+from foldlex.report.details import HIT_COLUMNS
 
 
 def renamed(table, copy, *names):
@@ -39,7 +39,7 @@ def replicate(results, folder, copies):
         with pq.ParquetWriter(folder / f"{name}.parquet", table.schema) as writer:
             for copy in range(copies):
                 writer.write_table(renamed(table, copy, "id"), 4096)
-    hits = pq.read_table(results / "hits.parquet", columns=["query", "target", *SHOWN])
+    hits = pq.read_table(results / "hits.parquet", columns=["query", "target", *HIT_COLUMNS])
     many = pa.concat_tables(renamed(hits, copy, "target") for copy in range(copies))
     many = many.take(np.arange(len(many)).reshape(-1, len(hits)).T.ravel())
     with pq.ParquetWriter(

@@ -167,7 +167,7 @@ def test_regions_are_listed_and_a_pasted_list_is_selected(page):
 
 
 def test_a_large_set_keeps_representatives_and_fits_a_phone(browser, results, monkeypatch):
-    monkeypatch.setattr(details, "MOST_STRUCTURES", 3)
+    monkeypatch.setattr(details, "MAX_STRUCTURES", 3)
     write_report(results, results / "report.html")
     with opened(browser, results / "report.html", width=390) as page:
         expect(page.locator("#reduced")).to_contain_text("3 representatives only")

@@ -4,9 +4,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from foldlex import InputError, search_structures, write_report
-from foldlex.report import details, hits
+from foldlex.cli import cli
+from foldlex.report import details
+from foldlex.report.figures import write_figures
 from report.samples import FORMULA, MARKUP, SCRIPT, backbone_of, columns_of, unpacked
 
 PREDICTED = "AF-P00772-F1-model_v4"
@@ -84,9 +87,11 @@ def test_intensities_and_scatter_follow_mirkin(run):
 
 
 def test_the_page_does_not_depend_on_how_hits_are_cut(run, results, monkeypatch):
-    batches = hits.column_batches
-    monkeypatch.setattr(hits, "column_batches", lambda path, columns: batches(path, columns, 3))
-    monkeypatch.setattr(details, "LISTED", 2)
+    batches = details.column_batches
+    monkeypatch.setattr(
+        details, "column_batches", lambda path, columns, *_: batches(path, columns, 3)
+    )
+    monkeypatch.setattr(details, "HITS_LISTED", 2)
     write_report(results, results / "report.html")
     whole, cut = (
         unpacked(x / "report.html", "details")["hits"]["own"] for x in (run.results, results)
@@ -138,3 +143,42 @@ def test_a_structure_that_is_alone_has_the_tables_next_cluster(results):
     (code,) = np.flatnonzero(level["next"] >= 0)
     pair = [data["ids"][level[key][code]] for key in ("representatives", "next")]
     assert pair == ["1ubi_A", "2hhb_A"] and level["nextScore"][code] == 0.75
+
+
+def test_named_inputs_are_all_that_is_read(run, tmp_path):
+    elsewhere = shutil.copy(run.results / "structures.parquet", tmp_path / "chains.parquet")
+    named = {"structures": elsewhere, "layout": run.results / "layout.parquet"}
+    shutil.copy(run.results / "clusters.parquet", tmp_path)
+    page = tmp_path / "page.html"
+    arguments = [f"--input={name}={path}" for name, path in named.items()]
+    assert CliRunner().invoke(cli, ["report", *arguments, "-o", str(page)]).exit_code == 0
+    assert sections(page) == ["overview", "map", "methods"]
+    with pytest.raises(InputError, match="nor one of index"):
+        write_report(named | {"indx": run.results / "index"}, page)
+
+
+def test_a_results_folder_of_the_release(repository, tmp_path):
+    released = shutil.copytree(repository / "tests/released/results", tmp_path / "results")
+    write_report(released, tmp_path / "page.html")
+    assert sections(tmp_path / "page.html") == [
+        "overview",
+        "map",
+        "families",
+        "patterns",
+        "methods",
+    ]
+    families = columns_of(tmp_path / "page.html")["superfamily"]
+    assert families["2hhb_A"] == families["2hhb_B"] != families["1ubi_A"]
+    assert unpacked(tmp_path / "page.html", "details")["hits"]["own"]["tm"].max() > 0.8
+
+
+def test_figures_replace_only_their_own_earlier_versions(repository, tmp_path):
+    released = repository / "tests/released/results"
+    named = {name: released / f"{name}.parquet" for name in ("structures", "layout")}
+    for _ in range(2):
+        write_figures(named, tmp_path)
+    (tmp_path / "map.png").write_bytes(b"my own map")
+    with pytest.raises(InputError, match=r"map\.png would be replaced"):
+        write_figures(released, tmp_path)
+    assert (tmp_path / "map.png").read_bytes() == b"my own map"
+    assert not (tmp_path / "patterns.png").exists()

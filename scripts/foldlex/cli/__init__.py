@@ -99,12 +99,14 @@ class _LazyCommands(Mapping[str, click.Command]):
             self._modules |= modules
 
     def __getitem__(self, name: str) -> click.Command:
+        from foldlex.cli.outputs import guard_outputs
+
         present = [m.name for m in pkgutil.iter_modules([str(Path(__file__).parent / "commands")])]
         for module in sorted(present, key=lambda module: module != self._modules.get(name)):
             for command in importlib.import_module(f"foldlex.cli.commands.{module}").COMMANDS:
                 if command.name == name:
                     command.hidden = name in WORKFLOW_STEPS
-                    return command
+                    return guard_outputs(command)
         raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:

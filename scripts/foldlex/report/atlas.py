@@ -1,45 +1,59 @@
-"""The structures of a run, with everything that the run and the user's tables say of each."""
+"""The structures of a run, joined by id with all that the run's and the user's tables say."""
 
 import logging
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
+from foldlex.classify.novelty import (
+    RegionRow,
+    novelty_from_hits,
+    novelty_from_regions,
+    regions_by_query,
+)
 from foldlex.core.ragged import offsets_of
+from foldlex.core.types import Float32s, Float64s, Rows
 from foldlex.io.columns import is_valid, numbers_of, ragged_values
-from foldlex.report.columns import Column, Ids, Rows, picked
+from foldlex.io.tables import column_batches, read_table
+from foldlex.report.columns import Column, Ids, picked, picked_numbers
 from foldlex.report.metadata import read_metadata
-from foldlex.report.novelty import novelty_columns
 from foldlex.report.run import Run
 from foldlex.report.sequences import TOPOLOGIES
+from foldlex.search.layout import FLAT, LAYOUT, SOLID, layout_table
 from foldlex.structures.labels import Labels, as_labels, class_names, matching_rows
 
 log = logging.getLogger(__name__)
 
 # Names that the page gives a meaning to, whether or not this run has such a column.
 _RESERVED = {"id", "novelty", "label", "label_class", "fold", "superfamily", "family", *"xyz"}
+_REGION_COLUMNS = ["query", "range", "label", "level", "confidence", "target_label"]
 
 
 class Level(NamedTuple):
-    """Clusters from 0, the largest first. A chain that was not compared has the code -1."""
+    """The clusters of one level, such as the families. Codes count from 0, the largest first."""
 
-    codes: Rows  # (structures,)
+    codes: Rows  # (structures,) -1 for a chain that was not compared
     numbers: Rows  # (clusters,) as in clusters.parquet
-    representatives: Rows  # (clusters,)
+    representatives: Rows  # (clusters,) rows of the structures
 
 
 class Unmatched(NamedTuple):
+    """The ids in a user's table that match no structure."""
+
     table: str  # "metadata" or "labels"
     among: str  # What its ids were looked for in.
-    rows: int
+    rows: int  # In the whole table.
     ids: list[str]
 
 
 @dataclass
 class Atlas:
+    """A row for each structure of a run, with every column that the map can be coloured by."""
+
     run: Run
     ids: Ids
     accessions: list[str | None]
@@ -47,22 +61,25 @@ class Atlas:
     levels: dict[str, Level]  # From fine to coarse.
     columns: dict[str, Column] = field(default_factory=dict)
     unmatched: list[Unmatched] = field(default_factory=list)
-    labels: Labels | None = None  # Of the structures, or else ...
-    reference_labels: list[str | None] | None = None  # ... of the reference's members.
+    labels: Labels | None = None  # Of the structures, in a run without a reference.
+    reference_labels: list[str | None] | None = None  # Of each member of the reference.
 
     @classmethod
-    def of(cls, run: Run) -> "Atlas":
+    def of(cls, run: Run) -> Self:
+        """Read and join the tables of a run that has structures."""
         table = run.read("structures", ["id", "accession", "length", "plddt"])
         ids, lengths = Ids(table["id"].to_pylist()), numbers_of(table["length"]).astype(np.int64)
-        levels = _levels(run, ids) if run.has("clusters") else {}
+        levels = _read_levels(run, ids) if run.has("clusters") else {}
         atlas = cls(run, ids, table["accession"].to_pylist(), lengths, levels)
         if run.labels is not None:
             atlas._add_labels(as_labels(run.labels))
-        atlas._add(*novelty_columns(run, ids))
+        if run.has("reference_hits"):
+            atlas._add_novelty()
         atlas._add(*(atlas._cluster_column(name) for name in reversed(levels)))
-        atlas._add(Column.of_numbers("length", "Length", "Structure", lengths.astype(float)))
-        plddt = _means(*ragged_values(table["plddt"], np.float32))
-        atlas._add(Column.of_numbers("plddt", "Mean pLDDT", "Structure", plddt.round(1)))
+        atlas._add(
+            Column.of_numbers("length", "Length", "Structure", lengths.astype(float)),
+            Column.of_numbers("plddt", "Mean pLDDT", "Structure", _means(table["plddt"]).round(1)),
+        )
         if run.has("topology.summary"):
             atlas._add_topology()
         if run.metadata is not None:
@@ -73,28 +90,32 @@ class Atlas:
         return atlas
 
     @property
-    def first_colour(self) -> Column:
-        """What a reader most likely wants to see first."""
-        wanted = ("novelty", "label_class", "label", "fold", *self.levels, "length")
-        return next(self.columns[name] for name in wanted if name in self.columns)
+    def default_colour(self) -> Column:
+        """The column that a reader most likely wants to see first."""
+        preferred = ("novelty", "label_class", "label", "fold", *self.levels, "length")
+        return next(self.columns[name] for name in preferred if name in self.columns)
 
     @cached_property
-    def layout(self) -> np.ndarray | None:
-        """(structures, 5) in the plane and in space; made now if the table is not the index's."""
-        from foldlex.io.tables import read_table
-        from foldlex.search.layout import FLAT, LAYOUT, SOLID, layout_table
+    def regions(self) -> list[list[RegionRow]]:
+        """Each structure's rows of the classification."""
+        regions = regions_by_query(self.run.read("classification", _REGION_COLUMNS))
+        return [regions.get(id_, []) for id_ in self.ids.names]
 
-        run, encodings = self.run, self.run.encodings
-        table, made = read_table(run.path("layout"), LAYOUT) if run.has("layout") else (None, {})
-        if encodings and not encodings.provenance.items() <= made.items():
-            table = layout_table(encodings, run.setting("seed", 0), run.threads)
-        if table is None:
+    @cached_property
+    def layout(self) -> Float32s | None:
+        """(structures, 5) coordinates: two in the plane, three in space; NaN if not laid out."""
+        run = self.run
+        if run.has("layout"):
+            table = read_table(run.path("layout"), LAYOUT)[0]
+        elif run.index:  # A run that was asked only for some tables has no layout yet.
+            table = layout_table(run.index, run.setting("seed", 0), run.threads)
+        else:
             return None
-        places = np.column_stack([numbers_of(table[axis]) for axis in FLAT + SOLID])
-        return self.ids.spread(table["id"], places, np.nan)
+        coordinates = np.column_stack([numbers_of(table[axis]) for axis in FLAT + SOLID])
+        return self.ids.reorder(table["id"], coordinates, np.nan)
 
     def _add(self, *columns: Column) -> None:
-        """A column of the user's never takes the name of one of ours."""
+        """Add those that have values. A column of the user's never takes one of our names."""
         for column in (column for column in columns if column.values):
             name = column.name
             while name in self.columns or (name in _RESERVED and column.group == "Your metadata"):
@@ -116,16 +137,37 @@ class Atlas:
             self._add(replace(column, captions=class_names(column.values, labels.scheme)))
         self._add(Column.of_text("label", "Label", "Labels", picked(labels.labels, rows)))
 
+    def _add_novelty(self) -> None:
+        """Add `novelty` and, if the reference has labels, `transferred_label`."""
+        run = self.run
+        if not run.has("classification"):
+            by_hits = novelty_from_hits(
+                run.read("structures", ["id", "length", "masked_share"]),
+                column_batches(run.path("reference_hits"), ["query", "p_fold"]),
+                set(run.index.ids if run.index else self.ids.names),
+            )
+            self._add(Column.of_text("novelty", "Known or new", "Reference", by_hits))
+            return
+        verdicts = [novelty_from_regions(regions) if regions else None for regions in self.regions]
+        labels = [
+            " + ".join(region["label"] for region in regions if region["level"])
+            for regions in self.regions
+        ]
+        self._add(
+            Column.of_text("novelty", "Known or new", "Reference", verdicts),
+            Column.of_text("transferred_label", "Transferred label", "Reference", labels),
+        )
+
     def _cluster_column(self, name: str) -> Column:
-        """A cluster goes by the label that most members have, or else by its representative."""
+        """A cluster is captioned by the label of over half its members, or its representative."""
         codes, numbers, representatives = self.levels[name]
         names = [self.ids.names[row] for row in representatives.tolist()]
-        known = (f"label_{name}", "label", "transferred_label")
-        if labels := next((self.columns[key] for key in known if key in self.columns), None):
-            sizes = np.bincount(codes + 1)[1:]
+        label_columns = (f"label_{name}", "label", "transferred_label")
+        if labels := next((self.columns[k] for k in label_columns if k in self.columns), None):
+            sizes = np.bincount(codes[codes >= 0])
             pairs = Counter(zip(codes.tolist(), labels.codes.tolist(), strict=True))
             for (cluster, label), count in pairs.items():
-                if min(cluster, label) >= 0 and 2 * count > sizes[cluster]:
+                if cluster >= 0 and label >= 0 and 2 * count > sizes[cluster]:
                     names[cluster] = labels.values[label]
         values = list(map(str, numbers.tolist()))
         captions = [f"{number} · {text}" for number, text in zip(values, names, strict=True)]
@@ -133,20 +175,20 @@ class Atlas:
 
     def _add_topology(self) -> None:
         table = self.run.read("topology.summary", ["id", "class", "helices"])
-        # As in a FASTA header from UniProt: sp|P12345|NAME.
         names = table["id"].to_pylist()
+        # As in a FASTA header from UniProt: sp|P12345|NAME.
         accessions = [name.split("|")[1] if name.count("|") == 2 else name for name in names]
         rows = matching_rows(names, self.ids.names, self.accessions)
         rows = np.where(rows < 0, matching_rows(accessions, self.ids.names, self.accessions), rows)
         classes = [TOPOLOGIES.get(name, name) for name in table["class"].to_pylist()]
-        helices = np.append(numbers_of(table["helices"]), np.nan)[rows]
+        helices = picked_numbers(numbers_of(table["helices"]), rows, np.nan)
         self._add(
             Column.of_text("topology", "Topology", "Structure", picked(classes, rows)),
             Column.of_numbers("helices", "Membrane helices", "Structure", helices),
         )
 
-    def _note_unmatched(self, table: str, among: str, names: list[str], rows: Rows) -> None:
-        if ids := [names[row] for row in np.setdiff1d(np.arange(len(names)), rows)]:
+    def _note_unmatched(self, table: str, among: str, names: list[str], matched: Rows) -> None:
+        if ids := [names[row] for row in np.setdiff1d(np.arange(len(names)), matched)]:
             self.unmatched.append(Unmatched(table, among, len(names), ids))
             log.warning(
                 f"{len(ids):,} of {len(names):,} ids in the {table} match none of the {among}, "
@@ -154,24 +196,31 @@ class Atlas:
             )
 
 
-def _means(values: np.ndarray, counts: Rows) -> np.ndarray:
-    means = np.full(len(counts), np.nan)
-    if len(values):
-        sums = np.add.reduceat(values, offsets_of(counts)[:-1][counts > 0], dtype=float)
-        means[counts > 0] = sums / counts[counts > 0]
+def _means(lists: pa.ChunkedArray) -> Float64s:
+    """The mean of each row of a list column, or NaN for a row without values."""
+    values, counts = ragged_values(lists, np.float32)
+    means, filled = np.full(len(counts), np.nan), counts > 0
+    if filled.any():
+        sums = np.add.reduceat(values, offsets_of(counts)[:-1][filled], dtype=float)
+        means[filled] = sums / counts[filled]
     return means
 
 
-def _levels(run: Run, ids: Ids) -> dict[str, Level]:
+def _read_levels(run: Run, ids: Ids) -> dict[str, Level]:
     table = run.read("clusters", ["id", "level", "cluster", "size", "representative", "score"])
     names = Ids(table["level"].unique().to_pylist())
-    level, rows = names.rows_of(table["level"]), ids.rows_of(table["id"])
-    heads, clusters = ids.rows_of(table["representative"]), numbers_of(table["cluster"])
-    compared = (is_valid(table["score"]) | (numbers_of(table["size"]) > 1)) & (rows >= 0)
+    level_of, structure = names.rows_of(table["level"]), ids.rows_of(table["id"])
+    representative, cluster = ids.rows_of(table["representative"]), numbers_of(table["cluster"])
+    # A chain that could not be compared is listed as a cluster of one, without a score.
+    compared = (is_valid(table["score"]) | (numbers_of(table["size"]) > 1)) & (structure >= 0)
     levels = {}
-    for number, name in enumerate(names.names):
-        own, codes = np.flatnonzero(compared & (level == number)), np.full(len(ids), -1)
-        numbers, first, codes[rows[own]] = np.unique(clusters[own], True, True)
-        if len(own):
-            levels[name] = Level(codes, numbers.astype(np.int64), heads[own[first]])
+    for level, name in enumerate(names.names):
+        rows = np.flatnonzero(compared & (level_of == level))
+        if len(rows):
+            numbers, firsts, inverse = np.unique(
+                cluster[rows], return_index=True, return_inverse=True
+            )
+            codes = np.full(len(ids), -1)
+            codes[structure[rows]] = inverse
+            levels[name] = Level(codes, numbers.astype(np.int64), representative[rows[firsts]])
     return levels

@@ -1,145 +1,212 @@
 """What a click on a structure shows: its backbone, and its best hits superposed on it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from foldlex.core.ragged import offsets_of
-from foldlex.io.batches import BATCH_ROWS, column_batches
-from foldlex.io.columns import number_column, ragged_values
+from foldlex.core.types import Float64s, Mask, Rows
+from foldlex.io.columns import number_column, numbers_of, ragged_values
+from foldlex.io.tables import BATCH_ROWS, column_batches
 from foldlex.report.atlas import Atlas
-from foldlex.report.columns import Ids, Rows, picked
-from foldlex.report.hits import HitSummary, summarise_hits
+from foldlex.report.columns import Ids, picked
 from foldlex.report.index_view import IndexView, Superpositions
-from foldlex.report.novelty import regions_of
 from foldlex.structures.schema import plddt_by_residue
 
-# These keep a page under 25 MB, and the aligning within seconds.
-MOST_STRUCTURES, MOST_RESIDUES, MOST_REFERENCE_RESIDUES = 10_000, 2_500_000, 700_000
-MOST_PAIRS, LISTED = 20_000, 10  # Superposed in all; hits listed for each structure.
-STEPS_AN_ANGSTROM = 10
-_TRACE = ["ca", "plddt"]
+# These keep a page under 25 MB, and its superpositions within seconds.
+MAX_STRUCTURES = 10_000
+MAX_RESIDUES = 2_500_000
+MAX_REFERENCE_RESIDUES = 700_000
+MAX_SUPERPOSITIONS = 20_000
+HITS_LISTED = 10  # For each structure.
+
+STEPS_PER_ANGSTROM = 10  # The precision of a backbone.
+HIT_COLUMNS = ("score", "evalue", "p_superfamily", "p_fold", "identity")
+_BACKBONE_COLUMNS = ["ca", "plddt"]
+
+
+@dataclass(frozen=True)
+class HitSummary:
+    """What the page keeps of a table of hits. A structure's hit to itself is left out."""
+
+    counts: Rows  # (queries,)
+    best: dict[str, np.ndarray]  # `query`, `target` and `HIT_COLUMNS`: by query, best first.
+    scatter: float  # The sum of the squared scores.
+    within: dict[str, Float64s]  # For each level, each cluster's sum of scores between members.
 
 
 @dataclass
 class PageDetails:
+    """The backbones, hits and superpositions of as many structures as fit in a page."""
+
     atlas: Atlas
 
     @cached_property
-    def shown(self) -> NDArray[np.bool_]:
-        """Every structure if they fit, or else the representatives of the largest families."""
-        lengths, levels = self.atlas.lengths, self.atlas.levels
-        wanted = np.arange(len(lengths))
-        if len(lengths) > MOST_STRUCTURES or lengths.sum() > MOST_RESIDUES:
-            sample = np.random.default_rng(0).permutation(wanted)
-            wanted = next(iter(levels.values())).representatives if levels else sample
+    def shown(self) -> Mask:
+        """Which structures have details: all if they fit, else the largest families' heads."""
+        lengths, levels = self.atlas.lengths, list(self.atlas.levels.values())
+        if len(lengths) <= MAX_STRUCTURES and lengths.sum() <= MAX_RESIDUES:
+            return np.ones(len(lengths), bool)
+        if levels:
+            preferred = levels[0].representatives
+        else:
+            preferred = np.random.default_rng(0).permutation(len(lengths))
         shown = np.zeros(len(lengths), bool)
-        shown[wanted[np.cumsum(lengths[wanted]) <= MOST_RESIDUES][:MOST_STRUCTURES]] = True
+        shown[preferred[np.cumsum(lengths[preferred]) <= MAX_RESIDUES][:MAX_STRUCTURES]] = True
         return shown
 
     @cached_property
-    def superposed_each(self) -> int:
-        tables = self.atlas.run.has("hits") + (self.atlas.run.reference is not None)
-        each = MOST_PAIRS // max(tables * self.shown.sum(), 1)
-        return int(np.clip(each, 1, LISTED))
-
-    @cached_property
     def hits(self) -> HitSummary | None:
+        """The hits among the run's own structures."""
         run, ids = self.atlas.run, self.atlas.ids
         if not run.has("hits"):
             return None
         clusters = {name: level.codes for name, level in self.atlas.levels.items()}
-        return summarise_hits(run.path("hits"), ids, ids, LISTED, self.shown, clusters)
+        return _summarise_hits(run.path("hits"), ids, ids, self.shown, clusters)
 
     def data(self) -> dict[str, Any]:
-        """Chains are numbered through the structures, then through the reference's hits."""
+        """The arrays for ``static/inspector.js``.
+
+        Chains are numbered through the structures, and then through the reference's hits.
+        """
         atlas, run = self.atlas, self.atlas.run
-        lengths, traces = atlas.lengths * self.shown, [self._own_traces()]
+        lengths, backbones = np.where(self.shown, atlas.lengths, 0), [self._shown_backbones()]
         data: dict[str, Any] = {"hits": {}, "reference": {"ids": [], "labels": []}}
         if run.has("classification"):
-            data["regions"] = regions_of(run, atlas.ids)
+            data["regions"] = atlas.regions
         if self.hits:
-            members = self._members[self.hits.best["target"]]
-            data["hits"]["own"] = self._superposed(self.hits, run.encodings, members)
+            members = self._index_rows[self.hits.best["target"]]
+            data["hits"]["own"] = self._hit_data(self.hits, run.index, members)
         if reference := run.reference:
             path, ids = run.path("reference_hits"), Ids(reference.ids)
-            hits = summarise_hits(path, atlas.ids, ids, LISTED, self.shown, {})
-            members, target = np.unique(hits.best["target"], return_inverse=True)
-            scores, first = np.zeros(len(members)), self._is_among_first(hits)
-            np.maximum.at(scores, target[first], hits.best["score"][first])
-            sizes = _drawn_lengths(reference, members, scores)
-            drawn = np.where(sizes[target] > 0, members[target], -1)
-            data["hits"]["reference"] = self._superposed(hits, reference, drawn)
-            data["hits"]["reference"]["target"] = target + len(atlas.ids)
+            hits = _summarise_hits(path, atlas.ids, ids, self.shown, {})
+            members, member_of_hit = np.unique(hits.best["target"], return_inverse=True)
+            best_scores, superposed = np.zeros(len(members)), self._is_superposed(hits)
+            np.maximum.at(best_scores, member_of_hit[superposed], hits.best["score"][superposed])
+            drawn_lengths = _drawn_lengths(reference, members, best_scores)
+            drawn = np.where(drawn_lengths > 0, members, -1)
+            data["hits"]["reference"] = self._hit_data(hits, reference, drawn[member_of_hit])
+            data["hits"]["reference"]["target"] = member_of_hit + len(atlas.ids)
             labels = picked(atlas.reference_labels or [None] * len(ids), members)
             data["reference"] = {"ids": picked(ids.names, members), "labels": labels}
-            traces.append(reference.columns(members[sizes > 0], _TRACE))
-            lengths = np.r_[lengths, sizes]
-        return {**data, "offsets": offsets_of(lengths), **_backbones(traces, lengths[lengths > 0])}
+            backbones.append(reference.columns(drawn[drawn >= 0], _BACKBONE_COLUMNS))
+            lengths = np.concatenate([lengths, drawn_lengths])
+        packed = _packed_backbones(pa.concat_tables(backbones), lengths[lengths > 0])
+        return {**data, "offsets": offsets_of(lengths), **packed}
 
     @cached_property
-    def _members(self) -> Rows:
+    def _index_rows(self) -> Rows:
         """Each structure's row in the index, or -1."""
-        encodings = self.atlas.run.encodings
-        return Ids(encodings.ids if encodings else []).rows_of(self.atlas.ids.names)
+        index = self.atlas.run.index
+        return Ids(index.ids if index else []).rows_of(self.atlas.ids.names)
 
-    def _is_among_first(self, hits: HitSummary) -> NDArray[np.bool_]:
-        query = hits.best["query"]
-        return np.arange(len(query)) - np.searchsorted(query, query) < self.superposed_each
+    def _is_superposed(self, hits: HitSummary) -> Mask:
+        """Whether each hit is within its query's share of `MAX_SUPERPOSITIONS`."""
+        run = self.atlas.run
+        tables = 2 if run.has("hits") and run.reference else 1
+        share = MAX_SUPERPOSITIONS // max(tables * int(self.shown.sum()), 1)
+        return _ranks(hits.best["query"]) < max(share, 1)
 
-    def _own_traces(self) -> pa.Table:
+    def _shown_backbones(self) -> pa.Table:
         tables, first = [], 0
-        for table in column_batches(self.atlas.run.path("structures"), _TRACE, BATCH_ROWS):
+        path = self.atlas.run.path("structures")
+        for table in column_batches(path, _BACKBONE_COLUMNS, BATCH_ROWS):
             rows = np.flatnonzero(self.shown[first : first + table.num_rows])
             tables.append(table.take(number_column(rows)))
             first += table.num_rows
         return pa.concat_tables(tables)
 
-    def _superposed(
-        self, hits: HitSummary, targets: IndexView | None, members: Rows
+    def _hit_data(
+        self, hits: HitSummary, targets: IndexView | None, target_rows: Rows
     ) -> dict[str, np.ndarray]:
-        """`members` are the hits' rows in `targets`, or -1 for those not to be superposed."""
+        """Hits with their superpositions; `target_rows` is -1 where the target is not drawn."""
         run, best = self.atlas.run, dict(hits.best)
         query = best.pop("query")
-        found = Superpositions.empty(len(query))
-        members = np.where(self._is_among_first(hits), members, -1)
-        if run.encodings and targets:
-            by_cluster = np.lexsort([query, *(x.codes[query] for x in self.atlas.levels.values())])
-            rows = by_cluster[np.minimum(self._members[query], members)[by_cluster] >= 0]
-            asked = self._members[query[rows]], members[rows]
-            some = run.encodings.superpose(targets, *asked, run.threads)
-            for whole, part in zip(found, some, strict=True):
-                whole[rows] = part
-        offsets = offsets_of(np.bincount(query, minlength=len(self.atlas.ids)))
+        superpositions = Superpositions.empty(len(query))
+        if run.index and targets:
+            query_rows = self._index_rows[query]
+            wanted = self._is_superposed(hits) & (query_rows >= 0) & (target_rows >= 0)
+            # Aligning is quickest when like queries follow one another.
+            order = np.lexsort([query, *(x.codes[query] for x in self.atlas.levels.values())])
+            rows = order[wanted[order]]
+            found = run.index.superpose(targets, query_rows[rows], target_rows[rows], run.threads)
+            for column, values in zip(superpositions, found, strict=True):
+                column[rows] = values
         best["log_evalue"] = np.log10(np.maximum(best.pop("evalue"), 1e-300))
-        numbers = {name: _coarse(values) for name, values in (best | found._asdict()).items()}
-        return {"offsets": offsets, "counts": hits.counts, **numbers}
+        columns = best | superpositions._asdict()
+        return {
+            "offsets": offsets_of(np.bincount(query, minlength=len(self.atlas.ids))),
+            "counts": hits.counts,
+            **{name: _rounded(values) for name, values in columns.items()},
+        }
 
 
-def _drawn_lengths(reference: IndexView, members: Rows, scores: np.ndarray) -> Rows:
-    """0 for the members that do not fit in the page; those with the best scores do."""
+def _summarise_hits(
+    path: Path, queries: Ids, targets: Ids, shown: Mask, clusters: Mapping[str, Rows]
+) -> HitSummary:
+    """Make one pass over a table of hits, which may be far larger than memory.
+
+    The best hits of each `shown` query are kept; in an all against all, those to shown targets.
+    """
+    all_against_all = queries is targets
+    counts, kept_counts = np.zeros((2, len(queries)), np.int64)
+    within = {level: np.zeros(codes.max() + 1) for level, codes in clusters.items()}
+    scatter = 0.0
+    batches = [{name: np.empty(0, int) for name in ("query", "target", *HIT_COLUMNS)}]
+    for table in column_batches(path, ["query", "target", *HIT_COLUMNS]):
+        query, target = queries.rows_of(table["query"]), targets.rows_of(table["target"])
+        usable = (query >= 0) & (target >= 0)
+        rows = np.flatnonzero(usable & (query != target) if all_against_all else usable)
+        query, target, score = query[rows], target[rows], numbers_of(table["score"])[rows]
+        counts += np.bincount(query, minlength=len(queries))
+        scatter += np.square(score).sum(dtype=float)
+        for level, codes in clusters.items():
+            cluster = codes[query]
+            inside = (cluster == codes[target]) & (cluster >= 0)
+            within[level] += np.bincount(cluster[inside], score[inside], len(within[level]))
+
+        kept = np.flatnonzero(shown[query] & shown[target] if all_against_all else shown[query])
+        kept = kept[np.argsort(query[kept], kind="stable")]
+        kept = kept[kept_counts[query[kept]] + _ranks(query[kept]) < HITS_LISTED]
+        kept_counts += np.bincount(query[kept], minlength=len(queries))
+        numbers = {name: numbers_of(table[name])[rows[kept]] for name in HIT_COLUMNS}
+        batches.append({"query": query[kept], "target": target[kept], **numbers})
+    best = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    order = np.argsort(best["query"], kind="stable")
+    return HitSummary(counts, {name: best[name][order] for name in best}, scatter, within)
+
+
+def _ranks(queries: Rows) -> Rows:
+    """Each hit's rank, from 0, among those of its query; `queries` is sorted."""
+    return np.arange(len(queries)) - np.searchsorted(queries, queries)
+
+
+def _drawn_lengths(reference: IndexView, members: Rows, scores: Float64s) -> Rows:
+    """The members' lengths, or 0 for those that do not fit in the page; the best scores do."""
     lengths = np.array(reference.columns(members, ["length"])["length"].to_pylist(), np.int64)
     lengths[scores == 0] = 0
     order = np.argsort(-scores, kind="stable")
-    lengths[order[np.cumsum(lengths[order]) > MOST_REFERENCE_RESIDUES]] = 0
+    lengths[order[np.cumsum(lengths[order]) > MAX_REFERENCE_RESIDUES]] = 0
     return lengths
 
 
-def _coarse(values: np.ndarray) -> np.ndarray:
-    """Digits that nobody sees would not compress."""
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """Floats without the digits that nobody sees, which would not compress."""
     return np.round(values * 2.0**14) / 2**14 if values.dtype.kind == "f" else values
 
 
-def _backbones(traces: list[pa.Table], lengths: Rows) -> dict[str, np.ndarray]:
-    """Each Cα as a step from the one before, with signs folded in: 0, -1, 1, ... as 0, 1, 2, ..."""
-    table, offsets = pa.concat_tables(traces), offsets_of(lengths)
+def _packed_backbones(table: pa.Table, lengths: Rows) -> dict[str, Any]:
+    """Each Cα as a step from the one before, since small numbers compress well."""
+    offsets = offsets_of(lengths)
     ca = ragged_values(table["ca"], np.float32)[0].reshape(-1, 3)
-    places = np.rint(ca * STEPS_AN_ANGSTROM).astype(np.int32)
-    steps = np.diff(places, axis=0, prepend=places[:1])
-    steps[offsets[:-1]] = places[offsets[:-1]]
+    coordinates = np.rint(ca * STEPS_PER_ANGSTROM).astype(np.int32)
+    steps = np.diff(coordinates, axis=0, prepend=coordinates[:1])
+    steps[offsets[:-1]] = coordinates[offsets[:-1]]
+    zigzag = (steps << 1) ^ (steps >> 31)  # 0, -1, 1, -2, ... become 0, 1, 2, 3, ...
     plddt = np.rint(np.nan_to_num(plddt_by_residue(table, offsets))).astype(np.uint8)
-    return {"steps": (steps << 1) ^ (steps >> 31), "plddt": plddt, "scale": STEPS_AN_ANGSTROM}
+    return {"steps": zigzag, "plddt": plddt, "scale": STEPS_PER_ANGSTROM}

@@ -1,70 +1,84 @@
-"""What sets the clusters apart: how tight each is, how alike they are, and their patterns."""
+"""The page's section on clusters: each one's scores, nearest other, patterns and heat map."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldlex.cluster.profiles import unit_rows
+from foldlex.cluster.statistics import (
+    characteristic_patterns,
+    intensities_and_shares,
+    mean_cosines,
+)
+from foldlex.core.types import Float64s, Rows
 from foldlex.io.columns import is_valid, number_column, numbers_of
 from foldlex.lff.profiles import Profiles
-from foldlex.methods.kmeans import centroids
-from foldlex.report.atlas import Atlas, Level
-from foldlex.report.columns import Ids, Rows
-from foldlex.report.hits import HitSummary
+from foldlex.report.atlas import Atlas
+from foldlex.report.columns import Ids, picked_numbers
+from foldlex.report.details import HitSummary
 
-MOST_COMPARED, MOST_AVERAGED, PATTERNS = 30, 1000, 4
+MAX_HEAT_MAP_ROWS = 30
+MAX_AVERAGED = 1000  # Members of a cluster that stand for it in the heat map.
+PATTERNS_SHOWN = 4
 STRUCTURE = "structure"
 
 
 class HeatMap(NamedTuple):
+    """Mean cosines of search profiles between clusters, or between single structures."""
+
     level: str  # Or `STRUCTURE`, where each structure has a row.
     rows: Rows  # Codes of that level, with those of one broader cluster together.
-    cosines: np.ndarray  # (rows, rows) the mean over pairs of different structures
+    cosines: Float64s  # (rows, rows)
 
 
 def family_data(
     atlas: Atlas, hits: HitSummary | None, profiles: Profiles | None
 ) -> dict[str, dict[str, Any]]:
-    data = {}
+    """For each level, the arrays that ``static/families.js`` shows, with a row for each cluster."""
+    data: dict[str, dict[str, Any]] = {}
     for name, level in atlas.levels.items():
-        data[name] = {"representatives": level.representatives, **_recovery(atlas, name, hits)}
-        data[name] |= _nearest(atlas, name)
+        data[name] = {
+            "representatives": level.representatives,
+            **_intensities(atlas, name, hits),
+            **_nearest_clusters(atlas, name),
+        }
         if profiles:
-            data[name]["patterns"] = _characteristic_patterns(atlas.ids, level, profiles)
+            clusters = picked_numbers(level.codes, atlas.ids.rows_of(profiles.ids), -1)
+            data[name]["patterns"] = characteristic_patterns(
+                profiles.values, clusters, len(level.numbers), PATTERNS_SHOWN
+            )
         if heat := heat_map(atlas, name):
             data[name]["heat"] = heat._asdict()
     return data
 
 
 def heat_map(atlas: Atlas, name: str) -> HeatMap | None:
-    """Cosines of search profiles among the largest clusters, or among few enough structures."""
-    encodings, (codes, _, heads) = atlas.run.encodings, atlas.levels[name]
-    if not encodings:
+    """The heat map of a level's largest clusters, or of all structures if they are few enough."""
+    index = atlas.run.index
+    if not index:
         return None
-    structures = atlas.ids.rows_of(encodings.ids)
-    if len(structures) <= MOST_COMPARED:
-        name, codes, heads = STRUCTURE, np.arange(len(codes)), np.arange(len(codes))
-    codes = np.append(codes, -1)[structures]
-    rows = np.unique(codes[codes >= 0])[:MOST_COMPARED]
+    codes, representatives = atlas.levels[name].codes, atlas.levels[name].representatives
+    if len(index.ids) <= MAX_HEAT_MAP_ROWS:
+        name = STRUCTURE
+        codes = representatives = np.arange(len(atlas.ids))
+    member_codes = picked_numbers(codes, atlas.ids.rows_of(index.ids), -1)
+    rows = np.unique(member_codes[member_codes >= 0])[:MAX_HEAT_MAP_ROWS]
     if len(rows) < 2:
         return None
-    rows = rows[np.lexsort([level.codes[heads[rows]] for level in atlas.levels.values()])]
-    members = [np.flatnonzero(codes == row) for row in rows]
-    members = [some[:: -(-len(some) // MOST_AVERAGED)] for some in members]
-    sums = np.stack(
-        [unit_rows(encodings.profiles(some).astype(np.float32)).sum(axis=0) for some in members]
-    )
-    sizes = np.array(list(map(len, members)))
-    selves = np.diag(np.where(sizes > 1, sizes, 0))
-    return HeatMap(name, rows, (sums @ sums.T - selves) / (np.outer(sizes, sizes) - selves))
+    rows = rows[np.lexsort([level.codes[representatives[rows]] for level in atlas.levels.values()])]
+    samples = []
+    for row in rows:
+        members = np.flatnonzero(member_codes == row)
+        samples.append(index.profiles(members[:: math.ceil(len(members) / MAX_AVERAGED)]))
+    return HeatMap(name, rows, mean_cosines(samples))
 
 
-def _nearest(atlas: Atlas, name: str) -> dict[str, np.ndarray]:
+def _nearest_clusters(atlas: Atlas, name: str) -> dict[str, np.ndarray]:
     """For each cluster's representative, the best other one that it has a hit to, or -1."""
     table = atlas.run.read("clusters", ["id", "level", "next_representative", "next_score"])
-    own = np.flatnonzero(Ids([name]).rows_of(table["level"]) == 0)
-    ids = table["id"].take(number_column(own))
-    rows = atlas.ids.spread(ids, own, -1)[atlas.levels[name].representatives]
+    in_level = np.flatnonzero(Ids([name]).rows_of(table["level"]) == 0)
+    row_of_structure = atlas.ids.reorder(table["id"].take(number_column(in_level)), in_level, -1)
+    rows = row_of_structure[atlas.levels[name].representatives]
     scores = np.where(is_valid(table["next_score"]), numbers_of(table["next_score"]), 0)
     return {
         "next": atlas.ids.rows_of(table["next_representative"])[rows],
@@ -72,31 +86,18 @@ def _nearest(atlas: Atlas, name: str) -> dict[str, np.ndarray]:
     }
 
 
-def _recovery(atlas: Atlas, name: str, hits: HitSummary | None) -> dict[str, Any]:
-    """Mirkin's intensities and shares of the scatter: ADDI-S's own, or else of the hits' scores."""
-    run, level = atlas.run, atlas.levels[name]
+def _intensities(atlas: Atlas, name: str, hits: HitSummary | None) -> dict[str, Any]:
+    """Each cluster's intensity and share of the scatter: ADDI-S's own, or else by hits' scores."""
+    run = atlas.run
     summary = run.read("clusters.summary") if run.has("clusters.summary") else None
     if summary is not None and "explained" in summary.column_names:
-        own = Ids([name]).rows_of(summary["level"]) == 0
-        rows = np.flatnonzero(own)[level.numbers - 1]
+        in_level = np.flatnonzero(Ids([name]).rows_of(summary["level"]) == 0)
+        rows = in_level[atlas.levels[name].numbers - 1]
         first = next(column for column in summary.column_names if column.startswith("intensity"))
         intensity, explained = (numbers_of(summary[key])[rows] for key in (first, "explained"))
         return {"intensity": intensity, "explained": explained, "of": "shifted similarities"}
     if hits is None:
         return {}
     sizes = atlas.columns[name].counts
-    intensity = hits.within[name] / sizes**2
-    explained = np.square(intensity * sizes) / (hits.scatter or 1)
+    intensity, explained = intensities_and_shares(hits.within[name], sizes, hits.scatter)
     return {"intensity": intensity, "explained": explained, "of": "hits’ scores"}
-
-
-def _characteristic_patterns(ids: Ids, level: Level, profiles: Profiles) -> Rows:
-    """(clusters, `PATTERNS`) those most above the mean of all unit profiles; -1 for no more."""
-    points = unit_rows(profiles.values)
-    codes = np.append(level.codes, -1)[ids.rows_of(profiles.ids)]
-    present, labels = np.unique(codes, return_inverse=True)
-    excess = centroids(points - points.mean(axis=0), labels)
-    top = np.argsort(-excess, axis=1, kind="stable")[:, :PATTERNS]
-    patterns = np.full((len(level.numbers) + 1, PATTERNS), -1)
-    patterns[present, : top.shape[1]] = np.where(np.take_along_axis(excess, top, 1) > 1e-9, top, -1)
-    return patterns[:-1]

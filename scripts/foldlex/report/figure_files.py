@@ -1,4 +1,4 @@
-"""Which figures a results folder gets. It imports no numerical library, for the rules' sake."""
+"""Which figures a run gets. It imports no numerical library, so that the rules can ask."""
 
 from collections.abc import Collection
 
@@ -15,7 +15,9 @@ _FIGURES = {
 
 
 def figure_formats(tables: Collection[str]) -> dict[str, tuple[str, ...]]:
-    """By each figure's name, for a folder that has these files. An alphabet has its own SVG.
+    """The formats of each figure, by name, for a results folder that has these files.
+
+    An alphabet's dendrogram is drawn only as PNG, since ``foldlex alphabet`` writes the SVG.
 
     >>> figure_formats(["alphabet/evaluation.parquet"])
     {'alphabet/accuracy': ('png', 'svg'), 'alphabet/dendrogram': ('png',)}

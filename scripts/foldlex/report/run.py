@@ -1,17 +1,17 @@
-"""A results folder, with the settings of its last run."""
+"""The inputs of a report: a run's tables and indexes by name, and the run's settings."""
 
 import logging
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import pyarrow as pa
 import yaml
 
 from foldlex.core.errors import InputError
+from foldlex.core.types import PathLike
 from foldlex.io.tables import read_parquet
 from foldlex.structures.labels import LabelSource
 
@@ -20,88 +20,156 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+Results: TypeAlias = PathLike | Mapping[str, PathLike]  # A results folder, or its inputs by name.
+
+INDEXES = ("index", "reference_index")
+SETTINGS = "settings"
+
 
 @dataclass(frozen=True)
 class Run:
-    folder: Path
+    """What a report is made from.
+
+    A table is named by its path in a results folder without ".parquet", as in "hits" or
+    "alphabet/tree". The other inputs are named by `INDEXES` and `SETTINGS`.
+    """
+
+    inputs: Mapping[str, Path]
     settings: Mapping[str, Any]  # Empty if they are not known.
-    threads: int | None = None
     labels: LabelSource | None = None
     metadata: Path | None = None
+    threads: int | None = None
 
     @classmethod
     def open(
         cls,
-        folder: str | os.PathLike[str],
+        results: Results,
+        labels: LabelSource | None = None,
+        metadata: PathLike | None = None,
         threads: int | None = None,
-    ) -> "Run":
-        folder = Path(folder)
-        run = cls(folder, _recorded_settings(folder), threads)
-        if not (run.has("structures") or run.has("topology.summary") or run.alphabets):
-            raise InputError(f"{folder} holds no results; name the folder that foldlex run wrote")
-        return run
+    ) -> Self:
+        """The run in a folder, or of named inputs. `labels` and `metadata` default to the run's."""
+        inputs = _checked(results) if isinstance(results, Mapping) else _found_in(Path(results))
+        settings = _read_settings(inputs.get(SETTINGS))
+        if labels is None:
+            labels = _users_table(settings, "labels")
+        table = _users_table(settings, "metadata") if metadata is None else Path(metadata)
+        run = cls(inputs, settings, labels, table, threads)
+        if run.has("structures") or run.has("topology.summary") or run.alphabets:
+            return run
+        if isinstance(results, Mapping):
+            raise InputError("a report needs structures, topology.summary or an alphabet's tables")
+        raise InputError(f"{results} holds no results; name the folder that foldlex run wrote")
 
-    def naming(
-        self, labels: LabelSource | None = None, metadata: str | os.PathLike[str] | None = None
-    ) -> "Run":
-        """The run with these tables of the user's, or else with those that its settings name."""
-        tables: dict[str, Any] = {"labels": labels, "metadata": metadata and Path(metadata)}
-        for key, given in tables.items():
-            if given is None and self.setting(key):
-                if (path := Path(self.setting(key))).is_file():
-                    tables[key] = path
-                else:
-                    log.warning("Going on without the run's %s, since %s is gone", key, path)
-        return replace(self, **tables)
+    def has(self, name: str) -> bool:
+        """Whether there is an input of this name."""
+        return name in self.inputs
 
-    def path(self, table: str) -> Path:
-        return self.folder / f"{table}.parquet"
-
-    def has(self, table: str) -> bool:
-        return self.path(table).is_file()
+    def path(self, name: str) -> Path:
+        """The path of an input that the report cannot do without."""
+        if name not in self.inputs:
+            raise InputError(f"the table {name} is missing; run the workflow again to make it")
+        return self.inputs[name]
 
     def read(self, table: str, columns: list[str] | None = None) -> pa.Table:
+        """These columns of a table, or all of them."""
         return read_parquet(self.path(table), columns)
 
     def setting(self, key: str, default: Any = None) -> Any:
+        """The run's value for a key such as "seed" or "search.mode", or else `default`."""
         section, _, name = key.rpartition(".")
-        value = (self.settings.get(section) or {} if section else self.settings).get(name)
+        values = self.settings.get(section) if section else self.settings
+        value = (values or {}).get(name)
         return default if value is None else value
+
+    def files(self, key: str) -> list[Path]:
+        """The paths that a setting such as "sequences" names; they may be gone by now."""
+        return _paths(self.setting(key))
+
+    @property
+    def files_read(self) -> list[PathLike | None]:
+        """The files that no output may replace."""
+        labels = self.labels if isinstance(self.labels, str | Path) else None
+        return [*self.inputs.values(), labels, self.metadata]
 
     @cached_property
     def alphabets(self) -> list[str]:
-        """The names of their folders."""
-        return sorted(path.parent.name for path in self.folder.glob("alphabet*/evaluation.parquet"))
+        """The name of each alphabet experiment, such as "alphabet_signal"."""
+        suffix = "/evaluation"
+        return sorted(name.removesuffix(suffix) for name in self.inputs if name.endswith(suffix))
 
     @cached_property
-    def encodings(self) -> "IndexView | None":
-        return self._index(self.folder / "index") if self.has("structures") else None
+    def index(self) -> "IndexView | None":
+        """The index of the run's structures."""
+        return self._open_index("index") if self.has("structures") else None
 
     @cached_property
     def reference(self) -> "IndexView | None":
-        """The user's own index, if the reference is one, or else the one that the run made."""
+        """The index that the reference's hits were found in."""
         if not self.has("reference_hits"):
             return None
-        given = self.setting("reference", [])
-        own = self._index(Path(given[0])) if len(given) == 1 else None
-        if not (found := own or self._index(self.folder / "reference_index")):
+        if not self.has("reference_index"):
             log.warning("Going on without the reference's hits, since its index is gone")
-        return found
+        return self._open_index("reference_index")
 
-    def _index(self, folder: Path) -> "IndexView | None":
+    def _open_index(self, name: str) -> "IndexView | None":
+        if not self.has(name):
+            return None
+        from foldlex.report.index_view import IndexView  # A run of sequences alone needs no numba.
+
+        return IndexView.of(self.inputs[name], self.setting("search.model"), self.threads)
+
+
+def _checked(named: Mapping[str, PathLike]) -> dict[str, Path]:
+    inputs = {name: Path(path) for name, path in named.items()}
+    for name, path in inputs.items():
+        if not path.exists():
+            raise InputError(f"{path}, given as {name}, does not exist")
+        if name not in (*INDEXES, SETTINGS) and path.suffix != ".parquet":
+            others = ", ".join((*INDEXES, SETTINGS))
+            raise InputError(f"{name}={path} is neither a .parquet table nor one of {others}")
+    return inputs
+
+
+def _found_in(folder: Path) -> dict[str, Path]:
+    """The inputs that a results folder holds, by name."""
+    tables = [*folder.glob("*.parquet"), *folder.glob("alphabet*/*.parquet")]
+    inputs = {path.relative_to(folder).with_suffix("").as_posix(): path for path in tables}
+    if (folder / "settings.yaml").is_file():
+        inputs[SETTINGS] = folder / "settings.yaml"
+    if "structures" in inputs:
         from foldlex.index.folder import is_index
-        from foldlex.report.index_view import IndexView
 
-        model = self.setting("search.model")
-        return IndexView.of(folder, model, self.threads) if is_index(folder) else None
+        inputs |= {name: folder / name for name in INDEXES if is_index(folder / name)}
+        # A reference that is an index already is searched where it lies.
+        reference = _paths(_read_settings(inputs.get(SETTINGS)).get("reference"))
+        if len(reference) == 1 and is_index(reference[0]):
+            inputs["reference_index"] = reference[0]
+    return inputs
 
 
-def _recorded_settings(folder: Path) -> Mapping[str, Any]:
-    path = folder / "settings.yaml"
+def _read_settings(path: Path | None) -> Mapping[str, Any]:
+    if path is None:
+        return {}
     try:
-        settings = yaml.safe_load(path.read_bytes()) if path.is_file() else {}
+        settings = yaml.safe_load(path.read_bytes())
     except yaml.YAMLError:
         settings = None
     if not isinstance(settings, dict):
         raise InputError(f"{path} is damaged; run the workflow again")
     return settings
+
+
+def _paths(value: str | list[str] | None) -> list[Path]:
+    return [Path(value)] if isinstance(value, str) else [Path(path) for path in value or ()]
+
+
+def _users_table(settings: Mapping[str, Any], key: str) -> Path | None:
+    """The labels or metadata that the run was given, if the file is still there."""
+    if not settings.get(key):
+        return None
+    path = Path(settings[key])
+    if not path.is_file():
+        log.warning("Going on without the run's %s, since %s is gone", key, path)
+        return None
+    return path

@@ -3,42 +3,46 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from foldlex.cli import options
-from foldlex.cli.outputs import refuse_overwrite
-
-if TYPE_CHECKING:
-    from foldlex.report.run import Run
 
 log = logging.getLogger(__name__)
 
 
-def _of_a_run(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        options.threads,
-        click.option(
-            "--labels",
-            type=options.EXISTING_FILE,
-            show_default="the run's",
-            help="Table of id and label: for the reference if there is one.",
-        ),
-        click.argument("results", type=click.Path(exists=True, file_okay=False, path_type=Path)),
-    ):
-        command = option(command)
-    return command
+def _run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the argument and options that say which run to show."""
+    results = click.argument(
+        "results", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
+    )
+    inputs = click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="NAME=PATH",
+        help="Instead of RESULTS, a table or index by name, such as hits=h.parquet. Repeatable.",
+    )
+    labels = click.option(
+        "--labels",
+        type=options.EXISTING_FILE,
+        show_default="the run's",
+        help="Table of id and label: for the reference if there is one.",
+    )
+    return results(inputs(labels(options.threads(command))))
 
 
-def _open_run(results: Path, threads: int | None, **tables: Any) -> "Run":
-    from foldlex.report.run import Run
-
-    return Run.open(results, threads).naming(**tables)
+def _folder_or_inputs(results: Path | None, inputs: tuple[str, ...]) -> Path | dict[str, str]:
+    if bool(results) == bool(inputs):
+        raise click.UsageError("give either a RESULTS folder or --input")
+    if not all("=" in pair for pair in inputs):
+        raise click.UsageError("--input takes NAME=PATH")
+    return results or dict(pair.split("=", 1) for pair in inputs)
 
 
 @click.command()
-@_of_a_run
+@_run_options
 @click.option(
     "--metadata",
     type=options.EXISTING_FILE,
@@ -46,22 +50,21 @@ def _open_run(results: Path, threads: int | None, **tables: Any) -> "Run":
     help="Table of id or accession, and any columns to colour by.",
 )
 @click.option("-o", "--output", type=options.NEW_FILE, required=True, help="Page to write: .html.")
-def report(output: Path, **given: Any) -> None:
+def report(results: Path | None, inputs: tuple[str, ...], **keywords: Any) -> None:
     """Write one offline page in which to explore a results folder."""
-    from foldlex.report.page import write_page
+    from foldlex.report.page import write_report
 
-    refuse_overwrite([output], [given["labels"], given["metadata"]])
-    write_page(_open_run(**given), output)
+    write_report(_folder_or_inputs(results, inputs), **keywords)
 
 
 @click.command()
-@_of_a_run
+@_run_options
 @options.output_folder
-def figures(output: Path, **given: Any) -> None:
+def figures(results: Path | None, inputs: tuple[str, ...], **keywords: Any) -> None:
     """Draw the main figures of a results folder, as PNG and SVG."""
     from foldlex.report.figures import write_figures
 
-    write_figures(_open_run(**given), output)
+    write_figures(_folder_or_inputs(results, inputs), **keywords)
 
 
 @click.command()
@@ -77,7 +80,6 @@ def layout(
     from foldlex.report.index_view import IndexView
     from foldlex.search.layout import write_layout
 
-    refuse_overwrite([output], [*inputs, model])
     encodings = IndexView.of(inputs[0] if len(inputs) == 1 else inputs, model, threads)
     write_layout(encodings, output, seed, threads)
     log.info("Laid out %s structures, into %s", f"{len(encodings.ids):,}", output)
