@@ -6,6 +6,8 @@ SIGNAL, HELIX, STRAND, INSIDE, OUTSIDE = "SMBIO"
 SOLUBLE = "."  # Not in the membrane, on a side that is not stated.
 UNCERTAIN = "U"  # Evidence neither for nor against anything.
 
+SEC, LIPOPROTEIN, TAT = SIGNAL_TYPES = ("sec", "lipoprotein", "tat")
+
 # The letters of TMbed, DeepTMHMM, TMHMM and SignalP.
 _SPELLINGS = {
     SIGNAL: "SsTL",
@@ -33,6 +35,8 @@ class AnnotatedProtein(NamedTuple):
     id: str
     sequence: str
     regions: tuple[Region, ...]
+    signal_type: str | None = None  # One of `SIGNAL_TYPES`, where the source tells.
+    transit: bool = False  # Whether it has a transit peptide, for a mitochondrion or a plastid.
 
     @property
     def labels(self) -> str:

@@ -11,12 +11,16 @@ from foldlex.io.text import text_lines
 from foldlex.sequences import uniprot
 from foldlex.sequences.annotated import (
     LABEL_OF,
+    LIPOPROTEIN,
+    TAT,
     AnnotatedProtein,
     Region,
 )
 from foldlex.sequences.fasta import checked_records
 
 _RUN = re.compile(r"(.)\1*")
+# SignalP's letters. S tells no type, since other programs use it for every signal peptide.
+SIGNAL_TYPE_OF = {"L": LIPOPROTEIN, "T": TAT}
 
 
 def read_annotated(path: Path | str, experimental: bool = False) -> Iterator[AnnotatedProtein]:
@@ -77,4 +81,4 @@ def _three_line_proteins(lines: Iterable[str], path: Path) -> Iterator[Annotated
         runs = (
             Region(LABEL_OF[run[1]], run.start() + 1, run.end()) for run in _RUN.finditer(labels)
         )
-        yield AnnotatedProtein(name, sequence, tuple(runs))
+        yield AnnotatedProtein(name, sequence, tuple(runs), SIGNAL_TYPE_OF.get(labels[:1]))

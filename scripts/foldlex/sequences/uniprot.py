@@ -14,10 +14,13 @@ from foldlex.io.sheets import Sheet, Wanted
 from foldlex.sequences.annotated import (
     HELIX,
     INSIDE,
+    LIPOPROTEIN,
     OUTSIDE,
+    SEC,
     SIGNAL,
     SOLUBLE,
     STRAND,
+    TAT,
     UNCERTAIN,
     AnnotatedProtein,
     Region,
@@ -29,20 +32,31 @@ EXPERIMENT = "ECO:0000269"
 # How far a signal peptide or membrane segment is taken to reach past an unknown end.
 UNKNOWN_REACH = 50
 
-# Feature keys, with their names in JSON and their columns in TSV. Later ones show on top.
+# Feature keys, with their names in JSON and their columns in TSV.
 _FEATURES = {
     "TOPO_DOM": ("Topological domain", "topological_domain"),
     "INTRAMEM": ("Intramembrane", "intramembrane"),
     "TRANSMEM": ("Transmembrane", "transmembrane"),
     "SIGNAL": ("Signal", "signal_peptide"),
+    "TRANSIT": ("Transit peptide", "transit_peptide"),
+    "LIPID": ("Lipidation", "lipidation"),
 }
+_REGION_KEYS = ("TOPO_DOM", "INTRAMEM", "TRANSMEM", "SIGNAL")  # Later ones show on top.
 # The required and the optional columns, each with its other name.
 TABLE_COLUMNS: tuple[Wanted, Wanted] = (
     {"entry": ["accession"], "sequence": []},
     {column: [f"ft_{key.lower()}"] for key, (_, column) in _FEATURES.items()},
 )
-_INSIDE = re.compile("cytoplasmic|matrix|stromal|intravirion|nuclear")
-_OUTSIDE = re.compile("extracellular|lumenal|periplasmic|intermembrane|perinuclear|surface|vesic")
+# Outside is whatever a membrane parts from the cytoplasm: the cell's surroundings, the space
+# between two membranes, and the lumen of any organelle with a single one, even if that is called
+# its matrix. It is tested first.
+_OUTSIDE = re.compile(
+    "extracellular|exoplasm|extracytoplasm|non.?cytoplasm|apoplast|surface|periplasm|perinuclear"
+    "|intermembrane|lum[ei]n|vesic|vacuol|granul|thylakoid|golgi|cistern"
+    "|(peroxi|glyoxy|glyco|lyso|endo|melano|phago|acro)som"
+)
+# The cytoplasm, and what corresponds to it in a nucleus, mitochondrion, plastid or virion.
+_INSIDE = re.compile("cytoplasm|cytosol|intracellular|nucle|matrix|stroma|intravirion|tegument")
 _CELL_FEATURE = re.compile(
     rf"(?P<key>{'|'.join(_FEATURES)})\s+(?:(?P<isoform>[\w-]+):)?"
     r"(?P<start>[<?]?\d{1,9}|\?)(?:\.\.(?P<end>[>?]?\d{1,9}|\?))?"
@@ -63,6 +77,8 @@ class Feature(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """A UniProt entry, in whichever format it came."""
+
     accession: str
     sequence: str
     features: list[Feature]
@@ -79,7 +95,7 @@ def annotate(
         features = [feature for feature in features if feature.isoform == isoform]
         # UniProt annotates the canonical sequence, so silence about an isoform means nothing.
         regions = [Region(UNCERTAIN, 1, len(sequence))] if isoform else []
-        for feature in sorted(features, key=lambda feature: list(_FEATURES).index(feature.key)):
+        for feature in (f for key in _REGION_KEYS for f in features if f.key == key):
             start, end = _extent(feature, len(sequence))
             if not 1 <= start <= end <= len(sequence):
                 raise InputError(
@@ -92,8 +108,22 @@ def annotate(
                 proven += EXPERIMENT in feature.text
         if fragment and not any(label != SOLUBLE and start == 1 for label, start, _ in regions):
             regions.append(Region(UNCERTAIN, 1, 1))  # The true N-terminus may be missing.
-        yield AnnotatedProtein(accession, sequence, tuple(regions))
+        transit = any(feature.key == "TRANSIT" for feature in features)
+        signal_type = _signal_type(features, sequence)
+        yield AnnotatedProtein(accession, sequence, tuple(regions), signal_type, transit)
     logger.info("%d of %d membrane and signal features cite experimental evidence.", proven, stated)
+
+
+def _signal_type(features: list[Feature], sequence: str) -> str | None:
+    """None without a signal peptide, or if a cysteine follows it and no lipid is stated."""
+    signal = next((feature for feature in features if feature.key == "SIGNAL"), None)
+    if signal is None:
+        return None
+    if "tat-type" in signal.text.lower():
+        return TAT
+    if any("diacylglycerol cysteine" in feature.text for feature in features):
+        return LIPOPROTEIN
+    return None if signal.end is None or sequence[signal.end :].startswith("C") else SEC
 
 
 def _extent(feature: Feature, length: int) -> tuple[int, int]:

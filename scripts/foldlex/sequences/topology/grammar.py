@@ -12,7 +12,6 @@ of the weights of its parts, which the kernels take as:
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
@@ -51,7 +50,7 @@ def exponentiate(scores: Float32s, site_scores: Float32s) -> tuple[Float32s, Dou
     return np.exp(scores.clip(-SCORE_LIMIT, SCORE_LIMIT)), sites
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _extend(
     ring: Doubles, side: int, opened: float, factor: float, turned: Doubles, slot: int
 ) -> float:
