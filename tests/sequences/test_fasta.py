@@ -1,11 +1,14 @@
 import gzip
 
 import pytest
+from Bio import AlignIO, SeqIO
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
 from hypothesis import given
 from hypothesis import strategies as st
 
 from foldlex import InputError
-from foldlex.sequences.fasta import Record, read_fasta
+from foldlex.sequences.fasta import Record, as_records, read_fasta
 
 CLEAN = ">sp|P1|a_B first protein\nMKLVEE\nDRW\n>2\nMXUBZ\n"
 EXPECTED = [Record("sp|P1|a_B", "MKLVEEDRW"), Record("2", "MXUBZ")]
@@ -44,8 +47,70 @@ def test_files_as_people_save_them_read_alike(read, content):
     assert read(content) == EXPECTED
 
 
-def test_an_inner_stop_keeps_its_position(read):
-    assert read(">a\nMK*LE*\n") == [Record("a", "MKXLE")]
+def fasta(texts):
+    return "".join(f">p{number}\n{text}\n" for number, text in enumerate(texts))
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["MK*LE*"], ["MKXLE"]),
+        (["MK.LE."], ["MKXLE"]),
+        (["MK..LE", ".DEW"], ["MKXXLE", "XDEW"]),
+        (["MK*LEW", "MK.LEW"], ["MKXLEW", "MKXLEW"]),
+        (["MK**LEW", "MK..LEW"], ["MKXXLEW", "MKXXLEW"]),
+        (["MK.LEW", "DEQRRS"], ["MKXLEW", "DEQRRS"]),
+        (["MKLEW.", "MKLEF."], ["MKLEW", "MKLEF"]),
+        (["MK.LEW", "MKALEW", "MKLE"], ["MKXLEW", "MKALEW", "MKLE"]),
+        (["MK-LE", "MK.LEWWW"], ["MKLE", "MKXLEWWW"]),
+    ],
+)
+def test_a_stop_keeps_its_position(read, texts, expected):
+    assert [record.sequence for record in read(fasta(texts))] == expected
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["MK.LEW", "MKaL-W"],  # A2M
+        ["MK..LEW", "MKAALEW", "MKA.LEW"],  # Pfam
+        ["MK.LEW.", ".KALEWD"],
+        ["MK.LEW..", "MKALEWDD"],
+        ["MK.L--W"],  # One row of an alignment.
+        ["MKLE.WLEDEW\n...........", "MKLEAWLEDEW\nDEWLKKEDEWL"],
+    ],
+)
+def test_in_an_alignment_a_dot_is_a_gap(read, texts):
+    expected = ["".join(filter(str.isalpha, text)).upper() for text in texts]
+    assert [record.sequence for record in read(fasta(texts))] == expected
+
+
+def test_dots_for_stars_change_nothing_in_a_proteome(read, repository):
+    proteins = list(read_fasta(repository / "resources/sequences/proteins.fasta"))
+    stopped = [f"{text[:20]}*{text[21:]}*" for _, text in proteins]
+    records = read(fasta(stopped).replace("*", "."))
+    assert records == read(fasta(stopped))
+    assert [len(text) for _, text in records] == [len(text) for _, text in proteins]
+
+
+def test_biopythons_objects_are_sequences(tmp_path):
+    path = tmp_path / "in.fasta"
+    path.write_text(CLEAN)
+    with path.open() as file:
+        records = list(SeqIO.parse(file, "fasta"))
+    for given_as in (
+        records,
+        iter(records),
+        SeqIO.to_dict(records),
+        {r.id: r.seq for r in records},
+    ):
+        assert list(as_records(given_as)) == EXPECTED
+    assert list(as_records(records[0])) == EXPECTED[:1]
+    assert list(as_records(Seq("MKL"))) == [Record("sequences_1", "MKL")]
+    unnamed = as_records([SeqRecord(Seq("MKL")), SeqRecord(Seq("mk.e"))], "positives")
+    assert list(unnamed) == [Record("positives_1", "MKL"), Record("positives_2", "MKXE")]
+    path.write_text(">a\nMK..LEW\n>b\nMKAALEW\n")
+    assert next(as_records(AlignIO.read(path, "fasta"))) == Record("a", "MKLEW")
 
 
 @pytest.mark.parametrize(
@@ -67,6 +132,7 @@ def test_peptides_and_repeats_are_not_nucleotides(read, sequence):
         ("\n\n", "is empty"),
         ("MKLV\n>a\nMKL\n", "line 1"),
         (">a\nMKL\n>\nMKL\n", "line 3: the header has no id"),
+        (">a\nMK.LEW\n>b\nMKALEW\n", "position 3 that may be a stop codon"),
         (">a\nMK?L\n", "'\\?' at position 3"),
         (">a | TM\nMKLLVVLAWRRK\nOOMMMMMMMIII\n", "labels"),
         (">é\nMKL\n".encode("cp1252"), "UTF-8"),

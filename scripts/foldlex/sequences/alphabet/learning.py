@@ -19,7 +19,7 @@ from foldlex.sequences.alphabet.recipe import Learnt, Settings, learn_indexings
 from foldlex.sequences.alphabet.sets import Sets, disjoint_sets, draw_folds
 from foldlex.sequences.alphabet.tables import KINDS
 from foldlex.sequences.alphabet.tree import Tree, grow_tree, positive_share
-from foldlex.sequences.sources import Sequences, as_records
+from foldlex.sequences.fasta import Sequences, as_records
 
 logger = logging.getLogger(__name__)
 

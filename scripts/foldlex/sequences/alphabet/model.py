@@ -20,7 +20,7 @@ from foldlex.sequences.alphabet.settings import DENDROGRAM, SUMMARY
 from foldlex.sequences.alphabet.summary import summary_text
 from foldlex.sequences.alphabet.tables import KINDS, PREDICTIONS
 from foldlex.sequences.alphabet.tree import Node
-from foldlex.sequences.sources import Sequences, as_records
+from foldlex.sequences.fasta import Sequences, as_records
 
 if TYPE_CHECKING:
     import pandas as pd
