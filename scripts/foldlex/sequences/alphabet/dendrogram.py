@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -17,8 +17,10 @@ WIDTH, HEIGHT = RIGHT + 80, BOTTOM + 56
 
 
 class Text(NamedTuple):
+    """A label of the picture, placed in points from the top left."""
+
     x: float
-    y: float  # Downwards.
+    y: float
     text: str
     colour: str = GREY
     size: int = 12
@@ -27,6 +29,8 @@ class Text(NamedTuple):
 
 
 class Line(NamedTuple):
+    """A line of the picture through several points."""
+
     points: list[tuple[float, float]]
     colour: str = GREY
     width: int = 1
@@ -34,7 +38,10 @@ class Line(NamedTuple):
 
 
 def dendrogram_parts(tables: Mapping[str, pa.Table]) -> list[Text | Line]:
-    """Letters are coloured by symbol, and a dashed line marks where merging stopped."""
+    """The picture's labels and lines, from the tables `merges` and `indexing`.
+
+    Letters are coloured by symbol, and a dashed line marks where merging stopped.
+    """
     merges = tables["merges"].to_pylist()
     symbol = dict(zip(*tables["indexing"].to_pydict().values(), strict=True))
     size = len(set(symbol.values()))
@@ -47,20 +54,13 @@ def dendrogram_parts(tables: Mapping[str, pa.Table]) -> list[Text | Line]:
         found = {symbol[letter] for letter in letters}
         return COLOURS[found.pop() % len(COLOURS)] if len(found) == 1 else GREY
 
-    leaves = {letter: letter for letter in symbol}
-    for merge in merges:
-        pair = leaves.pop(merge["left"]), leaves.pop(merge["right"])
-        joined = "".join(
-            sorted(pair, key=lambda part: sum(map(symbol.__getitem__, part)) / len(part))
-        )
-        leaves["".join(sorted(joined))] = joined
-
     parts: list[Text | Line] = [
         Text((LEFT + RIGHT) / 2, 22, "Amino acids grouped by Ward’s method", size=15)
     ]
-    top = {}
-    for place, letter in enumerate(joined):
-        top[letter] = x, _ = LEFT + (place + 0.5) * STEP, float(BOTTOM)
+    top = {}  # The highest point of each group's branch.
+    for position, letter in enumerate(_leaf_order(merges, symbol)):
+        x = LEFT + (position + 0.5) * STEP
+        top[letter] = x, float(BOTTOM)
         parts.append(Text(x, BOTTOM + 20, letter, colour(letter), size=16))
         parts.append(Text(x, BOTTOM + 40, SYMBOLS[symbol[letter]], colour(letter)))
     for merge in merges:
@@ -74,9 +74,8 @@ def dendrogram_parts(tables: Mapping[str, pa.Table]) -> list[Text | Line]:
         parts.append(Text(RIGHT + 4, y + 4, f"{size} symbols", anchor="start"))
 
     decade = 10.0 ** math.floor(math.log10(highest))
-    for cost in (
-        decade * tick for tick in (0, 0.1, 0.2, 0.5, 1, 2, 3, 5, 8) if decade * tick <= highest
-    ):
+    ticks = [decade * multiple for multiple in (0, 0.1, 0.2, 0.5, 1, 2, 3, 5, 8)]
+    for cost in (tick for tick in ticks if tick <= highest):
         parts.append(Line([(LEFT - 14, height(cost)), (LEFT - 9, height(cost))]))
         parts.append(Text(LEFT - 17, height(cost) + 4, f"{cost:g}", anchor="end"))
     parts.append(Line([(LEFT - 9, TOP), (LEFT - 9, ZERO)]))
@@ -84,7 +83,19 @@ def dendrogram_parts(tables: Mapping[str, pa.Table]) -> list[Text | Line]:
     return [*parts, Text(16, (TOP + BOTTOM) / 2, "ΔE (square-root scale)", turn=90)]
 
 
+def _leaf_order(merges: list[dict[str, Any]], symbol: dict[str, int]) -> str:
+    """The letters from left to right: at each merge, the branch of lower symbols comes first."""
+    orders = {letter: letter for letter in symbol}  # By the group's letters, sorted.
+    for merge in merges:
+        branches = [orders.pop(merge["left"]), orders.pop(merge["right"])]
+        branches.sort(key=lambda letters: sum(symbol[x] for x in letters) / len(letters))
+        order = "".join(branches)
+        orders["".join(sorted(order))] = order
+    return order
+
+
 def dendrogram_svg(tables: Mapping[str, pa.Table]) -> str:
+    """The picture of `dendrogram_parts` as the text of an SVG file."""
     elements = "\n".join(map(_element, dendrogram_parts(tables)))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}"'
@@ -97,8 +108,10 @@ def _element(part: Text | Line) -> str:
     if isinstance(part, Line):
         points = " ".join(f"{x:.1f},{y:.1f}" for x, y in part.points)
         style = f'fill="none" stroke="{part.colour}" stroke-width="{part.width}"'
-        style += ' stroke-dasharray="5 4"' * part.dashed
+        if part.dashed:
+            style += ' stroke-dasharray="5 4"'
         return f'<polyline points="{points}" {style}/>'
     style = f'fill="{part.colour}" font-size="{part.size}" text-anchor="{part.anchor}"'
-    style += f' transform="rotate({-part.turn} {part.x} {part.y})"' if part.turn else ""
+    if part.turn:
+        style += f' transform="rotate({-part.turn} {part.x} {part.y})"'
     return f'<text x="{part.x:.1f}" y="{part.y:.1f}" {style}>{part.text}</text>'

@@ -6,46 +6,51 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.core.amino_acids import UNKNOWN, encode
+from foldlex.core.types import Float32s, Float64s, Mask, Rows
 
-LETTERS = UNKNOWN
+from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN, encode
+
+LETTERS = len(AMINO_ACIDS)
 ANCHORS = ("start", "end", "none")
-WIDEST_WINDOW = 50
+MAX_WINDOW = 50  # Positions from the anchor.
 ANCHOR_EVIDENCE = 4.0  # Standard deviations by which position must matter.
 
 
 class Layout(NamedTuple):
-    """Sequences lined up at `anchor`; with ``none`` the window is empty."""
+    """Both sets' sequences, lined up at one end, the `anchor`; ``none`` leaves no window."""
 
     anchor: str
     window: NDArray[np.uint8]  # (n, width) codes, counted from the anchor; UNKNOWN past the end
-    composition: NDArray[np.float32]  # (n, 20) shares, over the whole sequence
-    lengths: NDArray[np.intp]
-    positive: NDArray[np.bool_]
+    composition: Float32s  # (n, 20) shares, over the whole sequence
+    lengths: Rows
+    positive: Mask
 
-    def take(self, rows: NDArray[np.bool_]) -> Self:
+    def take(self, rows: Mask) -> Self:
+        """The layout of some of the sequences."""
         arrays = self.window[rows], self.composition[rows], self.lengths[rows], self.positive[rows]
         return type(self)(self.anchor, *arrays)
 
-    def balanced_weights(self) -> NDArray[np.float32]:
+    def balanced_weights(self) -> Float32s:
         """Weights that average 1 and give each set half of the total."""
         share = self.positive.mean()
         return np.where(self.positive, 0.5 / share, 0.5 / (1 - share)).astype(np.float32)
 
-    def window_counts(self) -> NDArray[np.intp]:
+    def window_counts(self) -> Rows:
         """(2, width, 20) letters at each position, negatives first."""
         width = self.window.shape[1]
+        # One count serves both sets: the positives' codes follow the negatives' 21.
         offset = self.positive * np.uint8(LETTERS + 1)
-        counts = [np.bincount(at + offset, minlength=2 * LETTERS + 2) for at in self.window.T]
-        return np.array(counts, np.intp).reshape(width, 2, LETTERS + 1).swapaxes(0, 1)[..., :-1]
+        counts = [np.bincount(codes + offset, minlength=2 * LETTERS + 2) for codes in self.window.T]
+        by_set = np.array(counts, np.int64).reshape(width, 2, LETTERS + 1).swapaxes(0, 1)
+        return by_set[..., :LETTERS]
 
-    def total_counts(self) -> NDArray[np.float64]:
+    def total_counts(self) -> Float64s:
         """(2, 20) letters in each set. Every sequence weighs the same, however long it is."""
         members = np.array([~self.positive, self.positive], np.float32)
         typical_length = (members @ self.lengths.astype(np.float32)) / members.sum(axis=1)
         return (members @ self.composition) * typical_length[:, None].astype(np.float64)
 
-    def shares(self) -> NDArray[np.float32]:
+    def shares(self) -> Float32s:
         """(n, width + 1, 20): each position one-hot, then the composition.
 
         A position without a known residue holds the composition, so length gives nothing away.
@@ -58,7 +63,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(
-    sequences: Sequence[str], positive: NDArray[np.bool_], anchor: str = "auto"
+    sequences: Sequence[str], positive: Mask, anchor: str = "auto"
 ) -> list[Layout]:
     """The layout for `anchor`, or one for each anchor if it is ``auto``."""
     lengths = np.fromiter(map(len, sequences), np.intp, len(sequences))
@@ -74,14 +79,15 @@ def lay_out(
     ]
 
 
-def _window(codes: NDArray[np.uint8], lengths: NDArray[np.intp], anchor: str) -> NDArray[np.uint8]:
-    """As many positions as three quarters of the sequences have."""
-    width = 0 if anchor == "none" else min(WIDEST_WINDOW, np.sort(lengths)[len(lengths) // 4])
+def _window(codes: NDArray[np.uint8], lengths: Rows, anchor: str) -> NDArray[np.uint8]:
+    """The residues nearest the anchor, at the positions that three in four sequences have."""
+    width = 0 if anchor == "none" else min(MAX_WINDOW, np.sort(lengths)[len(lengths) // 4])
     ends = np.cumsum(lengths)
     first, step = (ends - 1, -1) if anchor == "end" else (ends - lengths, 1)
     window = np.empty((len(lengths), width), np.uint8, order="F")
-    for at in range(width):
-        window[:, at] = np.where(at < lengths, codes.take(first + step * at, mode="clip"), UNKNOWN)
+    for position in range(width):
+        residues = codes.take(first + step * position, mode="clip")
+        window[:, position] = np.where(position < lengths, residues, UNKNOWN)
     return window
 
 
@@ -105,7 +111,7 @@ def _anchor_evidence(layout: Layout) -> float:
     return evidence if layout.anchor == "start" else 0.8 * evidence
 
 
-def frequencies(counts: NDArray[np.number]) -> NDArray[np.float64]:
+def frequencies(counts: NDArray[np.number]) -> Float64s:
     """(2, …, 20) counts as frequencies, drawn toward their mean so rare letters are neutral."""
     totals = counts.sum(axis=-1, keepdims=True)
     background = ((counts + 1) / (totals + LETTERS)).mean(axis=0)

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.core.types import Float32s, Float64s, Mask, Rows
+
 from foldlex.sequences.alphabet.indexing import SYMBOLS
 
-BEAM = 12
+BEAM = 12  # Patterns that are extended in every way at each step.
 ALL_WORDS = 81  # Every word is extended while there are no more than this many of its length.
-MOST_SYMBOLS = 20
-MOST_PARTS = 4
+MAX_SYMBOLS = 20  # In one pattern.
+MAX_PARTS = 4
 DISCOUNT = 0.92  # For each part of a pattern that a reader has to take in.
 
 
@@ -39,6 +41,7 @@ class BitText:
         return int.from_bytes(packed.tobytes(), "little")
 
     def advance(self, state: int, pattern: str) -> int:
+        """The state after reading `pattern` from `state`."""
         for token in pattern:
             if token == "*":
                 # Subtraction borrows from each sequence's start up to its first set bit.
@@ -52,7 +55,7 @@ class BitText:
         """In how many sequences `symbol` can come next; addition carries it to their ends."""
         return (((state & self.where(symbol)) + self._residues) & self._ends).bit_count()
 
-    def matches(self, pattern: str) -> NDArray[np.bool_]:
+    def matches(self, pattern: str) -> Mask:
         """Whether each whole sequence fits `pattern`.
 
         >>> BitText(["0110", "1010", "011"]).matches("0*1?").tolist()
@@ -98,11 +101,11 @@ def best_pattern(
         states = advance(states, "?")
 
     best = None
-    for _ in range(MOST_SYMBOLS):
+    for _ in range(MAX_SYMBOLS):
         stems = []
         for pattern, states in open_ends:
             for symbol in SYMBOLS[:symbols]:
-                if (parts := _parts(pattern + symbol)) > MOST_PARTS:
+                if (parts := _parts(pattern + symbol)) > MAX_PARTS:
                     continue
                 hits = positives.count(states[0], symbol), negatives.count(states[1], symbol)
                 merit = gain(*hits) * DISCOUNT**parts
@@ -134,11 +137,17 @@ def best_pattern(
 
 
 def _parts(pattern: str) -> float:
-    """Runs to read in `pattern`: a count of one symbol is one; else two pieces are the most."""
+    """How many runs of one token a reader has to take in.
+
+    A count of one symbol, such as ``*2*2*2``, is one part. Any other pattern of over two pieces
+    is too hard to read, and has infinitely many.
+    """
     pieces = pattern.lstrip("*").split("*")
-    if len(set(pieces)) == len(pieces[0]) == 1:
+    if len(set(pieces)) == 1 and len(pieces[0]) == 1:
         return 1
-    return sum(1 for piece in pieces for _ in groupby(piece)) if len(pieces) <= 2 else math.inf
+    if len(pieces) > 2:
+        return math.inf
+    return sum(1 for piece in pieces for _ in groupby(piece))
 
 
 def motif(pattern: str, letters: Sequence[str]) -> str:
@@ -157,9 +166,8 @@ def motif(pattern: str, letters: Sequence[str]) -> str:
         for token, run in groupby(piece):
             group = "x" if token == "?" else letters[SYMBOLS.index(token)]
             length = len(list(run))
-            elements.append(
-                (f"[{group}]" if len(group) > 1 else group) + (f"({length})" if length > 1 else "")
-            )
+            element = f"[{group}]" if len(group) > 1 else group
+            elements.append(f"{element}({length})" if length > 1 else element)
         return "-".join(elements)
 
     first, *middle, last = pattern.split("*")

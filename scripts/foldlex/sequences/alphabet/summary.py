@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from foldlex.sequences.alphabet.indexing import SYMBOLS
 
-LENGTH_TELLS = 0.65  # The accuracy of length alone above which the reader is told.
+NOTABLE_LENGTH_ACCURACY = 0.65  # Above this, the summary says that length alone tells the sets.
 _POSITIONS = {
     "start": "Position matters, counted from the start.",
     "end": "Position matters, counted from the end.",
@@ -16,6 +16,7 @@ _POSITIONS = {
 
 
 def summary_text(tables: Mapping[str, pa.Table], facts: Mapping[str, Any]) -> str:
+    """The symbols, the tree and their accuracy: what the command prints, and tree.txt holds."""
     nodes = {row["path"]: row for row in tables["tree"].to_pylist()}
     symbols = tables["symbols"].to_pylist()
     width = max(len("residues"), *(len(row["residues"]) for row in symbols))
@@ -62,7 +63,7 @@ def _accuracies(rows: list[dict[str, Any]], facts: Mapping[str, Any]) -> Iterato
     yield f"  {chosen['tree_accuracy']:.3f}          this tree"
     for row, what in ((chosen, "these symbols"), (rows[-1], "all 20 letters")):
         yield f"  {row['accuracy']:.3f} ± {row['standard_error']:.3f}  logistic read-out of {what}"
-    if facts["length_accuracy"] > LENGTH_TELLS:
+    if facts["length_accuracy"] > NOTABLE_LENGTH_ACCURACY:
         yield (
             f"Length alone gives up to {facts['length_accuracy']:.3f}."
             " The tree may be using it; the read-out is not."

@@ -11,6 +11,7 @@ def _kind(name: str, /, **columns: pa.DataType) -> TableKind:
     return TableKind(f"alphabet {name}", pa.schema(columns))
 
 
+# By the name of each table's file, and of its attribute of `Alphabet`.
 KINDS = {
     "indexing": _kind("indexing", residue=_TEXT, symbol=_COUNT),
     "symbols": _kind(
