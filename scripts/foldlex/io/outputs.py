@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 from foldlex.core.errors import InputError
-from foldlex.core.types import PathLike
 from foldlex.io.atomic import check_writable
 
 # Says whether an existing file is an earlier version of some output.
@@ -31,16 +30,16 @@ HEAD_BYTES = 1 << 16  # How much of a file a recogniser looks at.
 @dataclass(frozen=True)
 class _Command:
     named: frozenset[str]  # The real paths of the outputs that the user named.
-    inputs: Callable[[], Iterable[PathLike]]
+    inputs: Callable[[], Iterable[Path | str]]
 
 
 _running: list[_Command] = []  # Not a context variable, since worker threads must see it too.
 
 
 def check_outputs(
-    named: Iterable[PathLike | None] = (),
+    named: Iterable[str | os.PathLike[str] | None] = (),
     implied: Mapping[Path, Recogniser] | None = None,
-    inputs: Iterable[PathLike | None] = (),
+    inputs: Iterable[str | os.PathLike[str] | None] = (),
 ) -> None:
     """Raise `InputError` if writing these files would destroy one that the user keeps.
 
@@ -60,7 +59,7 @@ def check_outputs(
 
 @contextmanager
 def command_files(
-    named: Iterable[Path], inputs: Callable[[], Iterable[PathLike]]
+    named: Iterable[Path], inputs: Callable[[], Iterable[Path | str]]
 ) -> Iterator[None]:
     """Check the outputs that a command's user named, and apply the rule while the command runs.
 
@@ -102,7 +101,7 @@ def _refuse_repeats(outputs: list[Path], implied: Mapping[Path, Recogniser]) -> 
         seen.add(real)
 
 
-def _refuse_inputs(outputs: list[Path], inputs: Iterable[PathLike | None]) -> None:
+def _refuse_inputs(outputs: list[Path], inputs: Iterable[str | os.PathLike[str] | None]) -> None:
     existing = {_identity(path): path for path in outputs if path.exists()}
     if not existing:
         return
@@ -113,7 +112,7 @@ def _refuse_inputs(outputs: list[Path], inputs: Iterable[PathLike | None]) -> No
             )
 
 
-def _identity(path: PathLike) -> tuple[int, int] | None:
+def _identity(path: str | os.PathLike[str]) -> tuple[int, int] | None:
     """Equal for all names of one file: through links, or in another letter case on a Mac."""
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path for each of many files is slow)
