@@ -10,9 +10,9 @@ from sklearn.metrics import roc_auc_score
 
 from foldlex.evaluate.sweep.secondary import secondary_structure
 from foldlex.lff.codebook import AXES
-from foldlex.lff.inputs import with_windows
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.profiles import profile_structures
+from foldlex.lff.sampling import with_windows
 from foldlex.lff.settings import CodebookSettings
 from foldlex.structures.labels import read_labels
 from foldlex.structures.reading import read_structures

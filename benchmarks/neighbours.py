@@ -13,11 +13,11 @@ import numpy as np
 from timing import timed_call
 
 from foldlex.lff.profiles import read_profiles
-from foldlex.lff.settings import NEIGHBOURS
-from foldlex.lff.similarity import LEAST_TRIED
+from foldlex.lff.settings import SimilaritySettings
+from foldlex.lff.similarity import MIN_CANDIDATES
 from foldlex.methods.neighbours import likely_neighbours, nearest_neighbours
 
-CHECKED = 2_000
+CHECKED, NEIGHBOURS = 2_000, SimilaritySettings.neighbours
 
 
 def blends(real: np.ndarray, count: int) -> np.ndarray:
@@ -32,7 +32,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("profiles", type=Path)
     parser.add_argument("--structures", type=int, default=100_000)
-    parser.add_argument("--tried", type=int, default=LEAST_TRIED)
+    parser.add_argument("--tried", type=int, default=MIN_CANDIDATES)
     given = parser.parse_args()
     points = blends(read_profiles(given.profiles).values, given.structures)
     found, cost = timed_call(lambda: list(likely_neighbours(points, NEIGHBOURS, given.tried)))

@@ -33,7 +33,7 @@ def folder(tmp_path, monkeypatch, example_structures):
 
 
 def test_the_steps_give_what_profile_gives_even_in_shards(example_structures):
-    foldlex("distances old.parquet -o d.parquet")
+    foldlex("distances old.parquet --cap 20 -o d.parquet")
     foldlex("sample d.parquet --windows 900 -o w.parquet")
     foldlex("medoids w.parquet --patterns 9 -o m.parquet")
     for shard in (0, 1):
@@ -46,7 +46,7 @@ def test_the_steps_give_what_profile_gives_even_in_shards(example_structures):
 
 
 def test_parts_and_batches_change_nothing(monkeypatch, example_structures):
-    monkeypatch.setattr("foldlex.io.batches.BATCH_ROWS", 5)
+    monkeypatch.setattr("foldlex.io.tables.BATCH_ROWS", 5)
     monkeypatch.setattr("foldlex.lff.codebook.BATCH_ROWS", 5)
     frame = example_structures.take(range(24)).to_frame()[["id", "sequence", "ca"]]
     peptides = [(id_, sequence[:6], ca[:18]) for id_, sequence, ca in frame[:16].to_numpy()]
@@ -97,7 +97,10 @@ def test_evaluate_prints_what_it_writes(example_folder):
     [
         ("profile old.parquet -o old.parquet", "already an input"),
         ("similarity p.parquet -o p.parquet", "already an input"),
-        ("profile old.parquet --patterns 0 -o x.tsv", "patterns must be"),
+        ("profile old.parquet --windows 5 -o x.tsv", "cannot come from 5 windows"),
+        ("distances old.parquet --cap nan -o x.parquet", "cap must be"),
+        ("similarity new.parquet --against p.parquet -o x.tsv", "name the codebook"),
+        ("count old.parquet --medoids p.codebook.parquet --part 2 -o x.tsv", "one of the --parts"),
         ("profile new.parquet --codebook p.codebook.parquet --cap 9 -o x.tsv", "used as it is"),
         ("profile new.parquet --codebook p.parquet -o x.tsv", "a codebook table is needed"),
         ("map p.parquet -o x.tsv", "name the one that made"),
@@ -108,6 +111,15 @@ def test_mistakes_are_named(line, message):
         foldlex(line)
 
 
+@pytest.mark.parametrize("command", ["profile", "similarity", "map"])
+@pytest.mark.parametrize("name", ["x.skipped.tsv", "x.codebook.parquet"])
+def test_a_users_file_beside_the_output_is_kept(command, name):
+    Path(name).write_text("notes")
+    with pytest.raises(InputError, match="would be replaced"):
+        foldlex(f"{command} new.parquet -o x.tsv")
+    assert Path(name).read_text() == "notes"
+
+
 def test_help_and_planning_import_no_numerical_library():
     code = "import sys, foldlex.cli, foldlex.workflow.plan; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -115,7 +127,11 @@ def test_help_and_planning_import_no_numerical_library():
 
 
 def test_a_large_set_is_compared_in_part_unless_exact(monkeypatch):
-    for name, value in (("MAX_EXACT_PROFILES", 5), ("LEAST_TRIED", 3), ("_TRIED_A_NEIGHBOUR", 1)):
+    for name, value in (
+        ("MAX_EXACT_PROFILES", 5),
+        ("MIN_CANDIDATES", 3),
+        ("_CANDIDATES_PER_NEIGHBOUR", 1),
+    ):
         monkeypatch.setattr(f"foldlex.lff.similarity.{name}", value)
     foldlex("similarity p.parquet --neighbours 2 -o likely.parquet")
     foldlex("similarity p.parquet --neighbours 2 --exact -o exact.parquet")

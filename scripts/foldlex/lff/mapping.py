@@ -1,5 +1,6 @@
-"""Place structures in the three-dimensional space of their codebook's patterns."""
+"""The map: each structure's coordinates on the first three SVD axes of its codebook."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,13 +9,22 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.core.errors import InputError
+from foldlex.core.types import PathLike
 from foldlex.io.columns import number_column, numbers_of, text_column
 from foldlex.io.tables import TableKind, read_table, write_table
-from foldlex.lff.codebook import AXES
-from foldlex.lff.profiles import Profiles, ProfileSource, as_profiles
+from foldlex.lff.codebook import AXES, CodebookSource
+from foldlex.lff.profiles import (
+    Profiles,
+    ProfileSource,
+    as_profiles,
+    profile_batches,
+    profile_table_path,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 MAP = TableKind(
     "map",
@@ -22,25 +32,38 @@ MAP = TableKind(
 )
 
 
-def map_structures(profiles: ProfileSource) -> "pd.DataFrame":
-    """`id`, `axis1` to `axis3` and `length`. Structures are profiled first.
+def map_structures(
+    profiles: ProfileSource,
+    *,
+    codebook: CodebookSource = None,
+    threads: int | None = None,
+    output: PathLike | None = None,
+) -> "pd.DataFrame | None":
+    """Place structures on the map: a row each, with `id`, `axis1` to `axis3` and `length`.
 
-    A structure lies at the sum of its patterns' places (`Codebook.axes`), weighted by its
+    A table of profiles needs the `codebook` that made it. Structures are profiled first, with
+    `codebook` if given. With `output`, the map is written there instead of being returned.
+
+    A structure lies at the sum of its patterns' coordinates (`Codebook.axes`), weighted by its
     profile, so later structures join the map without moving any other.
     """
-    return _map_table(as_profiles(profiles)).to_pandas()
-
-
-def write_map(batches: Iterable[Profiles], path: Path) -> int:
-    """Write the places of these profiles, which are few bytes each, and return their number."""
-    tables, provenance = [], None
+    batches: Iterable[Profiles]
+    if table := profile_table_path(profiles):
+        batches = profile_batches(table, codebook)
+    else:
+        batches = [as_profiles(profiles, codebook, threads, beside=output)]
+    parts, provenance = [], None
     for batch in batches:
-        tables.append(_map_table(batch))
+        parts.append(_map_table(batch))
         provenance = batch.provenance
-    if not tables:
+    if not parts:
         raise InputError("there are no profiles to place")
-    write_table(pa.concat_tables(tables), path, MAP, provenance)
-    return sum(map(len, tables))
+    placed = pa.concat_tables(parts)
+    if output is None:
+        return placed.to_pandas()
+    write_table(placed, Path(output), MAP, provenance)
+    log.info("Placed %s structures, into %s", f"{len(placed):,}", output)
+    return None
 
 
 def read_map(path: Path, codebook: str | None = None) -> tuple[dict[str, Any], str]:
@@ -55,11 +78,11 @@ def read_map(path: Path, codebook: str | None = None) -> tuple[dict[str, Any], s
 def _map_table(profiles: Profiles) -> pa.Table:
     if profiles.codebook is None:
         raise InputError("the axes are in the codebook: name the one that made these profiles")
-    # Unlike BLAS, einsum gives a row the same bits in any company.
-    places = [np.einsum("pk,k->p", profiles.values, axis) for axis in profiles.codebook.axes.T]
+    # Unlike BLAS, einsum gives a row the same bits whatever rows are beside it.
+    coordinates = [np.einsum("pk,k->p", profiles.values, axis) for axis in profiles.codebook.axes.T]
     columns = [
         text_column(profiles.ids),
-        *(number_column(place.astype(np.float32)) for place in places),
+        *(number_column(axis.astype(np.float32)) for axis in coordinates),
         number_column(profiles.counts.lengths),
     ]
     return pa.Table.from_arrays(columns, schema=MAP.schema)

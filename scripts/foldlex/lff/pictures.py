@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,12 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
+from foldlex.core.errors import InputError
 from foldlex.core.palette import CATEGORIES, OTHER
-from foldlex.lff.codebook import AXES, Codebook
-from foldlex.structures.labels import Labels, class_names
+from foldlex.io.pictures import check_picture_path, save_picture
+from foldlex.lff.codebook import AXES, CODEBOOK, Codebook, read_codebook
+from foldlex.lff.mapping import read_map
+from foldlex.structures.labels import Labels, class_names, read_labels
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +26,8 @@ Columns = Mapping[str, Any]  # A data frame will do.
 
 _PANELS = ((0, 1), (0, 2), (1, 2))
 _NAMED_PATTERNS = 8
-_LEAST_GAP = 0.3
-_LONGEST_NAME = 40
+_MIN_LABEL_GAP = 0.3
+_MAX_NAME_LENGTH = 40
 
 
 def draw_map(
@@ -32,8 +36,9 @@ def draw_map(
     labels: Labels | None = None,
     earlier: Columns | None = None,
 ) -> Figure:
-    """Each pair of axes, coloured by the broadest level of `labels`, or else by length.
+    """Draw a map from `map_structures`, with a panel for each pair of axes.
 
+    Dots are coloured by the broadest level of `labels`, or else by length.
     A `codebook` adds its patterns, and an `earlier` map lies underneath in grey.
     """
     points = _points(places)
@@ -58,12 +63,13 @@ def draw_map(
         bar = figure.colorbar(dots, ax=panels, label="residues", format="%d", pad=0.01)
         bar.minorformatter = LogFormatter(minor_thresholds=(2, 1))
     add_legend(figure, panels[0])
-    figure.suptitle(f"{len(points):,} structure{'s' * (len(points) != 1)} by LFF profile")
+    noun = "structure" if len(points) == 1 else "structures"
+    figure.suptitle(f"{len(points):,} {noun} by LFF profile")
     return figure
 
 
 def draw_patterns(codebook: Codebook) -> Figure:
-    """Every medoid window, under its number."""
+    """Draw a codebook's gallery: every pattern as a heat map, under its number."""
     shape, count = codebook.medoids.shape, len(codebook)
     columns = math.ceil(math.sqrt(count))
     rows = math.ceil(count / columns)
@@ -83,12 +89,35 @@ def draw_patterns(codebook: Codebook) -> Figure:
     return figure
 
 
+def plot_table(
+    table: Path,
+    output: Path,
+    codebook: Path | None = None,
+    labels: Path | None = None,
+    over: Path | None = None,
+) -> None:
+    """Save `draw_patterns` of a codebook's table, or `draw_map` of a map's, as a picture."""
+    check_picture_path(output)
+    if CODEBOOK.recognises(table):
+        if codebook or labels or over:
+            raise InputError("--codebook, --labels and --over apply to a map only")
+        figure = draw_patterns(read_codebook(table))
+    else:
+        book = read_codebook(codebook) if codebook else None
+        columns, digest = read_map(table, book.digest if book else None)
+        earlier = read_map(over, digest)[0] if over else None
+        figure = draw_map(columns, book, read_labels(labels) if labels else None, earlier)
+    save_picture(figure, output)
+    log.info("Drew %s", output)
+
+
 def dot_style(count: int) -> dict[str, Any]:
+    """Keywords of `scatter` that suit so many dots."""
     return {"s": float(np.clip(4000 / count, 2, 24)), "linewidths": 0, "rasterized": count > 2000}
 
 
-def _points(places: Columns) -> np.ndarray:
-    return np.column_stack([places[axis] for axis in AXES])
+def _points(columns: Columns) -> np.ndarray:
+    return np.column_stack([columns[axis] for axis in AXES])
 
 
 def _group_names(ids: Sequence[str], labels: Labels) -> list[str | None] | None:
@@ -104,7 +133,7 @@ def _group_names(ids: Sequence[str], labels: Labels) -> list[str | None] | None:
 def draw_groups(
     panel: Axes, points: np.ndarray, names: Sequence[str | None], style: Mapping[str, Any]
 ) -> None:
-    """The largest groups get a colour each; all are drawn at once, so that none hides another."""
+    """Scatter (n, 2) points, with a colour for each of the largest groups in `names`."""
     largest = Counter(name for name in names if name is not None).most_common(len(CATEGORIES))
     colours: dict[str | None, Any] = dict(zip(dict(largest), CATEGORIES, strict=False))
     named = np.array([name in colours for name in names])
@@ -112,30 +141,32 @@ def draw_groups(
         panel.scatter(*points[~named].T, color=OTHER, label="other or unlabelled", **style)
     for name, colour in colours.items():
         # A legend leaves out a label that starts with an underscore.
-        panel.scatter([], [], color=colour, label=f"\u200b{name!s:.{_LONGEST_NAME}}", **style)
+        panel.scatter([], [], color=colour, label=f"\u200b{name!s:.{_MAX_NAME_LENGTH}}", **style)
+    # In random order, so that no group hides another.
     order = np.random.default_rng(0).permutation(np.flatnonzero(named))
     panel.scatter(*points[order].T, color=[colours[names[row]] for row in order], **style)
 
 
 def _draw_patterns(panel: Axes, patterns: np.ndarray, structures: np.ndarray) -> None:
     """Patterns lie in the structures' space; each axis is stretched to fill the same range."""
-    reach = np.abs(patterns).max(axis=0)
-    unit = patterns / np.where(reach > 0, reach, 1)
-    places = unit * np.quantile(np.abs(structures), 0.99, axis=0)
+    extent = np.abs(patterns).max(axis=0)
+    unit = patterns / np.where(extent > 0, extent, 1)
+    marks = unit * np.quantile(np.abs(structures), 0.99, axis=0)
     label = "patterns (each axis rescaled)"
     panel.scatter(
-        places[:, 0], places[:, 1], 14, marker="+", color="0.25", linewidths=0.6, label=label
+        marks[:, 0], marks[:, 1], 14, marker="+", color="0.25", linewidths=0.6, label=label
     )
     gaps = np.linalg.norm(unit - unit.mean(axis=0), axis=1)
     for _ in range(_NAMED_PATTERNS):  # Each the farthest from those named, so none overlap.
         k = gaps.argmax()
-        if gaps[k] < _LEAST_GAP:
+        if gaps[k] < _MIN_LABEL_GAP:
             break
-        panel.annotate(str(k + 1), places[k], (3, 3), textcoords="offset points", size=8)
+        panel.annotate(str(k + 1), marks[k], (3, 3), textcoords="offset points", size=8)
         gaps = np.minimum(gaps, np.linalg.norm(unit - unit[k], axis=1))
 
 
 def add_legend(figure: Figure, panel: Axes, columns: int = 6) -> None:
+    """Put the labels of `panel` in a legend under the figure."""
     handles, texts = panel.get_legend_handles_labels()
     if handles:
         legend = figure.legend(

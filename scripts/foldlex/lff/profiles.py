@@ -1,54 +1,76 @@
-"""Structures to LFF profiles."""
+"""LFF profiles: making them from structures or from counts, and their table."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from foldlex.core.errors import InputError
-from foldlex.io.batches import table_batches
-from foldlex.io.tables import Provenance, TableKind, read_provenance, read_table, table_writer
-from foldlex.lff.codebook import Codebook, read_codebook
-from foldlex.lff.columns import holds, vector_column, vectors_of
-from foldlex.lff.counting import COUNTS, Counts, count_patterns
-from foldlex.lff.inputs import with_windows
-from foldlex.lff.sampling import sample_windows
+from foldlex.core.types import Float32s, PathLike
+from foldlex.io.outputs import check_outputs
+from foldlex.io.tables import (
+    Provenance,
+    TableKind,
+    read_provenance,
+    read_table,
+    side_table_path,
+    side_tables,
+    table_batches,
+    table_writer,
+    write_table,
+)
+from foldlex.lff.codebook import (
+    CODEBOOK,
+    Codebook,
+    CodebookSource,
+    as_codebook,
+    codebook_for,
+    learn_medoids,
+)
+from foldlex.lff.columns import vector_column, vectors_of
+from foldlex.lff.counts import COUNTS, Counts, CountTables, count_patterns
+from foldlex.lff.sampling import sample_windows, with_windows
 from foldlex.lff.settings import DEFAULTS, CodebookSettings
 from foldlex.structures.collection import Structures
-from foldlex.structures.schema import skipped_table
+from foldlex.structures.schema import SKIPPED, skipped_table
 from foldlex.structures.sources import Source, as_structures
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 PROFILES = TableKind("profiles", COUNTS.schema.append(pa.field("profile", pa.list_(pa.float32()))))
 
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """One row of normalised pattern counts for each structure."""
+    """LFF profiles: a row of normalised pattern counts for each structure."""
 
     counts: Counts
-    values: NDArray[np.float32]  # (structures, K)
+    values: Float32s  # (structures, K)
     codebook_digest: str
     codebook: Codebook | None = None  # None if they were read from a table without it.
     skipped: pa.Table = field(default_factory=lambda: skipped_table([]))
 
     @classmethod
     def from_counts(cls, counts: Counts, codebook: Codebook) -> "Profiles":
+        """The profiles of these counts."""
         return cls(counts, codebook.normalise(counts), codebook.digest, codebook)
 
     @property
     def ids(self) -> list[str]:
+        """The structures, row for row."""
         return self.counts.ids
 
     @property
     def provenance(self) -> Provenance:
+        """What a table that is made from these profiles must record."""
         return {"codebook": self.codebook_digest, "medoids": self.counts.medoids}
 
     def __len__(self) -> int:
@@ -58,88 +80,128 @@ class Profiles:
         return f"<Profiles: {len(self):,} structures by {self.values.shape[1]} patterns>"
 
     def to_frame(self) -> "pd.DataFrame":
-        """Structures by id down, patterns from 1 across."""
+        """A row for each structure, by id, and a column for each pattern, from 1."""
         import pandas as pd
 
         patterns = pd.RangeIndex(1, self.values.shape[1] + 1, name="pattern")
         return pd.DataFrame(self.values, pd.Index(self.ids, name="id"), patterns)
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        write_profiles([self], Path(path), self.provenance)
+    def write(self, path: PathLike) -> None:
+        """Write them as a table. Only Parquet can be read back."""
+        _write_batches([self], Path(path), self.provenance)
 
 
 ProfileSource: TypeAlias = "Profiles | Source"
 
 
-def write_profiles(batches: Iterable[Profiles], path: Path, provenance: Provenance) -> None:
-    with table_writer(path, PROFILES, provenance) as append:
-        for batch in batches:
-            append(batch.counts.to_table().append_column("profile", vector_column(batch.values)))
-
-
 def profile_structures(
     source: Source,
-    codebook: Codebook | str | os.PathLike[str] | None = None,
+    codebook: CodebookSource = None,
     settings: CodebookSettings = DEFAULTS,
     *,
     threads: int | None = None,
+    beside: PathLike | None = None,
 ) -> Profiles:
     """Profile structures with `codebook`, or with one learnt from them as `settings` says.
 
     `source` is one or more paths, `Structures`, a data frame with `id`, `sequence` and `ca`, or
     a dict of (L, 3) Cα coordinates by id. Chains too short for a window go to `skipped`.
+
+    If `beside` names an output table, what was skipped (``.skipped``) and a newly learnt codebook
+    (``.codebook.parquet``) are written next to it.
     """
     if codebook is not None and settings != DEFAULTS:
         raise InputError("a codebook is used as it is, so settings for learning one do not apply")
-    if codebook is not None and not isinstance(codebook, Codebook):
-        codebook = read_codebook(codebook)
+    codebook_path = None
+    if beside:
+        side_outputs = side_tables(Path(beside), {"skipped": SKIPPED})
+        if codebook is None:
+            codebook_path = Path(beside).with_suffix(".codebook.parquet")
+            side_outputs[codebook_path] = CODEBOOK.recognises
+        check_outputs([beside], side_outputs)
+
+    codebook = as_codebook(codebook)
     shape = settings.shape if codebook is None else codebook.medoids.shape
     structures = with_windows(as_structures(source, threads), shape.size)
     if codebook is None:
         codebook, counts = _learn_and_count(structures, settings, threads)
     else:
         counts = count_patterns(structures, codebook.medoids, threads)
+
+    if beside:
+        write_table(structures.skipped, side_table_path(Path(beside), "skipped"), SKIPPED)
+    if codebook_path:
+        codebook.write(codebook_path)
+        log.info("Wrote the codebook to %s", codebook_path)
     return replace(Profiles.from_counts(counts, codebook), skipped=structures.skipped)
-
-
-def as_profiles(
-    source: ProfileSource, codebook: Codebook | None = None, threads: int | None = None
-) -> Profiles:
-    """Profiles as they are or from their table; or those of structures, by any `codebook`."""
-    if isinstance(source, Profiles):
-        return source
-    if isinstance(source, str | os.PathLike) and holds(Path(source), PROFILES):
-        return read_profiles(source)
-    return profile_structures(source, codebook, threads=threads)
 
 
 def learn_codebook(
     source: Source, settings: CodebookSettings = DEFAULTS, *, threads: int | None = None
 ) -> Codebook:
-    """Patterns from a sample of the structures, with divisors and axes from all of them."""
+    """Learn a codebook: patterns from a sample of the structures, divisors and axes from all."""
     structures = with_windows(as_structures(source, threads), settings.window)
     return _learn_and_count(structures, settings, threads)[0]
 
 
-def read_profiles(
-    path: str | os.PathLike[str], codebook: str | os.PathLike[str] | None = None
+def normalise_counts(counts: Sequence[Path], medoids: Path, output: Path) -> Codebook:
+    """Write the profiles of some tables of counts, a batch at a time, and return their codebook.
+
+    `medoids` is a codebook, which is used as it is, or a table of medoids to fit one to.
+    """
+    batches = CountTables(counts)
+    codebook = codebook_for(batches, medoids)
+    provenance = {"codebook": codebook.digest, "medoids": codebook.medoids.digest}
+    _write_batches((Profiles.from_counts(batch, codebook) for batch in batches), output, provenance)
+    return codebook
+
+
+def as_profiles(
+    source: ProfileSource,
+    codebook: CodebookSource = None,
+    threads: int | None = None,
+    beside: PathLike | None = None,
 ) -> Profiles:
-    """Profiles from Parquet. To map them, name the codebook that made them too."""
+    """`Profiles` as they are, from their table, or from structures by `profile_structures`."""
+    if isinstance(source, Profiles):
+        return source
+    if table := profile_table_path(source):
+        return read_profiles(table, codebook)
+    return profile_structures(source, codebook, threads=threads, beside=beside)
+
+
+def profile_table_path(source: ProfileSource) -> Path | None:
+    """`source` as a path, if it names a table of profiles."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    # Unlike Path's, this isfile allows text that cannot be a path, such as a whole PDB file.
+    is_table = os.path.isfile(source) and PROFILES.recognises(Path(source))  # noqa: PTH113
+    return Path(source) if is_table else None
+
+
+def read_profiles(path: PathLike, codebook: CodebookSource = None) -> Profiles:
+    """The profiles in a Parquet table. To map them, name the codebook that made them too."""
     table, provenance = read_table(Path(path), PROFILES)
-    return _from_table(table, provenance, _codebook_of(path, provenance, codebook))
+    return _from_table(table, provenance, _checked_codebook(path, provenance, codebook))
 
 
-def profile_batches(path: Path, codebook: Path | None) -> Iterator[Profiles]:
+def profile_batches(path: Path, codebook: CodebookSource) -> Iterator[Profiles]:
     """`read_profiles`, a few thousand at a time."""
     provenance = read_provenance(path, PROFILES)
-    book = _codebook_of(path, provenance, codebook)
+    book = _checked_codebook(path, provenance, codebook)
     return (_from_table(table, provenance, book) for table in table_batches(path, PROFILES))
 
 
-def _codebook_of(
-    path: str | os.PathLike[str], provenance: Provenance, codebook: str | os.PathLike[str] | None
+def _write_batches(batches: Iterable[Profiles], path: Path, provenance: Provenance) -> None:
+    with table_writer(path, PROFILES, provenance) as append:
+        for batch in batches:
+            append(batch.counts.to_table().append_column("profile", vector_column(batch.values)))
+
+
+def _checked_codebook(
+    path: PathLike, provenance: Provenance, codebook: CodebookSource
 ) -> Codebook | None:
-    book = None if codebook is None else read_codebook(codebook)
+    book = as_codebook(codebook)
     if book is not None and book.digest != provenance["codebook"]:
         raise InputError(f"{path} was made with another codebook than {codebook}")
     return book
@@ -153,8 +215,6 @@ def _from_table(table: pa.Table, provenance: Provenance, book: Codebook | None) 
 def _learn_and_count(
     structures: Structures, settings: CodebookSettings, threads: int | None
 ) -> tuple[Codebook, Counts]:
-    from foldlex.lff.learning import learn_medoids
-
     medoids, learnt = learn_medoids(sample_windows(structures, settings), settings, threads)
     counts = count_patterns(structures, medoids, threads)
     return Codebook.fit(medoids, counts, learnt), counts

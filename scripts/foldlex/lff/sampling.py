@@ -1,71 +1,104 @@
-"""Choose the proteins, and the windows in them, that medoids are learnt from."""
+"""Choose the chains that have windows, the proteins to learn from, and the windows in those."""
 
 import hashlib
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from foldlex.core.errors import InputError
 from foldlex.core.ragged import counts_of, offsets_of
+from foldlex.core.types import Mask, Offsets, Rows
 from foldlex.io.columns import number_column
 from foldlex.io.tables import open_parquet
-from foldlex.lff.inputs import no_windows, with_windows
 from foldlex.lff.settings import DEFAULTS, CodebookSettings
 from foldlex.lff.window_set import WindowSet
 from foldlex.structures.batches import checked_structures
 from foldlex.structures.collection import Structures
+from foldlex.structures.schema import skipped_table
+from foldlex.structures.skips import Cause, Skip
 from foldlex.structures.sources import Source, as_structures
 from foldlex.structures.windows.corners import draw_corners, fits_window
 
+log = logging.getLogger(__name__)
 
-def choose_proteins(structures: Structures, settings: CodebookSettings) -> Structures:
-    """The proteins with the lowest seeded hashes of their ids, in that order.
 
-    The order of the input does not matter, and a few more inputs change few choices.
+def with_windows(structures: Structures, size: int, *, quiet: bool = False) -> Structures:
+    """The chains that have `size` bonded residues in a row; the others move to `skipped`.
+
+    Unless `quiet`, logs those, and raises `InputError` if no chain is left.
     """
+    structures = structures.require_length(size, quiet=quiet)
+    if not len(structures):
+        return structures
+    traces = structures.traces()
+    usable = counts_of(fits_window(traces.starts_segment, size), traces.offsets) > 0
+    if usable.all():
+        return structures
+    if not quiet and not usable.any():
+        raise _no_windows(size)
+    detail = f"no unbroken stretch of {size} residues"
+    files = structures.table["file"].to_pylist()
+    skips = [
+        Skip(structures.ids[row], files[row], Cause.TOO_SHORT.value, detail)
+        for row in np.flatnonzero(~usable)
+    ]
+    if not quiet:
+        log.warning("Skipped %s with %s", f"{len(skips):,}", detail)
+    skipped = pa.concat_tables([structures.skipped, skipped_table(skips)])
+    return Structures(structures.take(usable).table, skipped)
+
+
+def _no_windows(size: int) -> InputError:
+    return InputError(
+        f"no usable protein chain: there is no unbroken stretch of {size} confident residues in any"
+    )
+
+
+def choose_proteins(source: Structures | Path, settings: CodebookSettings) -> Structures:
+    """The `settings.proteins` chains with the lowest seeded hashes of their ids, in that order.
+
+    So the order of the input does not matter, and a few more inputs change few choices. A path is
+    a table from ``foldlex read``, of which little but the ids is read.
+    """
+    structures = _read_lowest(source, settings) if isinstance(source, Path) else source
     structures = with_windows(structures, settings.window)
-    return structures.take(_by_hash(structures.ids, settings.seed)[: settings.proteins])
+    return structures.take(_hash_order(structures.ids, settings.seed)[: settings.proteins])
 
 
-def choose_from_table(path: Path, settings: CodebookSettings) -> Structures:
-    """`choose_proteins` from a table of structures, of which it reads little but the ids."""
+def _read_lowest(path: Path, settings: CodebookSettings) -> Structures:
+    """The chains of a table with the lowest hashes, until enough of them have a window."""
     with open_parquet(path) as file:
-        groups = range(file.num_row_groups)
-        ids = [file.read_row_group(group, ["id"])["id"] for group in groups]
-        order = _by_hash((id_ for some in ids for id_ in some.to_pylist()), settings.seed)
-        starts = offsets_of(list(map(len, ids)))
-        tried = settings.proteins
-        while len(order):
-            tried *= 2  # Some will have no window.
+        groups = [file.read_row_group(k, ["id"])["id"] for k in range(file.num_row_groups)]
+        order = _hash_order((id_ for ids in groups for id_ in ids.to_pylist()), settings.seed)
+        starts = offsets_of(list(map(len, groups)))
+        tried, found = 0, None
+        while tried < len(order) and len(found or ()) < settings.proteins:
+            tried = 2 * max(tried, settings.proteins)
             rows = np.sort(order[:tried])
-            owns = np.split(rows, np.searchsorted(rows, starts[1:-1]))
             table = pa.concat_tables(
-                file.read_row_group(group).take(number_column(own - starts[group]))
-                for group, own in enumerate(owns)
-                if len(own)
+                file.read_row_group(k).take(number_column(group_rows - starts[k]))
+                for k, group_rows in enumerate(np.split(rows, np.searchsorted(rows, starts[1:-1])))
+                if len(group_rows)
             )
             found = with_windows(checked_structures(table, path), settings.window, quiet=True)
-            if len(found) >= (settings.proteins if tried < len(order) else 1):
-                return choose_proteins(found, settings)
-            if tried >= len(order):
-                break
-    raise no_windows(settings.window)
+    if not found:
+        raise _no_windows(settings.window)
+    return found
 
 
-def _by_hash(ids: Iterable[str], seed: int) -> NDArray[np.int64]:
+def _hash_order(ids: Iterable[str], seed: int) -> Rows:
     digests = (hashlib.blake2b(f"{seed} {id_}".encode(), digest_size=8).digest() for id_ in ids)
     return np.argsort(np.fromiter(map(int.from_bytes, digests), np.uint64), kind="stable")
 
 
-def draw_centres(
-    offsets: NDArray[np.int64], starts_segment: NDArray[np.bool_], settings: CodebookSettings
-) -> NDArray[np.int64]:
-    """(n, 2) corners in chains laid end to end, shared among the chains by length.
+def draw_windows(offsets: Offsets, starts_segment: Mask, settings: CodebookSettings) -> Rows:
+    """The (n, 2) corners of random windows, as rows of chains that are laid end to end.
 
-    By number of windows, a few long chains would fill the sample with far-apart pairs.
+    The windows are shared among the chains by length. If every window were equally likely, a few
+    long chains would fill the sample with pairs of residues that lie far apart.
     """
     fits = fits_window(starts_segment, settings.window)
     lengths = counts_of(fits, offsets)
@@ -82,12 +115,12 @@ def draw_centres(
 
 
 def sample_windows(source: Source, settings: CodebookSettings = DEFAULTS) -> WindowSet:
-    """Grid windows drawn at random from some of the structures."""
-    from foldlex.structures.windows.cutting import cut_windows
+    """Grid windows, drawn at random from the proteins that `choose_proteins` gives."""
+    from foldlex.structures.windows.distances import cut_windows
 
     structures = choose_proteins(as_structures(source), settings)
     traces = structures.traces()
-    centres = draw_centres(traces.offsets, traces.starts_segment, settings)
+    corners = draw_windows(traces.offsets, traces.starts_segment, settings)
     ids = np.repeat(np.array(structures.ids, object), traces.lengths)
-    windows = cut_windows(traces, centres, settings.shape)
-    return WindowSet(settings.shape, windows, ids[centres[:, 0]], traces.positions[centres] + 1)
+    windows = cut_windows(traces, corners, settings.shape)
+    return WindowSet(settings.shape, windows, ids[corners[:, 0]], traces.positions[corners] + 1)

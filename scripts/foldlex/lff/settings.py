@@ -10,6 +10,7 @@ from foldlex.structures.windows.shape import WindowShape
 MedoidMethod: TypeAlias = Literal["clara", "pam"]
 Metric: TypeAlias = Literal["cosine", "euclidean"]
 
+MIN_CAP, MAX_CAP = 4, 1_000  # Å
 MAX_EXACT_PROFILES = 50_000  # Their exact neighbours take about ten seconds.
 MAX_PAM_WINDOWS = 20_000  # PAM's table of distances then takes 1.6 GB.
 MAX_SAMPLED_DISTANCES = 2**28  # Over all sampled windows: 1 GB.
@@ -21,7 +22,9 @@ class CodebookSettings(Settings):
 
     patterns: int = setting(200, "K, the number of medoid windows.", minimum=1, maximum=1_500)
     window: int = setting(10, "m, the side of a window in residues.", minimum=2, maximum=64)
-    cap: float = setting(20.0, "Longer distances count as this many Å.", minimum=4, maximum=1_000)
+    cap: float = setting(
+        20.0, "Longer distances count as this many Å.", minimum=MIN_CAP, maximum=MAX_CAP
+    )
     proteins: int = setting(
         100, "How many structures windows are drawn from.", minimum=1, maximum=10**9
     )
@@ -72,6 +75,4 @@ class SimilaritySettings(Settings):
 
 
 DEFAULTS = CodebookSettings()
-METHODS = ("clara", "pam")
-METRICS = ("cosine", "euclidean")
 NEIGHBOURS = SimilaritySettings.neighbours

@@ -10,11 +10,13 @@ import pyarrow as pa
 
 from foldlex.core.errors import InputError
 from foldlex.core.parallel import batches_of
+from foldlex.core.types import PathLike
 from foldlex.io.columns import number_column, text_column
 from foldlex.io.tables import TableKind, table_writer
-from foldlex.lff.profiles import Profiles, ProfileSource, as_profiles
-from foldlex.lff.settings import MAX_EXACT_PROFILES, NEIGHBOURS
-from foldlex.methods.neighbours import Metric, likely_neighbours, matrix_blocks, nearest_neighbours
+from foldlex.lff.codebook import CodebookSource
+from foldlex.lff.profiles import Profiles, ProfileSource, as_profiles, profile_table_path
+from foldlex.lff.settings import MAX_EXACT_PROFILES, Metric, SimilaritySettings
+from foldlex.methods.neighbours import likely_neighbours, matrix_blocks, nearest_neighbours
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,121 +36,121 @@ SIMILARITY = TableKind(
     ),
 )
 MATRIX = TableKind("similarity matrix", pa.schema([("id", pa.string())]))  # And a column a target.
-_ROWS_A_GROUP = 2**17
-LEAST_TRIED, _TRIED_A_NEIGHBOUR = 16_000, 800
+_GROUP_ROWS = 2**17  # Rows in each of Parquet's row groups.
+# In a large set each profile is compared with this many others, or more for many neighbours.
+MIN_CANDIDATES, _CANDIDATES_PER_NEIGHBOUR = 16_000, 800
 
 
 def similar_structures(
     queries: ProfileSource,
     targets: "ProfileSource | None" = None,
     *,
-    neighbours: int = NEIGHBOURS,
-    metric: Metric = "cosine",
-    exact: bool = False,
+    neighbours: int = SimilaritySettings.neighbours,
+    metric: Metric = SimilaritySettings.metric,
+    exact: bool = SimilaritySettings.exact,
+    codebook: CodebookSource = None,
     threads: int | None = None,
-) -> "pd.DataFrame":
-    """`query`, `target`, `cosine`, `euclidean` and `rank` for each query's nearest targets.
+    output: PathLike | None = None,
+) -> "pd.DataFrame | None":
+    """Each query's nearest targets by LFF profile. `search_structures` finds far more relatives.
 
-    Without `targets` they are the other queries. Among over 50,000 of those, each is compared
-    only with the likeliest, unless `exact`.
+    The columns are `query`, `target`, `cosine`, `euclidean` and `rank`. Without `targets` they
+    are the other queries. Among over 50,000 of those, each is compared only with the likeliest,
+    unless `exact`. Structures are profiled first, with `codebook` if given. With `output`, the
+    table is written there instead of being returned.
     """
-    queries, targets = _profiled(queries, targets, threads)
-    tried = _tried(queries, targets, neighbours, exact)
-    tables = _neighbour_tables(queries, targets, neighbours, tried, metric, threads)
-    return pa.concat_tables([SIMILARITY.schema.empty_table(), *tables]).to_pandas()
+    settings = SimilaritySettings(metric, neighbours, exact)
+    queries, targets = _profiled(queries, targets, codebook, threads, output)
+    candidates = _candidate_count(len(queries), settings) if targets is None else None
+    tables = _neighbour_tables(queries, targets, settings, candidates, threads)
+    if output is None:
+        return pa.concat_tables([SIMILARITY.schema.empty_table(), *tables]).to_pandas()
+    record = {"metric": metric, "neighbours": int(neighbours), "tried": candidates}
+    with table_writer(Path(output), SIMILARITY, {**queries.provenance, **record}) as append:
+        for group in batches_of(tables, len, _GROUP_ROWS):
+            append(pa.concat_tables(group))
+    log.info("Compared %s profiles, into %s", f"{len(queries):,}", output)
+    return None
 
 
 def similarity_matrix(
     queries: ProfileSource,
     targets: "ProfileSource | None" = None,
     *,
-    metric: Metric = "cosine",
+    metric: Metric = SimilaritySettings.metric,
+    codebook: CodebookSource = None,
     threads: int | None = None,
-) -> "pd.DataFrame":
-    """Every cosine or distance, with the queries' ids down and the targets' across."""
-    import pandas as pd
+    output: PathLike | None = None,
+) -> "pd.DataFrame | None":
+    """The cosine or distance of every pair: a row for each query and a column for each target.
 
-    queries, targets = _profiled(queries, targets, threads)
-    targets = _comparable(queries, targets)
-    matrix = np.empty((len(queries), len(targets)), np.float32)
-    for rows, values in matrix_blocks(queries.values, targets.values, metric, threads):
-        matrix[rows] = values
-    return pd.DataFrame(matrix, pd.Index(queries.ids, name="id"), targets.ids, copy=False)
+    The arguments are those of `similar_structures`.
+    """
+    SimilaritySettings(metric)
+    queries, targets = _profiled(queries, targets, codebook, threads, output)
+    targets = queries if targets is None else targets
+    blocks = matrix_blocks(queries.values, targets.values, metric, threads)
+    if output is None:
+        import pandas as pd
 
-
-def write_neighbours(
-    path: Path,
-    queries: Profiles,
-    targets: Profiles | None,
-    neighbours: int,
-    metric: Metric,
-    exact: bool,
-    threads: int | None,
-) -> None:
-    """Write `similar_structures` a block at a time."""
-    tried = _tried(queries, targets, neighbours, exact)
-    provenance = {**queries.provenance, "metric": metric, "neighbours": neighbours, "tried": tried}
-    with table_writer(path, SIMILARITY, provenance) as append:
-        tables = _neighbour_tables(queries, targets, neighbours, tried, metric, threads)
-        for group in batches_of(tables, len, _ROWS_A_GROUP):
-            append(pa.concat_tables(group))
-
-
-def write_matrix(
-    path: Path, queries: Profiles, targets: Profiles | None, metric: Metric, threads: int | None
-) -> None:
-    """Write `similarity_matrix` a block at a time."""
-    targets = _comparable(queries, targets)
+        matrix = np.empty((len(queries), len(targets)), np.float32)
+        for rows, values in blocks:
+            matrix[rows] = values
+        return pd.DataFrame(matrix, pd.Index(queries.ids, name="id"), targets.ids, copy=False)
     if "id" in targets.ids:
         raise InputError("a structure named 'id' would clash with the matrix's first column")
     ids = text_column(queries.ids)
-    with table_writer(path, MATRIX, {**queries.provenance, "metric": metric}) as append:
-        for rows, values in matrix_blocks(queries.values, targets.values, metric, threads):
+    with table_writer(Path(output), MATRIX, {**queries.provenance, "metric": metric}) as append:
+        for rows, values in blocks:
             columns = [ids.slice(rows[0], len(rows)), *map(number_column, values.T.copy())]
             append(pa.Table.from_arrays(columns, ["id", *targets.ids]))
+    log.info("Compared %s profiles, into %s", f"{len(queries):,}", output)
+    return None
 
 
 def _profiled(
-    queries: ProfileSource, targets: "ProfileSource | None", threads: int | None
+    queries: ProfileSource,
+    targets: "ProfileSource | None",
+    codebook: CodebookSource,
+    threads: int | None,
+    output: PathLike | None,
 ) -> tuple[Profiles, Profiles | None]:
-    """Structures are profiled with the other side's codebook, or else with the targets'."""
+    """Both sides as profiles of one codebook: the one given, the queries', or else the targets'."""
     if targets is None:
-        return as_profiles(queries, None, threads), None
-    targets = as_profiles(targets, getattr(queries, "codebook", None), threads)
-    return as_profiles(queries, targets.codebook, threads), targets
-
-
-def _comparable(queries: Profiles, targets: Profiles | None) -> Profiles:
-    if targets is None:
-        return queries
+        return as_profiles(queries, codebook, threads, beside=output), None
+    codebook = codebook or getattr(queries, "codebook", None)
+    targets = as_profiles(targets, codebook, threads)
+    codebook = codebook or targets.codebook
+    if not (codebook or isinstance(queries, Profiles) or profile_table_path(queries)):
+        raise InputError("to compare structures with profiles, name the codebook that made those")
+    queries = as_profiles(queries, codebook, threads, beside=output)
     if queries.codebook_digest != targets.codebook_digest:
         raise InputError("the queries and the targets were profiled with different codebooks")
-    return targets
+    return queries, targets
 
 
-def _tried(queries: Profiles, targets: Profiles | None, count: int, exact: bool) -> int | None:
-    """How many others each query is compared with, if not all."""
-    tried = max(LEAST_TRIED, _TRIED_A_NEIGHBOUR * count)
-    is_large = targets is None and len(queries) > max(MAX_EXACT_PROFILES, 3 * tried)
-    return tried if is_large and not exact else None
+def _candidate_count(profiles: int, settings: SimilaritySettings) -> int | None:
+    """How many of the others each of so many profiles is compared with, or None for all."""
+    candidates = max(MIN_CANDIDATES, _CANDIDATES_PER_NEIGHBOUR * int(settings.neighbours))
+    is_large = profiles > max(MAX_EXACT_PROFILES, 3 * candidates)
+    return candidates if is_large and not settings.exact else None
 
 
 def _neighbour_tables(
     queries: Profiles,
     targets: Profiles | None,
-    count: int,
-    tried: int | None,
-    metric: Metric,
+    settings: SimilaritySettings,
+    candidates: int | None,
     threads: int | None,
 ) -> Iterator[pa.Table]:
-    if count < 1:
-        raise InputError(f"neighbours must be at least 1, not {count}")
-    query_ids, target_ids = text_column(queries.ids), text_column(_comparable(queries, targets).ids)
-    pool = None if targets is None else targets.values
-    if tried:
-        log.info("Comparing each profile with the %s likeliest; --exact tries all", f"{tried:,}")
-        blocks = likely_neighbours(queries.values, count, tried, metric, threads)
+    count, metric = settings.neighbours, settings.metric
+    query_ids = text_column(queries.ids)
+    target_ids = query_ids if targets is None else text_column(targets.ids)
+    if candidates:
+        log.info("Comparing each with the %s likeliest; --exact tries all", f"{candidates:,}")
+        blocks = likely_neighbours(queries.values, count, candidates, metric, threads)
     else:
+        pool = None if targets is None else targets.values
         blocks = nearest_neighbours(queries.values, pool, count, metric, threads)
     for found in blocks:
         rows, width = found.targets.shape

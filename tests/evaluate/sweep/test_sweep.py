@@ -8,9 +8,8 @@ from click.testing import CliRunner
 from foldlex.cli import cli
 from foldlex.core.errors import InputError
 from foldlex.evaluate.hits import evaluate_hits
-from foldlex.evaluate.sweep.accuracy import break_down_hits, break_down_profiles
-from foldlex.evaluate.sweep.groups import labelled_set
-from foldlex.evaluate.sweep.running import hold_out, sweep_settings
+from foldlex.evaluate.sweep.breakdown import break_down_hits, break_down_profiles, labelled_set
+from foldlex.evaluate.sweep.runs import hold_out, sweep_settings
 from foldlex.evaluate.sweep.secondary import secondary_structure
 from foldlex.evaluate.sweep.settings import SweepSettings
 from foldlex.lff.profiles import profile_structures

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldlex.structures.traces import Traces
-from foldlex.structures.windows.cutting import WindowShape, cut_windows
-from foldlex.structures.windows.distances import distance_matrix
+from foldlex.structures.windows.distances import cut_windows, distance_matrix
+from foldlex.structures.windows.shape import WindowShape
 
 
 def traces_of(segments, rng):

@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
 from foldlex.structures.windows.corners import draw_corners, fits_window
-from foldlex.structures.windows.grid import GridCounter
 from foldlex.structures.windows.shape import WindowShape
+from foldlex.structures.windows.words import GridCounter
 
 
 def random_walk(length, rng):

@@ -1,6 +1,5 @@
 """``foldlex sweep`` and ``foldlex breakdown``."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +7,17 @@ import click
 
 from foldlex.cli import lff_options, options
 from foldlex.evaluate.sweep.settings import VARIED, SweepSettings
-
-log = logging.getLogger(__name__)
+from foldlex.lff.settings import CodebookSettings
+from foldlex.structures.settings import ReadSettings
 
 
 def _values_to_try(
     context: click.Context, _: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, tuple[Any, ...]]:
-    values: dict[str, tuple[Any, ...]] = dict.fromkeys((*VARIED, "method") if given else (), ())
+    """Parse ``--vary``. Once it is given, a setting that it does not name is not varied."""
+    if not given:
+        return {}
+    values: dict[str, tuple[Any, ...]] = dict.fromkeys((*VARIED, "method"), ())
     for text in given:
         name, equals, listed = text.lower().partition("=")
         if not equals or (name := name.strip()) not in values:
@@ -26,7 +28,7 @@ def _values_to_try(
 
 
 @click.command()
-@lff_options.reading
+@lff_options.structure_inputs
 @options.labels
 @options.where("structures")
 @options.output_table
@@ -39,58 +41,71 @@ def _values_to_try(
     help="Try only these values of patterns, window, proteins or method (textbook, clara, pam), "
     "such as patterns=50,200. Repeatable.",
 )
-@click.option("--seeds", default=SweepSettings.seeds, help="Runs of each point.")
-@lff_options.settings()
-def sweep(**given: Any) -> None:
+@options.settings(SweepSettings, "seeds")
+@options.settings(CodebookSettings, into="centre")
+def sweep(
+    inputs: tuple[Path, ...],
+    labels: Path,
+    where: dict[str, str],
+    output: Path,
+    vary: dict[str, tuple[Any, ...]],
+    seeds: int,
+    centre: CodebookSettings,
+    reading: ReadSettings,
+    threads: int | None,
+) -> None:
     """Measure LFF profiles on labelled structures, varying one setting at a time.
 
     The codebook's options set the centre. Writes a table of accuracy, codebook quality and CPU
     time, and a picture of the same name ending in .png.
     """
-    import pyarrow as pa
+    from foldlex.evaluate.sweep.runs import sweep_settings
 
-    from foldlex.evaluate.sweep.picture import draw_sweep
-    from foldlex.evaluate.sweep.running import SWEEP, sweep_settings
-    from foldlex.io.atomic import check_writable
-    from foldlex.io.pictures import save_picture
-    from foldlex.io.tables import write_table
-
-    output, labels = given["output"], given["labels"]
-    picture = output.with_suffix(".png")
-    settings = SweepSettings(lff_options.settings_in(given), seeds=given["seeds"], **given["vary"])
-    lff_options.check_outputs({**given, "inputs": [*given["inputs"], labels]}, output, picture)
-    check_writable(output)
-    structures = lff_options.structures_in(given)
-    runs = sweep_settings(
-        structures, labels, settings, where=given["where"], threads=given["threads"]
-    )
-    provenance = {"cap": settings.centre.cap, "where": given["where"]}
-    write_table(pa.Table.from_pandas(runs), output, SWEEP, provenance)
-    save_picture(draw_sweep(runs), picture)
-    log.info("Wrote %s and %s", output, picture)
+    settings = SweepSettings(centre, seeds=seeds, **vary)
+    structures = lff_options.read_inputs(inputs, reading, threads)
+    sweep_settings(structures, labels, settings, where=where, threads=threads, output=output)
 
 
 @click.command()
 @click.argument("hits", type=options.EXISTING_FILE)
-@lff_options.reading
+@lff_options.structure_inputs
 @options.labels
 @click.option("--score", show_default="as in foldlex evaluate", help="Column to rank by.")
+@click.option(
+    "--lower-is-better/--higher-is-better",
+    default=None,
+    show_default="as in foldlex evaluate",
+    help="Which way the score runs.",
+)
 @options.where("queries")
 @options.output_table
-def breakdown(hits: Path, labels: Path, output: Path, **given: Any) -> None:
+def breakdown(
+    hits: Path,
+    inputs: tuple[Path, ...],
+    labels: Path,
+    score: str | None,
+    lower_is_better: bool | None,
+    where: dict[str, str],
+    output: Path,
+    reading: ReadSettings,
+    threads: int | None,
+) -> None:
     """Measure hits for small proteins and those with little secondary structure.
 
     HITS is as for `foldlex evaluate`, and INPUT the structures that were searched.
     """
-    import pyarrow as pa
+    from foldlex.evaluate.sweep.breakdown import break_down_hits
 
-    from foldlex.evaluate.sweep.accuracy import BREAKDOWN, break_down_hits
-    from foldlex.io.tables import write_table
-
-    lff_options.check_outputs({**given, "inputs": [*given["inputs"], hits, labels]}, output)
-    structures = lff_options.structures_in(given)
-    groups = break_down_hits(hits, structures, labels, score=given["score"], where=given["where"])
-    write_table(pa.Table.from_pandas(groups), output, BREAKDOWN)
+    structures = lff_options.read_inputs(inputs, reading, threads)
+    groups = break_down_hits(
+        hits,
+        structures,
+        labels,
+        score=score,
+        lower_is_better=lower_is_better,
+        where=where,
+        output=output,
+    )
     click.echo(groups.to_string(index=False, float_format="{:.3f}".format, na_rep="-"))
 
 

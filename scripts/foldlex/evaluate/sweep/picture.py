@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from foldlex.evaluate.sweep.groups import ALL
+from foldlex.evaluate.sweep.breakdown import ALL
 from foldlex.evaluate.sweep.settings import CENTRE
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _MEASURES = ("top-1", "sensitivity", "held-out distance to a medoid (Å)", "CPU 
 
 
 def draw_sweep(sweep: "pd.DataFrame") -> Figure:
-    """Lines join the means over the seeds, and dots are single runs."""
+    """Draw the table of `sweep_settings`. Dots are single runs, and lines join their means."""
     sweep = sweep.sort_values("sample_size", kind="stable")
     sweep["method"] = sweep["method"].str.upper() + sweep["sample_size"].map("\n{:,}".format)
     shown = [name for name in _SETTINGS if (sweep["varied"] == name).any()] or ["patterns"]
@@ -30,7 +30,7 @@ def draw_sweep(sweep: "pd.DataFrame") -> Figure:
     for name, column in zip(shown, panels.T, strict=True):
         runs = sweep[sweep["varied"].isin([name, CENTRE])]
         values = list(runs[name].unique()) if name == "method" else sorted(runs[name].unique())
-        runs = runs.assign(place=runs[name].map(values.index))
+        runs = runs.assign(tick=runs[name].map(values.index))
         _draw_setting(list(column), runs, joined=name != "window")
         column[-1].set_xticks(range(len(values)), list(map(str, values)))
         column[-1].set_xlabel(_SETTINGS[name])
@@ -47,7 +47,7 @@ def draw_sweep(sweep: "pd.DataFrame") -> Figure:
 
 
 def _draw_setting(panels: list[Axes], runs: "pd.DataFrame", joined: bool) -> None:
-    """Qualities are not `joined` where they do not compare."""
+    """One column of panels. Qualities are not `joined` by a line where they do not compare."""
     top1, sensitivity, quality, cost = panels
     overall = runs[runs["group"] == ALL]
     for group, rows in runs.groupby("group", sort=False):
@@ -61,7 +61,7 @@ def _draw_setting(panels: list[Axes], runs: "pd.DataFrame", joined: bool) -> Non
     _draw_series(cost, overall, "count_seconds", "counting")
     _draw_series(cost, overall, "learn_seconds", "learning")
     for panel in panels:
-        centre = runs["place"][runs["varied"] == CENTRE].iloc[0]
+        centre = runs["tick"][runs["varied"] == CENTRE].iloc[0]
         panel.axvline(centre, color="0.9", linewidth=8, zorder=0)
         panel.spines[["top", "right"]].set_visible(False)
 
@@ -69,6 +69,6 @@ def _draw_setting(panels: list[Axes], runs: "pd.DataFrame", joined: bool) -> Non
 def _draw_series(
     panel: Axes, runs: "pd.DataFrame", measure: str, label: str | None, joined: bool = True
 ) -> None:
-    means = runs.groupby("place")[measure].mean()
+    means = runs.groupby("tick")[measure].mean()
     (line,) = panel.plot(means.index, means, "-" if joined else "_", label=label)
-    panel.scatter(runs["place"], runs[measure], 10, color=line.get_color(), alpha=0.6)
+    panel.scatter(runs["tick"], runs[measure], 10, color=line.get_color(), alpha=0.6)

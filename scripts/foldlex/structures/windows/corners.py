@@ -1,10 +1,11 @@
 """Where grid windows may lie: at corners i ≤ j from which they cross no break."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from foldlex.core.types import Mask, Rows
 
 
-def fits_window(starts_segment: NDArray[np.bool_], size: int) -> NDArray[np.bool_]:
+def fits_window(starts_segment: Mask, size: int) -> Mask:
     """Whether each residue is the first of `size` in one segment.
 
     >>> fits_window(np.array([1, 0, 0, 1, 0], bool), 2).tolist()
@@ -17,15 +18,13 @@ def fits_window(starts_segment: NDArray[np.bool_], size: int) -> NDArray[np.bool
     return fits
 
 
-def corner_count(fits: NDArray[np.bool_]) -> int:
-    """How many grid windows a chain has."""
+def corner_count(fits: Mask) -> int:
+    """How many grid windows a chain has, given its `fits_window`."""
     count = int(np.count_nonzero(fits))
     return count * (count + 1) // 2
 
 
-def draw_corners(
-    fits: NDArray[np.bool_], count: int, rng: np.random.Generator
-) -> NDArray[np.int64]:
+def draw_corners(fits: Mask, count: int, rng: np.random.Generator) -> Rows:
     """(n, 2) different corners of one chain, all equally likely; every corner if it has few."""
     total = corner_count(fits)
     drawn = np.sort(rng.choice(total, min(count, total), replace=False))

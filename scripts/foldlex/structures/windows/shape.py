@@ -1,11 +1,14 @@
-"""Which distances a window holds."""
+"""The shape of a window. Settings use it, so this module imports no numerical library."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class WindowShape:
-    """The window centred on (i, j) holds d(i + a, j + b) for a and b in `offsets`, up to `cap`."""
+    """Which distances a window holds.
+
+    The window centred on (i, j) has d(i + a, j + b) for a and b in `offsets`, up to `cap`.
+    """
 
     offsets: tuple[int, ...]
     cap: float = 20.0  # Å
@@ -17,4 +20,5 @@ class WindowShape:
 
     @property
     def size(self) -> int:
+        """m, the number of rows and of columns."""
         return len(self.offsets)

@@ -1,46 +1,64 @@
 """Count each structure's grid windows by pattern."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from foldlex.core.errors import InputError
 from foldlex.core.parallel import progress, thread_map
 from foldlex.core.ragged import rows_in_groups
-from foldlex.io.batches import in_even_batches, table_batches
+from foldlex.core.types import Int32s, Rows
 from foldlex.io.columns import number_column, numbers_of, text_column
-from foldlex.io.tables import TableKind, read_parquet, read_provenance, table_writer
+from foldlex.io.outputs import check_outputs
+from foldlex.io.tables import (
+    TableKind,
+    in_even_batches,
+    read_parquet,
+    read_provenance,
+    side_table_path,
+    side_tables,
+    table_batches,
+    table_writer,
+    write_table,
+)
 from foldlex.lff.columns import vector_column, vectors_of
-from foldlex.lff.inputs import with_windows
+from foldlex.lff.sampling import with_windows
 from foldlex.lff.window_set import WindowSet
+from foldlex.structures.batches import structure_batches
 from foldlex.structures.collection import Structures
-from foldlex.structures.schema import skipped_table
+from foldlex.structures.schema import SKIPPED, skipped_table
+
+log = logging.getLogger(__name__)
 
 COUNTS = TableKind(
     "counts",
     pa.schema([("id", pa.string()), ("length", pa.int32()), ("counts", pa.list_(pa.int64()))]),
 )
-_RESIDUES_A_TASK = 2_000
+_TASK_RESIDUES = 2_000
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
+    """For each structure, how many of its windows lie nearest to each of K medoids."""
+
     ids: list[str]
-    lengths: NDArray[np.int32]  # (structures,) unmasked residues
-    values: NDArray[np.int64]  # (structures, K)
+    lengths: Int32s  # (structures,) unmasked residues
+    values: Rows  # (structures, K)
     medoids: str  # The digest of the medoids that were counted.
 
     def to_table(self) -> pa.Table:
+        """The columns of `COUNTS`."""
         columns = [text_column(self.ids), number_column(self.lengths), vector_column(self.values)]
         return pa.Table.from_arrays(columns, schema=COUNTS.schema)
 
     @classmethod
     def from_table(cls, table: pa.Table, medoids: str) -> "Counts":
+        """The inverse of `to_table`, given the digest of the medoids."""
         values = vectors_of(table["counts"], np.int64)
         return cls(table["id"].to_pylist(), numbers_of(table["length"]), values, medoids)
 
@@ -49,26 +67,38 @@ def count_patterns(
     structures: Structures, medoids: WindowSet, threads: int | None = None
 ) -> Counts:
     """How many of each chain's windows lie nearest to each medoid."""
-    from foldlex.structures.windows.grid import GridCounter
+    from foldlex.structures.windows.words import GridCounter
 
     traces = structures.traces()
     counter = GridCounter(medoids.values, medoids.shape)
     values = np.empty((len(traces), len(medoids)), np.int64)
 
-    def count(chains: NDArray[np.int64]) -> None:
+    def count(chains: Rows) -> None:
         for chain in chains:
             rows = slice(*traces.offsets[chain : chain + 2])
             values[chain] = counter.count(traces.ca[rows], traces.starts_segment[rows])
 
-    tasks = rows_in_groups(traces.lengths, _RESIDUES_A_TASK)
+    tasks = rows_in_groups(traces.lengths, _TASK_RESIDUES)
     list(progress(thread_map(count, tasks, threads), "Profiling", len(tasks)))
     return Counts(structures.ids, traces.lengths.astype(np.int32), values, medoids.digest)
 
 
 def write_counts(
-    batches: Iterable[Structures], medoids: WindowSet, path: Path, threads: int | None = None
-) -> pa.Table:
-    """Count a batch at a time, and return the table of what was left out."""
+    source: Structures | Path,
+    medoids: WindowSet,
+    path: Path,
+    part: int = 1,
+    parts: int = 1,
+    threads: int | None = None,
+) -> None:
+    """Write `count_patterns` to `path`, and the chains without a window to a table beside it.
+
+    A table from ``foldlex read`` is counted in batches, and may be shared among `parts` jobs.
+    """
+    if part > parts or (parts > 1 and not isinstance(source, Path)):
+        raise InputError("--part is one of the --parts of a whole table from foldlex read")
+    check_outputs([path], side_tables(path, {"skipped": SKIPPED}))
+    batches = structure_batches(source, part, parts) if isinstance(source, Path) else [source]
     skipped = [skipped_table([])]
     with table_writer(path, COUNTS, {"medoids": medoids.digest}) as append:
         for batch in batches:
@@ -76,7 +106,10 @@ def write_counts(
             skipped.append(usable.skipped)
             if len(usable):
                 append(count_patterns(usable, medoids, threads).to_table())
-    return pa.concat_tables(skipped)
+    left_out, skipped_path = pa.concat_tables(skipped), side_table_path(path, "skipped")
+    write_table(left_out, skipped_path, SKIPPED)
+    if len(left_out):
+        log.warning("Skipped %s; see %s", f"{len(left_out):,}", skipped_path)
 
 
 class CountTables:
