@@ -19,12 +19,11 @@ from threadpoolctl import threadpool_limits
 from timing import timed_call
 
 from foldlex.methods.ward import ward
-from foldlex.sequences.alphabet.indexing import characterise, groups, in_order
+from foldlex.sequences.alphabet.indexing import characterise, groups, in_order, local_search
 from foldlex.sequences.alphabet.layout import LETTERS, lay_out, likeliest_layout
-from foldlex.sequences.alphabet.local_search import local_search
 from foldlex.sequences.alphabet.readout import read_out
 from foldlex.sequences.annotated_files import read_annotated
-from foldlex.sequences.segments import USUAL_LENGTHS, cut_segments, protein_of
+from foldlex.sequences.segments import cut_segments, protein_of
 
 
 def by_ward(layout, symbols, characteristics="bounded-log-odds"):
@@ -97,7 +96,7 @@ def main():
         path = Path(folder, "labelled.3line")
         path.write_text("".join(f">{p.id}\n{p.sequence}\n{p.labels}\n" for p in table.itertuples()))
         proteins = list(read_annotated(path))
-    for feature in USUAL_LENGTHS:
+    for feature in ("transmembrane", "signal"):
         positives, negatives = cut_segments(proteins, feature)
         print(f"\n{feature}: {len(positives)} positives, {len(negatives)} negatives")
         with threadpool_limits(1):

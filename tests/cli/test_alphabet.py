@@ -8,7 +8,9 @@ from click.testing import CliRunner
 
 from foldlex import InputError
 from foldlex.cli import cli
-from foldlex.workflow.alphabets import FILES, SET_FILES
+from foldlex.sequences.alphabet.settings import FILES, SET_FILES
+
+MINE = ">a/1-5\nMKLLV\n>b/1-4\nMKLL\n"
 
 
 def run(*arguments):
@@ -51,5 +53,28 @@ def test_the_signal_example_carries_over_to_whole_proteins(example, tmp_path):
 def test_an_input_is_never_overwritten(example, tmp_path):
     given = shutil.copy(example / "membrane.3line", tmp_path / "positives.fasta")
     with pytest.raises(InputError, match="input"):
-        run("segments", given, "--feature", "signal", "-o", tmp_path)
+        run("segments", given, "--feature", "transmembrane", "-o", tmp_path)
     assert given.read_bytes() == (example / "membrane.3line").read_bytes()
+
+
+@pytest.mark.parametrize("name", [*FILES, *SET_FILES])
+def test_the_users_file_under_an_outputs_name_is_kept(example, tmp_path, name):
+    sets = example / "signal_positives.fasta", example / "signal_negatives.fasta"
+    segments = "segments", example / "membrane.3line", "--feature", "signal"
+    (tmp_path / name).write_text(MINE)
+    with pytest.raises(InputError, match="would be replaced"):
+        run(*(segments if name in SET_FILES else ("alphabet", *sets)), "-o", tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [MINE]
+
+
+def test_a_second_run_replaces_the_first(example, tmp_path):
+    sets = tmp_path / "positives.fasta", tmp_path / "negatives.fasta"
+    for size in (8, 4):
+        arguments = example / "membrane.3line", "--feature", "transmembrane", "--length", size
+        run("segments", *arguments, "-o", tmp_path)
+        run("alphabet", *sets, "--symbols", size, "--depth", 1, "-o", tmp_path)
+    assert (
+        len(sets[0].read_text().split()[1])
+        == len(pd.read_parquet(tmp_path / "symbols.parquet"))
+        == 4
+    )

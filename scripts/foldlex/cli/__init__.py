@@ -56,7 +56,7 @@ MORE_COMMANDS = {
         "codebook": "lff",
         "similarity": "lff",
         "map": "lff",
-        "plot": "plot",
+        "plot": "lff",
         "sweep": "sweep",
         "distances": "lff_steps",
         "sample": "lff_steps",

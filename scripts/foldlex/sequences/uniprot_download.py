@@ -8,8 +8,10 @@ import requests
 
 from foldlex.core.errors import InputError
 from foldlex.core.parallel import progress
+from foldlex.core.types import PathLike
 from foldlex.io.atomic import atomic_path
 from foldlex.io.http import TIMEOUT_SECONDS, retrying_session
+from foldlex.sequences.alphabet.settings import UniprotSettings
 
 logger = logging.getLogger(__name__)
 
@@ -26,12 +28,16 @@ COLUMNS = {
 
 
 def download_uniprot(
-    query: str, path: Path | str, base_url: str = "https://rest.uniprot.org", most: int = 100_000
+    query: str,
+    path: PathLike,
+    base_url: str = UniprotSettings.base_url,
+    most: int = UniprotSettings.most,
 ) -> int:
     """Write every entry that `query` finds as a table for `read_annotated`, and count them.
 
     The file appears only if the whole result arrived. Over `most` entries are refused.
     """
+    UniprotSettings(base_url, most)  # It checks them.
     if not query.strip():
         raise InputError("the UniProt query is empty")
     count, release = 0, None
@@ -57,6 +63,7 @@ def download_uniprot(
 
 
 def _pages(query: str, base_url: str) -> Iterator[requests.Response]:
+    """The pages of the result, each of which links to the next."""
     url: str | None = f"{base_url.rstrip('/')}/uniprotkb/search"
     fields = {"query": query, "format": "tsv", "fields": ",".join(COLUMNS), "size": str(PAGE_SIZE)}
     visited: set[str] = set()
@@ -78,7 +85,7 @@ def _pages(query: str, base_url: str) -> Iterator[requests.Response]:
 
 
 def _rows(page: requests.Response) -> list[str]:
-    """Columns are taken in the order asked for, whatever their headings."""
+    """A page's lines without its header. Columns are in the order asked for, under any heading."""
     lines = [line.decode("utf-8", "replace") for line in page.content.splitlines() if line]
     if any(line.count("\t") != len(COLUMNS) - 1 for line in lines):
         raise InputError(f"{page.url} did not answer with a table of proteins; try again later")

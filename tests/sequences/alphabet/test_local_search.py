@@ -2,9 +2,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from foldlex.sequences.alphabet.indexing import groups
+from foldlex.sequences.alphabet.indexing import RIDGE, groups, local_search
 from foldlex.sequences.alphabet.layout import lay_out
-from foldlex.sequences.alphabet.local_search import RIDGE, local_search
 
 
 def test_finds_a_planted_alphabet(draw):

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 import pytest
 
 from foldlex import InputError
-from foldlex.sequences.alphabet import applying
-from foldlex.sequences.alphabet.learning import learn_alphabet
+from foldlex.sequences.alphabet import model
+from foldlex.sequences.alphabet.experiment import learn_alphabet
 from foldlex.sequences.alphabet.model import Alphabet
 
 
@@ -31,7 +31,7 @@ def test_a_saved_alphabet_gives_the_answers_that_its_tables_spell_out(helices, d
 
 
 def test_a_long_sequence_is_searched_in_windows(helices, monkeypatch):
-    monkeypatch.setattr(applying, "BATCH_RESIDUES", 100)
+    monkeypatch.setattr(model, "BATCH_RESIDUES", 100)
     polar, helix = "DEKS" * 15, "LIVA" * 5
     proteins = {"two": polar + helix + polar + helix + polar, "none": polar}
     with pytest.raises(InputError, match="'two' has 220 residues"):

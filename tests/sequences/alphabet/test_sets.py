@@ -6,7 +6,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from foldlex import InputError
-from foldlex.sequences.alphabet.sets import Sets, _joined, disjoint_sets, draw_folds
+from foldlex.sequences.alphabet.evaluation import _merged_groups, draw_folds
+from foldlex.sequences.alphabet.sets import Sets, disjoint_sets
 
 
 def test_shared_and_repeated_sequences_are_reported(caplog):
@@ -48,4 +49,6 @@ def test_a_tag_on_every_sequence_does_not_prevent_holding_out(draw, caplog):
 def test_joined_groups_are_connected_components(pairs):
     links = np.array(pairs).T
     _, expected = connected_components(coo_array((np.ones(len(pairs)), links), (15, 15)), False)
-    assert np.unique(_joined(np.arange(15), links), return_inverse=True)[1].tolist() == [*expected]
+    assert np.unique(_merged_groups(np.arange(15), links), return_inverse=True)[1].tolist() == [
+        *expected
+    ]

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldlex.core.types import Float32s, Float64s, Mask, Rows
-
+from foldlex.core.amino_acids import UNKNOWN, encode
 from foldlex.core.parallel import thread_map
+from foldlex.core.types import Mask, Rows
 from foldlex.sequences.alphabet.indexing import learn_indexings, rewrite
 from foldlex.sequences.alphabet.layout import LETTERS, Layout, lay_out
 from foldlex.sequences.alphabet.readout import read_out
-from foldlex.sequences.alphabet.settings import AlphabetSettings
-from foldlex.sequences.segments import protein_of
-from foldlex.core.amino_acids import UNKNOWN, encode
 from foldlex.sequences.alphabet.sets import Sets
+from foldlex.sequences.alphabet.settings import AlphabetSettings
 from foldlex.sequences.alphabet.tree import find_leaves, grow_tree
+from foldlex.sequences.segments import protein_of
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +85,9 @@ def draw_folds(sets: Sets, seed: int) -> Rows | None:
     such as overlapping windows and close homologues.
     """
     first_row: dict[str, int] = {}
-    protein = np.array([first_row.setdefault(protein_of(id_), row) for row, id_ in enumerate(sets.ids)])
+    protein = np.array(
+        [first_row.setdefault(protein_of(id_), row) for row, id_ in enumerate(sets.ids)]
+    )
     group = _merged_groups(protein, _stretch_links(sets.sequences))
     sides = (sets.positive, ~sets.positive)
     if not np.array_equal(group, protein) and any(
@@ -127,7 +127,7 @@ def _stretch_links(sequences: Sequence[str]) -> Rows:
 def _merged_groups(group: Rows, links: Rows) -> Rows:
     """Each row's group, named by its lowest row, once the groups of linked rows are merged.
 
-    These are connected components; importing SciPy for them would double a small run's time.
+    These are connected components, found without the time that SciPy takes to import.
     """
     group = group.copy()
     while (group[links[0]] != group[links[1]]).any():

@@ -10,15 +10,25 @@ import numpy as np
 from foldlex.core.amino_acids import AMINO_ACIDS
 from foldlex.io.tables import table_of
 from foldlex.methods.ward import Merges
-from foldlex.sequences.alphabet.evaluation import accuracy_of, accuracy_of_length, held_out_calls
-from foldlex.sequences.alphabet.indexing import characteristic_names, groups, overlap, rewrite
+from foldlex.sequences.alphabet.evaluation import (
+    accuracy_of,
+    accuracy_of_length,
+    draw_folds,
+    held_out_calls,
+)
+from foldlex.sequences.alphabet.indexing import (
+    Indexings,
+    characteristic_names,
+    groups,
+    learn_indexings,
+    overlap,
+    rewrite,
+)
 from foldlex.sequences.alphabet.layout import LETTERS, lay_out
 from foldlex.sequences.alphabet.model import Alphabet
 from foldlex.sequences.alphabet.patterns import motif
-from foldlex.sequences.alphabet.settings import AlphabetSettings
-from foldlex.sequences.alphabet.indexing import Indexings, learn_indexings
-from foldlex.sequences.alphabet.evaluation import draw_folds
 from foldlex.sequences.alphabet.sets import Sets, disjoint_sets
+from foldlex.sequences.alphabet.settings import AlphabetSettings
 from foldlex.sequences.alphabet.tables import KINDS
 from foldlex.sequences.alphabet.tree import Tree, grow_tree, positive_share
 from foldlex.sequences.fasta import Sequences, as_records
@@ -65,7 +75,12 @@ def learn_alphabet(
             for residue, symbol in zip(AMINO_ACIDS, indexing.tolist(), strict=True)
         ),
         "symbols": (
-            {"symbol": symbol, "residues": group, "in_positives": in_positives[symbol], "in_negatives": in_negatives[symbol]}
+            {
+                "symbol": symbol,
+                "residues": group,
+                "in_positives": in_positives[symbol],
+                "in_negatives": in_negatives[symbol],
+            }
             for symbol, group in enumerate(letters)
         ),
         "characteristics": (
@@ -129,7 +144,13 @@ def _evaluation_rows(
         # Splitting a symbol never joins two strings, so Ward's overlap stays at 0 once there.
         apart = 0 < len(rows) < LETTERS and rows[-1]["overlap"] == 0
         rows.append(
-            {"symbols": len(letters), "method": "ward", "chosen": False, "alphabet": " | ".join(letters), "overlap": 0 if apart else overlap(positives, negatives, indexing)}
+            {
+                "symbols": len(letters),
+                "method": "ward",
+                "chosen": False,
+                "alphabet": " | ".join(letters),
+                "overlap": 0 if apart else overlap(positives, negatives, indexing),
+            }
         )
     rows[-1] |= {"method": settings.method, "chosen": True}
     folds = draw_folds(sets, settings.seed)

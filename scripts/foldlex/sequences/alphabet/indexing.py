@@ -1,23 +1,27 @@
 """Indexings: maps from the 20 amino acids to a few symbols, as arrays of shape (20,).
 
-Ward's method finds one by clustering the amino acids. Local search, the slower way that it
-replaced in the literature, changes one letter's symbol at a time while that helps.
+Ward's method finds one by clustering the amino acids. Local search, the earlier and slower
+way, changes one letter's symbol at a time while that helps.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-
-from foldlex.core.types import Float32s, Float64s, Mask, Rows
 
 from foldlex.core.amino_acids import AMINO_ACIDS
+from foldlex.core.types import Float32s, Float64s, Rows
 from foldlex.methods.ward import Merges, ward
+from foldlex.sequences.alphabet.layout import (
+    LETTERS,
+    Layout,
+    frequencies,
+    lay_out,
+    likeliest_layout,
+)
 from foldlex.sequences.alphabet.readout import sigmoid
 from foldlex.sequences.alphabet.settings import DEFAULT_SYMBOLS, AlphabetSettings
 from foldlex.sequences.fasta import SequenceLike, sequence_text
-from foldlex.sequences.alphabet.layout import LETTERS, Layout, frequencies, lay_out, likeliest_layout
 
 SYMBOLS = "0123456789abcdefghij"
 NO_SYMBOL = "x"
@@ -130,9 +134,7 @@ def overlap(positives: Sequence[str], negatives: Sequence[str], indexing: Rows) 
     return len(set(rewrite(positives, indexing)).intersection(rewrite(negatives, indexing)))
 
 
-def local_search(
-    layout: Layout, symbols: int, seed: int = 0, start: Rows | None = None
-) -> Rows:
+def local_search(layout: Layout, symbols: int, seed: int = 0, start: Rows | None = None) -> Rows:
     """The best indexing (20,) reached from ten random ones, or from `start` alone.
 
     An indexing is as good as the training loss of a logistic regression on its symbols' shares
@@ -150,9 +152,7 @@ def local_search(
     return min(optima, key=lambda optimum: optimum[0])[1]
 
 
-def _descend(
-    by_letter: Float32s, layout: Layout, indexing: Rows
-) -> tuple[float, Rows]:
+def _descend(by_letter: Float32s, layout: Layout, indexing: Rows) -> tuple[float, Rows]:
     """The local optimum from `indexing`, and its loss; `by_letter` is (20, bins + 1, n) shares."""
     indexing, symbols = indexing.copy(), indexing.max() + 1
     weights, target = layout.balanced_weights(), layout.positive.astype(np.float32)
@@ -192,7 +192,11 @@ def _refit(
     for _ in range(MAX_NEWTON_STEPS):
         margins = slopes @ design
         probability = sigmoid(margins)
-        losses = np.maximum(margins, 0) - margins * target - np.log(np.maximum(probability, 1 - probability))
+        losses = (
+            np.maximum(margins, 0)
+            - margins * target
+            - np.log(np.maximum(probability, 1 - probability))
+        )
         loss = float(losses @ weights + RIDGE / 2 * slopes @ slopes) / len(target)
         gradient = design @ ((probability - target) * weights) + RIDGE * slopes
         scaled = design * np.sqrt(probability * (1 - probability) * weights)

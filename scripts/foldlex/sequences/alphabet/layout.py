@@ -6,9 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.core.types import Float32s, Float64s, Mask, Rows
-
 from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN, encode
+from foldlex.core.types import Float32s, Float64s, Mask, Rows
 
 LETTERS = len(AMINO_ACIDS)
 ANCHORS = ("start", "end", "none")
@@ -62,9 +61,7 @@ class Layout(NamedTuple):
         return shares
 
 
-def lay_out(
-    sequences: Sequence[str], positive: Mask, anchor: str = "auto"
-) -> list[Layout]:
+def lay_out(sequences: Sequence[str], positive: Mask, anchor: str = "auto") -> list[Layout]:
     """The layout for `anchor`, or one for each anchor if it is ``auto``."""
     lengths = np.fromiter(map(len, sequences), np.intp, len(sequences))
     codes = encode("".join(sequences))

@@ -8,10 +8,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldlex.core.types import Float32s, Float64s, Mask, Rows
-
+from foldlex.core.types import Mask
 from foldlex.sequences.alphabet.indexing import SYMBOLS
 
 BEAM = 12  # Patterns that are extended in every way at each step.

@@ -1,10 +1,8 @@
 """The read-out: a logistic regression that measures how much an indexing keeps of the sets."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldlex.core.types import Float32s, Float64s, Mask, Rows
-
 from foldlex.sequences.alphabet.layout import LETTERS, Layout
 
 # The weights' prior: near positions are alike, each may differ, and so may the composition.
@@ -24,7 +22,9 @@ def read_out(train: Layout, test: Layout, indexings: Rows) -> Float32s:
     """
     # Features times a root of the prior's covariance turn that prior into a plain ridge.
     root = np.linalg.cholesky(prior_covariance(train.window.shape[1])).T.astype(np.float32)
-    train_features, test_features = ((root @ part.shares()).reshape(len(part.positive), -1) for part in (train, test))
+    train_features, test_features = (
+        (root @ part.shares()).reshape(len(part.positive), -1) for part in (train, test)
+    )
     weights = train.balanced_weights()
     centre = weights @ train_features / len(train_features)
     train_features -= centre
@@ -77,7 +77,9 @@ def _fit(
         beta = np.maximum(dot(gradient, gradient - previous), 0) / (dot(previous, previous) + 1e-9)
         direction, previous = beta[:, None, None] * direction - gradient, gradient
         change = by_letter(direction) @ features.T + direction[:, -1, :1]
-        curvature = (probability * (1 - probability) * change**2) @ weights + dot(direction, direction)
+        curvature = (probability * (1 - probability) * change**2) @ weights + dot(
+            direction, direction
+        )
         length = -dot(gradient, direction) / (curvature + 1e-20)
         model += length[:, None, None] * direction
         margins += length[:, None] * change

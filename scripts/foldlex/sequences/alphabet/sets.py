@@ -1,22 +1,17 @@
 """The two sets of an experiment, without repeats and without sequences that are in both."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldlex.core.types import Float32s, Float64s, Mask, Rows
-
-from foldlex.core.amino_acids import UNKNOWN, encode
 from foldlex.core.errors import InputError
+from foldlex.core.types import Mask
 from foldlex.sequences.fasta import Record
-from foldlex.sequences.segments import protein_of
 
 logger = logging.getLogger(__name__)
-
 
 
 class Sets(NamedTuple):
@@ -81,5 +76,3 @@ def disjoint_sets(
     if repeats := sum(entry.sequence not in in_both for entry in left_out):
         logger.info("Repeats of a sequence within its set, counted once: %d.", repeats)
     return Sets(list(kept.values()), list(kept), np.arange(len(kept)) < sizes[0]), left_out
-
-

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.core.types import Float32s, Float64s, Mask, Rows
-
+from foldlex.core.types import Float64s
 from foldlex.sequences.alphabet.layout import Layout
 from foldlex.sequences.alphabet.patterns import BitText, best_pattern
 

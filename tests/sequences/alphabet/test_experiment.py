@@ -1,14 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
 from scipy.cluster.hierarchy import linkage
 
-from foldlex import InputError
-from foldlex.sequences.alphabet import learning
+from foldlex import InputError, ward_indexing
+from foldlex.sequences.alphabet import experiment
 from foldlex.sequences.alphabet.evaluation import held_out_calls
-from foldlex.sequences.alphabet.learning import learn_alphabet
-from foldlex.sequences.alphabet.recipe import Settings
+from foldlex.sequences.alphabet.experiment import learn_alphabet
 from foldlex.sequences.alphabet.sets import Sets
+from foldlex.sequences.alphabet.settings import AlphabetSettings
 
 
 def chosen(alphabet):
@@ -52,7 +54,9 @@ def test_random_labels_score_at_chance_although_they_can_be_fitted(draw):
     assert alphabet.evaluation.query("symbols == 4")["method"].tolist() == ["ward", "polished"]
 
 
-@pytest.mark.parametrize("settings", [Settings(threshold=0.5), Settings(2, method="polished")])
+@pytest.mark.parametrize(
+    "settings", [AlphabetSettings(threshold=0.5), AlphabetSettings(2, method="polished")]
+)
 def test_the_labels_of_a_held_out_fold_do_not_reach_its_calls(draw, settings):
     sequences = draw(60, 15, "ILV", 2) + draw(60, 15)
     positive, folds = np.arange(120) < 60, np.arange(120) % 3
@@ -83,7 +87,7 @@ def test_a_threshold_stops_before_the_first_dearer_merge(draw):
 
 
 def test_overlap_counts_all_the_sequences_even_if_a_sample_is_learnt_from(draw, monkeypatch):
-    monkeypatch.setattr(learning, "LARGEST_SET", 50)
+    monkeypatch.setattr(experiment, "MAX_SET_SIZE", 50)
     positives, negatives = draw(200, 5, "ILV"), draw(200, 5)
     alphabet = learn_alphabet(positives, negatives)
     assert alphabet.tree["positives"][0] == 50
@@ -118,3 +122,12 @@ def test_one_protein_gives_an_indexing_but_no_accuracy():
 def test_impossible_sizes_are_refused(options):
     with pytest.raises(InputError, match=r"symbols|threshold"):
         learn_alphabet(["LLL"], ["DDD"], **options)
+
+
+def test_seq_records_give_what_their_strings_give(draw):
+    sets = draw(30, 12, "ILV"), draw(30, 12, "DE")
+    records = [[SeqRecord(Seq(text), id=text) for text in side] for side in sets]
+    alphabet = learn_alphabet(*records)
+    assert str(alphabet) == str(learn_alphabet(*sets))
+    assert alphabet.apply(records[0][0])["id"].tolist() == [sets[0][0]]
+    assert ward_indexing(*records, 3).tolist() == ward_indexing(*sets, 3).tolist()
