@@ -1,5 +1,0 @@
-"""Superseded by `lff`."""
-
-from foldlex.cli.commands.lff import plot
-
-COMMANDS = [plot]
