@@ -3,11 +3,16 @@
 import gzip
 import io
 import tarfile
+import zipfile
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import gemmi
 import numpy as np
+
+from foldlex.structures.chains import Origin
+from foldlex.structures.formats import chains_from_bytes
 
 EXAMPLE = Path(__file__).parents[2] / "resources" / "structures"
 
@@ -66,6 +71,30 @@ def tar_bytes(members, mode="w:gz"):
             info.size = len(data)
             tar.addfile(info, io.BytesIO(data))
     return buffer.getvalue()
+
+
+def zip_bytes(members, compression=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", compression) as archive:
+        for name, content in members:
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def protein_chains(data, name=""):
+    """Each chain of one file, as its parser gives it."""
+    found = chains_from_bytes(
+        data.encode() if isinstance(data, str) else data, Origin(name, "", "")
+    )
+    chains = []
+    for row, info in enumerate(found.info):
+        residues = found.residues.between(row, row + 1)
+        plddt = None if info.min_plddt is None else residues.b_factors
+        evidence = info.plddt_evidence
+        chains.append(
+            SimpleNamespace(name=info.chain, plddt=plddt, evidence=evidence, **vars(residues))
+        )
+    return chains
 
 
 def column(structures, name):

@@ -7,9 +7,17 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from foldlex.structures import collection, from_tables, limits, naming, schema
-from foldlex.structures.reading import read_structures
-from structures.samples import binary_cif_tree, causes, example_ca, pdb_text, tar_bytes, write
+from foldlex.domains.reading import read_structures
+from foldlex.structures import batches, collection, limits, naming, schema
+from structures.samples import (
+    binary_cif_tree,
+    causes,
+    example_ca,
+    pdb_text,
+    tar_bytes,
+    write,
+    zip_bytes,
+)
 
 ONE = pdb_text(example_ca()[:20])
 
@@ -37,6 +45,7 @@ BOMBS = {
     "name.tar": (lambda: header("n", 8 * 10**9, b"L") + bytes(2048), "damaged"),
     "names.tar": (lambda: header("n", 0, b"L") * 2000, "damaged"),
     "backwards.tar": (lambda: header("a.txt") + header("b.txt", -512) + bytes(2048), "damaged"),
+    "zeros.zip": (lambda: zip_bytes([("x.pdb", bytes(10**6))]), "too large"),
     "runs.bcif": (lambda: run_lengths(2**31 - 1), "too large"),
     "cancelling.bcif": (lambda: run_lengths(2**31 - 1, 5 - 2**31), "too large"),
 }
@@ -44,7 +53,7 @@ BOMBS = {
 
 @pytest.mark.parametrize("name", BOMBS)
 def test_a_bomb_is_skipped_and_the_rest_is_read(tmp_path, monkeypatch, name):
-    for limit in ("MAX_LINES", "MAX_CIF_VALUES", "HARMLESS_MEMBERS"):
+    for limit in ("MAX_LINES", "MAX_CIF_VALUES", "HARMLESS_MEMBERS", "HARMLESS_ARCHIVE_BYTES"):
         monkeypatch.setattr(limits, limit, 1000)
     make, cause = BOMBS[name]
     write(tmp_path / name, make())
@@ -68,7 +77,7 @@ def test_a_table_in_chunks_is_the_same_table(
 ):
     monkeypatch.setattr(schema, "CHUNK_ROWS", 50)
     monkeypatch.setattr(collection, "BATCH_ROWS", 40)
-    monkeypatch.setattr(from_tables, "BATCH_ROWS", 30)
+    monkeypatch.setattr(batches, "BATCH_ROWS", 30)
     chunked = read_structures(example_folder / "files", threads=1)
     assert chunked.table["ca"].num_chunks > 1
     assert chunked == example_structures

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldlex.core.errors import InputError
+from foldlex.domains.reading import read_structures
 from foldlex.structures.collection import Structures
-from foldlex.structures.reading import read_structures
 from foldlex.structures.sources import as_structures
 from foldlex.structures.traces import Traces
 from structures.samples import atom, causes, column, example_ca, line_of, pdb_text, write

@@ -1,3 +1,117 @@
-"""Read structures, and cut them into domains on the way."""
+"""`read_structures`: read protein chains from any input, and cut them into domains on the way."""
 
-from foldlex.structures.reading import read_structures as read_structures
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from foldlex.core.types import PathLike
+from foldlex.domains.cutting import cut
+from foldlex.domains.ranges import locate_ranges, read_ranges
+from foldlex.domains.table import Domains
+from foldlex.structures.collection import Structures
+from foldlex.structures.listing import list_input_files, once_each
+from foldlex.structures.manifests import read_manifest
+from foldlex.structures.reading import read_listed
+from foldlex.structures.selection import Selection
+from foldlex.structures.settings import ModelChoice, PlddtChoice, ReadSettings
+from foldlex.structures.sources import Source, is_in_memory, read_source
+
+Names = str | Iterable[str] | None
+
+
+def read_structures(
+    inputs: Source,
+    *,
+    chains: Names = ReadSettings.chains,
+    exclude: Names = ReadSettings.exclude,
+    domains: PathLike | Domains | None = ReadSettings.domains,
+    models: ModelChoice = ReadSettings.models,
+    plddt: PlddtChoice = ReadSettings.plddt,
+    min_plddt: float | None = ReadSettings.min_plddt,
+    threads: int | None = None,
+    cache: PathLike | None = None,
+) -> Structures:
+    """Every protein chain of `inputs`, however short.
+
+    `inputs` is one of these, or a list of them:
+
+    - a path: a structure file, folder, archive, Foldcomp database, Parquet table or index;
+    - PDB or mmCIF text, or a structure of gemmi, Biopython or biotite;
+    - an (L, 3) array of Cα positions in Å, a data frame with `id`, `sequence` and `ca`, or
+      `Structures`.
+
+    It may also be a dict that gives names to texts, structures or arrays. Chains from paths are
+    sorted by id; those from memory alone keep their order.
+
+    `chains` keeps only the chains so named, and `exclude` leaves out the ids and files that match
+    shell patterns. `domains` is a table of residue ranges to cut the chains by. With
+    `models="all"`, every model of an ensemble or trajectory is a structure. `plddt` ("yes" or
+    "no") says whether the B-factor column is pLDDT, and residues under `min_plddt` are masked.
+    With a `cache` file (.npz), the next call opens only the files that have changed.
+
+    What is left out is in the result's `skipped`. If that is everything, `InputError` is raised.
+    """
+    settings = ReadSettings(
+        chains=_as_tuple(chains),
+        exclude=_as_tuple(exclude),
+        models=models,
+        plddt=plddt,
+        min_plddt=min_plddt,
+    )
+    in_order = is_in_memory(inputs)
+    return _read_and_cut(
+        lambda: read_source(inputs, settings, threads, cache), domains, settings, in_order
+    )
+
+
+def read_manifest_structures(
+    manifest: Path,
+    parts: Sequence[Path],
+    also: Sequence[Path],
+    settings: ReadSettings,
+    threads: int | None = None,
+    cache: Path | None = None,
+) -> Structures:
+    """`read_structures` of the files in one of the workflow's manifests, and of the inputs `also`.
+
+    Files that one of `parts` holds unchanged are not opened.
+    """
+    files = once_each([*read_manifest(manifest), *list_input_files(also)])
+    return _read_and_cut(
+        lambda: read_listed(files, settings, threads, cache, parts=parts),
+        settings.domains,
+        settings,
+    )
+
+
+def _read_and_cut(
+    read: Callable[[], Structures],
+    domains: PathLike | Domains | None,
+    settings: ReadSettings,
+    keep_order: bool = False,
+) -> Structures:
+    if domains is None:
+        return read().checked()
+    if isinstance(domains, Domains):
+        structures = cut(read(), domains)
+    else:
+        ranges = read_ranges(Path(domains))  # First, so that a faulty table wastes no time.
+        structures = read()
+        structures = cut(structures, locate_ranges(ranges, structures))
+    structures = Selection(settings).of_domains(structures)
+    if not keep_order:
+        structures = structures.take(
+            np.array(sorted(range(len(structures)), key=structures.ids.__getitem__), int)
+        )
+    return structures.checked()
+
+
+def _as_tuple(names: Names) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    return (
+        tuple(map(str, names))
+        if isinstance(names, Iterable) and not isinstance(names, str)
+        else (str(names),)
+    )

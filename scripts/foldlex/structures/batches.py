@@ -1,21 +1,48 @@
-"""The chains of a table from ``foldlex read``, a few thousand at a time."""
+"""Chains from Parquet tables and indexes: all at once, or a few thousand at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 
-from foldlex.io.batches import table_batches
+from foldlex.io.packs import Pack, PackedTable
+from foldlex.io.tables import BATCH_ROWS, open_parquet, table_batches
+from foldlex.structures.chains import Chains
 from foldlex.structures.collection import Structures
-from foldlex.structures.from_tables import batch_from_table
-from foldlex.structures.schema import STRUCTURES
+from foldlex.structures.listing import InputFile
+from foldlex.structures.schema import BASE_STRUCTURES, INPUT_COLUMNS, chains_from_table, skips_in
+
+
+def read_stored_chains(file: InputFile) -> Chains:
+    """The rows of a Parquet table, or the members of an index with what it had skipped."""
+    if file.path.endswith(".pack"):
+        pack = Pack(Path(file.path))
+        members = PackedTable(pack, "structures").whole()
+        chains = chains_from_table(members, file.relative, file.path)
+        return replace(chains, skips=skips_in(PackedTable(pack, "skipped").whole()) + chains.skips)
+    parts, top = [], 0
+    with open_parquet(Path(file.path)) as parquet:
+        names = [name for name in INPUT_COLUMNS if name in parquet.schema_arrow.names]
+        for rows in parquet.iter_batches(BATCH_ROWS, columns=names):
+            table = pa.Table.from_batches([rows])
+            parts.append(chains_from_table(table, file.relative, file.path, top))
+            top += len(rows)
+    return Chains.concatenate(parts)
 
 
 def structure_batches(path: Path, part: int = 1, parts: int = 1) -> Iterator[Structures]:
-    """Those of the whole table, or of the `part`-th of `parts` runs of rows, which may be empty."""
-    return (checked_structures(rows, path) for rows in table_batches(path, STRUCTURES, part, parts))
+    """The chains of a table from ``foldlex read``, a batch at a time.
+
+    With `parts`, only the `part`-th of that many equal runs of rows is read. It may be empty.
+    """
+    for rows in table_batches(path, BASE_STRUCTURES, part, parts):
+        yield checked_structures(rows, path)
 
 
 def checked_structures(rows: pa.Table, path: Path) -> Structures:
-    """Another program may have changed the table, and the kernels do not check their bounds."""
-    return Structures.from_batch(batch_from_table(rows, path.name, str(path)).without_long_chains())
+    """Some `rows` of the structures table at `path`, checked as any user's table is.
+
+    Another program may have changed the table, and the kernels do not check their bounds.
+    """
+    return Structures.from_chains(chains_from_table(rows, path.name, str(path))).checked()

@@ -1,146 +1,201 @@
-"""Decide which atoms named CA are residues of which protein chain."""
+"""Chains while they are being read: NumPy arrays, which become the table of `Structures`."""
 
-import re
-from collections import defaultdict
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
-import gemmi
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.structures.confidence import Method, as_plddt
-from foldlex.structures.formats import AlphaCarbons, parse_alpha_carbons
-from foldlex.structures.skips import Cause, UnusableFile
+from foldlex.core.ragged import counts_of, offsets_of
+from foldlex.core.types import Float32s, Int32s, Mask, Offsets, Rows
+from foldlex.structures.skips import Cause, Skip
+from foldlex.structures.traces import find_breaks, step_lengths
 
-# Protonation states as AMBER, CHARMM and GROMACS name them.
-FORCE_FIELD_NAMES = {
-    name: letter
-    for letter, names in {
-        "H": "HSD HSE HSP HID HIE HIP HSH",
-        "C": "CYX CYM CYF",
-        "D": "ASH",
-        "E": "GLH",
-        "K": "LYN LSN",
-        "R": "ARN",
-    }.items()
-    for name in names.split()
-}
-# Calcium, and caps that are bonded to a chain and may have an atom named CA.
-NOT_RESIDUES = {"CA", "CAL", "CA2", "ACE", "NME", "NMA", "NAC", "NH2", "ETA", "FOR"}
-NEVER, UNLISTED = 0, ord("?")
-BONDED = (2.5, 4.3)  # Å between Cα atoms, cis peptides included.
-SHORTEST_HETERO_PEPTIDE = 4  # Shorter runs of HETATM amino acids are ligands.
-POLYMER, UNKNOWN_ENTITY = gemmi.EntityType.Polymer.value, gemmi.EntityType.Unknown.value
-PREDICTORS_NAME = re.compile(r"^AF-|^ranked_\d|relaxed_(rank|model)_\d|alphafold|esmfold", re.I)
-SCOPE_DOMAIN_OF_SEVERAL_CHAINS = re.compile(r"[dg]\d\w{3}\.\w")
+NO_INSERTION = ord(" ")
+COLLAPSED = 1.0  # Å between neighbouring Cα atoms: coordinates in nm, or all the same.
+MAX_COORDINATE = 1e6  # Å; a larger number is no coordinate, and its square may overflow.
 
 
-class Chain(NamedTuple):
-    name: str
-    ca: NDArray[np.float32]
+class Origin(NamedTuple):
+    """Where a structure comes from: a file, a member of an archive, a model or a table's row."""
+
+    name: str  # Without folders or the format's suffixes.
+    relative: str  # Its path below the input that the user named.
+    path: str  # The same, with that input in front.
+    number: int = 0  # In its archive or table, where a name can occur twice.
+    in_table: bool = False
+
+
+class ChainInfo(NamedTuple):
+    """All that is known of a chain besides its residues; the fields are columns of the table."""
+
+    id: str
+    structure: str
+    file: str | None
+    chain: str | None
+    accession: str | None
+    min_plddt: float | None  # None unless the B-factor column is pLDDT.
+    plddt_evidence: str | None
+    origin: Origin
+
+    def skip(self, cause: Cause, detail: str) -> Skip:
+        """The record of leaving this chain out."""
+        return Skip(self.id, self.file, cause.value, detail)
+
+
+def is_located(xyz: Float32s) -> Mask:
+    """Which of these (atoms, 3) positions are numbers that a structure could have."""
+    return np.abs(xyz).max(axis=1) < MAX_COORDINATE
+
+
+@dataclass(frozen=True)
+class Residues:
+    """The residues of many chains: chain ``c`` is rows ``offsets[c]:offsets[c + 1]``."""
+
+    offsets: Offsets
+    ca: Float32s  # (residues, 3), in Å.
     letters: NDArray[np.uint8]
-    numbers: NDArray[np.int32]
+    numbers: Int32s
     insertion_codes: NDArray[np.uint8]
-    plddt: NDArray[np.float32] | None
+    b_factors: Float32s  # From 0 to 100 where they are pLDDT; NaN where there are none.
+    breaks: Mask  # Not bonded to the residue before.
+
+    @classmethod
+    def empty(cls) -> "Residues":
+        """The residues of no chains."""
+        return cls(
+            offsets=np.zeros(1, np.int64),
+            ca=np.empty((0, 3), np.float32),
+            letters=np.empty(0, np.uint8),
+            numbers=np.empty(0, np.int32),
+            insertion_codes=np.empty(0, np.uint8),
+            b_factors=np.empty(0, np.float32),
+            breaks=np.empty(0, bool),
+        )
+
+    @property
+    def lengths(self) -> Rows:
+        """The number of residues in each chain."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def _arrays(self) -> list[NDArray[Any]]:
+        return [getattr(self, name) for name in _PER_RESIDUE]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Residues"]) -> "Residues":
+        """The chains of all `parts`, in order."""
+        if len(parts) <= 1:
+            return parts[0] if parts else cls.empty()
+        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+        arrays = zip(*(part._arrays for part in parts), strict=True)
+        return cls(offsets, *map(np.concatenate, arrays))
+
+    @classmethod
+    def pick(cls, parts: Sequence["Residues"], chains: Sequence[int]) -> "Residues":
+        """These chains, numbered through all `parts`, without joining the parts first."""
+        if not len(chains):
+            return cls.empty()
+        rows = np.asarray(chains, np.int64)
+        lengths = np.concatenate([part.lengths for part in parts])[rows]
+        starts = np.concatenate([part.offsets[:-1] for part in parts])[rows]
+        owners = np.repeat(np.arange(len(parts)), [len(part.lengths) for part in parts])[rows]
+        offsets = offsets_of(lengths)
+        # A run of consecutive chains of one part is copied as one slice.
+        continues = (np.diff(rows) == 1) & (np.diff(owners) == 0)
+        firsts = np.flatnonzero(np.append(True, ~continues))
+        ends = starts[firsts] + np.diff(offsets[firsts], append=offsets[-1])
+        runs = np.column_stack([owners[firsts], starts[firsts], ends]).tolist()
+        picked = (
+            np.concatenate([arrays[owner][start:end] for owner, start, end in runs])
+            for arrays in zip(*(part._arrays for part in parts), strict=True)
+        )
+        return cls(offsets, *picked)
+
+    def between(self, first: int, stop: int) -> "Residues":
+        """A view of consecutive chains."""
+        offsets = self.offsets[first : stop + 1]
+        span = slice(offsets[0], offsets[-1])
+        return Residues(offsets - offsets[0], *(array[span] for array in self._arrays))
+
+    def gather(self, rows: Rows, offsets: Offsets) -> "Residues":
+        """New chains made of these residues, with a break wherever they are not consecutive."""
+        gathered = Residues(offsets, *(array.take(rows, axis=0) for array in self._arrays))
+        gathered.breaks[1:] |= np.diff(rows) != 1
+        gathered.breaks[offsets[:-1][np.diff(offsets) > 0]] = False
+        return gathered
+
+    def without_missing(self) -> "Residues":
+        """Without the residues that have no coordinates."""
+        if self.ca.min(initial=0) > -MAX_COORDINATE and self.ca.max(initial=0) < MAX_COORDINATE:
+            return self
+        present = is_located(self.ca)
+        return self.gather(np.flatnonzero(present), offsets_of(counts_of(present, self.offsets)))
+
+    def with_breaks_found(self, chains: Mask | None = None) -> "Residues":
+        """With the breaks that geometry shows added, in all chains or in those flagged."""
+        if chains is not None and not chains.any():
+            return self
+        found = find_breaks(self.ca, self.offsets, self.numbers)
+        if chains is not None:
+            found &= np.repeat(chains, self.lengths)
+        return replace(self, breaks=self.breaks | found)
+
+    def faults(self) -> dict[int, str]:
+        """What is wrong with each chain that has no residue, or whose atoms lie in a heap."""
+        lengths = self.lengths
+        collapsed = counts_of(step_lengths(self.ca, self.offsets) < COLLAPSED, self.offsets)
+        return {
+            row: "neighbouring Cα atoms are under 1 Å apart; coordinates must be in Å"
+            if lengths[row]
+            else "no residue has coordinates"
+            for row in np.flatnonzero((lengths == 0) | (2 * collapsed > lengths)).tolist()
+        }
 
 
-@np.errstate(over="ignore", invalid="ignore")  # Residues with absurd coordinates are dropped later.
-def protein_chains(data: bytes, name: str = "") -> list[Chain]:
-    """The protein chains in the first model of a structure file, given as bytes.
-
-    The structure's `name` can tell a prediction, or a SCOPe domain that spans chains.
-    """
-    atoms, method = parse_alpha_carbons(data)
-    if method is Method.UNSTATED and PREDICTORS_NAME.search(name):
-        method = Method.PREDICTION
-    atoms = _first_conformers(atoms)
-    letters = np.frombuffer(bytes(map(_letter, atoms.residue_names.tolist())), np.uint8)
-    is_residue = _in_polypeptide(atoms, letters)
-    if np.count_nonzero(is_residue) < len(letters):
-        atoms, letters = atoms.take(is_residue), letters[is_residue]
-        if not len(letters):
-            raise UnusableFile(Cause.NO_PROTEIN, "no chain of amino acids")
-    letters = np.frombuffer(letters.tobytes().replace(b"?", b"X"), np.uint8)
-    plddt = as_plddt(atoms.b_factors, atoms.xyz, atoms.numbers, method)
-    fields = (atoms.xyz, letters, atoms.numbers, atoms.insertion_codes, plddt)
-    if atoms.chains.tobytes() == atoms.chains[:1].tobytes() * len(letters):
-        return [_chain(atoms.chains[0], fields, slice(None))]
-    rows = defaultdict(list)
-    for row, chain in enumerate(atoms.chains.tolist()):
-        rows[chain].append(row)
-    if SCOPE_DOMAIN_OF_SEVERAL_CHAINS.fullmatch(name):
-        return [_chain(b",".join(rows), fields, slice(None))]
-    return [_chain(chain, fields, np.array(own)) for chain, own in rows.items()]
+_PER_RESIDUE = [field.name for field in fields(Residues) if field.name != "offsets"]
 
 
-def _chain(name: bytes, fields: tuple[Any, ...], rows: NDArray[np.intp] | slice) -> Chain:
-    # Copies, since a view would keep gemmi's whole structure alive.
-    taken: list[Any] = [None if field is None else field[rows].copy() for field in fields]
-    return Chain(name.decode(errors="replace"), *taken)
+@dataclass(frozen=True)
+class Chains:
+    """Protein chains with their residues, and what was left out on the way."""
+
+    info: list[ChainInfo]
+    residues: Residues
+    skips: list[Skip]
+
+    def __len__(self) -> int:
+        return len(self.info)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Chains"]) -> "Chains":
+        """The chains and the skips of all `parts`, in order."""
+        return cls(
+            [info for part in parts for info in part.info],
+            Residues.concatenate([part.residues for part in parts]),
+            [skip for part in parts for skip in part.skips],
+        )
+
+    def take(self, rows: Sequence[int], skips: Sequence[Skip] = ()) -> "Chains":
+        """The chains with these indices, and with further `skips`."""
+        unchanged = np.array_equal(rows, np.arange(len(self)))
+        residues = self.residues if unchanged else Residues.pick([self.residues], rows)
+        return Chains([self.info[row] for row in rows], residues, [*self.skips, *skips])
+
+    def drop(self, unwanted: Sequence[int], cause: Cause, detail: Callable[[int], str]) -> "Chains":
+        """Skip the chains with these indices; `detail` explains each, given its index."""
+        if not unwanted:
+            return self
+        skips = [self.info[row].skip(cause, detail(row)) for row in unwanted]
+        return self.take(np.delete(np.arange(len(self)), unwanted).tolist(), skips)
 
 
-@cache
-def _letter(residue_name: bytes) -> int:
-    """The one-letter code of an amino acid, or of the one that it is modified from."""
-    name = residue_name.decode(errors="replace").upper()
-    if name in NOT_RESIDUES:
-        return NEVER
-    if name in FORCE_FIELD_NAMES:
-        return ord(FORCE_FIELD_NAMES[name])
-    residue = gemmi.find_tabulated_residue(name)
-    if residue is None or not residue.is_amino_acid():
-        return UNLISTED
-    return ord(residue.one_letter_code.upper().strip() or "X")
+def protein_chains(data: bytes) -> list[Any]:
+    """Replaced by `formats.chain_names`."""
+    from types import SimpleNamespace
 
+    import foldlex.structures as package
 
-def _first_conformers(atoms: AlphaCarbons) -> AlphaCarbons:
-    """One atom a position, also where the alternatives are different amino acids."""
-    repeats = atoms.numbers[1:] == atoms.numbers[:-1]
-    if not np.count_nonzero(repeats) and not np.count_nonzero(atoms.altlocs):
-        return atoms
-    repeats &= atoms.insertion_codes[1:] == atoms.insertion_codes[:-1]
-    repeats &= atoms.chains[1:] == atoms.chains[:-1]
-    repeats &= np.linalg.norm(np.diff(atoms.xyz, axis=0), axis=1) < BONDED[0]
-    keep = np.append(True, ~repeats)
-    first_altloc: dict[tuple, int] = {}
-    for row in np.flatnonzero(atoms.altlocs):
-        position = (atoms.chains[row], atoms.numbers[row], atoms.insertion_codes[row])
-        keep[row] &= first_altloc.setdefault(position, atoms.altlocs[row]) == atoms.altlocs[row]
-    return atoms.take(keep)
-
-
-def _in_polypeptide(atoms: AlphaCarbons, letters: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """Amino acids of a polymer, and whatever continues their backbone; not ligands or ions."""
-    amino_acid = letters > UNLISTED
-    plain = amino_acid & ~atoms.hetero
-    certain = amino_acid & (atoms.entity_types == POLYMER)
-    certain |= plain & (atoms.entity_types == UNKNOWN_ENTITY)
-    if np.count_nonzero(certain) == len(certain):
-        return certain
-    certain |= amino_acid & _numbered_between(atoms, certain)
-    possible = letters != NEVER
-    steps = np.linalg.norm(np.diff(atoms.xyz, axis=0), axis=1)
-    bonded = (steps > BONDED[0]) & (steps < BONDED[1]) & (atoms.chains[1:] == atoms.chains[:-1])
-    run = np.append(0, np.cumsum(~(bonded & possible[1:] & possible[:-1])))
-    is_peptide = (
-        (np.bincount(run, certain) > 0)
-        | (np.bincount(run, plain) > 1)
-        | (np.bincount(run, amino_acid) >= SHORTEST_HETERO_PEPTIDE)
-    )
-    return possible & is_peptide[run]
-
-
-def _numbered_between(atoms: AlphaCarbons, certain: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Which atoms lie between two `certain` residues of their chain, by place and by number."""
-    anchors = np.flatnonzero(certain)
-    if not len(anchors):
-        return certain
-    slots = np.searchsorted(anchors, np.arange(len(certain)))
-    before, after = anchors.take(slots - 1, mode="clip"), anchors.take(slots, mode="clip")
-    same_chain = (atoms.chains[before] == atoms.chains) & (atoms.chains[after] == atoms.chains)
-    return (
-        same_chain
-        & (atoms.numbers[before] < atoms.numbers)
-        & (atoms.numbers < atoms.numbers[after])
-    )
+    names = __import__(f"{package.__name__}.formats", fromlist=["chain_names"]).chain_names(data)
+    return [SimpleNamespace(name=name) for name in names]

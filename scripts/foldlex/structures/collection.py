@@ -1,8 +1,8 @@
-"""Many protein chains, held as one Arrow table and seen as flat arrays."""
+"""`Structures`: many protein chains in one Arrow table."""
 
 import logging
-import os
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,21 +14,24 @@ from numpy.typing import ArrayLike
 
 from foldlex.core.errors import InputError
 from foldlex.core.ragged import counts_of, offsets_of
-from foldlex.io.batches import BATCH_ROWS
+from foldlex.core.types import Mask, Offsets, PathLike, Rows
 from foldlex.io.columns import ragged_values, take_rows
-from foldlex.io.tables import Provenance, table_writer, write_table
-from foldlex.structures.confidence import CONFIDENT, masked_residues
-from foldlex.structures.from_tables import COLUMNS, batch_from_table
-from foldlex.structures.members import Batch
+from foldlex.io.tables import BATCH_ROWS, Provenance, table_writer, write_table
+from foldlex.structures import limits
+from foldlex.structures.chains import Chains
 from foldlex.structures.schema import (
+    INPUT_COLUMNS,
     SKIPPED,
     STRUCTURES,
     breaks_by_residue,
-    plddt_by_residue,
+    chains_from_table,
+    masked_by_residue,
     skipped_table,
-    structures_table,
+    skips_in,
+    table_from_chains,
+    up_to_date,
 )
-from foldlex.structures.skips import Cause, Skip, count_causes
+from foldlex.structures.skips import INTENDED, Cause, Skip, count_causes
 from foldlex.structures.traces import Traces, build_traces
 
 if TYPE_CHECKING:
@@ -36,15 +39,21 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MOSTLY_MASKED = 0.5
+MOSTLY_MASKED = 0.5  # The share of masked residues above which a chain counts as disordered.
 
 
 @dataclass(frozen=True)
 class Structures:
-    """Protein chains, one a row of `table`, and the inputs that were left out."""
+    """Protein chains, one a row of `table`, and the inputs that were left out, in `skipped`.
+
+    A table that an earlier foldlex wrote gains the columns that it lacks.
+    """
 
     table: pa.Table
     skipped: pa.Table
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "table", up_to_date(self.table))
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -54,13 +63,23 @@ class Structures:
 
     @cached_property
     def ids(self) -> list[str]:
+        """The id of each chain."""
         return self.table["id"].to_pylist()
 
+    @cached_property
+    def lengths(self) -> Rows:
+        """The number of residues in each chain, masked or not."""
+        return ragged_values(self.table["sequence"], np.uint8)[1]
+
+    @property
+    def offsets(self) -> Offsets:
+        """Chain ``c`` is residues ``offsets[c]:offsets[c + 1]`` of all chains laid end to end."""
+        return offsets_of(self.lengths)
+
     @classmethod
-    def from_batch(cls, batch: Batch) -> "Structures":
-        """Log what was left out; raise `InputError` if that was everything."""
-        _report(batch.skips, len(batch.members))
-        return cls(structures_table(batch), skipped_table(batch.skips))
+    def from_chains(cls, chains: Chains) -> "Structures":
+        """The table of `chains`, and that of their skips."""
+        return cls(table_from_chains(chains), skipped_table(chains.skips))
 
     @classmethod
     def from_frame(cls, frame: "pd.DataFrame") -> "Structures":
@@ -68,75 +87,107 @@ class Structures:
 
         Each `ca` is an (L, 3) or flat array in Å. The other columns of `table` are optional.
         """
-        if not len(frame):
-            raise InputError("the input holds no structures")
-        frame = frame[[name for name in COLUMNS if name in frame]]
-        try:
-            if "ca" in frame:
-                frame = frame.assign(ca=[_flat(ca) for ca in frame["ca"]])
-            table = pa.Table.from_pandas(frame, preserve_index=False)
-        except (ValueError, TypeError) as error:
-            raise InputError(f"the data frame cannot be used: {error}") from error
-        batch = batch_from_table(table, "the data frame", None).without_long_chains()
-        if repeated := [k for k, n in Counter(m.id for m in batch.members).items() if n > 1]:
-            raise InputError(f"the data frame has several rows with the id '{repeated[0]}'")
-        return cls.from_batch(batch)
+        return cls.from_chains(chains_from_frame(frame)).checked()
 
     def to_frame(self) -> "pd.DataFrame":
+        """A data frame with a row for each chain."""
         return self.table.to_pandas()
 
     def take(self, rows: ArrayLike) -> "Structures":
         """The chains with these indices, or those flagged in a boolean array."""
         rows = np.asarray(rows)
-        indices = np.arange(len(self))[rows if rows.size else slice(0)]
+        indices = np.arange(len(self))[rows] if rows.size else np.empty(0, np.int64)
         return Structures(take_rows(self.table, indices), self.skipped)
+
+    def skip(self, unwanted: Mask, why: Callable[[int], tuple[Cause, str]]) -> "Structures":
+        """Move the flagged chains to `skipped`; `why` gives the cause and detail for a row."""
+        if not unwanted.any():
+            return self
+        files, skips = self.table["file"].to_pylist(), []
+        for row in np.flatnonzero(unwanted).tolist():
+            cause, detail = why(row)
+            skips.append(Skip(self.ids[row], files[row], cause.value, detail))
+        skipped = pa.concat_tables([self.skipped, skipped_table(skips)])
+        return Structures(self.take(~unwanted).table, skipped)
+
+    def checked(self) -> "Structures":
+        """The last step of reading: skip the chains that are too long, and log all skips.
+
+        Raises `InputError` if no chain is left.
+        """
+        lengths, limit = self.lengths, limits.MAX_CHAIN_LENGTH
+        kept = self.skip(
+            lengths > limit,
+            lambda row: (Cause.TOO_LONG, f"{lengths[row]:,} residues; the limit is {limit:,}"),
+        )
+        _report(skips_in(kept.skipped), len(kept))
+        return kept
 
     def require_length(self, minimum: int, *, quiet: bool = False) -> "Structures":
         """Move the chains with fewer than `minimum` unmasked residues to `skipped`.
 
         Unless `quiet`, logs them, and raises `InputError` if none is left.
         """
-        lengths = ragged_values(self.table["sequence"], np.uint8)[1]
-        offsets = offsets_of(lengths)
-        masked = counts_of(masked_residues(plddt_by_residue(self.table, offsets), offsets), offsets)
-        short = lengths - masked < minimum
-        if not short.any():
-            return self
-        files = self.table["file"].to_pylist()
-        skips = [
-            Skip(self.ids[row], files[row], *_why_short(lengths[row], masked[row], minimum))
-            for row in np.flatnonzero(short)
-        ]
-        if not quiet:
-            _report(skips, len(self) - len(skips))
-        skipped = pa.concat_tables([self.skipped, skipped_table(skips)])
-        return Structures(self.take(~short).table, skipped)
+        lengths, offsets = self.lengths, self.offsets
+        masked_counts = counts_of(masked_by_residue(self.table, offsets), offsets)
+
+        def why(row: int) -> tuple[Cause, str]:
+            length, masked = lengths[row], masked_counts[row]
+            if masked == length or (length >= minimum and masked > MOSTLY_MASKED * length):
+                threshold = self.table["min_plddt"][row].as_py()
+                detail = f"{masked} of {length} residues are masked for pLDDT under {threshold:g}"
+                return Cause.DISORDERED, detail
+            return Cause.TOO_SHORT, f"{length - masked} usable residues; {minimum} are needed"
+
+        kept = self.skip(lengths - masked_counts < minimum, why)
+        if kept is not self and not quiet:
+            _report(skips_in(kept.skipped[len(self.skipped) :]), len(kept))
+        return kept
 
     def failures(self) -> tuple[list[str], list[str]]:
-        """The ids and causes of what was skipped, but for duplicates and what was not asked for."""
-        meant = (Cause.DUPLICATE, Cause.EXCLUDED, Cause.OTHER_CHAIN, Cause.OTHER_FILE)
-        ids, causes = (self.skipped[name].to_pylist() for name in ("id", "cause"))
-        rows = [row for row, cause in enumerate(causes) if cause not in meant]
-        return [ids[row] for row in rows], [causes[row] for row in rows]
+        """The ids and causes of what was skipped, but for what was left out on purpose."""
+        failed = [skip for skip in skips_in(self.skipped) if skip.cause not in INTENDED]
+        return [skip.id for skip in failed], [skip.cause for skip in failed]
 
     def traces(self) -> Traces:
         """The confident residues of every chain, in the order of `table`."""
-        letters, lengths = ragged_values(self.table["sequence"], np.uint8)
-        offsets = offsets_of(lengths)
+        offsets = self.offsets
+        letters = ragged_values(self.table["sequence"], np.uint8)[0]
         ca = ragged_values(self.table["ca"], np.float32)[0].reshape(-1, 3)
-        masked = masked_residues(plddt_by_residue(self.table, offsets), offsets)
+        masked = masked_by_residue(self.table, offsets)
         breaks = breaks_by_residue(self.table, offsets)
         # Copies, so that callers may change the arrays and kernels see one kind of array.
         return build_traces(offsets, ca.copy(), letters.copy(), breaks, masked)
 
-    def write(self, path: str | os.PathLike[str], provenance: Provenance | None = None) -> None:
+    def write(self, path: PathLike, provenance: Provenance | None = None) -> None:
         """Write the chains as Parquet, which `read_structures` reads back, or as TSV."""
         with table_writer(Path(path), STRUCTURES, provenance) as append:
             for start in range(0, len(self), BATCH_ROWS):
                 append(self.table[start : start + BATCH_ROWS])
 
-    def write_skipped(self, path: str | os.PathLike[str]) -> None:
+    def write_skipped(self, path: PathLike) -> None:
+        """Write the table of what was left out."""
         write_table(self.skipped, Path(path), SKIPPED)
+
+
+def chains_from_frame(frame: "pd.DataFrame") -> Chains:
+    """The rows of a data frame, as `Structures.from_frame` describes it."""
+    if not len(frame):
+        raise InputError("the input holds no structures")
+    frame = frame[[name for name in INPUT_COLUMNS if name in frame]]
+    if "structure" in frame and frame["structure"].map(type).ne(str).any():
+        frame = frame.drop(columns="structure")  # Such as a column of parsed structures.
+    try:
+        if "ca" in frame:
+            frame = frame.assign(ca=[_flat(ca) for ca in frame["ca"]])
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"the data frame cannot be used: {error}") from error
+    chains = chains_from_table(table, "the data frame")
+    for id_, count in Counter(info.id for info in chains.info).items():
+        if count > 1:
+            raise InputError(f"the data frame has several rows with the id '{id_}'")
+    return chains
 
 
 def _flat(ca: ArrayLike) -> np.ndarray:
@@ -146,14 +197,7 @@ def _flat(ca: ArrayLike) -> np.ndarray:
     return array.ravel()
 
 
-def _why_short(length: int, masked: int, minimum: int) -> tuple[str, str]:
-    if masked == length or (length >= minimum and masked > MOSTLY_MASKED * length):
-        detail = f"{masked} of {length} residues are masked for pLDDT under {CONFIDENT:g}"
-        return Cause.DISORDERED.value, detail
-    return Cause.TOO_SHORT.value, f"{length - masked} usable residues; {minimum} are needed"
-
-
-def _report(skips: list[Skip], usable: int) -> None:
+def _report(skips: Sequence[Skip], usable: int) -> None:
     if not usable and not skips:
         raise InputError("the input holds no structures")
     if not usable:

@@ -12,20 +12,24 @@ MAX_CIF_VALUES = 60_000_000  # That reach the parser, which needs 32 bytes for e
 MAX_RESIDUES = 1_000_000  # In the first model of a file; three times the largest entry of the PDB.
 MAX_ARCHIVE_MEMBERS = 10_000_000
 HARMLESS_FILE_BYTES, HARMLESS_ARCHIVE_BYTES = 20_000_000, 100_000_000  # However well packed.
-HARMLESS_MEMBERS, FEWEST_BYTES_A_MEMBER = 20_000, 5
+HARMLESS_MEMBERS = 20_000
+MIN_BYTES_PER_MEMBER = 5  # Of an archive that has more members than that.
 
 
 def check_count(count: int, limit: int, things: str) -> None:
+    """Raise `UnusableFile` if there are more than `limit` of these things."""
     if count > limit:
         raise UnusableFile(Cause.TOO_LARGE, f"over {limit:,} {things}")
 
 
 def check_lines(text: bytes) -> None:
+    """Refuse a text with too many lines."""
     if len(text) > MAX_LINES:
         check_count(text.count(b"\n"), MAX_LINES, "lines")
 
 
 def check_cif_values(text: bytes) -> None:
+    """Refuse an mmCIF text with too many values."""
     if len(text) > 2 * MAX_CIF_VALUES:
         characters, words = np.frombuffer(text, np.uint8), 0
         for start in range(0, len(text), 2**22):
@@ -35,15 +39,17 @@ def check_cif_values(text: bytes) -> None:
 
 
 def check_size(size: int) -> None:
+    """Refuse a structure file of too many bytes."""
     check_count(size, MAX_FILE_BYTES, "bytes unpacked")
 
 
 def check_members(count: int, packed: int) -> None:
-    """`count` members were found in the first `packed` bytes of an archive."""
-    most = max(HARMLESS_MEMBERS, packed // FEWEST_BYTES_A_MEMBER)
-    check_count(count, min(most, MAX_ARCHIVE_MEMBERS), "members")
+    """Refuse an archive whose first `packed` bytes hold too many members."""
+    plausible = max(HARMLESS_MEMBERS, packed // MIN_BYTES_PER_MEMBER)
+    check_count(count, min(plausible, MAX_ARCHIVE_MEMBERS), "members")
 
 
 def check_expansion(packed: int, unpacked: int, harmless: int) -> None:
+    """Refuse data that unpacks to far more than real files do, once past `harmless` bytes."""
     if is_bomb(packed, unpacked, harmless):
         raise UnusableFile(Cause.TOO_LARGE, TOO_PACKED)

@@ -1,4 +1,4 @@
-"""Lists of input files, whole or in parts. Imports nothing but the standard library."""
+"""Manifests: the lists of input files that the workflow's jobs read, whole or in parts."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from foldlex.core.errors import InputError
 from foldlex.structures.listing import InputFile, Kind
 
-BYTES_A_SHARE = 256_000_000  # A larger plain tar archive is shared among parts.
+BYTES_PER_SHARE = 256_000_000  # A larger plain tar archive is shared among parts.
 
 
 def manifest_text(files: Iterable[InputFile]) -> str:
@@ -18,10 +18,12 @@ def manifest_text(files: Iterable[InputFile]) -> str:
 
 
 def files_from_json(rows: list[list]) -> list[InputFile]:
+    """The files of a manifest that has been parsed as JSON."""
     return [InputFile(path, relative, Kind(kind), *rest) for path, relative, kind, *rest in rows]
 
 
 def read_manifest(path: Path) -> list[InputFile]:
+    """The files that a manifest lists."""
     try:
         return files_from_json(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
@@ -29,7 +31,7 @@ def read_manifest(path: Path) -> list[InputFile]:
 
 
 def split_files(files: Iterable[InputFile], count: int) -> list[list[InputFile]]:
-    """`count` lists, in which a file's place depends on that file alone.
+    """Divide `files` into `count` parts. Which part has a file depends on that file alone.
 
     Tables are in none: reading one is as quick as reading a part.
     """
@@ -43,8 +45,9 @@ def split_files(files: Iterable[InputFile], count: int) -> list[list[InputFile]]
     return parts
 
 
-def _shares(file: InputFile, most: int) -> int:
+def _shares(file: InputFile, parts: int) -> int:
     # Each reader of a compressed archive would have to unpack all that comes before its share.
-    if file.size <= BYTES_A_SHARE or not file.path.lower().endswith(".tar"):
+    is_seekable = file.kind is Kind.FOLDCOMP or file.path.lower().endswith(".tar")
+    if file.size <= BYTES_PER_SHARE or not is_seekable:
         return 1
-    return min(most, -(-file.size // BYTES_A_SHARE))
+    return min(parts, -(-file.size // BYTES_PER_SHARE))

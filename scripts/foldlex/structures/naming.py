@@ -1,32 +1,62 @@
-"""Give different structures different ids, and count a structure that comes twice once."""
+"""Ids: different structures get different ones, and a structure that comes twice counts once."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from foldlex.core.types import Float32s
+from foldlex.structures.chains import ChainInfo, Chains, Origin
 from foldlex.structures.listing import without_suffixes
-from foldlex.structures.members import Batch, Member, Source
 from foldlex.structures.skips import Cause
 
+UNIPROT_ACCESSION = r"(?:[OPQ]\d[A-Z0-9]{3}\d|[A-NR-Z]\d(?:[A-Z][A-Z0-9]{2}\d){1,2})(?:-\d+)?"
+NAMED_BY_ACCESSION = re.compile(rf"(?:AF-)?({UNIPROT_ACCESSION})(?:-F\d+\b.*)?", re.I)
+
 SAME_POSITION = 0.02  # Å; formats round coordinates differently.
-CELL, PROBES = 0.2, 8
+CELL = 0.2  # Å; the grid on which duplicates are looked up.
+PROBES = 8  # Coordinates of a chain that make its key on that grid.
 
 
-def with_unique_ids(batch: Batch) -> Batch:
+def accession_in(name: str) -> str | None:
+    """The UniProt accession that a name is, or that an AlphaFold DB name holds.
+
+    >>> accession_in("AF-P05067-4-F1-model_v6"), accession_in("1abc")
+    ('P05067-4', None)
+    """
+    match = NAMED_BY_ACCESSION.fullmatch(name)
+    return match[1].upper() if match else None
+
+
+def structure_of(id_: str, chain: str | None, file: str | None) -> str:
+    """An id without its chain, for a table that has no `structure` column.
+
+    >>> structure_of("4hhb_A", "A", "4hhb.cif"), structure_of("4hhb_A", "A", "4hhb_A.pdb")
+    ('4hhb', '4hhb_A')
+    """
+    if chain is None or not id_.endswith(f"_{chain}"):
+        return id_
+    if file and without_suffixes(file.rpartition("/")[2]) == id_.rpartition("/")[2]:
+        return id_
+    return id_.removesuffix(f"_{chain}")
+
+
+def with_unique_ids(chains: Chains) -> Chains:
     """Drop duplicates, then lengthen the names that still clash until they differ."""
-    batch = _without_duplicates(batch)
-    members = batch.members
-    for qualify in (_relative_names, _names_below_common_folder, _names_with_suffixes):
-        if not (clashes := _clashing_sources(members)):
+    chains = _without_duplicates(chains)
+    info = chains.info
+    names: dict[Origin, str] = {}
+    for lengthen in (_relative_names, _names_below_common_folder, _names_with_suffixes):
+        if not (clashes := _clashing_origins(info, names)):
             break
-        names = {source: name for group in clashes for source, name in qualify(group).items()}
-        members = [_renamed(m, names[m.source]) if m.source in names else m for m in members]
-    return Batch(_numbered(members), batch.residues, batch.skips)
+        for group in clashes:
+            names |= lengthen(group)
+        info = [_renamed(each, names.get(each.origin)) for each in chains.info]
+    return Chains(_numbered(info), chains.residues, chains.skips)
 
 
 def _repeated(keys: Iterable[Hashable]) -> list[list[int]]:
@@ -41,91 +71,96 @@ def _repeated(keys: Iterable[Hashable]) -> list[list[int]]:
     return list(rows.values())
 
 
-def _without_duplicates(batch: Batch) -> Batch:
+def _without_duplicates(chains: Chains) -> Chains:
     """A chain is a duplicate if an earlier one has its id, sequence and coordinates."""
-    residues, originals = batch.residues, {}
+    info, residues = chains.info, chains.residues
+    originals: dict[int, Origin] = {}
 
     def span(row: int) -> slice:
         return slice(residues.offsets[row], residues.offsets[row + 1])
 
-    for rows in _repeated(member.id for member in batch.members):
+    for rows in _repeated(each.id for each in info):
         # Keyed by rounded positions, so that many models of one name are not compared in pairs.
         seen: dict[tuple[bytes, tuple[int, ...]], list[int]] = defaultdict(list)
         for row in rows:
             ca, sequence = residues.ca[span(row)], residues.letters[span(row)].tobytes()
-            own, near = _cells(ca)
-            for other in sorted(other for cell in near for other in seen.get((sequence, cell), ())):
+            cell, nearby = _cells(ca)
+            for other in sorted(
+                other for near in nearby for other in seen.get((sequence, near), ())
+            ):
                 if np.abs(ca - residues.ca[span(other)]).max() <= SAME_POSITION:
-                    originals[row] = batch.members[other]
+                    originals[row] = info[other].origin
                     break
             else:
-                seen[sequence, own].append(row)
+                seen[sequence, cell].append(row)
     if not originals:
-        return batch
+        return chains
     # Two designs of one name stay whole, even if they share their target chain.
-    distinct = {member.source for row, member in enumerate(batch.members) if row not in originals}
+    distinct = {each.origin for row, each in enumerate(info) if row not in originals}
     unwanted = [
-        row in originals and (member.source not in distinct or member.name != originals[row].name)
-        for row, member in enumerate(batch.members)
+        row
+        for row, original in sorted(originals.items())
+        if info[row].origin not in distinct or info[row].origin.name != original.name
     ]
-    return batch.drop(
-        unwanted, Cause.DUPLICATE, lambda row: f"the same as {originals[row].source.path}"
-    )
+    return chains.drop(unwanted, Cause.DUPLICATE, lambda row: f"the same as {originals[row].path}")
 
 
-def _cells(ca: NDArray[np.float32]) -> tuple[tuple[int, ...], Iterable[tuple[int, ...]]]:
-    """The grid cell of some of a chain's coordinates, and the cells that a duplicate may be in."""
+def _cells(ca: Float32s) -> tuple[tuple[int, ...], Iterable[tuple[int, ...]]]:
+    """The grid cell of a few of a chain's coordinates, and the cells that a duplicate may be in."""
     probes = [x / CELL for x in ca.ravel()[:: max(1, ca.size // PROBES)][:PROBES].tolist()]
     margin = 1.01 * SAME_POSITION / CELL
-    near = product(*({round(x - margin), round(x + margin)} for x in probes))
-    return tuple(map(round, probes)), near
+    nearby = product(*({round(x - margin), round(x + margin)} for x in probes))
+    return tuple(map(round, probes)), nearby
 
 
-def _chain_suffix(member: Member) -> str:
-    return member.id.removeprefix(member.name)
+def _renamed(info: ChainInfo, name: str | None) -> ChainInfo:
+    """The chain with `name` in place of the name of its origin."""
+    if name is None:
+        return info
+    old = info.origin.name
+    # A table's row is named by its whole id, so its structure only gains what is put in front.
+    structure = name.removesuffix(old) + info.structure if info.origin.in_table else name
+    return info._replace(id=name + info.id.removeprefix(old), structure=structure)
 
 
-def _renamed(member: Member, name: str) -> Member:
-    return member._replace(id=name + _chain_suffix(member), name=name)
+def _clashing_origins(info: list[ChainInfo], names: dict[Origin, str]) -> list[list[Origin]]:
+    """Groups of origins that share a name, or that give a chain the same id."""
+    groups = _repeated(each.id for each in info)
+    groups += _repeated(names.get(each.origin, each.origin.name) for each in info)
+    origins = (dict.fromkeys(info[row].origin for row in rows) for rows in groups)
+    return [list(group) for group in origins if len({origin.path for origin in group}) > 1]
 
 
-def _clashing_sources(members: list[Member]) -> list[list[Source]]:
-    """Groups of sources that share a name, or that give a chain the same id."""
-    groups = _repeated(m.id for m in members) + _repeated(m.name for m in members)
-    sources = (dict.fromkeys(members[row].source for row in rows) for rows in groups)
-    return [list(group) for group in sources if len({source.path for source in group}) > 1]
+def _stem(origin: Origin, path: str) -> str:
+    return path if origin.in_table else without_suffixes(path)
 
 
-def _stem(source: Source, path: str) -> str:
-    return path if source.in_table else without_suffixes(path)
+def _relative_names(group: list[Origin]) -> dict[Origin, str]:
+    return {origin: _stem(origin, origin.relative) for origin in group}
 
 
-def _relative_names(group: list[Source]) -> dict[Source, str]:
-    return {source: _stem(source, source.relative) for source in group}
-
-
-def _names_with_suffixes(group: list[Source]) -> dict[Source, str]:
-    paths = [Path(os.path.normpath(Path(source.path).absolute())) for source in group]
+def _names_with_suffixes(group: list[Origin]) -> dict[Origin, str]:
+    paths = [Path(os.path.normpath(Path(origin.path).absolute())) for origin in group]
     common = os.path.commonpath([path.parent for path in paths])
     below = [path.relative_to(common).as_posix() for path in paths]
     return {
-        source: max(source.relative, name, key=len)
-        for source, name in zip(group, below, strict=True)
+        origin: max(origin.relative, name, key=len)
+        for origin, name in zip(group, below, strict=True)
     }
 
 
-def _names_below_common_folder(group: list[Source]) -> dict[Source, str]:
-    return {source: _stem(source, name) for source, name in _names_with_suffixes(group).items()}
+def _names_below_common_folder(group: list[Origin]) -> dict[Origin, str]:
+    return {origin: _stem(origin, name) for origin, name in _names_with_suffixes(group).items()}
 
 
-def _numbered(members: list[Member]) -> list[Member]:
-    """The last resort, for one name used twice in an archive or a table."""
-    members, taken = list(members), {member.id for member in members}
-    for rows in _repeated(member.id for member in members):
-        number = 1
+def _numbered(info: list[ChainInfo]) -> list[ChainInfo]:
+    """The last resort, for one name used twice in an archive or a table: x, x~2, x~3."""
+    info, taken = list(info), {each.id for each in info}
+    for rows in _repeated(each.id for each in info):
+        number = 2
         for row in rows[1:]:
-            while (name := f"{members[row].id}~{number + 1}") in taken:
+            while (id_ := f"{info[row].id}~{number}") in taken:
                 number += 1
-            taken.add(name)
-            members[row] = members[row]._replace(id=name)
-    return members
+            taken.add(id_)
+            info[row] = info[row]._replace(id=id_, structure=f"{info[row].structure}~{number}")
+    return info

@@ -1,22 +1,21 @@
-"""Narrow the inputs to some chains, or by patterns to leave out."""
+"""Which files, models and chains of the inputs are wanted."""
 
 import fnmatch
 import re
-from collections.abc import Iterable
 
+import numpy as np
+
+from foldlex.structures.chains import Chains, Origin
+from foldlex.structures.collection import Structures
 from foldlex.structures.listing import without_suffixes
-from foldlex.structures.members import Batch, Source
+from foldlex.structures.settings import ReadSettings
 from foldlex.structures.skips import Cause
 
-Names = str | Iterable[str] | None
-
-
-def _as_list(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
+EXCLUDED = "matches an excluded pattern"
 
 
 class _Patterns:
-    """Plain names are looked up, so that a long list of them costs no more than one."""
+    """Shell patterns. Plain names are looked up, so that a long list costs no more than one."""
 
     def __init__(self, patterns: set[str]) -> None:
         self._plain = patterns
@@ -30,44 +29,46 @@ class _Patterns:
 
 
 class Selection:
-    """`chains` are names such as "A,B"; `exclude` are ids, paths or shell patterns of them."""
+    """The settings `chains`, `exclude` and `models`, ready to be applied."""
 
-    def __init__(self, chains: Names, exclude: Names) -> None:
-        self.chains = set(" ".join(map(str, _as_list(chains))).replace(",", " ").split())
-        given = [str(pattern).strip().rstrip("/") for pattern in _as_list(exclude)]
+    def __init__(self, settings: ReadSettings) -> None:
+        self.all_models = settings.models == "all"
+        self._chains = set(" ".join(settings.chains).replace(",", " ").split())
+        given = [pattern.strip().rstrip("/") for pattern in settings.exclude]
         given += [part.strip() for pattern in given for part in pattern.split(",")]
         patterns = {pattern.removeprefix("./") for pattern in given if pattern}
         self.patterns = sorted(patterns)
         self._names = _Patterns(patterns)
         self._paths = _Patterns({pattern for pattern in patterns if "/" in pattern})
 
-    def excludes(self, source: Source) -> bool:
+    def excludes(self, file: Origin) -> bool:
         """Whether a pattern matches the file's name or path, or a folder below the input."""
         if not self.patterns:
             return False
-        parts = source.relative.split("/")
-        prefix = source.path.removesuffix(source.relative)
+        parts = file.relative.split("/")
+        prefix = file.path.removesuffix(file.relative)
         below = ["/".join(parts[: end + 1]) for end in range(len(parts))]
-        if self._names.match(source.name, without_suffixes(source.relative), *parts, *below):
+        if self._names.match(file.name, without_suffixes(file.relative), *parts, *below):
             return True
         # Only a pattern with a slash sees the folders above the input, or "*test*" could match all.
         return self._paths.match(*(prefix + path for path in below))
 
-    def of_chains(self, batch: Batch) -> Batch:
-        if not self.chains:
-            return batch
-        members, wanted = batch.members, ", ".join(sorted(self.chains))
-        return batch.drop(
-            [member.chain not in self.chains for member in members],
-            Cause.OTHER_CHAIN,
-            lambda row: f"chain {members[row].chain or '(unnamed)'} is not one of {wanted}",
-        )
+    def of_chains(self, chains: Chains) -> Chains:
+        """Skip the chains that are not asked for, and those whose id or structure is excluded."""
+        if self._chains:
+            names, wanted = [info.chain for info in chains.info], ", ".join(sorted(self._chains))
+            chains = chains.drop(
+                [row for row, name in enumerate(names) if name not in self._chains],
+                Cause.OTHER_CHAIN,
+                lambda row: f"chain {names[row] or '(unnamed)'} is not one of {wanted}",
+            )
+        if self.patterns:
+            matches = (self._names.match(info.id, info.structure) for info in chains.info)
+            excluded = [row for row, match in enumerate(matches) if match]
+            chains = chains.drop(excluded, Cause.EXCLUDED, lambda _: EXCLUDED)
+        return chains
 
-    def of_ids(self, batch: Batch) -> Batch:
-        if not self.patterns:
-            return batch
-        return batch.drop(
-            [self._names.match(member.id) for member in batch.members],
-            Cause.EXCLUDED,
-            lambda _: "matches an excluded pattern",
-        )
+    def of_domains(self, structures: Structures) -> Structures:
+        """Skip the rows whose id is excluded, once chains have been cut into named domains."""
+        excluded = np.array([self._names.match(id_) for id_ in structures.ids], bool)
+        return structures.skip(excluded, lambda _: (Cause.EXCLUDED, EXCLUDED))

@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from foldlex.core.settings import Settings, setting
+
+PlddtChoice: TypeAlias = Literal["auto", "yes", "no"]
+ModelChoice: TypeAlias = Literal["distinct", "all"]
+
+MIN_PLDDT = 60.0
 
 
 @dataclass(frozen=True)
@@ -15,5 +21,21 @@ class ReadSettings(Settings):
         (), "Leave out ids, files or folders that match, such as '*_unrelaxed*'."
     )
     domains: Path | None = setting(
-        None, "Table of residue ranges to cut chains by: structure, range and optionally domain."
+        None, "Table of residue ranges to cut chains by, or the output of Chainsaw, Merizo or TED."
     )
+    models: ModelChoice = setting(
+        "distinct", "Of a file with several models, read one for each different protein, or all."
+    )
+    plddt: PlddtChoice = setting("auto", "Whether the B-factor column holds pLDDT.")
+    min_plddt: float | None = setting(
+        None,
+        "Mask the residues whose pLDDT is lower.",
+        minimum=0,
+        maximum=100,
+        unset=f"{MIN_PLDDT:g}, or what a table or index records",
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.plddt, bool):  # As YAML reads yes and no.
+            object.__setattr__(self, "plddt", "yes" if self.plddt else "no")
+        super().__post_init__()

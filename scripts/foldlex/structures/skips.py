@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 
 class Cause(StrEnum):
+    """Why a file, model or chain is left out."""
+
     UNREADABLE = "unreadable"
     DAMAGED = "damaged"
     UNSUPPORTED = "unsupported format"
@@ -17,16 +19,21 @@ class Cause(StrEnum):
     DUPLICATE = "duplicate"
     EXCLUDED = "excluded"
     OTHER_CHAIN = "other chain"
+    OTHER_MODEL = "other model"
     NO_DOMAIN = "domain not found"
     TOO_LONG = "too long"
     TOO_SHORT = "too short"
     DISORDERED = "disordered"
 
 
+# What is left out on purpose, and so is no failure.
+INTENDED = (Cause.DUPLICATE, Cause.EXCLUDED, Cause.OTHER_CHAIN, Cause.OTHER_MODEL, Cause.OTHER_FILE)
 NOT_NAMED_A_STRUCTURE = "its name is not a structure file's"
 
 
 class Skip(NamedTuple):
+    """A row of the table of skipped inputs."""
+
     id: str
     file: str | None
     cause: str
@@ -42,13 +49,13 @@ class UnusableFile(Exception):
 
 
 def other_files(paths: Iterable[str]) -> list[Skip]:
-    """For the files in input folders that were never opened."""
+    """Skips for the files in input folders that were never opened."""
     cause = Cause.OTHER_FILE.value
     return [Skip(PurePath(path).name, path, cause, NOT_NAMED_A_STRUCTURE) for path in paths]
 
 
 def count_causes(skips: Iterable[Any]) -> str:
-    """Of anything that has a `cause`.
+    """How many of `skips`, or of any objects with a `cause`, have each cause.
 
     >>> count_causes([Skip("a", None, "damaged", ""), Skip("b", None, "damaged", "")])
     '2 damaged'

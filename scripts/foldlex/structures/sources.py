@@ -1,38 +1,237 @@
-"""Structures from whatever the caller has."""
+"""Structures from whatever a caller has: paths, tables, text, or another library's objects."""
 
+import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from dataclasses import replace
+from functools import partial
+from math import nan
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from foldlex.structures.collection import Structures
-from foldlex.structures.listing import PathLike
-from foldlex.structures.reading import read_structures
+from foldlex.core.errors import InputError
+from foldlex.core.types import PathLike
+from foldlex.structures.atoms import (
+    Atoms,
+    Method,
+    Model,
+    Record,
+    atoms_from_records,
+    sample_rows,
+    stated_method,
+)
+from foldlex.structures.chains import Chains, Origin
+from foldlex.structures.collection import Structures, chains_from_frame
+from foldlex.structures.files import finish_chains, unusable
+from foldlex.structures.formats import chains_from_bytes, chains_from_models
+from foldlex.structures.listing import list_input_files, without_suffixes
+from foldlex.structures.reading import read_listed
+from foldlex.structures.schema import chains_from_table, skips_in
+from foldlex.structures.settings import ReadSettings
+from foldlex.structures.skips import UnusableFile
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = "Structures | pd.DataFrame | Mapping[str, Any] | PathLike | Iterable[PathLike]"
+# Other libraries' structures are iterable, and text is a string, so this covers them too.
+Source: TypeAlias = "Structures | pd.DataFrame | Mapping[str, Any] | PathLike | Iterable[Any]"
+
+UNNAMED = "structure"
 
 
 def as_structures(
     source: Source, threads: int | None = None, cache: PathLike | None = None
 ) -> Structures:
-    """From paths, a frame with `id`, `sequence` and `ca`, an (L, 3) array, or a dict of them."""
-    if not is_in_memory(source):
-        return read_structures(cast(Any, source), threads=threads, cache=cache)
-    if isinstance(source, np.ndarray):
-        source = {"structure": source}
+    """`source` itself if it is `Structures`, and otherwise what `read_structures` makes of it."""
     if isinstance(source, Structures):
         return source
-    if isinstance(source, Mapping):
-        import pandas as pd
-
-        rows = [(id_, "X" * (np.size(ca) // 3), ca) for id_, ca in source.items()]
-        return Structures.from_frame(pd.DataFrame(rows, columns=["id", "sequence", "ca"]))
-    return Structures.from_frame(source)
+    return read_source(source, ReadSettings(), threads, cache).checked()
 
 
 def is_in_memory(source: Source) -> bool:
-    is_points = isinstance(source, np.ndarray) and source.dtype.kind == "f"
-    return is_points or isinstance(source, Structures | Mapping) or hasattr(source, "columns")
+    """Whether `source` holds structures itself, rather than naming files."""
+    if isinstance(source, list | tuple):
+        return not all(map(_is_path, source))
+    return _is_one_structure(source) or _is_table(source) or isinstance(source, Mapping)
+
+
+def read_source(
+    source: Source, settings: ReadSettings, threads: int | None, cache: PathLike | None
+) -> Structures:
+    """The whole chains of `source`, as `read_listed` gives them."""
+    named: list[tuple[str | None, Any]]
+    if isinstance(source, Mapping):
+        named = [(str(name), item) for name, item in source.items()]
+    elif _is_path(source) or _is_table(source) or _is_one_structure(source):
+        named = [(None, source)]
+    elif isinstance(source, Iterable):
+        named = [(None, item) for item in source]
+    else:
+        raise _unknown_type(source)
+    if not named:
+        raise InputError("the input holds no structures")
+    paths, tables, arrays, parsed = [], [], {}, []
+    for number, (name, item) in enumerate(named, 1):
+        default = UNNAMED if len(named) == 1 else f"{UNNAMED}_{number}"
+        if name is None and _is_path(item):
+            paths.append(item)
+        elif name is None and _is_table(item):
+            tables.append(_table_chains(item))
+        elif isinstance(item, str | bytes) or _library(item):
+            parsed.append(_parse(item, name or _name(item) or default, number, settings))
+        elif name is not None or isinstance(item, np.ndarray):
+            arrays[default if name is None else name] = item
+        else:
+            raise _unknown_type(item)
+    in_memory = [*tables, _array_chains(arrays), finish_chains(parsed)[0]]
+    ignored: list[str] = []
+    files = list_input_files(paths, ignored) if paths else None
+    return read_listed(files, settings, threads, cache, ignored=ignored, in_memory=in_memory)
+
+
+def _unknown_type(item: object) -> InputError:
+    return InputError(
+        f"structures cannot be read from a {type(item).__name__}; give paths, PDB or mmCIF text, "
+        "a data frame, arrays of Cα positions, or structures of gemmi, Biopython or biotite"
+    )
+
+
+def _is_path(item: object) -> bool:
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and "\n" not in item)
+
+
+def _is_table(item: object) -> bool:
+    return isinstance(item, Structures) or hasattr(type(item), "columns")
+
+
+def _is_one_structure(item: object) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.dtype.kind == "f"
+    return (isinstance(item, str | bytes) and not _is_path(item)) or _library(item) is not None
+
+
+def _library(item: object) -> str | None:
+    """Which library's structure, model or chain `item` is. None of them is imported for this."""
+    if type(item).__module__.startswith("gemmi"):
+        return "gemmi" if type(item).__name__ in ("Structure", "Model", "Chain") else None
+    if hasattr(item, "get_residues"):
+        return "Biopython"
+    return "biotite" if hasattr(item, "get_annotation_categories") else None
+
+
+def _name(item: Any) -> str:
+    """The name that a library's whole structure has, if any."""
+    if type(item).__name__ != "Structure":
+        return ""
+    return without_suffixes(item.name if _library(item) == "gemmi" else str(item.id or ""))
+
+
+def _table_chains(table: Any) -> Chains:
+    if isinstance(table, Structures):
+        chains = chains_from_table(table.table, "the structures")
+        return replace(chains, skips=skips_in(table.skipped) + chains.skips)
+    return chains_from_frame(table.to_pandas() if hasattr(table, "to_pandas") else table)
+
+
+def _array_chains(arrays: dict[str, Any]) -> Chains:
+    if not arrays:
+        return Chains.concatenate([])
+    import pandas as pd
+
+    rows = [(id_, "X" * (np.size(ca) // 3), ca) for id_, ca in arrays.items()]
+    return chains_from_frame(pd.DataFrame(rows, columns=["id", "sequence", "ca"]))
+
+
+def _parse(item: Any, name: str, number: int, settings: ReadSettings) -> Chains:
+    origin, all_models = Origin(name, name, name, number), settings.models == "all"
+    try:
+        if isinstance(item, str | bytes):
+            data = item.encode() if isinstance(item, str) else item
+            chains = chains_from_bytes(data, origin, all_models)
+        else:
+            chains = chains_from_models(_MODELS_OF[str(_library(item))](item), origin, all_models)
+    except UnusableFile as error:
+        chains = unusable(origin, error)
+    info = [each._replace(file=None) for each in chains.info]
+    return Chains(info, chains.residues, [skip._replace(file=None) for skip in chains.skips])
+
+
+def _model(atoms: Atoms, method: Method) -> Model:
+    """A model of which all atoms are at hand."""
+    alpha_carbons = atoms.take(atoms.names == b"CA")
+    sample = partial(atoms.take, sample_rows(len(atoms.names)))
+    return Model(alpha_carbons.residue_names.tobytes(), "", method, lambda: alpha_carbons, sample)
+
+
+def _gemmi_models(item: Any) -> list[Model]:
+    import gemmi
+
+    from foldlex.structures.mmcif import flatten
+
+    method = Method.UNSTATED
+    if isinstance(item, gemmi.Structure):
+        info = dict(item.info)
+        method = stated_method(info.get("_exptl.method", ""), info.get("_struct.title", ""))
+        models = list(item)
+    elif isinstance(item, gemmi.Chain):
+        models = [gemmi.Model(1)]
+        models[0].add_chain(item)
+    else:
+        models = [item]
+    return [_model(flatten(model), method) for model in models]
+
+
+def _biopython_models(entity: Any) -> list[Model]:
+    whole = entity
+    while whole.get_parent() is not None:
+        whole = whole.get_parent()
+    header = getattr(whole, "header", {})
+    method = stated_method(header.get("structure_method") or "", header.get("name") or "")
+    models = []
+    for model in entity if entity.level == "S" else [entity]:
+        records = [
+            Record(
+                name=atom.get_name().encode(),
+                chain=str(chain.id).strip().encode(),
+                residue_name=residue.resname.strip().encode(),
+                number=residue.id[1],
+                insertion_code=residue.id[2].strip().encode(),
+                altloc=atom.altloc.strip().encode(),
+                hetero=residue.id[0].strip() != "",
+                xyz=atom.coord,
+                b_factor=nan if atom.bfactor is None else atom.bfactor,
+            )
+            for chain in (model if model.level == "M" else [model])
+            for residue in chain.get_unpacked_list()
+            for atom in residue.get_unpacked_list()
+        ]
+        models.append(_model(atoms_from_records(records), method))
+    return models
+
+
+def _biotite_models(array: Any) -> list[Model]:
+    """Of an AtomArray, or of an AtomArrayStack, whose models differ only in their coordinates."""
+    count = array.array_length()
+
+    def characters(annotation: str, blank: bytes) -> Any:
+        letters = np.strings.encode(getattr(array, annotation, np.full(count, ""))).astype("S1")
+        return np.where(np.isin(letters, [b"", b" ", b".", b"?"]), blank, letters).view(np.uint8)
+
+    atoms = Atoms(
+        names=np.strings.encode(array.atom_name),
+        chains=np.strings.encode(array.chain_id),
+        residue_names=np.strings.encode(array.res_name),
+        numbers=array.res_id.astype(np.int32),
+        insertion_codes=characters("ins_code", b" "),
+        altlocs=characters("altloc_id", b"\0"),
+        hetero=np.asarray(array.hetero, bool),
+        entities=np.zeros(count, np.uint8),
+        xyz=np.empty((count, 3), np.float32),
+        b_factors=np.asarray(getattr(array, "b_factor", np.full(count, nan)), np.float32),
+    )
+    frames = np.asarray(array.coord, np.float32)
+    frames = frames if frames.ndim == 3 else frames[None]
+    return [_model(atoms._replace(xyz=xyz), Method.UNSTATED) for xyz in frames]
+
+
+_MODELS_OF = {"gemmi": _gemmi_models, "Biopython": _biopython_models, "biotite": _biotite_models}

@@ -1,17 +1,16 @@
 """``foldlex read``, and its steps in a workflow that reads in parts."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from foldlex.cli import options, structure_options
-from foldlex.cli.outputs import refuse_overwrite
+from foldlex.structures.settings import ReadSettings
 
 if TYPE_CHECKING:
-    from foldlex.structures.listing import InputFile
+    from foldlex.structures.collection import Structures
 
 log = logging.getLogger(__name__)
 
@@ -33,31 +32,42 @@ _manifest = click.argument("manifest", type=options.EXISTING_FILE)
 @structure_options.inputs
 @options.output_table
 @_skipped
-@structure_options.narrowing
+@structure_options.reading
 @_cache
 @options.threads
-def read(inputs: tuple[Path, ...], **given: Any) -> None:
+def read(
+    inputs: tuple[Path, ...],
+    output: Path,
+    skipped: Path | None,
+    reading: ReadSettings,
+    cache: Path | None,
+    threads: int | None,
+) -> None:
     """Read every protein chain into one table.
 
-    An INPUT is a PDB, mmCIF or BinaryCIF file, a folder, a tar archive, a Parquet table with
-    id, sequence and ca, or an index.
+    An INPUT is a PDB, mmCIF, BinaryCIF or Foldcomp file, a folder, a tar or zip archive, a
+    Foldcomp database, a Parquet table with id, sequence and ca, or an index.
     """
-    _write_tables([], inputs, (), [], **given)
+    from foldlex.domains.reading import read_structures
+
+    skipped = _checked_skipped_path(output, skipped, cache)
+    _write(read_structures(inputs, threads=threads, cache=cache, **vars(reading)), output, skipped)
 
 
 @click.command("read-part")
 @_manifest
 @click.option("-o", "--output", type=options.NEW_FILE, required=True, help="Part to write: .npz.")
-@structure_options.exclude
+@structure_options.reading
 @options.threads
-def read_part(manifest: Path, output: Path, exclude: tuple[str, ...], threads: int | None) -> None:
-    """Read the files that one of the workflow's manifests lists."""
-    from foldlex.structures.manifests import read_manifest
-    from foldlex.structures.reading import write_part
-    from foldlex.structures.selection import Selection
+def read_part(manifest: Path, output: Path, reading: ReadSettings, threads: int | None) -> None:
+    """Read the files that one of the workflow's manifests lists.
 
-    refuse_overwrite([output], [manifest])
-    write_part(read_manifest(manifest), output, Selection(None, exclude), threads)
+    Only --exclude and --models change the part; read-join applies the other settings.
+    """
+    from foldlex.structures.cache import write_part
+    from foldlex.structures.manifests import read_manifest
+
+    write_part(read_manifest(manifest), output, reading, threads)
 
 
 @click.command("read-join")
@@ -66,49 +76,44 @@ def read_part(manifest: Path, output: Path, exclude: tuple[str, ...], threads: i
 @click.option("--also", multiple=True, type=options.EXISTING, help="A further INPUT. Repeatable.")
 @options.output_table
 @_skipped
-@structure_options.narrowing
+@structure_options.reading
 @_cache
 @options.threads
 def read_join(
-    manifest: Path, parts: tuple[Path, ...], also: tuple[Path, ...], **given: Any
+    manifest: Path,
+    parts: tuple[Path, ...],
+    also: tuple[Path, ...],
+    output: Path,
+    skipped: Path | None,
+    reading: ReadSettings,
+    cache: Path | None,
+    threads: int | None,
 ) -> None:
     """Join parts into the tables of foldlex read.
 
     Files of MANIFEST that no PART holds unchanged are read now.
     """
-    from foldlex.structures.manifests import read_manifest
+    from foldlex.domains.reading import read_manifest_structures
 
-    # The downloads folder has files of our own, which are nobody's skipped input.
-    _write_tables(read_manifest(manifest), also, parts, None, **given)
+    skipped = _checked_skipped_path(output, skipped, cache)
+    _write(
+        read_manifest_structures(manifest, parts, also, reading, threads, cache), output, skipped
+    )
 
 
-def _write_tables(
-    listed: "list[InputFile]",
-    inputs: Sequence[Path],
-    parts: Sequence[Path],
-    ignored: list[str] | None,
-    output: Path,
-    skipped: Path | None,
-    chains: tuple[str, ...],
-    exclude: tuple[str, ...],
-    domains: Path | None,
-    cache: Path | None,
-    threads: int | None,
-) -> None:
-    from foldlex.io.atomic import check_writable
-    from foldlex.io.tables import check_table_path, side_table_path
-    from foldlex.structures.listing import Kind, list_input_files, once_each
-    from foldlex.structures.reading import read_listed
-    from foldlex.structures.selection import Selection
+def _checked_skipped_path(output: Path, skipped: Path | None, cache: Path | None) -> Path:
+    """Where the table of skips goes, once it is clear that no output replaces a user's file."""
+    from foldlex.io.outputs import check_outputs
+    from foldlex.io.tables import check_table_path, side_table_path, side_tables
+    from foldlex.structures.schema import SKIPPED
 
-    skipped = skipped or side_table_path(output, "skipped")
-    check_table_path(skipped)
-    files = once_each([*listed, *list_input_files(inputs, ignored)])
-    tables = [Path(file.path) for file in files if file.kind is Kind.TABLE]
-    refuse_overwrite([output, skipped, cache], [*inputs, *tables, *parts, domains])
-    check_writable(output)
-    selection = Selection(chains, exclude)
-    structures = read_listed(files, selection, domains, threads, cache, parts, ignored or ())
+    implied = {} if skipped else side_tables(output, {"skipped": SKIPPED})
+    check_outputs([output, skipped, cache], implied)
+    check_table_path(skipped := skipped or side_table_path(output, "skipped"))
+    return skipped
+
+
+def _write(structures: "Structures", output: Path, skipped: Path) -> None:
     structures.write(output)
     structures.write_skipped(skipped)
     left_out = f"; see {skipped} for what was skipped" if structures.skipped.num_rows else ""

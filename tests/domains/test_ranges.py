@@ -1,7 +1,7 @@
 import pytest
 
 from foldlex.core.errors import InputError
-from foldlex.structures.reading import read_structures
+from foldlex.domains.reading import read_structures
 from structures.samples import atom, causes, column, example_ca, pdb_text, write
 
 CA = example_ca()

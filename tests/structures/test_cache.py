@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from foldlex.cli.commands.read import read, read_join, read_part
 from foldlex.core.errors import InputError
-from foldlex.structures import from_files, manifests, parts
+from foldlex.domains.reading import read_structures
+from foldlex.structures import cache, manifests
+from foldlex.structures import files as file_reading
 from foldlex.structures.listing import list_input_files
 from foldlex.structures.manifests import manifest_text, split_files
-from foldlex.structures.reading import read_structures
 from structures.samples import cif_text, example_ca, pdb_text, tar_bytes, write
 
 CA = example_ca()[:30]
@@ -35,9 +36,11 @@ def tables(path):
 @pytest.fixture
 def opened(monkeypatch):
     """The names of the structures that were parsed."""
-    names, parse = [], from_files.protein_chains
+    names, parse = [], file_reading.chains_from_bytes
     monkeypatch.setattr(
-        from_files, "protein_chains", lambda data, name: names.append(name) or parse(data, name)
+        file_reading,
+        "chains_from_bytes",
+        lambda *given: names.append(given[1].name) or parse(*given),
     )
     return names
 
@@ -48,7 +51,7 @@ def opened(monkeypatch):
     "exclude", [(), ("--exclude", "b,c/*,all.tar/x_B"), ("--exclude", "*.tar")]
 )
 def test_joined_parts_equal_one_reading(tmp_path, monkeypatch, opened, count, cut, exclude):
-    monkeypatch.setattr(manifests, "BYTES_A_SHARE", 5000)
+    monkeypatch.setattr(manifests, "BYTES_PER_SHARE", 5000)
     for number, name in enumerate(NAMES):
         write(tmp_path / "in" / name, CONTENTS[number % len(CONTENTS)])
     write(tmp_path / "in/all.tar", tar_bytes(PACKED, "w")[:cut])
@@ -113,14 +116,14 @@ def test_only_what_changed_is_read_again(tmp_path, opened, monkeypatch):
     first = write(tmp_path / "in/a.pdb", ONE)
     write(tmp_path / "in/b.pdb", DIMER)
     assert names_read() == ["a", "b"]
-    assert names_read(chains="B") == []
+    assert names_read(chains="B", plddt="yes") == []
     status = first.stat()
     write(first, OTHER)  # Of the same size, and given the same date.
     os.utime(first, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert names_read() == ["a"]
     assert names_read(exclude="a") == ["b"]
     assert names_read() == ["a", "b"]
-    monkeypatch.setattr(parts, "source_digest", lambda _: "a later version")
+    monkeypatch.setattr(cache, "READER_VERSION", cache.READER_VERSION + 1)
     assert names_read() == ["a", "b"]
 
 

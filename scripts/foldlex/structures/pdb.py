@@ -1,0 +1,457 @@
+"""The PDB format.
+
+Only the lines of Cα atoms are parsed. If all of a model's keep to the standard's columns, they are
+decoded together as one array of characters. Otherwise they are read word by word, since a long
+chain name or a wide number pushes the rest of its line to the right. General parsers go by the
+columns alone, and silently misread such lines.
+"""
+
+import re
+from functools import partial
+from itertools import pairwise
+from math import nan
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldlex.core.types import Rows
+from foldlex.structures import limits
+from foldlex.structures.atoms import (
+    EXPERIMENTS,
+    LETTERS,
+    PREDICTORS,
+    UNLISTED,
+    Atoms,
+    Entity,
+    Method,
+    Model,
+    Record,
+    atoms_from_records,
+    residue_letter,
+    sample_rows,
+)
+from foldlex.structures.skips import Cause, UnusableFile
+
+EXPERIMENT = re.compile(
+    rb"\n(?:EXPDTA.*(?:%b)"
+    rb"|REMARK  99 ASTRAL|REMARK   2 RESOLUTION\. +\d|REMARK   3 +(?:FREE )?R VALUE)"
+    % EXPERIMENTS.encode()
+)
+PREDICTION = re.compile(rb"\n(?:HEADER|TITLE|REMARK|EXPDTA).*(?:%b)" % PREDICTORS.encode(), re.I)
+INDENT = re.compile(rb"^[ \t]+(?=ATOM|HETATM|TER|END|MODEL)", re.M)
+TITLE = re.compile(rb"\nTITLE +(\S+)")
+
+# The standard's columns, from 0. Those after the B-factor often hold something else.
+WIDTH = 66
+NAME, ALTLOC, RESIDUE, CHAIN = slice(12, 16), 16, slice(17, 20), slice(20, 22)
+NUMBER, INSERTION, COORDINATES, SEGMENT = slice(22, 26), 26, slice(30, 54), slice(72, 76)
+B_FACTOR = slice(60, 66)
+X_POINT, Y_POINT, Z_POINT, B_POINT = 34, 42, 50, 63
+NEWLINE, RETURN, TAB, SPACE, POINT, MINUS = b"\n\r\t .-"
+
+# The first four characters of a line, and of an atom's name, as one number.
+ATOM, HETATM, MODEL, END, TER = np.frombuffer(b"ATOMHETAMODEEND\0TER\0", "<u4")
+CA_NAMES = np.frombuffer(b" CA " + b"CA  " + b"  CA", "<u4")
+FIRST_THREE = np.uint32(0xFFFFFF)
+
+# Five numbers of eight characters each: x, y, z, the B-factor and the residue number. The last
+# two are padded with a column that is always blank.
+BLANK = 28
+NUMERIC_COLUMNS = np.array(
+    [*range(30, 54), *[BLANK] * 2, *range(60, 66), *[BLANK] * 4, 22, 23, 24, 25]
+)
+PLACE_VALUES = np.array(
+    [
+        [10**6, 10**5, 10**4, 1000, 0, 100, 10, 1],
+        [10**6, 10**5, 10**4, 1000, 0, 100, 10, 1],
+        [10**6, 10**5, 10**4, 1000, 0, 100, 10, 1],
+        [0, 0, 10**4, 1000, 100, 0, 10, 1],
+        [0, 0, 0, 0, 1000, 100, 10, 1],
+    ],
+    np.int32,
+)
+DIGIT_VALUES = bytes(code - 48 if 48 <= code <= 57 else 0 for code in range(256))
+# The "shape" of some characters has 9 for a digit or minus sign, and A for a letter.
+SHAPES = bytes.maketrans(b"012345678-" + bytes(range(65, 123)), b"9" * 10 + b"A" * 58)
+NUMBER_SHAPES = {
+    number + code + b"   "
+    for number in (b"   9", b"  99", b" 999", b"9999")
+    for code in (b" ", b"A")
+}
+
+# For lines that are read word by word.
+HEAD = re.compile(rb"(ATOM|HETATM)(?: {7,}|\s*\S+\s+)(\S{1,4})\s+(\S+)(.*)", re.S)
+NO_NUMBER = rb"[-+]?(?:nan|inf)|\*+"
+DECIMAL = rb"[-+]?\d*\.\d+(?:e[-+]?\d+)?"
+FIELD = re.compile(rb" *([-+]?\d+|%b|%b)" % (DECIMAL, NO_NUMBER), re.I)
+BEFORE_COORDINATES = rb"([^.]*?[\w*])\s+"
+# Where coordinates touch, three decimals tell where each ends.
+THREE_DECIMALS = rb" *(-?\d*\.\d{3}|%b)" % NO_NUMBER
+TOUCHING = re.compile(BEFORE_COORDINATES + 3 * THREE_DECIMALS + rb"(?!\d)(.*)", re.I)
+ANY_DECIMALS = rb"(%b|%b)(?:\s+|$|(?=-))" % (DECIMAL, NO_NUMBER)
+SPACED = re.compile(BEFORE_COORDINATES + 3 * ANY_DECIMALS + rb"(.*)", re.I)
+OCCUPANCY_AND_B = re.compile(rb"\s*(?:-?\d*\.\d\d(?=\d+\.)|-?[\d.]+(?![\d.]))\s*(-?\d+\.?\d*)")
+RESIDUE_NUMBER = re.compile(rb"(-?\d{1,9}) ?([A-Za-z]?)")
+LAST_NUMBER = re.compile(rb"-?\d+[A-Za-z]?$")
+HYBRID_36 = re.compile(rb"[A-Z][0-9A-Z]{3}|[a-z][0-9a-z]{3}")
+TITRATABLE = {b"ARG", b"ASP", b"CYS", b"GLU", b"HIS", b"LYS"}
+
+
+def pdb_models(data: bytes) -> list[Model]:
+    """The models of a PDB file: what lies between its MODEL, ENDMDL and END lines."""
+    lines = _Lines(data)
+    if lines.is_indented():
+        lines = _Lines(INDENT.sub(b"", data))
+    return lines.models()
+
+
+class _Lines:
+    """The lines of a PDB file, which are known by their index from 0."""
+
+    def __init__(self, data: bytes) -> None:
+        self.text = text = b"".join((b"\n", data, b"\n", b" " * (WIDTH + 1)))
+        self.characters = np.frombuffer(text, np.uint8)
+        self.starts = (self.characters == NEWLINE).nonzero()[0] + 1  # The last is the padding's.
+        # Overlapping views let one lookup fetch four characters, or a whole line, from any offset.
+        self.words = np.ndarray(len(text) - 3, "<u4", text, strides=1)
+        self.rows = np.ndarray((len(text) - WIDTH, WIDTH), np.uint8, text, strides=(1, 1))
+        self.records = self.words[self.starts[:-1]]
+
+    def __getitem__(self, line: int) -> bytes:
+        return self.text[self.starts[line] : self.starts[line + 1]].rstrip()
+
+    def is_indented(self) -> bool:
+        first_characters = self.records.astype(np.uint8).tobytes()
+        return SPACE in first_characters or TAB in first_characters
+
+    def models(self) -> list[Model]:
+        atoms = ((self.records == ATOM) | (self.records == HETATM)).nonzero()[0]
+        if not len(atoms):
+            raise _without_atoms(self.text)
+        short_records = self.records & FIRST_THREE
+        dividers = ((short_records == END) | (self.records == MODEL)).nonzero()[0]
+        edges = sorted({0, len(atoms), *np.searchsorted(atoms, dividers).tolist()})
+        last = atoms[-1]
+        if last == len(self.records) - 1 and len(self[last]) < COORDINATES.stop:
+            if len(edges) == 2:
+                raise UnusableFile(Cause.DAMAGED, "the file ends in the middle of an atom")
+            del edges[-1]  # A trajectory that is still being written.
+        alpha_carbons = self._possible_alpha_carbons(atoms)
+        terminators = (short_records == TER).nonzero()[0]
+        models: list[Model] = []
+        header_start = 0
+        for first, stop in pairwise(edges):
+            lines = atoms[first:stop]
+            chosen = lines[alpha_carbons[first:stop]]
+            header = self.text[header_start : self.starts[lines[0]]]
+            header_start = self.starts[lines[-1]]
+            title = TITLE.search(header) if len(edges) > 2 else None
+            method = _method(header)
+            if method is Method.UNSTATED and models and not title:
+                method = models[0].method
+            models.append(
+                Model(
+                    self.rows[self.starts[chosen], RESIDUE].tobytes() if len(edges) > 2 else b"",
+                    title[1].decode(errors="replace") if title else "",
+                    method,
+                    partial(self._alpha_carbons, chosen, terminators),
+                    partial(self._sample, lines),
+                )
+            )
+        return models
+
+    def _possible_alpha_carbons(self, atoms: Rows) -> NDArray[np.bool_]:
+        """Which atoms have the name CA in its columns, or near them if their line has shifted."""
+        starts = self.starts[atoms]
+        names = self.words[starts + NAME.start]
+        possible = (names == CA_NAMES[0]) | (names == CA_NAMES[1]) | (names == CA_NAMES[2])
+        in_place = self.characters[starts + X_POINT] == POINT
+        in_place &= self.characters[starts + Z_POINT] == POINT
+        in_place &= self.characters[starts + NAME.start - 1] == SPACE
+        if np.count_nonzero(in_place) < len(atoms):
+            heads = self.rows[starts[~in_place], 5:26]
+            mentions = (heads[:, :-1] == ord("C")) & (heads[:, 1:] == ord("A"))
+            possible[~in_place] = mentions.any(axis=1)
+        return possible
+
+    def _sample(self, lines: Rows) -> Atoms:
+        lines = lines[sample_rows(len(lines))]
+        return self._by_columns(lines) or self._by_words(lines, strict=False)[0]
+
+    def _alpha_carbons(self, lines: Rows, terminators: Rows) -> Atoms:
+        limits.check_count(len(lines), limits.MAX_RESIDUES, "residues")
+        if (atoms := self._by_columns(lines)) is None or np.count_nonzero(atoms.names != b"CA"):
+            atoms, lines = self._by_words(lines, strict=True)
+        if not len(lines):
+            return atoms
+        atoms = _with_three_letter_names(atoms)
+        # A TER line is known by the atom that it follows.
+        inside = terminators[np.searchsorted(terminators, lines[0]) :]
+        ends = sorted(set((np.searchsorted(lines, inside) - 1).tolist()))
+        atoms = self._with_molecules_apart(atoms, lines, ends)
+        _mark_polymers(atoms, ends)
+        return atoms
+
+    def _by_columns(self, lines: Rows) -> Atoms | None:
+        """The atoms of these lines, or None unless every line keeps to the standard's columns."""
+        starts = self.starts[lines]
+        rows = self.rows[starts]
+        lengths = self.starts[lines + 1] - starts - 1
+        if np.count_nonzero(lengths <= WIDTH):
+            inside = (np.arange(WIDTH) < lengths[:, None]) & (rows != RETURN)
+            rows = np.where(inside, rows, SPACE).astype(np.uint8)
+        fields = rows.take(NUMERIC_COLUMNS, axis=1)
+        text = fields.tobytes()
+        has_b_factors = rows[:, B_FACTOR].tobytes().strip() != b""
+        points = [X_POINT, Y_POINT, Z_POINT, B_POINT][: 4 if has_b_factors else 3]
+        shapes = np.frombuffer(rows[:, 22:30].tobytes().translate(SHAPES), "S8")
+        if (
+            text.translate(None, b"0123456789- ") != b"." * (len(points) * len(rows))
+            or np.count_nonzero(rows.take(points, axis=1) != POINT)
+            or not NUMBER_SHAPES.issuperset(shapes.tolist())
+            or SPACE in rows[:, RESIDUE.stop - 1].tobytes()
+            or SPACE in rows[:, COORDINATES.stop - 1].tobytes()
+            or rows[:, COORDINATES.stop].tobytes().strip()
+            or rows[rows[:, RESIDUE.start] == SPACE, CHAIN.start].tobytes().strip()
+        ):
+            return None
+        digits = np.frombuffer(text.translate(DIGIT_VALUES), np.uint8).reshape(-1, 5, 8)
+        values = np.einsum("nfd,fd->nf", digits.astype(np.int32), PLACE_VALUES)
+        is_negative = (fields == MINUS).view(np.uint64) != 0  # Eight flags make one word.
+        np.negative(values, out=values, where=is_negative)
+        return Atoms(
+            names=_words(rows, NAME),
+            chains=_words(rows, CHAIN)
+            if rows[:, 20].tobytes().strip() == b""
+            else _raw(rows, CHAIN),
+            residue_names=_words(rows, RESIDUE),
+            numbers=values[:, 4].copy(),
+            insertion_codes=rows[:, INSERTION].copy(),
+            altlocs=np.where(rows[:, ALTLOC] == SPACE, 0, rows[:, ALTLOC]),
+            hetero=rows[:, 0] == ord("H"),
+            entities=np.zeros(len(rows), np.uint8),
+            xyz=(values[:, :3] / 1000).astype(np.float32),
+            b_factors=(values[:, 3] / (100 if has_b_factors else nan)).astype(np.float32),
+        )
+
+    def _by_words(self, lines: Rows, strict: bool) -> tuple[Atoms, Rows]:
+        """The atoms of these lines, and the lines that gave one.
+
+        If `strict`, these are the atoms named CA, and a line that is not understood is an error.
+        """
+        records: list[Record] = []
+        kept = []
+        for line in lines.tolist():
+            text = self[line]
+            if strict and b"CA" not in text[4:30].split():
+                continue
+            try:
+                record = _record(text, records[-1] if records else None)
+            except ValueError as error:
+                if not strict:
+                    continue
+                shown = text[:80].decode(errors="replace")
+                raise UnusableFile(Cause.DAMAGED, f"line {line + 1}: {error}: {shown}") from None
+            if record.name == b"CA" or not strict:
+                records.append(record)
+                kept.append(line)
+        return atoms_from_records(records), np.array(kept, np.int64)
+
+    def _with_molecules_apart(self, atoms: Atoms, lines: Rows, ends: list[int]) -> Atoms:
+        """Name apart the molecules that share a chain name, where the file shows them to be two.
+
+        That is where residue numbers come again after a TER line, or in another segment. The
+        molecules are named by their segments if these differ, and otherwise A, A2, A3.
+        """
+        restarts = (atoms.numbers[1:] < atoms.numbers[:-1]).nonzero()[0] + 1
+        if not len(restarts):
+            return atoms
+        names, numbers = atoms.chains.tolist(), atoms.numbers.tolist()
+        terminated = set(ends)
+        molecules: dict[bytes, list[tuple[bytes, list[int]]]] = {}  # By name: segment and rows.
+        changes = (atoms.chains[1:] != atoms.chains[:-1]).nonzero()[0] + 1
+        for first, stop in pairwise(sorted({0, len(names), *restarts.tolist(), *changes.tolist()})):
+            segment, found = (
+                self[lines[first]][SEGMENT].strip(),
+                molecules.setdefault(names[first], []),
+            )
+            if found and not atoms.hetero[first]:
+                earlier_segment, rows = found[-1]
+                is_apart = segment != earlier_segment or rows[-1] in terminated
+                is_new = is_apart and any(numbers[row] == numbers[first] for row in rows)
+            else:
+                is_new = not found
+            if is_new:
+                found.append((segment, []))
+            found[-1][1].extend(range(first, stop))
+        taken = set(molecules)
+        for name, found in molecules.items():
+            segments = {segment for segment, _ in found} - {b""} - taken
+            for ordinal, (segment, rows) in enumerate(found if len(found) > 1 else [], 1):
+                new = (
+                    segment if len(segments) == len(found) else _ordinal_name(name, ordinal, taken)
+                )
+                taken.add(new)
+                for row in rows:
+                    names[row] = new
+        return atoms._replace(chains=np.array(names, bytes))
+
+
+def _ordinal_name(name: bytes, ordinal: int, taken: set[bytes]) -> bytes:
+    if name and ordinal == 1:
+        return name
+    while (new := b"%b%d" % (name, ordinal)) in taken:
+        ordinal += 1
+    return new
+
+
+def _raw(rows: NDArray[np.uint8], columns: slice) -> NDArray[np.bytes_]:
+    return np.frombuffer(rows[:, columns].tobytes(), f"S{columns.stop - columns.start}")
+
+
+def _words(rows: NDArray[np.uint8], columns: slice) -> NDArray[np.bytes_]:
+    return np.strings.strip(_raw(rows, columns))
+
+
+def _method(header: bytes) -> Method:
+    if EXPERIMENT.search(header):
+        return Method.EXPERIMENT
+    return Method.PREDICTION if PREDICTION.search(header) else Method.UNSTATED
+
+
+def _mark_polymers(atoms: Atoms, ends: list[int]) -> None:
+    """A chain's only TER line ends its polymer, and what follows it are ligands."""
+    if ends == [len(atoms.chains) - 1] and not np.count_nonzero(atoms.hetero):
+        return  # Nothing would come of it.
+    ends_of: dict[bytes, list[int]] = {}
+    for end in ends:
+        ends_of.setdefault(atoms.chains[end], []).append(end)
+    single = {chain: found[0] for chain, found in ends_of.items() if len(found) == 1}
+    last = np.array([single.get(chain, -1) for chain in atoms.chains.tolist()])
+    entities = np.where(np.arange(len(last)) <= last, Entity.POLYMER.value, Entity.OTHER.value)
+    atoms.entities[last >= 0] = entities[last >= 0]
+
+
+def _with_three_letter_names(atoms: Atoms) -> Atoms:
+    """Force fields write HISH or NALA, whose last letter lies in the first column of the chain."""
+    if atoms.chains.dtype.itemsize < 2 or not np.count_nonzero(
+        np.strings.str_len(atoms.chains) > 1
+    ):
+        return atoms
+    chains, residue_names = atoms.chains.copy(), atoms.residue_names.copy()
+    for chain in set(atoms.chains.tolist()):
+        if len(chain) == 2:
+            rows = np.flatnonzero(atoms.chains == chain)
+            names = [name + chain[:1] for name in residue_names[rows].tolist()]
+            names = [name[1:] if _is_terminal(name) else name for name in names]
+            if all(
+                (len(name) == 3 and name in LETTERS) or name[:3] in TITRATABLE for name in names
+            ):
+                chains[rows], residue_names[rows] = chain[1:], [name[:3] for name in names]
+    return atoms._replace(chains=np.strings.strip(chains), residue_names=residue_names)
+
+
+def _is_terminal(name: bytes) -> bool:
+    return name[:1] in b"NC" and name[1:] in LETTERS
+
+
+def _record(line: bytes, previous: Record | None) -> Record:
+    """The atom on a line whose columns may have shifted. Raises `ValueError` with the cause."""
+    head, xyz, rest = _split_at_coordinates(line)
+    if not (match := HEAD.match(head)):
+        raise ValueError("the atom has no residue")
+    kind, name, residue_name, position = match.groups()
+    altloc = b""
+    if len(residue_name) > 3:
+        if _is_amino_acid(residue_name[1:4]) and not _is_amino_acid(residue_name[:3]):
+            altloc, residue_name = residue_name[:1], residue_name[1:]
+        if _is_amino_acid(residue_name[:3]):
+            # The rest is the chain's name or, if that follows, a force field's fourth letter.
+            residue_name, extra = residue_name[:3], residue_name[3:]
+            if len(extra) == 1 and residue_name in TITRATABLE:
+                extra = b""
+            position = extra + position
+    chain, number, code = _chain_and_number(position, previous, len(head) <= INSERTION)
+    b_factor = OCCUPANCY_AND_B.match(rest)
+    return Record(
+        name=name,
+        chain=chain,
+        residue_name=residue_name,
+        number=number,
+        insertion_code=code,
+        altloc=b"" if altloc in (b"N", b"C") and not _follows_conformer(previous) else altloc,
+        hetero=kind == b"HETATM",
+        xyz=xyz,
+        b_factor=float(b_factor[1]) if b_factor else nan,
+    )
+
+
+def _follows_conformer(previous: Record | None) -> bool:
+    return previous is not None and previous.altloc != b""
+
+
+def _is_amino_acid(name: bytes) -> bool:
+    return residue_letter(name) > UNLISTED
+
+
+def _split_at_coordinates(line: bytes) -> tuple[bytes, tuple[float, float, float], bytes]:
+    """What comes before the coordinates, the coordinates, and what comes after them."""
+    fields = [FIELD.fullmatch(line, start, start + 8) for start in (30, 38, 46)]
+    if all(fields) and len(line) >= 54 and line[29] == SPACE and not line[54:55].isdigit():
+        head, rest = line[:30].rstrip(), line[54:]
+        texts = [field[1] for field in fields if field]
+    elif match := _match_shifted(line):
+        head, *texts, rest = match.groups()
+    elif len(line) >= 26 and b"." not in line[:54] and not line[30:54].strip():
+        head, texts, rest = line[:30].rstrip(), [b"nan"] * 3, line[54:]
+    else:
+        raise ValueError("its coordinates cannot be told apart")
+    x, y, z = (nan if b"*" in text else float(text) for text in texts)
+    return head, (x, y, z), rest
+
+
+def _match_shifted(line: bytes) -> re.Match[bytes] | None:
+    if match := TOUCHING.fullmatch(line):
+        return match
+    match = SPACED.fullmatch(line)
+    # With one number left over, a coordinate may be missing and the occupancy in its place.
+    return match if match and match[5].count(b".") != 1 else None
+
+
+def _chain_and_number(text: bytes, previous: Record | None, fits: bool) -> tuple[bytes, int, bytes]:
+    """A chain's name, a residue number and an insertion code, which may touch one another.
+
+    `fits` says that `text` ends within the number's columns.
+    """
+    text = text.strip()
+    last_chain = previous.chain if previous else None
+    if text.endswith(b"****"):  # The number has overflowed.
+        return text.rstrip(b"* "), previous.number + 1 if previous else 1, b""
+    if fits and len(text) <= 5 and HYBRID_36.fullmatch(text[-4:]) and text[:-3] != last_chain:
+        number = int(text[-4:], 36) - 10 * 36**3 + 10_000
+        return text[:-4], number + 26 * 36**3 if text[-4:].islower() else number, b""
+    chain, _, rest = text.replace(b"\t", b" ").partition(b" ")
+    if match := RESIDUE_NUMBER.fullmatch(rest.strip()):
+        return chain, int(match[1]), match[2]
+    # The number touches the chain's name, which may end in a digit. Try the likeliest split first.
+    splits = []
+    if last_chain and text.startswith(last_chain) and len(text) >= len(last_chain) + 3:
+        splits.append(len(last_chain))
+    if fits and len(text) == 5 and text.isdigit() and last_chain != b"":
+        splits.append(1)
+    if match := LAST_NUMBER.search(text):
+        splits.append(match.start())
+    for split in splits:
+        if match := RESIDUE_NUMBER.fullmatch(text, split):
+            return text[:split], int(match[1]), match[2]
+    raise ValueError("its chain and residue number cannot be told apart")
+
+
+def _without_atoms(text: bytes) -> UnusableFile:
+    if not text.strip():
+        return UnusableFile(Cause.DAMAGED, "the file is empty")
+    if text.lstrip().startswith(b"<"):
+        return UnusableFile(Cause.DAMAGED, "a web page or XML, not a structure")
+    if b"\0" in text:
+        return UnusableFile(Cause.DAMAGED, "neither text nor BinaryCIF")
+    return UnusableFile(Cause.NO_PROTEIN, "no atom records")

@@ -1,0 +1,77 @@
+import io
+
+import gemmi
+import numpy as np
+import pytest
+from Bio.PDB import MMCIFParser, PDBParser
+
+from foldlex.core.errors import InputError
+from foldlex.domains.reading import read_structures
+from foldlex.structures.sources import as_structures, is_in_memory
+from structures.samples import causes, cif_text, column, example_ca, example_text, pdb_text, write
+
+CA = example_ca()
+COMPARED = ["chain", "sequence", "ca", "residue_numbers", "insertion_codes", "plddt", "breaks"]
+SCORES = 70 + (np.linalg.norm(CA[:, None] - CA, axis=2) < 10).sum(axis=1) * 0.9
+TEXTS = {
+    "insertion codes": example_text("1abi_H"),
+    "alternatives": example_text("1ejg_A"),
+    "predicted dimer": pdb_text(CA, b=SCORES) + pdb_text(CA + 30, "B", b=SCORES),
+}
+
+
+def from_biotite(text):
+    pdb = pytest.importorskip("biotite.structure.io.pdb")
+    return pdb.PDBFile.read(io.StringIO(text)).get_structure(extra_fields=["b_factor"])
+
+
+FORMS = {
+    "PDB text": str,
+    "mmCIF text": cif_text,
+    "bytes": str.encode,
+    "gemmi": gemmi.read_pdb_string,
+    "gemmi model": lambda text: gemmi.read_pdb_string(text)[0],
+    "Biopython": lambda text: PDBParser(QUIET=True).get_structure("x", io.StringIO(text)),
+    "Biopython model": lambda text: MMCIFParser(QUIET=True).get_structure(
+        "x", io.StringIO(cif_text(text))
+    )[0],
+    "biotite stack": from_biotite,
+    "biotite array": lambda text: from_biotite(text)[0],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", TEXTS)
+def test_a_structure_in_memory_gives_what_its_file_does(tmp_path, form, name):
+    expected = read_structures(write(tmp_path / "x.pdb", TEXTS[name]))
+    source = FORMS[form](TEXTS[name])
+    assert is_in_memory(source)
+    assert as_structures(source).table.select(COMPARED) == expected.table.select(COMPARED)
+    assert read_structures({"x": source}).ids == expected.ids
+
+
+def test_single_chains_lists_and_mixtures(tmp_path):
+    dimer = TEXTS["predicted dimer"]
+    structure = FORMS["Biopython"](dimer)
+    chains = [structure[0]["B"], gemmi.read_pdb_string(dimer)[0]["A"]]
+    assert column(read_structures(chains), "chain") == {"structure_1": "B", "structure_2": "A"}
+    mixed = read_structures([write(tmp_path / "z.pdb", dimer), structure], chains="B")
+    assert column(mixed, "file") == {"x_B": None, "z_B": str(tmp_path / "z.pdb")}
+    named = read_structures({"text": dimer, "points": CA, "junk": "no\natoms"})
+    assert (sorted(named.ids), causes(named)) == (
+        ["points", "text_A", "text_B"],
+        {"junk": "no protein"},
+    )
+
+
+def test_the_settings_apply_to_structures_in_memory():
+    structures = read_structures(TEXTS["predicted dimer"])
+    assert structures.table["plddt"].null_count == 0
+    narrowed = read_structures(structures, chains="B", plddt="no")
+    assert column(narrowed, "plddt") == {"structure_B": None}
+
+
+@pytest.mark.parametrize("source", [3, [3], [[1, 2, 3]]])
+def test_other_objects_are_refused_by_their_type(source):
+    with pytest.raises(InputError, match=r"cannot be read from a (int|list)"):
+        read_structures(source)
