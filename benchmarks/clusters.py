@@ -16,9 +16,9 @@ import timing
 from timing import FOLDLEX
 
 from foldlex.cli import options
+from foldlex.domains.reading import read_structures
 from foldlex.evaluate.clusters import evaluate_clusters
 from foldlex.structures.labels import read_labels
-from foldlex.structures.reading import read_structures
 
 
 def timed(name: str, *words: object) -> np.ndarray:

@@ -17,17 +17,17 @@ from pathlib import Path
 
 import click
 import numpy as np
+from foldlex.search.pairs import all_matches
 from timing import FOLDLEX, Cost, timed
 
-from foldlex import Library, load_model, read_structures
+from foldlex import Index, load_model, read_structures
 from foldlex.cli import options
 from foldlex.encoder.encoding import KEY_LENGTH
 from foldlex.index.build import write_members
-from foldlex.index.folder import STORE, as_library
+from foldlex.index.folder import STORE, as_index
 from foldlex.index.store import write_shards
 from foldlex.io.columns import text_column
-from foldlex.search.candidates import least_likeness
-from foldlex.search.pairs import all_matches
+from foldlex.search.candidates import prefilter_threshold
 from foldlex.search.settings import DEFAULT_EVALUE
 from foldlex.structures.labels import read_labels
 
@@ -82,7 +82,7 @@ def update(folder: Path, threads: int, scores: bool) -> None:
 def build(structures: Path, output: Path, chains: int) -> None:
     """Only make the large index, in a new folder, with tables of queries beside its files."""
     library, rng = (
-        Library.encode(read_structures(structures), load_model(), None),
+        Index.encode(read_structures(structures), load_model(), None),
         np.random.default_rng(0),
     )
     original, table = library.encodings.take(library.encoding_of), library.structures.table
@@ -150,7 +150,7 @@ def large(structures: Path, chains: int, work: Path | None, threads: int) -> Non
 @options.where("queries")
 def recall(structures: Path, labels: Path, where: dict[str, str]) -> None:
     """Of the hits that larger databases would give E ≤ 10, the share that they still align."""
-    library, known = as_library(structures, load_model(), None), read_labels(labels)
+    library, known = as_index(structures, load_model(), None), read_labels(labels)
     rows = known.rows_for(library.structures)
     asked = library.encoding_of[(rows >= 0) & known.meets(where)[rows]]
     matches = all_matches(library, library, "align", lambda score, _: score >= 0, None)
@@ -159,7 +159,7 @@ def recall(structures: Path, labels: Path, where: dict[str, str]) -> None:
     lengths = library.lengths[matches["chain"][:, 0]]
     calibration = library.model.calibration["align"]
     for size in (12_500, 25_000, 50_000, 100_000, 1_000_000):
-        kept = matches["likeness"] > least_likeness(library.model.ranking, size)
+        kept = matches["likeness"] > prefilter_threshold(library.model.ranking, size)
         found = kept[calibration.evalue(matches["score"], lengths, size) <= DEFAULT_EVALUE].mean()
         print(f"{size:9,} targets: {kept.mean():.0%} of the alignments, {found:.1%} of the hits")
 

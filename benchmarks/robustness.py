@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from foldlex import Labels, Library, Structures, classify_structures, load_model, measure_hits
+from foldlex import Index, Labels, Structures, classify_structures, load_model, measure_hits
 from foldlex import search_structures as search
 from foldlex.train.augmentation import Chain, extended
 
@@ -26,7 +26,7 @@ class Benchmark:
         self.labels = Labels.from_mapping(dict(zip(table.id, table.sccs, strict=True)))
         self.groups = {level: self.labels.codes(level) for level in LEVELS}
         self.row_of = pd.Series(np.arange(len(table)), table.id)
-        self.library = Library.encode(Structures.from_frame(table), model, None)
+        self.library = Index.encode(Structures.from_frame(table), model, None)
         self.rng = np.random.default_rng(0)
         self.queries = self.encoded(self.asked, self.chain)
         self.clean = self.hits(self.queries)
@@ -44,7 +44,7 @@ class Benchmark:
                 "ca": [chain.ca for chain in chains],
             }
         )
-        return Library.encode(Structures.from_frame(frame), self.model, None)
+        return Index.encode(Structures.from_frame(frame), self.model, None)
 
     def hits(self, queries, targets=None):
         hits = search(queries, targets or self.library).hits

@@ -15,13 +15,14 @@ from .evaluate.clusters import evaluate_clusters as evaluate_clusters
 from .evaluate.hits import evaluate_hits as evaluate_hits
 from .evaluate.measures import Evaluation as Evaluation
 from .evaluate.measures import measure_hits as measure_hits
-from .evaluate.sweep.accuracy import break_down_hits as break_down_hits
+from .evaluate.sweep.breakdown import break_down_hits as break_down_hits
 from .evaluate.sweep.picture import draw_sweep as draw_sweep
-from .evaluate.sweep.running import sweep_settings as sweep_settings
+from .evaluate.sweep.runs import sweep_settings as sweep_settings
 from .evaluate.sweep.settings import SweepSettings as SweepSettings
 from .index.build import build_index as build_index
-from .index.folder import open_index as open_index
-from .index.library import Library as Library
+from .index.index import Index as Index
+from .index.index import Library as Library
+from .index.sources import open_index as open_index
 from .lff.codebook import Codebook as Codebook
 from .lff.codebook import read_codebook as read_codebook
 from .lff.mapping import map_structures as map_structures
@@ -41,6 +42,7 @@ from .report.page import write_report as write_report
 from .search.compare import Comparison as Comparison
 from .search.compare import compare_structures as compare_structures
 from .search.layout import lay_out_structures as lay_out_structures
+from .search.scores import store_scores as store_scores
 from .search.search import SearchResult as SearchResult
 from .search.search import search_structures as search_structures
 from .sequences.alphabet.indexing import ward_indexing as ward_indexing

@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldlex import Library, load_model, search_structures
+from foldlex import Index, load_model, search_structures
 from foldlex.train.augmentation import Chain, extended
 
 
 @pytest.fixture(scope="session")
 def library(example_structures):
-    return Library.encode(example_structures, load_model(), 1)
+    return Index.encode(example_structures, load_model(), 1)
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldlex import Library, Structures, load_model, search_structures
+from foldlex import Index, Structures, load_model, search_structures
 from foldlex.encoder.discounts import MOST, Discounting, span_discounts
 from foldlex.encoder.spans import Spans
 from foldlex.train.augmentation import Chain
@@ -36,7 +36,7 @@ def test_a_trait_summed_over_pieces_is_that_of_the_residues(seed, trait):
 
 def test_a_lone_helix_is_discounted_more_than_a_domain(chain, as_frame):
     frame = as_frame(helix=helix("LEEKAQ" * 13), domain=chain("1ubi_A"))
-    (block,) = Library.encode(Structures.from_frame(frame), load_model(), 1).blocks
+    block = Index.encode(Structures.from_frame(frame), load_model(), 1).encodings.shards[0].chains
     of_helix, of_domain = block.discounts[~block.is_partial]
     assert of_domain + 0.2 < of_helix <= MOST
 

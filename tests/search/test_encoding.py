@@ -5,17 +5,16 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from foldlex import InputError, Library, Structures, Traces, load_model
+from foldlex import Index, InputError, Structures, Traces, load_model
 from foldlex.accel.dense import aligned
-from foldlex.encoder.contacts import CONTACTS, LEAST_SEPARATION, find_contacts
-from foldlex.encoder.encoding import Block
+from foldlex.encoder.contacts import CONTACTS, MIN_SEPARATION, find_contacts
 from foldlex.encoder.model import SHIPPED
-from foldlex.encoder.pooling import reaches
+from foldlex.encoder.pooling import max_pool
 from foldlex.train.augmentation import as_traces
 
 
 def encoded(frame):
-    return Block.concatenate(Library.encode(Structures.from_frame(frame), load_model(), 1).blocks)
+    return Index.encode(Structures.from_frame(frame), load_model(), 1).encodings.shards[0].chains
 
 
 @given(st.integers(0, 2**32 - 1), st.lists(st.integers(1, 70), min_size=1, max_size=3))
@@ -26,7 +25,7 @@ def test_contacts_are_the_nearest_residues_of_the_same_chain(seed, lengths):
     partners = find_contacts(traces).partners
     for start, ca in zip(traces.offsets, chains, strict=False):
         for i, distances in enumerate(cdist(ca, ca)):
-            apart = np.flatnonzero(abs(np.arange(len(ca)) - i) >= LEAST_SEPARATION)
+            apart = np.flatnonzero(abs(np.arange(len(ca)) - i) >= MIN_SEPARATION)
             nearest = np.sort(distances[apart])[: CONTACTS - 1]
             expected = np.pad(nearest, (1, CONTACTS - 1 - len(nearest)))
             np.testing.assert_allclose(distances[partners[start + i] - start], expected, atol=1e-3)
@@ -46,7 +45,7 @@ def test_no_window_reaches_across_a_break(chain):
 def test_reach_is_the_extreme_projection_of_a_run_of_pieces(seed):
     rng = np.random.default_rng(seed)
     vectors, directions = aligned(rng.normal(size=(50, 6))), aligned(rng.normal(size=(6, 32)))
-    found = reaches(vectors, directions, np.int32([0, 3, 20, 50]), np.int32([[0, 3], [1, 2]]))
+    found = max_pool(vectors, directions, np.int32([0, 3, 20, 50]), np.int32([[0, 3], [1, 2]]))
     for row, rows in zip(found, (slice(0, 50), slice(3, 20)), strict=True):
         along = vectors[rows] @ directions
         expected = np.r_[along.max(axis=0), -along.min(axis=0)]
@@ -79,9 +78,9 @@ def test_each_joined_domain_is_a_span(joined, as_frame):
 
 def test_identical_chains_are_encoded_once(chain, as_frame):
     frame = as_frame(a=chain("1ubi_A"), b=chain("1hel_A"), c=chain("1ubi_A"))
-    library = Library.encode(Structures.from_frame(frame), load_model(), 1)
+    library = Index.encode(Structures.from_frame(frame), load_model(), 1)
     assert library.encoding_of.tolist() == [0, 1, 0]
-    assert len(library.lengths) == 2
+    assert len(library.encodings) == 2
 
 
 def test_the_shipped_model_is_small_plain_and_survives_saving(tmp_path):

@@ -15,6 +15,7 @@ from foldlex import (
     open_index,
     read_structures,
     search_structures,
+    store_scores,
 )
 from foldlex.encoder import encoding
 from foldlex.index import build as indexing
@@ -40,6 +41,10 @@ def first(example_structures):
     return lambda count: example_structures.take(np.arange(count))
 
 
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def stored(folder):
     return sorted(folder.glob("store/*"))
 
@@ -55,11 +60,11 @@ def test_an_index_gives_the_hits_and_the_structures_of_its_inputs(
 def test_only_what_changed_is_encoded(first, tmp_path, encoded):
     for count, new in ((20, 20), (20, 0), (23, 3), (18, 0), (4, 0), (6, 2)):
         encoded.clear()
-        build_index(first(count), tmp_path)
+        build_index(first(count), tmp_path, drop=True)
         assert len(encoded) == new
         fresh = search_structures(first(count)).hits
         pd.testing.assert_frame_equal(search_structures(tmp_path).hits, fresh)
-    assert len(open_index(tmp_path).lengths) == 6
+    assert len(open_index(tmp_path).encodings) == 6
     assert len(list(tmp_path.glob("structures-*"))) == 1
 
 
@@ -68,7 +73,7 @@ def test_a_renamed_chain_is_kept_and_an_edited_one_is_not(first, tmp_path, encod
     build_index(frame, tmp_path)
     encoded.clear()
     frame.loc[0, "id"], frame.at[1, "ca"] = "renamed", frame.ca[1] + 1
-    assert build_index(frame, tmp_path).structures.ids == frame.id.tolist()
+    assert build_index(frame, tmp_path, drop=True).structures.ids == frame.id.tolist()
     assert len(encoded) == 1
 
 
@@ -92,14 +97,14 @@ def test_a_damaged_shard_is_an_error_that_indexing_mends(first, tmp_path, harm):
 
 
 def test_models_are_never_mixed(first, library, tmp_path):
-    other = replace(load_model(), substitution=load_model().substitution * 2)
+    other = replace(load_model(), medoids=load_model().medoids * 2)
     index = build_index(first(3), tmp_path, model=other)
     with pytest.raises(InputError, match=f"made by the model {other.id}"):
         search_structures(first(1), tmp_path)
     with pytest.raises(InputError, match="cannot be mixed"):
         search_structures(library, index)
     build_index(tmp_path, tmp_path)
-    assert [path.name[:16] for path in stored(tmp_path)] == [load_model().id]
+    assert [path.name[:16] for path in stored(tmp_path)] == [load_model().encoder_id]
 
 
 def test_a_later_format_is_neither_read_nor_overwritten(first, tmp_path):
@@ -111,17 +116,47 @@ def test_a_later_format_is_neither_read_nor_overwritten(first, tmp_path):
             use(tmp_path)
 
 
-def test_an_earlier_format_is_refused_and_then_rebuilt(first, tmp_path):
-    earlier = ["structures-0123456789abcdef.parquet", f"store/{'0' * 16}-{'1' * 16}.arrow"]
-    first(3).write(tmp_path / earlier[0])
-    (tmp_path / "store").mkdir()
-    (tmp_path / earlier[1]).touch()
-    record = {"format": 1, "model": load_model().id, "structures": earlier[0]}
-    (tmp_path / "foldlex-index.json").write_text(json.dumps(record))
-    with pytest.raises(InputError, match="earlier foldlex"):
-        open_index(tmp_path)
-    assert len(build_index(tmp_path, tmp_path)) == 3
-    assert not any((tmp_path / name).exists() for name in earlier)
+def test_a_model_that_only_scores_differently_shares_the_encodings(first, tmp_path, encoded):
+    other = replace(load_model(), substitution=load_model().substitution * 2)
+    expected = search_structures(first(6), model=other).hits
+    build_index(first(6), tmp_path)
+    store_scores(tmp_path)
+    encoded.clear()
+    assert search_structures(tmp_path, model=other).hits.equals(expected)
+    build_index(tmp_path, tmp_path, model=other)
+    assert not encoded
+
+
+def test_no_member_is_dropped_unasked(first, tmp_path, caplog):
+    old, new = first(4), first(6).take([4, 5])
+    build_index(old, tmp_path)
+    before = files(tmp_path)
+    with pytest.raises(InputError, match=f"4 of the index's chains, such as {old.ids[0]}"):
+        build_index(new, tmp_path)
+    assert files(tmp_path) == before
+    with caplog.at_level("INFO"):
+        added = build_index(new, tmp_path, add=True)
+        assert added.structures.table.equals(first(6).table)
+        assert search_structures(added).hits.equals(search_structures(first(6)).hits)
+        assert build_index(new, tmp_path, drop=True).structures.ids == new.ids
+    assert "2 added, 4 kept, 0 dropped" in caplog.text
+    assert "0 added, 2 kept, 4 dropped" in caplog.text
+
+
+def test_an_id_is_not_given_to_another_structure_unasked(example_folder, tmp_path):
+    one, other = (tmp_path / name / "model.pdb.gz" for name in ("one", "other"))
+    for path, source in ((one, "1ubi_A"), (other, "1hel_A")):
+        path.parent.mkdir()
+        shutil.copy(example_folder / "files" / f"{source}.pdb.gz", path)
+    index = tmp_path / "index"
+    build_index(one, index)
+    before = files(index)
+    for add in (False, True):
+        with pytest.raises(InputError, match="id of a different structure"):
+            build_index(other, index, add=add)
+    assert files(index) == before
+    shutil.copy(other, one)  # The index follows an edit of a member's own file.
+    assert build_index(one, index).lengths.tolist() == [129]
 
 
 def test_unchanged_files_are_not_read_again(example_folder, tmp_path, monkeypatch):
@@ -144,16 +179,16 @@ def test_encodings_that_were_added_in_parts_are_found(first, tmp_path, encoded):
 
 
 def test_small_shards_do_not_pile_up(first, tmp_path, monkeypatch, encoded):
-    monkeypatch.setattr(indexing, "MOST_SMALL_SHARDS", 2)
+    monkeypatch.setattr(indexing, "MAX_SMALL_SHARDS", 2)
     for count in range(1, 9):
-        build_index(first(count), tmp_path)
+        build_index(first(count), tmp_path, drop=True)
         assert len(store.shards_in(tmp_path / "store")) <= 3
     assert len(encoded) == 8
 
 
 def test_an_open_index_outlives_its_files(first, tmp_path):
     index = build_index(first(6), tmp_path)
-    build_index(first(9).take([7, 8]), tmp_path)
+    build_index(first(9).take([7, 8]), tmp_path, drop=True)
     pd.testing.assert_frame_equal(search_structures(index).hits, search_structures(first(6)).hits)
 
 
@@ -200,5 +235,5 @@ def test_an_index_keeps_no_coordinates_of_a_chain_that_has_left(example_folder, 
         Path(files[0]).unlink()
     source = {"table": tmp_path / "others.parquet", "in memory": others}.get(how, inputs)
     narrowing = {"exclude": structures.ids[:1]} if how == "excluded" else {}
-    assert build_index(source, index, **narrowing).structures.ids == others.ids
+    assert build_index(source, index, drop=True, **narrowing).structures.ids == others.ids
     assert not holders()

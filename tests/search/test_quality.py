@@ -54,7 +54,7 @@ def test_the_clear_hits_are_of_the_same_fold(all_hits, labels):
 
 
 @pytest.mark.parametrize(
-    ("part", "change"), [("scoring", {"refinements": 0}), ("ranking", {"least_cosine": 0.2})]
+    ("part", "change"), [("scoring", {"refinements": 0}), ("ranking", {"min_cosine": 0.2})]
 )
 def test_a_worse_search_falls_below_the_floor(example_structures, labels, part, change):
     model = load_model()

@@ -4,6 +4,7 @@ import resource
 import signal
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -23,10 +24,11 @@ from foldlex import (
 )
 from foldlex.cli import cli
 from foldlex.encoder import encoding
-from foldlex.index import score_files, store, tiles
-from foldlex.index.score_files import score_files_in
+from foldlex.index import scores as stored_scores
+from foldlex.index import store
+from foldlex.index.scores import Tiling, score_files_in
 from foldlex.io import packs, spool
-from foldlex.search import candidates, pairs
+from foldlex.search import candidates, hits, scores
 from foldlex.structures.collection import Structures
 
 
@@ -47,11 +49,12 @@ def clean(chains):
 def small_pieces(monkeypatch, clean):
     """So that forty chains take every path that a hundred thousand do."""
     limits = {
-        tiles: {"NARROWEST": 9},
-        store: {"SHARD_RESIDUES": 900, "HELD_SHARDS": 1},
+        stored_scores: {"MIN_BAND": 9},
+        store: {"SHARD_RESIDUES": 900, "MAX_SHARDS_IN_MEMORY": 1},
         encoding: {"_BLOCK_RESIDUES": 1},
-        candidates: {"_QUERY_SPANS": 7, "_MOST_TARGET_SPANS": 5, "_ALIGNED_AT_A_TIME": 6},
-        pairs: {"_GATHERED_AT_A_TIME": 90, "_ROWS_AT_A_TIME": 40, "_FEW_TARGETS": 0},
+        candidates: {"_BATCH_QUERY_SPANS": 7, "_MAX_BATCH_TARGET_SPANS": 5},
+        scores: {"_BATCH_CANDIDATES": 6},
+        hits: {"_BATCH_MATCHES": 90, "_BATCH_HITS": 40, "_FEW_TARGETS": 0},
         spool: {"HELD_BYTES": 1000},
     }
     for module, values in limits.items():
@@ -65,13 +68,13 @@ pytestmark = pytest.mark.usefixtures("small_pieces")
 @pytest.fixture
 def compared(monkeypatch):
     """The keys of each pair of chains that gets aligned."""
-    found, original = [], candidates.match_candidates
+    found, original = [], scores.score_candidates
 
     def noting(a, b, waiting, *rest):
         found.extend({a.keys[x], b.keys[y]} for x, y in np.unique(waiting["chain"], axis=0))
         return original(a, b, waiting, *rest)
 
-    monkeypatch.setattr(candidates, "match_candidates", noting)
+    monkeypatch.setattr(scores, "score_candidates", noting)
     return found
 
 
@@ -112,7 +115,7 @@ def test_only_new_pairs_are_aligned_whatever_the_history(chains, tmp_path, compa
     members = rng.permutation(len(chains))
     for parts, count in ((3, 30), (2, 34), (5, 14), (1, 14), (2, 22)):
         some = chains.take(rng.permutation(members[:count]))
-        keys = set(build_index(some, tmp_path).keys)
+        keys = set(build_index(some, tmp_path, drop=True).keys)
         compared.clear()
         fresh = search_structures(some)
         needed = sorted(sorted(pair) for pair in compared if not pair <= before)
@@ -123,7 +126,7 @@ def test_only_new_pairs_are_aligned_whatever_the_history(chains, tmp_path, compa
         compared.clear()
         assert same(search_structures(tmp_path), fresh) and not compared
         index, before = open_index(tmp_path), keys
-        assert len(score_files_in(tmp_path / "store")) == len(tiles.Tiling(index, index).tiles)
+        assert len(score_files_in(tmp_path / "store")) == len(Tiling(index, index).tiles)
 
 
 def test_a_reference_is_only_read_and_serves_classify(chains, tmp_path, compared):
@@ -160,18 +163,13 @@ def test_scores_serve_only_searches_that_they_are_complete_for(
     monkeypatch.setattr(candidates, "SMALL_DATABASE", 1)
     build_index(chains, tmp_path)
     strict = search_structures(chains)
-    likest = list(compared)
-    compared.clear()
     lenient = search_structures(chains, evalue=1000)
-    others = [pair for pair in compared if pair not in likest]
     both = strict.hits.merge(clean.hits, on=["query", "target", "score"])
     assert len(both) == len(strict.hits) < len(clean.hits)
     score(tmp_path)
     for order in (1, -1):  # The same tiles, and then others.
         build_index(chains.take(np.arange(40)[::order]), tmp_path)
-        compared.clear()
         found = search_structures(tmp_path, evalue=1000).hits.sort_values(["query", "target"])
-        assert sorted(map(sorted, compared)) == sorted(map(sorted, others))
         assert found.score.tolist() == lenient.hits.sort_values(["query", "target"]).score.tolist()
     build_index(chains, tmp_path)
     score(tmp_path, "--evalue=1000")
@@ -266,7 +264,7 @@ def test_writers_may_overlap(chains, clean, tmp_path):
 
     def build(count):
         with suppress(InputError):  # Another run has the lock.
-            build_index(chains.take(np.arange(count)), index)
+            build_index(chains.take(np.arange(count)), index, drop=True)
 
     shares = [(1, 2), (2, 2), (1, 3), (1, 1)]
     parts = [[f"--part={part}", f"--parts={parts}"] for part, parts in shares]
@@ -280,20 +278,26 @@ def test_writers_may_overlap(chains, clean, tmp_path):
     assert same(search_structures(index), clean)
 
 
-def test_what_other_code_stored_is_made_again(chains, clean, tmp_path, monkeypatch):
-    with monkeypatch.context() as earlier:
-        for module in (store, score_files):
-            earlier.setattr(module, "source_digest", lambda _: "earlier code")
-        earlier.setattr(encoding, "in_bytes", lambda vectors: (60 * vectors).astype(np.int8))
-        build_index(chains, tmp_path)
-        score(tmp_path)
-    assert not same(search_structures(tmp_path), clean)  # It stays usable as it is.
+def test_no_score_file_stays_mapped(chains, tmp_path, monkeypatch):
+    """A large search has more files than the system lets a process map."""
+    build_index(chains.take(np.arange(30)), tmp_path)
+    score(tmp_path)
+    opened, counts = weakref.WeakSet(), []
+
+    def noting(path):
+        opened.add(pack := packs.Pack(path))
+        counts.append(len(opened))
+        return pack
+
+    monkeypatch.setattr(stored_scores, "Pack", noting)
+    search_structures(tmp_path, threads=1)
     build_index(chains, tmp_path)
-    assert same(search_structures(tmp_path), clean)
+    search_structures(tmp_path, threads=1)  # From the files of the earlier tiles.
+    assert len(counts) > 20 and max(counts) <= 2
 
 
 def test_a_narrowed_index_lends_its_encodings_and_scores(chains, tmp_path, monkeypatch, compared):
-    index, hits = tmp_path / "index", tmp_path / "hits.parquet"
+    index, table = tmp_path / "index", tmp_path / "hits.parquet"
     build_index(chains, index)
     score(index)
     stored, expected = files(index), search_structures(read_structures(index, exclude="1a*")).hits
@@ -301,10 +305,10 @@ def test_a_narrowed_index_lends_its_encodings_and_scores(chains, tmp_path, monke
     compared.clear()
     with monkeypatch.context() as barred:
         barred.delattr(encoding, "_encode")
-        run("search", index, "--exclude=1a*", "-o", hits)
-    assert pd.read_parquet(hits).equals(expected) and not compared
+        run("search", index, "--exclude=1a*", "-o", table)
+    assert pd.read_parquet(table).equals(expected) and not compared
 
     (domains := tmp_path / "domains.tsv").write_text("id\trange\n0twice\t1-60\n")
-    run("search", index, "--domains", domains, "-o", hits)
+    run("search", index, "--domains", domains, "-o", table)
     expected = search_structures(read_structures(index, domains=domains)).hits
-    assert pd.read_parquet(hits).equals(expected) and files(index) == stored
+    assert pd.read_parquet(table).equals(expected) and files(index) == stored

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 
 from foldlex import (
+    Index,
     InputError,
     Labels,
-    Library,
     TrainingSettings,
     load_model,
     read_labels,
     search_structures,
     train_model,
 )
-from foldlex.align.matching import MATCH
+from foldlex.align.matches import MATCH
 from foldlex.encoder.contacts import find_contacts
 from foldlex.encoder.encoding import network_inputs
-from foldlex.encoder.network import COMPILED, residue_profiles
+from foldlex.encoder.network import COMPILED, residue_vectors
 from foldlex.train import optimiser as descent
 from foldlex.train import statistics
 from foldlex.train.batches import Batches
@@ -55,9 +55,9 @@ def trained(example_structures, labels):
 def test_the_network_is_the_same_in_training_and_in_use(example_structures):
     model, traces = load_model(), example_structures.traces().take([0, 1])
     inputs = network_inputs(traces, find_contacts(traces), model.codebook)
-    in_training = residue_profiles(model.network, inputs, descent.DIFFERENTIABLE)
+    in_training = residue_vectors(model.network, inputs, descent.DIFFERENTIABLE)
     np.testing.assert_allclose(
-        residue_profiles(model.network, inputs, COMPILED), in_training, atol=2e-4
+        residue_vectors(model.network, inputs, COMPILED), in_training, atol=2e-4
     )
 
 
@@ -66,7 +66,7 @@ def test_training_lowers_the_loss_and_gives_a_usable_model(trained, examples, tm
         rng = np.random.default_rng(5)
         batch = Batches(examples, 3072, rng).draw()
         inputs = network_inputs(batch.traces, find_contacts(batch.traces), trained.codebook)
-        vectors = residue_profiles(weights, inputs, COMPILED)
+        vectors = residue_vectors(weights, inputs, COMPILED)
         return descent.partner_loss(vectors, lessons(batch, vectors, rng)[0])
 
     assert loss(trained.network) < 0.8 * loss(
@@ -100,7 +100,7 @@ def test_a_batch_fits_and_knows_its_mirror_images(examples):
 
 
 def test_lookalikes_are_the_nearest_of_other_folds(examples):
-    library = Library.encode(examples.structures, load_model(), 1)
+    library = Index.encode(examples.structures, load_model(), 1)
     profiles = np.concatenate([b.profiles[b.span_offsets[:-1]] for b in library.blocks])[
         library.encoding_of
     ]

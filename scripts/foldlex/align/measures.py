@@ -15,16 +15,16 @@ LDDT_RADIUS = 15.0
 LDDT_TOLERANCES = (0.5, 1.0, 2.0, 4.0)
 
 
-class Agreement(NamedTuple):
+class Measures(NamedTuple):
     tm: Float32s  # (groups, 2) normalised by each of the two lengths
     rmsd: Float32s  # (groups,) after a least-squares fit of all pairs
     lddt: Float32s  # (groups,) among the pairs, with the fixed points as the reference
     transform: Float32s  # (groups, 3, 4) that gives the first TM-score
 
 
-def measure_agreement(
+def measure_alignments(
     fixed: Float32s, moving: Float32s, offsets: NDArray[np.int64], lengths: NDArray[np.integer]
-) -> Agreement:
+) -> Measures:
     """For each group ``offsets[g]:offsets[g + 1]`` of paired (n, 3) points.
 
     `lengths` (groups, 2) normalise the TM-score (Zhang and Skolnick, 2004), whose d0 follows
@@ -32,7 +32,7 @@ def measure_agreement(
     """
     groups = len(lengths)
     shapes = (groups, 2), (groups,), (groups,), (groups, 3, 4)
-    out = Agreement(*(np.zeros(shape, np.float32) for shape in shapes))
+    out = Measures(*(np.zeros(shape, np.float32) for shape in shapes))
     d0 = np.where(lengths > 21, 1.24 * np.cbrt(lengths - 15.0) - 1.8, 0.5)
     _measure(fixed, moving, offsets, d0, out)
     out.tm[...] /= lengths
@@ -41,7 +41,7 @@ def measure_agreement(
 
 @compiled()
 def _measure(
-    fixed: Float32s, moving: Float32s, offsets: NDArray[np.int64], d0: np.ndarray, out: Agreement
+    fixed: Float32s, moving: Float32s, offsets: NDArray[np.int64], d0: np.ndarray, out: Measures
 ) -> None:
     transform = np.empty((3, 4), np.float32)
     for group in range(len(d0)):

@@ -1,4 +1,8 @@
-"""Local alignment of two runs of points that carry vectors, refined on their superposition."""
+"""The alignment kernel: Smith-Waterman on residue vectors, refined on the superposition.
+
+`align.pairs.align_pairs` is its only caller. Of the two sides of a pair, the first runs down the
+matrices' rows, and the second across their columns, sixteen at a time.
+"""
 
 from typing import NamedTuple
 
@@ -22,91 +26,267 @@ from foldlex.accel.simd import (
     store,
 )
 from foldlex.align.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
-from foldlex.core.types import Float32s, Int32s
+from foldlex.core.types import Float32s, Int32s, Mask, Rows
+from foldlex.encoder.parameters import Scoring
 
-MIRROR_MARGIN = 1.2  # A flat hairpin fits its mirror image about as well as itself.
-MIRROR_FIT = 0.8  # Mean closeness.
+# An alignment is of mirror images if the reflected chain superposes this many times better (a flat
+# hairpin fits its mirror image about as well as itself), and with this mean closeness.
+MIRROR_MARGIN, MIRROR_CLOSENESS = 1.2, 0.8
 NEVER = -1e4  # The score of a cell in the padding.
 
 
-class Scoring(NamedTuple):
-    """A cell scores cosine − shift at first, then weight · cosine + closeness − refined_shift."""
+class Side(NamedTuple):
+    """The residues of the queries, or of the targets."""
 
-    shift: float = 0.33
-    gap_open: float = 0.35
-    gap_extend: float = 0.05
-    weight: float = 0.75
-    radius: float = 4.0  # Å at which closeness is one half.
-    refined_shift: float = 0.4
-    refined_gap_open: float = 0.36
-    refined_gap_extend: float = 0.025
-    refinements: int = 4  # At most: they stop at a gain under `least_gain` of the score ...
-    least_gain: float = 0.02
-    hopeless: float = 3.5  # ... or at a score under this times the root of the shorter length.
-    fit_rounds: int = 6
+    vectors: NDArray[np.int8]  # (residues, depth)
+    ca: Float32s  # (residues, 3)
+    amino_acids: NDArray[np.uint8]  # (residues,)
 
 
-class Points(NamedTuple):
-    vectors: NDArray[np.int8]  # (n, depth); only their directions count.
-    places: Float32s  # (n, 3)
-    symbols: NDArray[np.uint8]  # (n,)
+class Jobs(NamedTuple):
+    """The pairs to align. An axis of two has the query's value, then the target's."""
+
+    order: Rows  # (pairs,) in which to do them
+    chain_starts: Rows  # (pairs, 2) each chain's first residue in its `Side`
+    spans: Int32s  # (pairs, 2, 2) start and stop within each chain
+    first_side: Rows  # (pairs,) 0 if the query runs down the rows, 1 if the target does
 
 
-class Alignments(NamedTuple):
-    """One row a pair. Pair ``p`` aligns the rows ``path[offsets[p]:offsets[p + 1]]``."""
+class Results(NamedTuple):
+    """What the kernel fills in; `align.pairs.Alignments` describes the fields."""
 
     score: Float32s
-    substitution: Float32s  # The aligned symbols' entries in the table, each times its closeness.
-    known: Int32s  # How many aligned pairs have no unknown symbol ...
-    identical: Int32s  # ... and how many of those have the same two.
-    reflected: NDArray[np.bool_]  # Whether a mirror image superposes far better on the path.
-    offsets: NDArray[np.int64]
-    path: Int32s  # (cells, 2)
-    closeness: Float32s  # (cells,) 1 / (1 + d² / radius²) once superposed.
+    substitution: Float32s
+    known: Int32s
+    identical: Int32s
+    mirrored: Mask
+    counts: Int32s
+    ranges: Int32s
+    transform: Float32s
+    slots: Rows  # (pairs,) where each pair's room starts in `cells` and `closeness`
+    cells: Int32s
+    closeness: Float32s
 
 
-def align(
-    a: Points, b: Points, runs: NDArray[np.integer], scoring: Scoring, table: Float32s
-) -> Alignments:
-    """Align runs of `a` with runs of `b`.
+class Workspace(NamedTuple):
+    """Scratch arrays, large enough for any pair of a batch."""
 
-    Each row of `runs` is the start and stop of a run of `a`, then of `b`. `table` scores
-    each two symbols, the last of which is the unknown one. It is quickest with the shorter run in
-    `a`, and with the pairs that share a run of `b` together. A pair takes 12 bytes a cell.
+    cosines: Float32s  # The three matrices, flat.
+    match: Float32s
+    prefix_max: Float32s
+    row_vectors: Float32s  # (rows, depth), flat
+    column_vectors: Float32s  # (depth, stride), flat
+    padding: Float32s  # (stride,) 0 for a real column, else NEVER
+    moved: Float32s  # (rows, 3) the first side's coordinates, superposed
+    fixed: Float32s  # (3, stride), flat: the second side's
+    paired: Float32s  # As `align.superposition.fit` takes them.
+    path: Int32s  # (cells, 2) row and column, last cell first
+    transform: Float32s  # (3, 4) from the first side onto the second
+    mirror_transform: Float32s
+
+    @classmethod
+    def for_pairs(cls, rows: Rows, columns: Rows, depth: int) -> "Workspace":
+        """For pairs of these sizes. The largest takes 12 bytes for each two of its residues."""
+        area = int(((rows + 1) * (columns + LANES)).max(initial=0))
+        longest = padded(int(max(rows.max(initial=1), columns.max(initial=1))))
+        return cls(
+            cosines=aligned_empty(area),
+            match=aligned_empty(area),
+            prefix_max=aligned_empty(area),
+            row_vectors=aligned_empty(longest * depth),
+            column_vectors=aligned_empty(longest * depth),
+            padding=aligned_empty(longest),
+            moved=np.zeros((longest, 3), np.float32),
+            fixed=aligned_empty(3 * longest),
+            paired=aligned_empty(PAIRED_ROWS, longest),
+            path=np.empty((longest, 2), np.int32),
+            transform=np.eye(3, 4, dtype=np.float32),
+            mirror_transform=np.eye(3, 4, dtype=np.float32),
+        )
+
+
+@compiled()
+def align_all(
+    queries: Side,
+    targets: Side,
+    jobs: Jobs,
+    scoring: Scoring,
+    substitution: Float32s,
+    work: Workspace,
+    out: Results,
+) -> None:
+    """Align every pair of `jobs`. It is quickest if those that share their columns are adjacent."""
+    depth, loaded = queries.vectors.shape[1], (-1, -1, -1)
+    for pair in jobs.order:
+        side = jobs.first_side[pair]
+        first, second = (queries, targets) if side == 0 else (targets, queries)
+        row_span, column_span = jobs.spans[pair, side], jobs.spans[pair, 1 - side]
+        row0 = jobs.chain_starts[pair, side] + row_span[0]
+        column0 = jobs.chain_starts[pair, 1 - side] + column_span[0]
+        rows, columns = int(row_span[1] - row_span[0]), int(column_span[1] - column_span[0])
+        stride = -(-columns // LANES) * LANES
+
+        if loaded != (side, column0, columns):
+            loaded = (side, column0, columns)
+            _load_columns(second, column0, columns, stride, work)
+        _unit_vectors(first.vectors, row0, row0 + rows, work.row_vectors)
+        product_into(
+            work.cosines,
+            work.row_vectors,
+            work.column_vectors,
+            work.padding,
+            rows,
+            depth,
+            stride,
+            -np.inf,
+        )
+        score, count, mirrored = _align_one(first.ca[row0 : row0 + rows], columns, scoring, work)
+        out.score[pair], out.counts[pair], out.mirrored[pair] = score, count, mirrored
+
+        _write_path(pair, side, row_span[0], column_span[0], stride, scoring.radius, work, out)
+        _write_transform(work.transform, side == 0, out.transform[pair])
+        in_query, in_target = jobs.chain_starts[pair, 0], jobs.chain_starts[pair, 1]
+        letters = queries.amino_acids[in_query:], targets.amino_acids[in_target:]
+        _compare_sequences(pair, letters[0], letters[1], substitution, out)
+
+
+@compiled()
+def _align_one(
+    ca: Float32s, columns: int, scoring: Scoring, work: Workspace
+) -> tuple[float, int, bool]:
+    """Align on the cosines, then superpose and align again while that pays.
+
+    Returns the score, the number of cells in `work.path`, and whether these are mirror images.
     """
-    rows, columns = (runs[:, 1::2] - runs[:, ::2]).astype(np.int64).T
-    area = int(((rows + 1) * (columns + LANES)).max(initial=0))
-    longest = padded(int(max(rows.max(initial=1), columns.max(initial=1))))
-    most = int(np.minimum(rows, columns).sum())
-    out = Alignments(
-        np.empty(len(runs), np.float32),
-        np.zeros(len(runs), np.float32),
-        np.zeros(len(runs), np.int32),
-        np.zeros(len(runs), np.int32),
-        np.zeros(len(runs), np.bool_),
-        np.zeros(len(runs) + 1, np.int64),
-        np.empty((most, 2), np.int32),
-        np.empty(most, np.float32),
-    )
-    matrices = aligned_empty(area), aligned_empty(area), aligned_empty(area)
-    across = aligned_empty(longest * b.vectors.shape[1])
-    own = np.ascontiguousarray(runs, np.int32)
-    _align_all(_read_only(a), _read_only(b), own, scoring, table, *matrices, across, out)
-    return out._replace(
-        path=out.path[: out.offsets[-1]], closeness=out.closeness[: out.offsets[-1]]
-    )
+    rows, stride = len(ca), -(-columns // LANES) * LANES
+    score, previous, count, fitted, closeness = 0.0, 0.0, 0, 0, 0.0
+    for turn in range(scoring.refinements + 1):
+        refined = turn > 0
+        score, i, j = _fill(
+            work.cosines,
+            work.match,
+            work.prefix_max,
+            rows,
+            stride,
+            work.moved,
+            work.fixed,
+            scoring,
+            refined,
+        )
+        gap_open = scoring.refined_gap_open if refined else scoring.gap_open
+        extend = scoring.refined_gap_extend if refined else scoring.gap_extend
+        count = _trace_back(work.match, work.prefix_max, stride, i, j, gap_open, extend, work.path)
+        settled = score - previous < scoring.min_gain * score
+        hopeless = score < scoring.hopeless * np.sqrt(min(rows, columns))
+        if turn == scoring.refinements or (refined and (settled or hopeless)):
+            break
+        previous = score if refined else 0.0
+        fitted, closeness = count, _superpose(ca, count, stride, scoring, work)
+    return score, count, fitted > 0 and _is_mirror_image(fitted, closeness, scoring, work)
 
 
-def _read_only(points: Points) -> Points:
-    """Mapped files are read-only, and numba would compile again for each mixture."""
-    views: list[np.ndarray] = [np.ascontiguousarray(array).view() for array in points]
-    for view in views:
-        view.flags.writeable = False
-    return Points(*views)
+@compiled()
+def _load_columns(side: Side, start: int, columns: int, stride: int, work: Workspace) -> None:
+    """Transpose the second side's vectors and coordinates; the last residue fills the padding."""
+    depth = side.vectors.shape[1]
+    unit, transposed = work.row_vectors, work.column_vectors
+    _unit_vectors(side.vectors, start, start + columns, unit)
+    for j in range(stride):
+        source = min(j, columns - 1)
+        work.padding[j] = 0 if j < columns else NEVER
+        for k in range(depth):
+            transposed[np.uintp(k * stride + j)] = unit[np.uintp(source * depth + k)]
+        for k in range(3):
+            work.fixed[k * stride + j] = side.ca[start + source, k]
+
+
+@compiled()
+def _superpose(ca: Float32s, count: int, stride: int, scoring: Scoring, work: Workspace) -> float:
+    """Fit the path's pairs, weighted by their cosines, and move `ca`; the summed closeness."""
+    paired, path, transform = work.paired, work.path, work.transform
+    for n in range(-(-count // LANES) * LANES):
+        i, j = path[min(n, count - 1), 0], path[min(n, count - 1), 1]
+        for k in range(3):
+            paired[k, n], paired[3 + k, n] = ca[i, k], work.fixed[k * stride + j]
+        cosine = max(work.cosines[i * stride + j], 0.05)
+        paired[PRESENT, n] = 1 if n < count else 0
+        paired[WEIGHT, n] = cosine * cosine if n < count else 0
+    closeness = fit(paired, count, scoring.fit_rounds, scoring.radius, transform)
+    for i in range(len(ca)):
+        x, y, z = ca[i, 0], ca[i, 1], ca[i, 2]
+        for k in range(3):
+            turned = transform[k, 0] * x + transform[k, 1] * y + transform[k, 2] * z
+            work.moved[i, k] = turned + transform[k, 3]
+    return closeness
+
+
+@compiled()
+def _is_mirror_image(count: int, closeness: float, scoring: Scoring, work: Workspace) -> bool:
+    """Whether the pairs last fitted superpose far better with one side reflected."""
+    paired = work.paired
+    for n in range(-(-count // LANES) * LANES):
+        paired[0, n], paired[WEIGHT, n] = -paired[0, n], paired[PRESENT, n]
+    reflected = fit(paired, count, scoring.fit_rounds // 3, scoring.radius, work.mirror_transform)
+    return reflected > max(MIRROR_MARGIN * closeness, MIRROR_CLOSENESS * count)
+
+
+@compiled()
+def _write_path(
+    pair: int,
+    side: int,
+    row0: int,
+    column0: int,
+    stride: int,
+    radius: float,
+    work: Workspace,
+    out: Results,
+) -> None:
+    """Copy `work.path` out in chain order, as residues of the query's and the target's chain."""
+    first = out.slots[pair]
+    last = first + out.counts[pair] - 1
+    for n in range(out.counts[pair]):
+        i, j = work.path[n, 0], work.path[n, 1]
+        out.cells[last - n, side], out.cells[last - n, 1 - side] = row0 + i, column0 + j
+        square = np.float32(0)
+        for k in range(3):
+            gap = work.moved[i, k] - work.fixed[k * stride + j]
+            square += gap * gap
+        out.closeness[last - n] = 1 / (1 + square / radius**2)
+    for k in range(2):
+        out.ranges[pair, k, 0] = out.cells[first, k]
+        out.ranges[pair, k, 1] = out.cells[last, k] + 1
+
+
+@compiled()
+def _write_transform(transform: Float32s, invert: bool, out: Float32s) -> None:
+    for row in range(3):
+        shift = np.float32(0)
+        for column in range(3):
+            out[row, column] = transform[column, row] if invert else transform[row, column]
+            shift -= transform[column, row] * transform[column, 3]
+        out[row, 3] = shift if invert else transform[row, 3]
+
+
+@compiled()
+def _compare_sequences(
+    pair: int,
+    query: NDArray[np.uint8],
+    target: NDArray[np.uint8],
+    substitution: Float32s,
+    out: Results,
+) -> None:
+    """Sum over the aligned pairs of known amino acids. The table's last row is the unknown one."""
+    for cell in range(out.slots[pair] + out.counts[pair] - 1, out.slots[pair] - 1, -1):
+        one, other = query[out.cells[cell, 0]], target[out.cells[cell, 1]]
+        if max(one, other) < len(substitution) - 1:
+            out.substitution[pair] += substitution[one, other] * out.closeness[cell]
+            out.known[pair] += 1
+            out.identical[pair] += one == other
 
 
 @compiled()
 def _unit_vectors(vectors: NDArray[np.int8], start: int, stop: int, out: Float32s) -> None:
+    """Write these rows of `vectors`, scaled to length 1, into the flat array `out`."""
     depth = np.uintp(vectors.shape[1])
     for row in range(np.uintp(stop - start)):
         source, square = np.uintp(start) + row, np.int32(0)
@@ -121,7 +301,7 @@ def _unit_vectors(vectors: NDArray[np.int8], start: int, stop: int, out: Float32
 def _fill(
     cells: Float32s,
     match: Float32s,
-    reach: Float32s,
+    prefix_max: Float32s,
     rows: int,
     stride: int,
     moved: Float32s,
@@ -129,10 +309,13 @@ def _fill(
     scoring: Scoring,
     refined: bool,
 ) -> tuple[float, int, int]:
-    """Smith-Waterman in which one gap may skip points of both sides; the best cell.
+    """Fill the Smith-Waterman matrices; return the best score and its row and column.
 
-    `match` is the best score of a path that ends in a cell and `reach` its running maximum over
-    both axes. Both have extend · (i + j) added, which takes the extension cost out of the
+    One gap may skip residues of both sides. `cells` holds the cosines, `stride` to a row; `moved`
+    (rows, 3) and `fixed` (3, stride) are the superposed coordinates, used only if `refined`.
+
+    `match` is the best score of a path that ends in a cell, and `prefix_max` its running maximum
+    over both axes. Both have extend · (i + j) added, which takes the extension cost out of the
     maximum, and a spare row on top.
     """
     extend = scoring.refined_gap_extend if refined else scoring.gap_extend
@@ -142,7 +325,7 @@ def _fill(
     never, radius2, step = splat(NEVER), splat(scoring.radius**2), splat(extend * LANES)
     for j in range(0, stride, LANES):
         store(match, j, never)
-        store(reach, j, never)
+        store(prefix_max, j, never)
     best, best_row = np.float32(NEVER), 0
     for i in range(rows):
         x, y, z = splat(moved[i, 0]), splat(moved[i, 1]), splat(moved[i, 2])
@@ -155,12 +338,12 @@ def _fill(
                 dx, dy = load(fixed, j) - x, load(fixed, stride + j) - y
                 dz = load(fixed, 2 * stride + j) - z
                 score = score + radius2 / fma(dx, dx, fma(dy, dy, fma(dz, dz, radius2)))
-            reach_above = load(reach, at)
-            above = maximum(load(match, at), reach_above - gap_open)
+            prefix_max_above = load(prefix_max, at)
+            above = maximum(load(match, at), prefix_max_above - gap_open)
             here = score + maximum(shift_in(before, above), fresh)
             along = running_maximum(here)
             store(match, at + stride, here)
-            store(reach, at + stride, maximum(maximum(along, carry), reach_above))
+            store(prefix_max, at + stride, maximum(maximum(along, carry), prefix_max_above))
             carry = maximum(carry, splat_last(along))
             top = maximum(top, here - fresh)
             before, fresh = above, fresh + step
@@ -174,9 +357,9 @@ def _fill(
 
 
 @compiled()
-def _trace(
+def _trace_back(
     match: Float32s,
-    reach: Float32s,
+    prefix_max: Float32s,
     stride: int,
     i: int,
     j: int,
@@ -193,92 +376,10 @@ def _trace(
             return count
         at = i * stride + j - 1
         i, j = i - 1, j - 1
-        if max(match[at], reach[at] - gap_open) <= extend * (i + j):
+        if max(match[at], prefix_max[at] - gap_open) <= extend * (i + j):
             return count
-        if match[at] < reach[at] - gap_open:
-            while reach[at - stride] == reach[at] and i > 0:
+        if match[at] < prefix_max[at] - gap_open:
+            while prefix_max[at - stride] == prefix_max[at] and i > 0:
                 at, i = at - stride, i - 1
-            while match[at] != reach[at] and j > 0:
+            while match[at] != prefix_max[at] and j > 0:
                 at, j = at - 1, j - 1
-
-
-@compiled()
-def _align_all(
-    a: Points,
-    b: Points,
-    runs: Int32s,
-    scoring: Scoring,
-    table: Float32s,
-    cells: Float32s,
-    match: Float32s,
-    reach: Float32s,
-    across: Float32s,
-    out: Alignments,
-) -> None:
-    depth, longest = b.vectors.shape[1], len(across) // b.vectors.shape[1]
-    down, moved = np.empty(longest * depth, np.float32), np.empty((longest, 3), np.float32)
-    fixed, padding = np.empty(3 * longest, np.float32), np.empty(longest, np.float32)
-    paired, path = np.empty((PAIRED_ROWS, longest), np.float32), np.empty((longest, 2), np.int32)
-    transform = np.empty((3, 4), np.float32)
-    for p in range(len(runs)):
-        a0, b0 = int(np.intp(runs[p, 0])), int(np.intp(runs[p, 2]))
-        rows, columns = runs[p, 1] - a0, runs[p, 3] - b0
-        stride = -(-columns // LANES) * LANES
-        if p == 0 or b0 != runs[p - 1, 2] or runs[p, 3] != runs[p - 1, 3]:
-            _unit_vectors(b.vectors, b0, b0 + columns, down)
-            for j in range(stride):
-                source = min(j, columns - 1)
-                padding[j] = 0 if j < columns else NEVER
-                for k in range(depth):
-                    across[np.uintp(k * stride + j)] = down[np.uintp(source * depth + k)]
-                for k in range(3):
-                    fixed[k * stride + j] = b.places[b0 + source, k]
-        _unit_vectors(a.vectors, a0, a0 + rows, down)
-        product_into(cells, down, across, padding, rows, depth, stride, -np.inf)
-
-        count, before, fitted, closeness = 0, 0.0, 0, 0.0
-        for turn in range(scoring.refinements + 1):
-            refined = turn > 0
-            score, i, j = _fill(cells, match, reach, rows, stride, moved, fixed, scoring, refined)
-            gap_open = scoring.refined_gap_open if refined else scoring.gap_open
-            extend = scoring.refined_gap_extend if refined else scoring.gap_extend
-            count, out.score[p] = _trace(match, reach, stride, i, j, gap_open, extend, path), score
-            settled = score - before < scoring.least_gain * score
-            hopeless = score < scoring.hopeless * np.sqrt(min(rows, columns))
-            if turn == scoring.refinements or (refined and (settled or hopeless)):
-                break
-            before = score if refined else 0.0
-            for n in range(-(-count // LANES) * LANES):
-                i, j = path[min(n, count - 1), 0], path[min(n, count - 1), 1]
-                for k in range(3):
-                    paired[k, n], paired[3 + k, n] = a.places[a0 + i, k], b.places[b0 + j, k]
-                likeness = max(cells[i * stride + j], 0.05)
-                paired[PRESENT, n], paired[WEIGHT, n] = n < count, (n < count) * likeness * likeness
-            fitted = count
-            closeness = fit(paired, count, scoring.fit_rounds, scoring.radius, transform)
-            for i in range(rows):
-                x, y, z = a.places[a0 + i, 0], a.places[a0 + i, 1], a.places[a0 + i, 2]
-                for k in range(3):
-                    turned = transform[k, 0] * x + transform[k, 1] * y + transform[k, 2] * z
-                    moved[i, k] = turned + transform[k, 3]
-
-        if fitted:
-            for n in range(-(-fitted // LANES) * LANES):
-                paired[0, n], paired[WEIGHT, n] = -paired[0, n], paired[PRESENT, n]
-            mirrored = fit(paired, fitted, scoring.fit_rounds // 3, scoring.radius, transform)
-            out.reflected[p] = mirrored > max(MIRROR_MARGIN * closeness, MIRROR_FIT * fitted)
-
-        out.offsets[p + 1] = out.offsets[p] + count
-        for n in range(count):
-            i, j, cell = path[n, 0], path[n, 1], out.offsets[p + 1] - 1 - n
-            out.path[cell, 0], out.path[cell, 1] = a0 + i, b0 + j
-            spread = np.float32(0)
-            for k in range(3):
-                gap = moved[i, k] - b.places[b0 + j, k]
-                spread += gap * gap
-            out.closeness[cell] = 1 / (1 + spread / scoring.radius**2)
-            one, other = a.symbols[a0 + i], b.symbols[b0 + j]
-            if max(one, other) < len(table) - 1:
-                out.substitution[p] += table[one, other] * out.closeness[cell]
-                out.known[p] += 1
-                out.identical[p] += one == other

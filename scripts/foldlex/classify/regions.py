@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.align.matching import Matches, same_region
+from foldlex.align.matches import Matches, same_region
 from foldlex.core.types import Rows
 from foldlex.encoder.calibration import Calibration
 

@@ -1,5 +1,9 @@
 """Give each region of a query the label of its best hit, as far down as the hit supports it."""
 
+import logging
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,23 +12,24 @@ from numpy.typing import NDArray
 
 from foldlex.classify.regions import SHORTEST_UNMATCHED, Judge, Region, Rows
 from foldlex.classify.settings import ClassifySettings
-from foldlex.core.errors import InputError
+from foldlex.core.types import PathLike
 from foldlex.encoder.calibration import LEVELS
 from foldlex.encoder.model import ModelSource
-from foldlex.index.folder import Searchable
-from foldlex.index.library import Library
+from foldlex.index.index import Index
+from foldlex.index.sources import Searchable, as_indexes
 from foldlex.io.columns import number_column, text_column
-from foldlex.io.tables import TableKind
-from foldlex.search.candidates import least_likeness
-from foldlex.search.hits import HITS, hit_table
-from foldlex.search.pairs import find_pairs
-from foldlex.search.search import encoded_sides
+from foldlex.io.tables import TableKind, write_table
+from foldlex.search.candidates import prefilter_threshold
+from foldlex.search.hits import find_hits
+from foldlex.search.tables import HITS, hit_table
 from foldlex.structures.collection import MOSTLY_MASKED
 from foldlex.structures.labels import Labels, LabelSource, as_labels
 from foldlex.structures.skips import Cause
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 NO_MATCH, AMBIGUOUS = "no match", "ambiguous"
 SHORTEST_NEW = 30  # Residues. A shorter chain is a peptide, and no new fold.
@@ -55,35 +60,44 @@ def classify_structures(
     labels: LabelSource,
     *,
     least_confidence: float = ClassifySettings.least_confidence,
+    output: PathLike | None = None,
     model: ModelSource = None,
     threads: int | None = None,
-) -> "pd.DataFrame":
+) -> "pd.DataFrame | None":
     """One row for each region of each query: its label, or "no match", with the evidence.
 
     `labels` is a table's path or a mapping from the reference's ids. A SCOPe or CATH code is cut
-    back to the narrowest level whose confidence is `least_confidence` or more.
+    back to the narrowest level whose confidence is `least_confidence` or more. With `output` the
+    table is written there, and nothing is returned.
     """
-    labels = as_labels(labels)
-    sides = encoded_sides(queries, reference, model, threads)
-    return classification_table(*sides, labels, least_confidence, threads).to_pandas()
+    settings, labels = ClassifySettings(least_confidence), as_labels(labels)
+    sides = as_indexes(queries, reference, model, threads)
+    table = _classify(*sides, labels, least_confidence, threads)
+    if not output:
+        return table.to_pandas()
+    provenance = {"model": sides[0].model.id, "settings": asdict(settings)}
+    write_table(table, Path(output), CLASSIFICATION, provenance)
+    rows = zip(table["level"].to_pylist(), table["label"].to_pylist(), strict=True)
+    counts = Counter(f"by {level}" if level else label for level, label in rows)
+    summary = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.most_common())
+    log.info("Wrote %s regions to %s: %s", f"{table.num_rows:,}", output, summary)
+    return None
 
 
-def classification_table(
-    queries: Library, reference: Library, labels: Labels, least: float, threads: int | None
+def _classify(
+    queries: Index, reference: Index, labels: Labels, least: float, threads: int | None
 ) -> pa.Table:
-    if not 0 <= least <= 1:
-        raise InputError("a confidence lies between 0 and 1")
     rows = labels.rows_for(reference.structures)
-    likeness = least_likeness(queries.model.ranking, reference.size)  # That of a plain search.
+    likeness = prefilter_threshold(queries.model.ranking, reference.size)  # That of a plain search.
     if (rows < 0).any():
         reference = reference.take(np.flatnonzero(rows >= 0))
     rows, calibration = rows[rows >= 0], queries.model.calibration["align"]
     codes = {level: labels.codes(level)[rows] for level in labels.informative_levels}
-    lengths, tables = queries.lengths[queries.encoding_of], []
+    lengths, tables = queries.lengths, []
     unmatched = unmatched_labels(lengths, queries.numbering.lengths)
-    for pairs in find_pairs(queries, reference, "align", np.inf, threads, likeness):
+    for pairs in find_hits(queries, reference, "align", np.inf, threads, likeness):
         groups = {level: numbers[pairs.target] for level, numbers in codes.items()}
-        judge = Judge(pairs.matches, groups, pairs.identical, calibration, least)
+        judge = Judge(pairs.matches, groups, pairs.is_identical, calibration, least)
         firsts, stops = (
             np.searchsorted(pairs.query, pairs.asked, side) for side in ("left", "right")
         )
@@ -94,8 +108,7 @@ def classification_table(
         ]
         members, regions = np.array([query for query, _ in found]), [region for _, region in found]
         hits = np.array([region.hit for region in regions])
-        best, targets = pairs.take(hits[hits >= 0]).among_few(queries, reference)
-        evidence = hit_table(best, queries, targets, "align")
+        evidence = hit_table(pairs.take(hits[hits >= 0]).with_only_hit_targets())
         evidence = evidence.take(number_column(np.cumsum(hits >= 0) - 1, hits >= 0))
         label_rows = np.append(rows[pairs.target], -1)[hits]
         columns = {
@@ -115,7 +128,7 @@ def unmatched_labels(confident: np.ndarray, lengths: np.ndarray) -> NDArray[np.s
     return np.select(reasons, [Cause.DISORDERED.value, Cause.TOO_SHORT.value], NO_MATCH)
 
 
-def _place_columns(queries: Library, members: Rows, regions: list[Region]) -> dict[str, pa.Array]:
+def _place_columns(queries: Index, members: Rows, regions: list[Region]) -> dict[str, pa.Array]:
     numbering = queries.numbering
     ends = np.array([(region.start, region.stop - 1) for region in regions])
     first, last = numbering.residues(members[:, None], ends).T
@@ -149,7 +162,7 @@ def _label_columns(
     }
 
 
-def _left_out(queries: Library) -> pa.Table:
+def _left_out(queries: Index) -> pa.Table:
     """A query that is disordered, too short or unreadable has its cause for a label."""
     ids, causes = queries.structures.failures()
     known = {"query": text_column(ids), "label": text_column(causes)}

@@ -20,11 +20,10 @@ from foldlex.core.errors import InputError
 from foldlex.core.parallel import in_runs, thread_map
 from foldlex.core.types import Rows
 from foldlex.encoder.model import ModelSource
-from foldlex.index.folder import Searchable
-from foldlex.index.store import places_of
+from foldlex.index.sources import Searchable, as_indexes
+from foldlex.index.store import find_keys
 from foldlex.io.columns import number_column, text_column
 from foldlex.methods.graph import Graph, best_of_each
-from foldlex.search.search import encoded_sides
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,12 +74,12 @@ def assignment_table(
             f"the clusters have the levels {', '.join(given)}; {', '.join(LEVELS)} are needed, or "
             f"else {REDUNDANCY} together with the TM-score and coverage that it was made with"
         )
-    queries, library = encoded_sides(structures, clustered, model, threads)
+    queries, index = as_indexes(structures, clustered, model, threads)
     listed = given[names[0]].cluster
-    if absent := sorted(set(listed) - {*library.structures.ids, *library.structures.failures()[0]}):
+    if absent := sorted(set(listed) - {*index.structures.ids, *index.structures.failures()[0]}):
         raise InputError(f"{len(absent):,} clustered ids have no structure, such as {absent[0]}")
-    rows = np.flatnonzero([id_ in listed for id_ in library.structures.ids])
-    new, old = Chains.of(queries), Chains.of(library.take(rows))
+    rows = np.flatnonzero([id_ in listed for id_ in index.structures.ids])
+    new, old = Chains.of(queries), Chains.of(index.take(rows))
     levels = [_clusters(given[name], old) for name in names]
     if settings.limits:
         placed = [_by_representatives(new, old, levels[0], settings.limits, threads)]
@@ -109,7 +108,7 @@ def assignment_table(
 
 
 def _clusters(given: Membership, old: Chains) -> _Clusters:
-    item = dict(zip(old.library.structures.ids, old.item_of, strict=True))
+    item = dict(zip(old.index.structures.ids, old.item_of, strict=True))
     try:
         labels = [int(given.cluster[id_]) for id_ in item]
         numbers, cluster, sizes = np.unique(labels, return_inverse=True, return_counts=True)
@@ -140,10 +139,10 @@ def _by_links(
     with closing(Links(new, old, threads)) as found_links:
         links, items = found_links.joined(), np.arange(len(new))
     query, target = links["query"].astype(np.int64), links["target"]
-    calibration = new.library.model.calibration["align"]
+    calibration = new.index.model.calibration["align"]
     graph = Graph.from_pairs(len(new) + len(old), query, len(new) + target, links["score"])
     # Each chain is put beside an old one, and so in its clusters: first, beside its own copy.
-    beside = places_of(new.library.keys[new.members], old.library.keys[old.members])
+    beside = find_keys(new.index.keys[new.members], old.index.keys[old.members])
     placed: list[Placed] = []
     for name, level in zip(LEVELS, levels, strict=True):
         # A fold is too sparse for a mean, so the chain is compared with its superfamilies.

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.core.types import Float64s
-from foldlex.encoder.encoding import Block
+from foldlex.encoder.encoding import EncodedChains
 
 Counts = NDArray[np.integer]
 
@@ -24,7 +24,7 @@ def covers(
     return (covered >= LEAST_COVERAGE * length) & (rest <= MOST_OF_A_DOMAIN * domain) & ~long_rest
 
 
-def smallest_domains(block: Block) -> Float64s:
+def smallest_domains(block: EncodedChains) -> Float64s:
     """For each chain, the fewest residues that a loose cut takes off an end; infinity if none."""
     (start, stop), length = block.ranges.T, block.lengths[block.chain_of_span]
     smaller = np.minimum(stop - start, length - (stop - start))

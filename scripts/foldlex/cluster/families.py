@@ -11,17 +11,14 @@ from foldlex.cluster.hierarchy import evidence_graph, nested_labels
 from foldlex.cluster.levels import Level, linked_level
 from foldlex.cluster.links import Links
 from foldlex.cluster.recovery import recovered_level
-from foldlex.cluster.redundancy import CHAINS_A_TASK, representative_level
+from foldlex.cluster.redundancy import representative_level
 from foldlex.cluster.settings import LEVELS, ClusterSettings, Method
 from foldlex.cluster.tables import Clustering
-from foldlex.core.parallel import in_runs, thread_map
 from foldlex.core.types import Rows
-from foldlex.encoder.encoding import Block
-from foldlex.encoder.model import Model, ModelSource
-from foldlex.index.folder import Searchable
+from foldlex.encoder.model import ModelSource
+from foldlex.index.sources import Searchable, as_indexes
 from foldlex.methods.graph import Graph, members_of
-from foldlex.search.candidates import match_blocks
-from foldlex.search.search import encoded_sides
+from foldlex.search.scores import match_pairs
 
 SHIFTS = {"family": 0.3, "superfamily": 0.1, "fold": 0.05}  # Off each level's probability.
 THREE_WAY_SHIFTS = {"score": 0.6, "cosine": 0.85, "identity": 0.15}
@@ -41,7 +38,7 @@ def cluster_structures(
     `structures` is anything that `search_structures` takes. An index's stored scores are used.
     """
     settings = ClusterSettings(method, min_tm, coverage)
-    chains = Chains.of(encoded_sides(structures, None, model, threads)[0])
+    chains = Chains.of(as_indexes(structures, None, model, threads)[0])
     if settings.limits:
         return chains.tabulate([representative_level(chains, settings.limits, threads)], settings)
     with closing(Links(chains, chains, threads)) as links:
@@ -50,7 +47,7 @@ def cluster_structures(
 
 
 def _levels(chains: Chains, links: Links, method: Method, threads: int | None) -> list[Level]:
-    calibration = chains.library.model.calibration["align"]
+    calibration = chains.index.model.calibration["align"]
     labels = nested_labels(links, calibration) if method == "linkage" else []
     scores = links.graph(lambda some: some["score"], whole=False)
     if labels:
@@ -74,7 +71,7 @@ def _classic_cosines(chains: Chains, graph: Graph, threads: int | None) -> NDArr
     from foldlex.cluster.profiles import unit_rows
     from foldlex.lff.profiles import profile_structures
 
-    structures = chains.library.structures.take(chains.members)
+    structures = chains.index.structures.take(chains.members)
     profiles = profile_structures(structures, threads=threads)
     item = {id_: row for row, id_ in enumerate(structures.ids)}
     vectors = np.zeros((len(chains), profiles.values.shape[1]), np.float32)
@@ -102,23 +99,10 @@ def filled_scores(
     threads: int | None,
 ) -> NDArray[np.floating]:
     """`score`, with each NaN replaced by aligning that pair, however unlike its profiles."""
-    model, score = queries.library.model, score.copy()
-    model = replace(model, ranking=model.ranking._replace(least_cosine=-2))
     missing = np.flatnonzero(np.isnan(score) & (others >= 0))
-
-    def fill(rows: Rows) -> None:
-        pair = queries.encodings(items[rows]), targets.encodings(others[rows[:1]])
-        score[rows] = _best_scores(*pair, model)
-
-    groups = (missing[rows] for rows in members_of(others[missing]) if len(rows))
-    list(
-        thread_map(fill, (run for rows in groups for run in in_runs(rows, CHAINS_A_TASK)), threads)
-    )
+    missing = missing[np.argsort(others[missing], kind="stable")]
+    query, target = queries.members[items[missing]], targets.members[others[missing]]
+    matches, pair = match_pairs(queries.index, targets.index, query, target, -np.inf, threads)
+    best, score = matches["copy"] == 0, score.copy()
+    score[missing[pair[best]]] = matches["score"][best]
     return score
-
-
-def _best_scores(chains: Block, other: Block, model: Model) -> NDArray[np.float32]:
-    matches = match_blocks(chains, other, model, "align")
-    best, scores = matches[matches["copy"] == 0], np.empty(len(chains), np.float32)
-    scores[best["chain"][:, 0]] = best["score"]
-    return scores

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.align.matching import Matches, sizes
+from foldlex.align.matches import Matches, range_lengths
 from foldlex.cluster.chains import Chains
 from foldlex.cluster.coverage import covered_in_all, covers
 from foldlex.core.types import Rows
 from foldlex.io.spool import Spool
 from foldlex.methods.graph import Graph
-from foldlex.search.candidates import least_likeness
+from foldlex.search.candidates import prefilter_threshold
 from foldlex.search.scores import PairScores
 
 SomeLinks = NDArray[np.void]
@@ -36,16 +36,14 @@ class Links:
     """
 
     def __init__(self, queries: Chains, targets: Chains, threads: int | None) -> None:
-        ranking = targets.library.model.ranking
-        least = least_likeness(ranking, targets.library.size)
-        least = max(least, ranking.least_cosine + FURTHER_LIKENESS)
-        scores = PairScores(queries.library, targets.library, "align", least)
+        ranking = targets.index.model.ranking
+        least = prefilter_threshold(ranking, targets.index.size)
+        least = max(least, ranking.min_cosine + FURTHER_LIKENESS)
+        scores = PairScores(queries.index, targets.index, "align", least)
         self._items, self._spool = len(queries), Spool()
         self._readers = []
-        for tile, matches, _ in scores.in_tiles(threads):
-            rows, columns = scores.tiling.bands(tile)
-            items = queries.item_of_encoding[rows], targets.item_of_encoding[columns]
-            self._readers.append(self._spool.add(_links(matches, items, (queries, targets))))
+        for _, matches, _ in scores.in_tiles(threads):
+            self._readers.append(self._spool.add(_links(matches, (queries, targets))))
 
     def __iter__(self) -> Iterator[SomeLinks]:
         return (read() for read in self._readers)
@@ -69,9 +67,10 @@ class Links:
         return Graph.from_distinct_pairs(self._items, chunks)
 
 
-def _links(matches: Matches, items: tuple[Rows, Rows], sides: tuple[Chains, Chains]) -> SomeLinks:
-    """`items` are those of the chains that the matches number."""
-    calibration = sides[0].library.model.calibration["align"]
+def _links(matches: Matches, sides: tuple[Chains, Chains]) -> SomeLinks:
+    """A link for each pair of chains whose best match is strong enough."""
+    items = sides[0].item_of_encoding, sides[1].item_of_encoding
+    calibration = sides[0].index.model.calibration["align"]
     strong = calibration.probability(matches["score"], "fold") >= LEAST_P_FOLD
     best, further = (
         matches.take(np.flatnonzero(strong & rows))
@@ -90,7 +89,7 @@ def _links(matches: Matches, items: tuple[Rows, Rows], sides: tuple[Chains, Chai
     links["score"], links["identity"], links["whole"] = best["score"], best["identity"], True
     for side, (name, chains) in enumerate(zip(("query", "target"), sides, strict=True)):
         links[name] = item = items[side][best["chain"][:, side]]
-        covered = sizes(best["range"][:, side]).astype(np.float64)
+        covered = range_lengths(best["range"][:, side]).astype(np.float64)
         covered[several] = np.maximum(covered[several], together[group[: len(several)]])
         links["whole"] &= covers(
             covered, chains.lengths[item], chains.smallest_domains[item], close

@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.byte_products import ByteColumns
-from foldlex.align.measures import measure_agreement
-from foldlex.align.smith_waterman import Points, align
+from foldlex.align.measures import measure_alignments
+from foldlex.align.pairs import align_pairs
 from foldlex.cluster.chains import Chains
 from foldlex.cluster.levels import Level
 from foldlex.cluster.settings import REDUNDANCY
 from foldlex.core.parallel import in_runs, progress, thread_map
 from foldlex.core.ragged import counts_of, offsets_of
 from foldlex.core.types import Float32s, Rows
+from foldlex.encoder.encoding import EncodedResidues
 
 TRIES = 16  # A chain is aligned with this many representatives at most, the likest first.
 COVERED_WITHIN = 8.0  # Å between aligned residues, once superposed.
@@ -24,22 +25,28 @@ class Matcher:
     """Whole chains against one another: some items of each of `parts`, numbered in turn."""
 
     def __init__(self, parts: Sequence[tuple[Chains, Rows]], limits: tuple[float, float]) -> None:
-        self.model, self.limits = parts[0][0].library.model, np.array(limits)
+        self.model, self.limits = parts[0][0].index.model, np.array(limits)
         self.lengths = np.concatenate([chains.lengths[items] for chains, items in parts])
-        self.offsets = offsets_of(self.lengths)
-        like = parts[0][0].library.encodings.shards[0].block
-        residues, amino_acids = self.offsets[-1], np.empty(self.offsets[-1], np.uint8)
-        vectors = np.empty((residues, like.vectors.shape[1]), np.int8)
-        self.points = Points(vectors, np.empty((residues, 3), np.float32), amino_acids)
+        like, total = parts[0][0].index.encodings.shards[0].chains, self.lengths.sum()
+        self.residues = residues = EncodedResidues(
+            keys=np.concatenate(
+                [chains.index.keys[chains.members[items]] for chains, items in parts]
+            ),
+            lengths=self.lengths,
+            vectors=np.empty((total, like.vectors.shape[1]), np.int8),
+            ca=np.empty((total, 3), np.float32),
+            amino_acids=np.empty(total, np.uint8),
+        )
         self.profiles = np.empty((len(self.lengths), like.profiles.shape[1]), np.int8)
         self.norms, first = np.empty(len(self.lengths), np.float32), 0
         # A little at a time, so that the encodings are in memory only once.
         for block in (c.encodings(some) for c, items in parts for some in in_runs(items, _COPIED)):
             wholes, stop = block.span_offsets[:-1], first + len(block)
             self.profiles[first:stop] = block.profiles[wholes]
-            self.norms[first:stop] = block.profile_lengths[wholes]
-            own = slice(self.offsets[first], self.offsets[stop])
-            vectors[own], self.points.places[own], amino_acids[own] = block.points
+            self.norms[first:stop] = block.profile_norms[wholes]
+            rows = slice(residues.offsets[first], residues.offsets[stop])
+            residues.vectors[rows], residues.ca[rows] = block.vectors, block.ca
+            residues.amino_acids[rows] = block.amino_acids
             first = stop
 
     def likeness(self, items: Rows, others: Rows) -> Float32s:
@@ -48,7 +55,7 @@ class Matcher:
         cosines = products / np.outer(self.norms[items], self.norms[others])
         ratio = self.lengths[items, None] / self.lengths[others]
         possible = np.minimum(ratio, 1 / ratio) >= self.limits.max()
-        return np.where(possible & (cosines > self.model.ranking.least_cosine), cosines, -1)
+        return np.where(possible & (cosines > self.model.ranking.min_cosine), cosines, -1)
 
     def measure(self, items: Rows, others: Rows, every: bool = False) -> NDArray[np.float64]:
         """(pairs, 2) the TM-score and the coverage, each for the longer chain.
@@ -56,16 +63,16 @@ class Matcher:
         The TM-score costs more than the alignment, so unless `every` pair needs one, it is left
         at 0 where the coverage fails.
         """
-        points, scoring = self.points, self.model.scoring
-        runs = self.offsets[np.c_[items, items + 1, others, others + 1]].astype(np.int32)
-        found = align(points, points, runs, scoring, self.model.substitution)
+        residues, scoring, pairs = self.residues, self.model.scoring, np.c_[items, others]
+        found = align_pairs(residues, residues, pairs, scoring, self.model.substitution)
         longer = np.maximum(self.lengths[items], self.lengths[others])
         near = found.closeness >= 1 / (1 + (COVERED_WITHIN / scoring.radius) ** 2)
         measures = np.c_[np.zeros(len(items)), counts_of(near, found.offsets) / longer]
         rows, counts = every | (measures[:, 1] >= self.limits[1]), np.diff(found.offsets)
-        moving, fixed = (points.places[side] for side in found.path[np.repeat(rows, counts)].T)
+        cells = found.path + np.repeat(residues.offsets[pairs], counts, axis=0)
+        moving, fixed = (residues.ca[side] for side in cells[np.repeat(rows, counts)].T)
         lengths = np.c_[longer, longer][rows]
-        agreement = measure_agreement(fixed, moving, offsets_of(counts[rows]), lengths)
+        agreement = measure_alignments(fixed, moving, offsets_of(counts[rows]), lengths)
         measures[rows, 0] = agreement.tm[:, 0].clip(max=1)
         return measures
 

@@ -1,38 +1,48 @@
-"""What can be chosen in a clustering. The command line and the workflow read the defaults here."""
+"""The settings of each kind of clustering."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 from foldlex.core.errors import InputError
+from foldlex.core.settings import Settings, setting
 
 Method: TypeAlias = Literal["linkage", "addi-s", "three-way"]
 ProfileMethod: TypeAlias = Literal["k-means", "ward", "divisive"]
-METHODS, PROFILE_METHODS = get_args(Method), get_args(ProfileMethod)
+PROFILE_METHODS = get_args(ProfileMethod)
 SET_MEASURES = ("mbc", "jaccard")
 
 LEVELS = ("family", "superfamily", "fold")
 REDUNDANCY = "redundancy"  # The one level of a representative set.
-MIN_TM, COVERAGE = 0.5, 0.8  # Each holds if only the other is given.
+MIN_TM, COVERAGE = 0.5, 0.8  # The default of each, if only the other is given.
 MERGING_SHIFT, MERGING_EVALUE = 0.5, 1e-3
 
 
 @dataclass(frozen=True)
-class ClusterSettings:
-    method: Method = "linkage"
-    min_tm: float | None = None
-    coverage: float | None = None
+class ClusterSettings(Settings):
+    """How to cluster structures: into three levels or, with either limit, by representatives."""
+
+    method: Method = setting("linkage", "How to join the chains into levels.")
+    min_tm: float | None = setting(
+        None,
+        f"The lowest TM-score of a member to its representative; {MIN_TM} with coverage alone.",
+        minimum=0,
+        maximum=1,
+    )
+    coverage: float | None = setting(
+        None,
+        f"The lowest aligned share of both chains; {COVERAGE} with a TM-score alone.",
+        minimum=0,
+        maximum=1,
+    )
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise InputError(f"the method is one of {', '.join(METHODS)}, not {self.method!r}")
-        if self.limits and not all(0 <= limit <= 1 for limit in self.limits):
-            raise InputError("the TM-score and the coverage lie between 0 and 1")
-        if self.limits and self.method != METHODS[0]:
+        super().__post_init__()
+        if self.limits and self.method != "linkage":
             raise InputError(f"{self.method} takes no TM-score or coverage; leave out one or other")
 
     @property
     def limits(self) -> tuple[float, float] | None:
-        """The least TM-score and coverage, if redundancy is to be removed."""
+        """The lowest TM-score and coverage, if redundancy is to be removed."""
         if self.min_tm is None and self.coverage is None:
             return None
         return (

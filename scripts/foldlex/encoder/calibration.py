@@ -11,7 +11,7 @@ LEVELS = ("fold", "superfamily", "family")
 USUAL_LENGTH = 150
 # A few queries hold most false hits: where the mean is 30, the median query has 10.
 MEDIAN_POWER = 0.68
-MOST_CAPPING = 7  # The factor by which a query's own hits can lower an E-value.
+MAX_CAPPING = 7  # The factor by which a query's own hits can lower an E-value.
 DOMAIN_LENGTH = 250  # A longer target counts as more than one.
 
 
@@ -72,14 +72,14 @@ def _logistic(odds: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(odds / 2)
 
 
-def capped_by_observation(evalues: Floats, false_so_far: Floats) -> Floats:
+def cap_evalues(evalues: Floats, false_so_far: Floats) -> Floats:
     """A query whose better hits hold n false ones is not to expect more than n + 1 of them.
 
     The fitted rate is that of a usual query, and far too high for one that is like nothing else.
     """
-    return np.clip(1 + false_so_far, evalues / MOST_CAPPING, evalues)
+    return np.clip(1 + false_so_far, evalues / MAX_CAPPING, evalues)
 
 
-def domain_count(lengths: NDArray[np.integer]) -> float:
+def database_size(lengths: NDArray[np.integer]) -> float:
     """The size of a database, as E-values count it."""
     return float(np.maximum(lengths / DOMAIN_LENGTH, 1).sum())

@@ -9,10 +9,11 @@ from foldlex.accel.compiling import compiled
 from foldlex.accel.simd import LANES, fma, load, splat, store, total, where_greater
 from foldlex.core.types import Float32s, Int32s
 from foldlex.structures.traces import Traces
-from foldlex.structures.windows.cutting import WindowShape, cut_windows
+from foldlex.structures.windows.distances import cut_windows
+from foldlex.structures.windows.shape import WindowShape
 
 CONTACTS = 16  # The residue itself, then its nearest.
-LEAST_SEPARATION = 3
+MIN_SEPARATION = 3
 WINDOW = WindowShape((-3, -1, 0, 1, 3), cap=20.0)
 SEPARATION_STEPS = (1, 4, 5, 8, 16, 40, 110)
 _WINDOW_AT = 15 + 2 * len(SEPARATION_STEPS)
@@ -95,7 +96,7 @@ def _nearest_residues(planes: Float32s, offsets: NDArray[np.int64], partners: In
                     gap = load(planes, axis * width + start + j) - splat(planes[axis, start + i])
                     square = fma(gap, gap, square)
                 store(squares, j, square)
-            for j in range(max(i + 1 - LEAST_SEPARATION, 0), min(i + LEAST_SEPARATION, length)):
+            for j in range(max(i + 1 - MIN_SEPARATION, 0), min(i + MIN_SEPARATION, length)):
                 squares[j] = np.inf
             found = 0
             for _ in range(8):

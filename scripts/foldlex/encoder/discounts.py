@@ -66,7 +66,7 @@ def span_discounts(
         np.log(radius / length**0.38 / 2.3).clip(-0.15, 0.2),
         geometry[:, 4] - 0.65,
         spans.leak,
-        trimmed(length, chain_lengths),
+        trimming(length, chain_lengths),
     )
     total = sum(weight * trait for weight, trait in zip(weights, traits, strict=True))
     return np.clip(total, -MOST, MOST, dtype=np.float32)
@@ -77,7 +77,7 @@ def joint_discount(one: Floats, other: Floats, cosine: Floats) -> Floats:
     return one + other + cosine**2 * abs(one - other)
 
 
-def trimmed(lengths: Lengths, chain_lengths: Lengths) -> Floats:
+def trimming(lengths: Lengths, chain_lengths: Lengths) -> Floats:
     """Near 1 for a span that leaves out little of its chain; 0 for a whole chain."""
     return (lengths < chain_lengths) * np.exp((lengths - chain_lengths) / LEFT_OUT)
 

@@ -1,148 +1,174 @@
-"""Chains as a model sees them: residue profiles, spans, and the spans' profiles."""
+"""Encode chains: a vector for each residue, and a profile for each span."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.byte_products import int8_norms
-from foldlex.align.smith_waterman import Points
 from foldlex.core.amino_acids import encode
 from foldlex.core.parallel import batches_of, progress, thread_map
 from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
+from foldlex.core.types import Float32s, Int32s, Mask, Offsets, Rows
 from foldlex.encoder.contacts import Contacts, find_contacts
 from foldlex.encoder.discounts import span_discounts
 from foldlex.encoder.model import Model
-from foldlex.encoder.network import COMPILED, Inputs, residue_profiles
-from foldlex.encoder.pooling import reaches, span_profiles
+from foldlex.encoder.network import COMPILED, Inputs, residue_vectors
+from foldlex.encoder.pooling import max_pool, span_profiles
 from foldlex.encoder.spans import find_spans
 from foldlex.methods.nearest import NearestMedoid
 from foldlex.structures.traces import Traces
 from foldlex.structures.windows.words import label_windows
 
-Keys = NDArray[np.bytes_]
-Counts = NDArray[np.int64]
+Keys = NDArray[np.bytes_]  # Digests of chains' content, from `content_keys`.
 
-KEY_LENGTH = 32
-_BATCH_RESIDUES = 1024  # Encoded at a time, so that their contacts stay in cache.
-_BLOCK_RESIDUES = 40_000  # Compared at a time.
+KEY_DTYPE = np.dtype("S32")
+_BATCH_RESIDUES = 1024  # Few enough for their contacts to stay in the processor's cache.
+_BLOCK_RESIDUES = 40_000  # Batches are joined to this size, to save handling many small arrays.
 
 
 @dataclass(frozen=True)
-class Block:
-    """Some chains, end to end. A chain's first span is the whole of it."""
+class EncodedResidues:
+    """The confident residues of some chains, end to end: all that an alignment needs."""
 
-    keys: Keys  # (chains,) what each chain is, whatever its name
-    lengths: Counts  # (chains,)
-    span_counts: Counts  # (chains,)
-    vectors: NDArray[np.int8]  # (residues, depth)
-    ca: NDArray[np.float32]  # (residues, 3)
+    keys: Keys  # (chains,)
+    lengths: Rows  # (chains,)
+    vectors: NDArray[np.int8]  # (residues, depth); only their directions count
+    ca: Float32s  # (residues, 3) in Å
     amino_acids: NDArray[np.uint8]  # (residues,)
-    ranges: NDArray[np.int32]  # (spans, 2) start and stop within the chain
-    leaks: NDArray[np.float32]  # (spans,)
-    discounts: NDArray[np.float32]  # (spans,)
-    profiles: NDArray[np.int8]  # (spans, size)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     @cached_property
-    def offsets(self) -> Counts:
+    def offsets(self) -> Offsets:
+        """(chains + 1,) each chain's first residue."""
         return offsets_of(self.lengths)
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["EncodedResidues"]) -> Self:
+        """The chains of `parts`, in turn."""
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+
+@dataclass(frozen=True)
+class EncodedChains(EncodedResidues):
+    """Encoded residues with their chains' spans. A chain's first span is the whole of it."""
+
+    span_counts: Rows  # (chains,)
+    ranges: Int32s  # (spans, 2) start and stop within the chain
+    leaks: Float32s  # (spans,) the share of a span's contacts that leave it
+    discounts: Float32s  # (spans,)
+    profiles: NDArray[np.int8]  # (spans, size)
+    profile_norms: Float32s  # (spans,)
+
     @cached_property
-    def span_offsets(self) -> Counts:
+    def span_offsets(self) -> Offsets:
+        """(chains + 1,) each chain's first span."""
         return offsets_of(self.span_counts)
 
     @cached_property
-    def chain_of_span(self) -> Counts:
+    def chain_of_span(self) -> Rows:
+        """(spans,)"""
         return np.repeat(np.arange(len(self)), self.span_counts)
 
     @cached_property
-    def is_partial(self) -> NDArray[np.bool_]:
+    def is_partial(self) -> Mask:
+        """(spans,) whether a span is less than its whole chain."""
         return np.arange(len(self.ranges)) > self.span_offsets[self.chain_of_span]
 
-    @cached_property
-    def profile_lengths(self) -> NDArray[np.float32]:
-        return int8_norms(self.profiles)
+    def spans_of(self, chains: Rows) -> Rows:
+        """The spans of these chains, in turn."""
+        return concat_ranges(self.span_offsets[chains], self.span_counts[chains])
 
-    @property
-    def points(self) -> Points:
-        return Points(self.vectors, self.ca, self.amino_acids)
-
-    def take(self, chains: Counts) -> "Block":
+    def take(self, chains: Rows) -> "EncodedChains":
+        """A copy of these chains."""
         residues = concat_ranges(self.offsets[chains], self.lengths[chains])
-        own_spans = concat_ranges(self.span_offsets[chains], self.span_counts[chains])
-        rows = [chains] * 3 + [residues] * 3 + [own_spans] * 4
-        return Block(*(array[at] for array, at in zip(self._arrays, rows, strict=True)))
-
-    @staticmethod
-    def concatenate(blocks: Sequence["Block"]) -> "Block":
-        return Block(*map(np.concatenate, zip(*(block._arrays for block in blocks), strict=True)))
-
-    @property
-    def _arrays(self) -> list[np.ndarray]:
-        return [getattr(self, name) for name in self.__dataclass_fields__]
+        spans = self.spans_of(chains)
+        return EncodedChains(
+            keys=self.keys[chains],
+            lengths=self.lengths[chains],
+            vectors=self.vectors[residues],
+            ca=self.ca[residues],
+            amino_acids=self.amino_acids[residues],
+            span_counts=self.span_counts[chains],
+            ranges=self.ranges[spans],
+            leaks=self.leaks[spans],
+            discounts=self.discounts[spans],
+            profiles=self.profiles[spans],
+            profile_norms=self.profile_norms[spans],
+        )
 
 
 def content_keys(traces: Traces) -> Keys:
-    """Equal for chains whose confident residues have the same letters, places and breaks."""
-    keys = np.empty(len(traces), f"S{KEY_LENGTH}")
+    """A digest of each chain's confident residues: their coordinates, letters and breaks."""
+    keys = np.empty(len(traces), KEY_DTYPE)
     for chain, (start, stop) in enumerate(pairwise(traces.offsets.tolist())):
         digest = hashlib.sha256(traces.ca[start:stop].data)
         digest.update(traces.letters[start:stop].data)
         digest.update(traces.starts_segment[start:stop].data)
-        keys[chain] = digest.hexdigest()[:KEY_LENGTH]
+        keys[chain] = digest.hexdigest()[: KEY_DTYPE.itemsize]
     return keys
 
 
+def encode_chains(
+    traces: Traces, keys: Keys, model: Model, threads: int | None
+) -> Iterator[EncodedChains]:
+    """Every chain in order, many at a time. A chain's encoding does not depend on the others."""
+
+    def encode_batch(chains: Rows) -> EncodedChains:
+        return _encode(traces.take(chains), keys[chains], model)
+
+    batches = rows_in_groups(traces.lengths, _BATCH_RESIDUES)
+    encoded = progress(thread_map(encode_batch, batches, threads), "Encoding", len(batches))
+    return join_until(encoded, _BLOCK_RESIDUES)
+
+
+def join_until(parts: Iterable[EncodedChains], residues: int) -> Iterator[EncodedChains]:
+    """Join consecutive parts until they hold this many residues."""
+    return map(EncodedChains.concatenate, batches_of(parts, lambda part: len(part.ca), residues))
+
+
 def network_inputs(traces: Traces, contacts: Contacts, codebook: NearestMedoid) -> Inputs:
+    """What the network is told of each residue and its contacts."""
     words = label_windows(contacts.windows, codebook)
     amino_acids = encode(traces.letters)
     return Inputs(contacts.features, words, contacts.partners, contacts.along, amino_acids)
 
 
-def encode_chains(traces: Traces, keys: Keys, model: Model, threads: int | None) -> Iterator[Block]:
-    """Every chain in order, in blocks. A chain's encoding does not depend on the others."""
-
-    def encode_some(chains: Counts) -> Block:
-        return _encode(traces.take(chains), keys[chains], model)
-
-    batches = rows_in_groups(traces.lengths, _BATCH_RESIDUES)
-    encoded = progress(thread_map(encode_some, batches, threads), "Encoding", len(batches))
-    return joined_blocks(encoded, _BLOCK_RESIDUES)
+def quantise(unit_vectors: Float32s) -> NDArray[np.int8]:
+    """Unit vectors as bytes, in steps of 1/127."""
+    return np.rint(unit_vectors * 127).astype(np.int8)
 
 
-def joined_blocks(blocks: Iterable[Block], residues: int) -> Iterator[Block]:
-    """Consecutive blocks as one, until it has so many residues."""
-    return map(Block.concatenate, batches_of(blocks, lambda block: len(block.ca), residues))
-
-
-def _encode(traces: Traces, keys: Keys, model: Model) -> Block:
+def _encode(traces: Traces, keys: Keys, model: Model) -> EncodedChains:
     contacts = find_contacts(traces)
     inputs = network_inputs(traces, contacts, model.codebook)
-    vectors = residue_profiles(model.network, inputs, COMPILED)
-    edges, pieces, leaks = found = find_spans(traces.offsets, contacts)
-    reach = reaches(vectors, model.pooling.directions, edges, pieces)
-    chain = np.searchsorted(traces.offsets, edges[pieces[:, 0]], side="right") - 1
-    stored = in_bytes(vectors)
-    return Block(
-        keys,
-        traces.lengths,
-        np.bincount(chain),
-        stored,
-        traces.ca,
-        inputs.amino_acids,
-        (edges[pieces] - traces.offsets[chain, None]).astype(np.int32),
-        leaks,
-        span_discounts(stored, traces.ca, found, traces.lengths[chain], model.discounting),
-        span_profiles(reach, model.pooling),
+    vectors = residue_vectors(model.network, inputs, COMPILED)
+    quantised = quantise(vectors)
+
+    spans = find_spans(traces.offsets, contacts)
+    pooled = max_pool(vectors, model.pooling.directions, spans.edges, spans.pieces)
+    profiles = span_profiles(pooled, model.pooling)
+    bounds = spans.edges[spans.pieces]
+    chain = np.searchsorted(traces.offsets, bounds[:, 0], side="right") - 1
+    chain_lengths = traces.lengths[chain]
+    return EncodedChains(
+        keys=keys,
+        lengths=traces.lengths,
+        vectors=quantised,
+        ca=traces.ca,
+        amino_acids=inputs.amino_acids,
+        span_counts=np.bincount(chain),
+        ranges=(bounds - traces.offsets[chain, None]).astype(np.int32),
+        leaks=spans.leak,
+        discounts=span_discounts(quantised, traces.ca, spans, chain_lengths, model.discounting),
+        profiles=profiles,
+        profile_norms=int8_norms(profiles),
     )
-
-
-def in_bytes(unit_vectors: NDArray[np.float32]) -> NDArray[np.int8]:
-    return np.rint(unit_vectors * 127).astype(np.int8)

@@ -2,50 +2,45 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldlex.accel.dense import aligned
-from foldlex.align.smith_waterman import Scoring
 from foldlex.core.errors import InputError
-from foldlex.core.types import Float32s
+from foldlex.core.types import Float32s, Floats, PathLike
 from foldlex.encoder.calibration import Calibration
 from foldlex.encoder.discounts import Discounting
+from foldlex.encoder.parameters import MODES, SCORING_VERSION, Mode, Ranking, Scoring
 from foldlex.encoder.pooling import Pooling
 from foldlex.io.arrays import read_arrays, write_arrays
 from foldlex.methods.nearest import NearestMedoid
-from foldlex.search.settings import MODES, Mode
 
 FORMAT = 1
 SHIPPED = Path(__file__).parents[1] / "models" / "search.npz"
 
+# Raise this whenever a change to contacts, spans, the network or pooling moves an encoding. Indexes
+# store encodings under it, and tests/search/test_quality.py fails if they move without it.
+ENCODER_VERSION = 1
 
-class Ranking(NamedTuple):
-    """Which pairs of spans are aligned, and how an alignment becomes a score."""
-
-    least_cosine: float = 0.07
-    span_cost: float = 0.01  # Off the cosine for each span that is not a whole chain ...
-    trimming_cost: float = 0.03  # ... up to this more if it leaves out little ...
-    leak_cost: float = 0.2  # ... and this times the share of its contacts that leave it.
-    length_cost: float = 0.1  # Of two pairs of spans, the one of like lengths is tried first.
-    substitution_weight: float = 0.15
-    length_power: float = 0.21
-    cosine_weight: float = 9.0
-    half_score: float = 10.0  # The strength that maps to a score of one half.
-    least_repeat: float = 0.5  # The score from which further copies are looked for.
+# The parameters that the file calls by another name.
+_NAME_IN_FILE = {
+    "min_gain": "least_gain",
+    "min_cosine": "least_cosine",
+    "min_repeat_score": "least_repeat",
+}
 
 
 @dataclass(frozen=True)
 class Model:
-    medoids: Float32s  # (words, 25) contact windows
-    network: Mapping[str, Float32s]
+    """A trained encoder, with the parameters and statistics that turn its output into hits."""
+
+    medoids: Float32s  # (words, 25) the contact windows that stand for the words
+    network: Mapping[str, Float32s]  # The weights, by name.
     pooling: Pooling
     substitution: Float32s  # (21, 21) between amino acids; 0 for an unknown one
     calibration: Mapping[Mode, Calibration] = field(default_factory=dict)
@@ -56,39 +51,53 @@ class Model:
 
     @cached_property
     def codebook(self) -> NearestMedoid:
+        """Finds the word of a contact window."""
         return NearestMedoid(self.medoids)
 
     @cached_property
     def id(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.scoring, self.ranking, self.discounting]).encode())
-        for _, array in sorted(self._arrays().items()):
-            digest.update(np.ascontiguousarray(array, np.float32).data)
-        return digest.hexdigest()[:16]
+        """A digest of the whole model, which results record as their provenance."""
+        return _digest([self.scoring, self.ranking, self.discounting], self._arrays())
 
-    def _arrays(self) -> dict[str, NDArray[np.floating]]:
-        groups: dict[str, Mapping[str, Any]] = {
-            "network": self.network,
-            "pooling": self.pooling._asdict(),
-            **{mode: curves._asdict() for mode, curves in self.calibration.items()},
-        }
-        named = {f"{group}.{name}": a for group in groups for name, a in groups[group].items()}
-        return {"medoids": self.medoids, "substitution": self.substitution, **named}
+    @cached_property
+    def encoder_id(self) -> str:
+        """Equal for models that encode a chain alike, however they score or are calibrated."""
+        return _digest([ENCODER_VERSION, self.discounting], self._encoder_arrays())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write plain NumPy arrays and a JSON header."""
+    @cached_property
+    def scoring_id(self) -> str:
+        """Equal for models that give a pair the same score, however they are calibrated."""
+        parameters = [SCORING_VERSION, self.encoder_id, self.scoring, self.ranking]
+        return _digest(parameters, {"substitution": self.substitution})
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as plain NumPy arrays and a JSON header, in one .npz file."""
         header = {
             "kind": "search model",
             "format": FORMAT,
-            "scoring": self.scoring._asdict(),
-            "ranking": self.ranking._asdict(),
-            "discounting": self.discounting._asdict(),
+            "scoring": _stored(self.scoring),
+            "ranking": _stored(self.ranking),
+            "discounting": _stored(self.discounting),
             "training": self.training,
         }
         arrays: dict[str, Any] = {k: np.asarray(a, np.float32) for k, a in self._arrays().items()}
         write_arrays(Path(path), {"header": json.dumps(header), **arrays})
 
+    def _encoder_arrays(self) -> dict[str, Floats]:
+        return {
+            "medoids": self.medoids,
+            **_prefixed("network", self.network),
+            **_prefixed("pooling", self.pooling._asdict()),
+        }
 
-ModelSource: TypeAlias = Model | str | os.PathLike[str] | None
+    def _arrays(self) -> dict[str, Floats]:
+        arrays = {**self._encoder_arrays(), "substitution": self.substitution}
+        for mode, curves in self.calibration.items():
+            arrays |= _prefixed(mode, curves._asdict())
+        return arrays
+
+
+ModelSource: TypeAlias = Model | PathLike | None
 
 
 def load_model(source: ModelSource = None) -> Model:
@@ -108,6 +117,9 @@ def _read(path: Path) -> Model:
         names = [name for name in file if name.startswith(f"{prefix}.")]
         return {name.partition(".")[2]: aligned(file[name]) for name in names}
 
+    def parameters(kind: Any, name: str) -> Any:
+        return kind(*(header[name][_NAME_IN_FILE.get(key, key)] for key in kind._fields))
+
     try:
         file = read_arrays(path)
         header = json.loads(file["header"].item())
@@ -118,11 +130,26 @@ def _read(path: Path) -> Model:
                 Pooling(**group("pooling")),
                 file["substitution"],
                 {mode: Calibration(**group(mode)) for mode in MODES},
-                Scoring(**header["scoring"]),
-                Ranking(**header["ranking"]),
-                Discounting(**header["discounting"]),
+                parameters(Scoring, "scoring"),
+                parameters(Ranking, "ranking"),
+                parameters(Discounting, "discounting"),
                 header["training"],
             )
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not a search model from foldlex train") from error
     raise InputError(f"{path} was written by a later foldlex; upgrade to use it")
+
+
+def _stored(parameters: Scoring | Ranking | Discounting) -> dict[str, float]:
+    return {_NAME_IN_FILE.get(name, name): value for name, value in parameters._asdict().items()}
+
+
+def _prefixed(prefix: str, arrays: Mapping[str, Floats]) -> dict[str, Floats]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def _digest(parameters: list[Any], arrays: Mapping[str, Floats]) -> str:
+    digest = hashlib.sha256(json.dumps(parameters).encode())
+    for name in sorted(arrays):
+        digest.update(np.ascontiguousarray(arrays[name], np.float32).data)
+    return digest.hexdigest()[:16]

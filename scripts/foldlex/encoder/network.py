@@ -35,7 +35,7 @@ class Operations(NamedTuple):
     sum_along: Callable[..., Array]  # Σ_k taps[k] · x[along[i, k]]
 
 
-def residue_profiles(weights: Weights, inputs: Inputs, ops: Operations) -> Array:
+def residue_vectors(weights: Weights, inputs: Inputs, ops: Operations) -> Array:
     """One unit vector a residue; those of residues that align have a high cosine."""
     hidden = ops.dense(inputs.features, weights["contact"])
     hidden = ops.add_rows(hidden, weights["words"], inputs.words)

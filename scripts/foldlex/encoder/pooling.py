@@ -24,7 +24,7 @@ class Pooling(NamedTuple):
     damping: Float32s  # (rank, size) ... and how much of each to take out.
 
 
-def reaches(vectors: Float32s, directions: Float32s, edges: Int32s, pieces: Int32s) -> Float32s:
+def max_pool(vectors: Float32s, directions: Float32s, edges: Int32s, pieces: Int32s) -> Float32s:
     """A centred unit vector for each run of `pieces`, which lie between rows `edges`."""
     depth, count = directions.shape
     of_pieces, of_spans = (aligned_empty(n, 2 * count) for n in (len(edges) - 1, len(pieces)))

@@ -1,220 +1,221 @@
 """Make an index, bring it up to date, and add to its store."""
 
-import json
+import hashlib
 import logging
-import os
-import re
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from foldlex.core.errors import InputError
+from foldlex.core.caches import provide_user_cache, user_cache
+from foldlex.core.types import PathLike, Rows
 from foldlex.domains.reading import read_structures
-from foldlex.encoder.encoding import KEY_LENGTH, Block, Keys, content_keys, encode_chains
+from foldlex.encoder.encoding import EncodedChains, Keys, content_keys
 from foldlex.encoder.model import Model, ModelSource, load_model
-from foldlex.index.folder import FORMAT, STORE, open_index, refuse_later_format
-from foldlex.index.library import MIN_RESIDUES, Library, first_of_each
-from foldlex.index.score_files import score_files_in
-from foldlex.index.store import (
-    SHARD_RESIDUES,
-    Encodings,
-    Rows,
-    Shard,
-    places_of,
-    shards_in,
-    write_shards,
+from foldlex.index.folder import (
+    NEXT_READING_CACHE,
+    READING_CACHE,
+    SKIPPED_FILE,
+    STORE,
+    Record,
+    earlier_members,
+    is_index,
+    packs_in,
+    read_index,
+    read_members,
+    read_record,
+    refuse_later_format,
+    write_members,
 )
-from foldlex.io.atomic import atomic_path
-from foldlex.io.packed_tables import table_arrays
-from foldlex.io.packs import DamagedPack, write_pack
+from foldlex.index.index import MIN_RESIDUES, NO_KEYS, Index, encode_lacking
+from foldlex.index.members import plan_change, refuse_to_drop
+from foldlex.index.scores import score_files_in
+from foldlex.index.store import SHARD_RESIDUES, Encodings, Shard, find_keys, shards_in, write_shards
+from foldlex.io.ownership import INDEX, OwnedFolder
+from foldlex.io.packs import DamagedPack
 from foldlex.structures.collection import Structures
-from foldlex.structures.listing import INDEX_MARKER
-from foldlex.structures.schema import SKIPPED, STRUCTURES
-from foldlex.structures.sources import Source, as_structures, is_in_memory
-from foldlex.structures.traces import Traces
+from foldlex.structures.settings import ReadSettings
+from foldlex.structures.sources import Source, as_structures
 
 log = logging.getLogger(__name__)
 
-MOST_SMALL_SHARDS = 8
-_MEMBERS = re.compile(r"structures-[0-9a-f]{16}\.(pack|parquet)")
-_EARLIER_SHARD = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}\.arrow")
-_SKIPPED, _READING = "skipped.parquet", "reading.npz"
-_SIGN, _LOCK = ".foldlex-store", ".foldlex-lock"
+MAX_SMALL_SHARDS = 8  # Beyond this they are merged, so that adding often leaves no pile of files.
 
 
 def build_index(
     structures: Source,
-    folder: str | os.PathLike[str],
+    folder: PathLike,
     *,
+    add: bool = False,
+    drop: bool = False,
     model: ModelSource = None,
     threads: int | None = None,
-    **narrowing: Any,
-) -> Library:
-    """Make `folder` an index of exactly `structures`, reading and encoding only what it lacks.
+    **reading: Any,
+) -> Index:
+    """Make `folder` an index of `structures`, reading and encoding only what it lacks.
 
-    With paths, `chains`, `exclude` and `domains` narrow them as in `read_structures`.
+    The index may hold the only copy of a member. So if it has members that are not among
+    `structures`, say what becomes of them: `add` keeps them, and `drop` removes them. `drop` also
+    lets a structure replace a different member of the same id. The other keywords, such as
+    `chains`, `exclude` and `domains`, are those of `read_structures`.
     """
-    from filelock import FileLock, Timeout
-
     folder, model = Path(folder), load_model(model)
-    existed, was_claimed = folder.exists(), (folder / _SIGN).exists()
-    _claim(folder)
-    read: Any = read_structures if narrowing else as_structures
-    try:
-        with FileLock(folder / _LOCK, timeout=0):
-            # The cache holds whole files, with any chains that are left out.
-            cache = None if any(narrowing.values()) else folder / _READING
-            if cache is None or is_in_memory(structures):
-                (folder / _READING).unlink(missing_ok=True)
-            members = read(structures, threads=threads, cache=cache, **narrowing)
-            _update(members.require_length(MIN_RESIDUES), folder, model, threads)
-            return open_index(folder, model)
-    except Timeout:
-        raise InputError(f"another run is writing the index {folder}") from None
-    except (InputError, OSError):
-        if not (was_claimed or (folder / INDEX_MARKER).exists() or (folder / STORE).exists()):
-            _unclaim(folder, keep_folder=existed)
-        raise
+    refuse_later_format(folder)
+    # The cache holds whole files, so it would keep the chains that a setting leaves out.
+    caches_reading = not add and ReadSettings(**reading) == ReadSettings()
+    with OwnedFolder(folder, INDEX).writing() as owned:
+        owned.claim()
+        with _reading_cache(folder, caches_reading) as cache:
+            read: Any = read_structures if reading else as_structures
+            inputs = read(structures, threads=threads, cache=cache, **reading)
+            change = plan_change(earlier_members(folder), inputs.require_length(MIN_RESIDUES), add)
+            if not drop:
+                refuse_to_drop(change)
+        record, encoded = _write_index(change.members, folder, model, threads)
+        shutil.rmtree(_cached_copy_of(folder), ignore_errors=True)
+        total = len(change.members)
+        log.info("Indexed %s chains: %s; %s were encoded", f"{total:,}", change, f"{encoded:,}")
+        return read_index(folder, record, model)
 
 
 def add_encodings(
     batches: Iterable[Structures], folder: Path, model: Model, threads: int | None
 ) -> None:
     """Put the encodings that it lacks in the store of `folder`. Many runs may do so at once."""
-    _claim(folder)
-    stored = [np.empty(0, f"S{KEY_LENGTH}")]
-    for path in shards_in(folder / STORE, model.id):
+    refuse_later_format(folder)
+    OwnedFolder(folder, INDEX).claim()
+    stored, new = [NO_KEYS], [NO_KEYS]
+    for path in shards_in(folder / STORE, model.encoder_id):
         with suppress(DamagedPack):
-            if (shard := Shard.open(path)).is_current:
-                stored.append(shard.block.keys)
-    earlier = len(stored)
+            stored.append(Shard.open(path).chains.keys)
 
-    def lacking() -> Iterator[Block]:
+    def lacking() -> Iterator[EncodedChains]:
         for structures in batches:
-            traces = structures.traces()
-            keys = content_keys(traces)
-            new = first_of_each(keys)
-            new = new[traces.lengths[new] >= MIN_RESIDUES]
-            new = new[places_of(keys[new], np.concatenate(stored)) < 0]
-            stored.append(keys[new])
-            yield from _encoded(traces, keys, new, model, threads)
+            traces, known = structures.traces(), np.concatenate(stored + new)
+            for chains in encode_lacking(traces, content_keys(traces), known, model, threads):
+                new.append(chains.keys)
+                yield chains
 
-    list(write_shards(lacking(), folder / STORE, model.id))
-    log.info("Encoded %s new chains", f"{sum(map(len, stored[earlier:])):,}")
+    write_shards(lacking(), folder / STORE, model.encoder_id)
+    log.info("Encoded %s new chains", f"{sum(map(len, new)):,}")
+
+
+def upgraded_copy(folder: Path, record: Record, model: Model, threads: int | None) -> Index:
+    """The members of an outdated index, encoded by today's encoder in the user's cache."""
+    provide_user_cache()
+    copy = _cached_copy_of(folder)
+    copy.parent.mkdir(0o700, parents=True, exist_ok=True)  # The index may be private.
+    wanted = f"{record.structures} {model.encoder_id}"
+    stamp = copy / ".foldlex-copy-of"
+    with OwnedFolder(copy, INDEX).writing(wait=True) as owned:
+        owned.claim()
+        if is_index(copy) and stamp.exists() and stamp.read_text() == wanted:
+            with suppress(DamagedPack):
+                return read_index(copy, read_record(copy), model)
+        log.warning(
+            "An earlier foldlex encoded %s; encoding it again into %s. To upgrade the index "
+            "itself, run: foldlex index %s -o %s",
+            *(folder, copy, folder, folder),
+        )
+        stamp.unlink(missing_ok=True)
+        upgraded, _ = _write_index(read_members(folder, record), copy, model, threads)
+        stamp.write_text(wanted)
+        return read_index(copy, upgraded, model)
+
+
+def _cached_copy_of(folder: Path) -> Path:
+    name = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
+    return user_cache() / "foldlex" / "indexes" / name
+
+
+@contextmanager
+def _reading_cache(folder: Path, wanted: bool) -> Iterator[Path | None]:
+    """A copy of the index's reading cache, which replaces it unless the build is refused."""
+    cache, copy = folder / READING_CACHE, folder / NEXT_READING_CACHE
+    copy.unlink(missing_ok=True)
+    try:
+        if wanted and cache.exists():
+            shutil.copyfile(cache, copy)
+        yield copy if wanted else None
+        if copy.exists():
+            copy.replace(cache)
+        else:
+            cache.unlink(missing_ok=True)
+    finally:
+        copy.unlink(missing_ok=True)
+
+
+def _write_index(
+    members: Structures, folder: Path, model: Model, threads: int | None
+) -> tuple[Record, int]:
+    """Make `folder` hold exactly `members`; its new record, and how many chains were encoded.
+
+    No chain that has left the index stays in its files, since they may be shared.
+    """
+    store, traces = folder / STORE, members.traces()
+    keys = content_keys(traces)
+    stored = _sound_shards(store, model)
+    known = np.concatenate([NO_KEYS, *(shard.chains.keys for shard in stored.values())])
+    kept, to_copy = _sort_out(stored, known, keys)
+    copied = (shard.take(rows) for shard, rows in to_copy)
+    encoded = encode_lacking(traces, keys, known, model, threads)
+    for path in write_shards(chain(copied, encoded), store, model.encoder_id):
+        kept[path] = Shard.open(path)
+
+    paths = sorted(kept)
+    encodings = Encodings([kept[path] for path in paths])
+    index = Index(members, find_keys(keys, encodings.keys), encodings, model)
+    members.write_skipped(folder / SKIPPED_FILE)
+    facts = {"shards": [path.name for path in paths], "digest": index.digest}
+    record = write_members(
+        folder, [members.table], members.skipped, index.encoding_of, facts, model
+    )
+
+    in_use = {folder / record.structures, *paths, *score_files_in(store, model.scoring_id)}
+    for stale in packs_in(folder) - in_use:
+        stale.unlink(missing_ok=True)
+    return record, len(np.setdiff1d(keys, known))
+
+
+def _sound_shards(store: Path, model: Model) -> dict[Path, Shard]:
+    """The undamaged shards of `model`'s encoder, the largest first."""
+    shards = {}
+    for path in shards_in(store, model.encoder_id):
+        try:
+            shard = Shard.open(path)
+            shard.check_all()
+            shards[path] = shard
+        except DamagedPack:
+            log.warning("%s is damaged; encoding its chains again", path)
+    return dict(sorted(shards.items(), key=lambda item: -len(item[1])))
+
+
+def _sort_out(
+    shards: dict[Path, Shard], their_keys: Keys, keys: Keys
+) -> tuple[dict[Path, Shard], list[tuple[Shard, Rows]]]:
+    """The shards to keep as they are, and the rows to copy from the others, to hold just `keys`."""
+    found = find_keys(keys, their_keys)  # A chain in several shards counts for the first.
+    wanted = np.zeros(len(their_keys), bool)
+    wanted[found[found >= 0]] = True
+    small = {path for path, shard in shards.items() if 4 * len(shard.chains.ca) < SHARD_RESIDUES}
+    to_merge = small if len(small) > MAX_SMALL_SHARDS else set()
+
+    kept, to_copy, start = {}, [], 0
+    for path, shard in shards.items():
+        rows = np.flatnonzero(wanted[start : start + len(shard)])
+        start += len(shard)
+        if len(rows) == len(shard) and path not in to_merge:
+            kept[path] = shard
+        elif len(rows):
+            to_copy.append((shard, rows))
+    return kept, to_copy
 
 
 def remove_index(folder: Path) -> None:
     """Delete an index's own files, and nothing else that is in its folder."""
-    for path in (*(folder / n for n in (INDEX_MARKER, _SKIPPED, _READING)), *_contents(folder)):
+    for path in (*(folder / n for n in ("foldlex-index.json", SKIPPED_FILE)), *packs_in(folder)):
         path.unlink(missing_ok=True)
-
-
-def write_members(
-    folder: Path,
-    tables: Iterable[pa.Table],
-    skipped: pa.Table,
-    encoding_of: Rows,
-    facts: dict[str, Any],
-) -> Path:
-    """`facts` has the model's id, the shards' names and the library's digest."""
-    arrays = chain(
-        [("encoding_of", encoding_of)],
-        table_arrays("structures", STRUCTURES.schema, tables),
-        table_arrays("skipped", SKIPPED.schema, [skipped]),
-    )
-    unnamed = folder / ".structures.pack"
-    path = unnamed.replace(folder / f"structures-{write_pack(unnamed, arrays, facts)}.pack")
-    record = {"format": FORMAT, "model": facts["model"], "structures": path.name}
-    # Until this file is replaced, the index is the earlier one, whole.
-    with atomic_path(folder / INDEX_MARKER) as partial:
-        partial.write_text(json.dumps(record, indent=1))
-    return path
-
-
-def _claim(folder: Path) -> None:
-    names = {path.name for path in folder.glob("*")}
-    if names and not any((folder / name).exists() for name in (INDEX_MARKER, _SIGN)):
-        raise InputError(f"{folder} holds other things; an index needs a folder of its own")
-    refuse_later_format(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / _SIGN).touch()  # So that a build that was stopped may go on.
-
-
-def _unclaim(folder: Path, keep_folder: bool) -> None:
-    with suppress(OSError):
-        for name in (_READING, _LOCK, _SIGN):
-            (folder / name).unlink(missing_ok=True)
-        if not keep_folder:
-            folder.rmdir()
-
-
-def _update(members: Structures, folder: Path, model: Model, threads: int | None) -> None:
-    store, traces = folder / STORE, members.traces()
-    keys = content_keys(traces)
-    first = first_of_each(keys)
-    kept, to_rewrite, have = _sort_out(store, model, keys[first])
-    new = first[~have]
-    copied = (shard.take(chains) for shard, chains in to_rewrite)
-    blocks = chain(copied, _encoded(traces, keys, new, model, threads))
-    kept |= {path: Shard.open(path) for path in write_shards(blocks, store, model.id)}
-
-    paths = sorted(kept)
-    encodings = Encodings([kept[path] for path in paths])
-    library = Library(members, places_of(keys, encodings.keys), encodings, model)
-    facts = {"model": model.id, "shards": [path.name for path in paths], "digest": library.digest}
-    members.write_skipped(folder / _SKIPPED)
-    path = write_members(folder, [members.table], members.skipped, library.encoding_of, facts)
-    for stale in _contents(folder) - {path, *paths, *score_files_in(store, model.id)}:
-        stale.unlink(missing_ok=True)
-    log.info("Indexed %s chains, of which %s were encoded", f"{len(keys):,}", f"{len(new):,}")
-
-
-def _encoded(
-    traces: Traces, keys: Keys, chains: Rows, model: Model, threads: int | None
-) -> Iterator[Block]:
-    return encode_chains(traces.take(chains), keys[chains], model, threads)
-
-
-def _sort_out(
-    store: Path, model: Model, keys: Keys
-) -> tuple[dict[Path, Shard], list[tuple[Shard, Rows]], np.ndarray]:
-    """The shards to keep; what is wanted of the others; and which of `keys` are in either.
-
-    No chain that has left the index stays in its files, since they may be shared.
-    """
-    shards = {}
-    for path in shards_in(store, model.id):
-        try:
-            if (shard := Shard.open(path)).is_current:
-                shard.checked()
-                shards[path] = shard
-        except DamagedPack:
-            log.warning("%s is damaged; encoding its chains again", path)
-    if not shards:
-        return {}, [], np.zeros(len(keys), bool)
-    # A chain that is in several shards counts for the largest.
-    shards = dict(sorted(shards.items(), key=lambda item: -len(item[1].block)))
-    encodings = Encodings(list(shards.values()))
-    places, wanted = places_of(keys, encodings.keys), np.zeros(len(encodings), bool)
-    wanted[places[places >= 0]] = True
-    small = {path for path, shard in shards.items() if 4 * len(shard.block.ca) < SHARD_RESIDUES}
-    merged = small if len(small) > MOST_SMALL_SHARDS else set()
-    kept, to_rewrite = {}, []
-    for path, own in zip(shards, np.split(wanted, encodings.starts[1:-1]), strict=True):
-        if own.all() and path not in merged:
-            kept[path] = shards[path]
-        elif own.any():
-            to_rewrite.append((shards[path], np.flatnonzero(own)))
-    return kept, to_rewrite, places >= 0
-
-
-def _contents(folder: Path) -> set[Path]:
-    store = folder / STORE
-    members = (path for path in folder.iterdir() if _MEMBERS.fullmatch(path.name))
-    earlier = (path for path in store.glob("*.arrow") if _EARLIER_SHARD.fullmatch(path.name))
-    return {*members, *earlier, *shards_in(store), *score_files_in(store)}

@@ -1,75 +1,59 @@
-"""An index: a store of encodings and pair scores, and the list of its members."""
+"""The files of an index: a record, the table of members, and a store of encodings and scores."""
 
 import json
-import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from foldlex.core.errors import InputError
-from foldlex.domains.reading import read_structures
-from foldlex.encoder.model import Model, ModelSource, load_model
-from foldlex.index.library import Library, StoredMembers
-from foldlex.index.store import Encodings, Shard
-from foldlex.io.packs import DamagedPack, Pack
-from foldlex.structures.listing import INDEX_MARKER
-from foldlex.structures.sources import Source, as_structures
+from foldlex.core.types import Rows
+from foldlex.encoder.model import Model
+from foldlex.index.index import Index, StoredMembers
+from foldlex.index.scores import score_files_in
+from foldlex.index.store import Encodings, Shard, shards_in
+from foldlex.io.atomic import atomic_path
+from foldlex.io.ownership import INDEX_MARKER
+from foldlex.io.packs import Pack, table_arrays, write_pack
+from foldlex.structures.collection import Structures
+from foldlex.structures.schema import SKIPPED, STRUCTURES
 
-FORMAT = 2
-STORE = "store"
-Searchable: TypeAlias = "Library | Source"
+FORMAT = 3
+STORE, SKIPPED_FILE = "store", "skipped.parquet"
+READING_CACHE, NEXT_READING_CACHE = "reading.npz", ".foldlex-reading.npz"
+_MEMBERS_NAME = re.compile(r"structures-[0-9a-f]{16}\.pack")
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError)
 
 
-def open_index(folder: str | os.PathLike[str], model: ModelSource = None) -> Library:
-    """Its files are mapped, and read and checked only as far as they are used."""
-    folder, model = Path(folder), load_model(model)
-    record = _record(folder)
-    anew = f"encode it anew with: foldlex index {folder} -o {folder}"
-    if record["format"] != FORMAT:
-        raise InputError(f"the index {folder} was written by an earlier foldlex; {anew}")
-    if record["model"] != model.id:
-        raise InputError(
-            f"the index {folder} was made by the model {record['model']}, not {model.id}; name "
-            f"that model, or {anew}"
-        )
-    try:
-        members = Pack(folder / record["structures"])
-        encodings = Encodings([Shard.open(folder / STORE / n) for n in members.facts["shards"]])
-    except DamagedPack:
-        if _record(folder) != record:  # Another run replaced the index just now.
-            return open_index(folder, model)
-        raise
-    return Library(StoredMembers(members), members["encoding_of"], encodings, model, folder / STORE)
+class Record(NamedTuple):
+    """The content of foldlex-index.json."""
+
+    format: int
+    model: str  # The id of the model that it was made with.
+    structures: str  # The name of the members' file.
+    encoder: str | None = None  # That model's `encoder_id`. Format 2 does not say.
 
 
 def is_index(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source, INDEX_MARKER).is_file()
+    """Whether `source` is the path of an index's folder."""
+    return isinstance(source, str | Path) and Path(source, INDEX_MARKER).is_file()
 
 
-def as_library(source: Searchable, model: Model, threads: int | None) -> Library:
-    if isinstance(source, Library):
-        if source.model.id != model.id:
-            raise InputError(f"the models {source.model.id} and {model.id} cannot be mixed")
-        return source
-    if isinstance(source, str | os.PathLike) and is_index(source):
-        return open_index(source, model)
-    return Library.encode(as_structures(source, threads), model, threads)
-
-
-def narrowed(
-    inputs: Sequence[Path], model: ModelSource, threads: int | None, **narrowing: Any
-) -> Searchable:
-    """`inputs` as `read_structures` narrows them. An index lends its encodings and scores."""
-    if len(inputs) == 1 and not any(narrowing.values()):
-        return inputs[0]
-    index = open_index(inputs[0], model) if len(inputs) == 1 and is_index(inputs[0]) else None
-    structures = read_structures(inputs, threads=threads, **narrowing)
-    return Library.encode(structures, index.model, threads, index) if index else structures
+def read_record(folder: Path) -> Record:
+    """The record of the index in `folder`. Raises `InputError` if there is none to be used."""
+    refuse_later_format(folder)
+    try:
+        return Record(**json.loads((folder / INDEX_MARKER).read_bytes()))
+    except _UNREADABLE as error:
+        raise InputError(f"{folder} is not an index, or is damaged; run foldlex index") from error
 
 
 def refuse_later_format(folder: Path) -> None:
+    """Raise `InputError` if a later release wrote the index in `folder`."""
     version = FORMAT
     with suppress(*_UNREADABLE):
         version = int(json.loads((folder / INDEX_MARKER).read_bytes())["format"])
@@ -77,10 +61,53 @@ def refuse_later_format(folder: Path) -> None:
         raise InputError(f"the index {folder} was written by a later foldlex; upgrade to use it")
 
 
-def _record(folder: Path) -> dict[str, Any]:
-    refuse_later_format(folder)
+def read_members(folder: Path, record: Record) -> Structures:
+    """The structures of an index, which need neither its model nor its encodings."""
+    members = StoredMembers(Pack(folder / record.structures))
+    return Structures(members.table, members.skipped)
+
+
+def read_index(folder: Path, record: Record, model: Model) -> Index:
+    """The index of `record`, which `model`'s encoder made. Raises `DamagedPack`."""
+    members = Pack(folder / record.structures)
+    shards = [Shard.open(folder / STORE / name) for name in members.facts["shards"]]
+    encodings = Encodings(shards)
+    return Index(StoredMembers(members), members["encoding_of"], encodings, model, folder / STORE)
+
+
+def write_members(
+    folder: Path,
+    tables: Iterable[pa.Table],
+    skipped: pa.Table,
+    encoding_of: Rows,
+    facts: dict[str, Any],
+    model: Model,
+) -> Record:
+    """Make these the members. `facts` has the names of the `shards` and the index's `digest`."""
+    arrays = chain(
+        [("encoding_of", encoding_of)],
+        table_arrays("structures", STRUCTURES.schema, tables),
+        table_arrays("skipped", SKIPPED.schema, [skipped]),
+    )
+    unnamed = folder / ".structures.pack"
+    name = f"structures-{write_pack(unnamed, arrays, facts)}.pack"
+    unnamed.replace(folder / name)
+    record = Record(FORMAT, model.id, name, model.encoder_id)
+    # Until this file is replaced, the index is the earlier one, whole.
+    with atomic_path(folder / INDEX_MARKER) as partial:
+        partial.write_text(json.dumps(record._asdict(), indent=1))
+    return record
+
+
+def packs_in(folder: Path) -> set[Path]:
+    """Every pack that foldlex has written in an index's folder, in use or not."""
+    members = (path for path in folder.iterdir() if _MEMBERS_NAME.fullmatch(path.name))
+    return {*members, *shards_in(folder / STORE), *score_files_in(folder / STORE)}
+
+
+def earlier_members(folder: Path) -> Structures | None:
+    """What the index in `folder` holds now, or None if there is none, or it cannot be read."""
     try:
-        record = json.loads((folder / INDEX_MARKER).read_bytes())
-        return {name: record[name] for name in ("format", "model", "structures")}
-    except _UNREADABLE as error:
-        raise InputError(f"{folder} is not an index, or is damaged; run foldlex index") from error
+        return read_members(folder, read_record(folder))
+    except InputError:
+        return None

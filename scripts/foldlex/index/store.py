@@ -1,4 +1,4 @@
-"""Encodings in shards: in memory, or on disk as packs that are named by model and content."""
+"""Encodings in shards: in memory, or on disk as packs that are named by encoder and content."""
 
 import hashlib
 import re
@@ -13,87 +13,94 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.core.ragged import offsets_of
-from foldlex.core.types import Rows
-from foldlex.encoder.encoding import Block, Keys, joined_blocks
+from foldlex.core.types import Offsets, Rows
+from foldlex.encoder.encoding import EncodedChains, Keys, join_until
 from foldlex.io.packs import DamagedPack, Pack, write_pack
-from foldlex.workflow.digests import source_digest
 
 SHARD_RESIDUES = 640_000
-HELD_SHARDS = 6  # Of structures that are in no index.
+MAX_SHARDS_IN_MEMORY = 6  # For structures that are in no index; further shards go to disk.
 _SHARD_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}\.pack")
-_CODE = "encoder/encoding.py"
-_OF_RESIDUES = ("vectors", "ca", "amino_acids")
-_FIELDS = [field.name for field in fields(Block)]
+_ARRAYS = [field.name for field in fields(EncodedChains)]
+_RESIDUE_ARRAYS = ("vectors", "ca", "amino_acids")
 
 
 @dataclass(frozen=True)
 class Shard:
-    """With a `pack`, a chain's profiles and residues are to be checked before they are used."""
+    """Some encoded chains, in memory or mapped from a pack.
 
-    block: Block
+    A pack's profiles and residues are too large to check whole for every query. So `chains` gives
+    only the small arrays safely; ask `with_profiles` or `with_residues` for the others.
+    """
+
+    chains: EncodedChains
     pack: Pack | None = None
 
     @classmethod
     def open(cls, path: Path) -> "Shard":
-        pack, large = Pack(path), (*_OF_RESIDUES, "profiles")
-        block = Block(*(pack.unchecked(name) if name in large else pack[name] for name in _FIELDS))
-        vars(block)["profile_lengths"] = pack["profile_lengths"]
-        start, stop = block.ranges.T
+        """Map a shard's file. Raises `DamagedPack`."""
+        pack, large = Pack(path), (*_RESIDUE_ARRAYS, "profiles")
+        chains = EncodedChains(*(pack.unchecked(n) if n in large else pack[n] for n in _ARRAYS))
         # The kernels do not check their bounds.
-        inside = (start >= 0) & (start < stop) & (stop <= block.lengths[block.chain_of_span])
-        if not inside.all() or {len(pack.unchecked(n)) for n in _OF_RESIDUES} != {
-            block.offsets[-1]
-        }:
+        start, stop = chains.ranges.T
+        inside = (start >= 0) & (start < stop) & (stop <= chains.lengths[chains.chain_of_span])
+        complete = all(len(pack.unchecked(name)) == chains.offsets[-1] for name in _RESIDUE_ARRAYS)
+        if not (inside.all() and complete):
             raise DamagedPack(path)
         pack.release()
-        return cls(block, pack)
+        return cls(chains, pack)
 
-    @property
-    def is_current(self) -> bool:
-        """Whether this code made it. Another may be searched, but no index is built from it."""
-        return self.pack is None or self.pack.facts.get("code") == source_digest(_CODE)
+    def __len__(self) -> int:
+        return len(self.chains)
 
-    def check_profiles(self, chains: Rows) -> None:
+    def with_profiles(self, rows: Rows) -> EncodedChains:
+        """All the chains, of which these have had their profiles checked."""
         if self.pack:
-            block = self.block
-            self.pack.check("profiles", block.span_offsets[chains], block.span_counts[chains])
+            starts, counts = self.chains.span_offsets[rows], self.chains.span_counts[rows]
+            self.pack.check("profiles", starts, counts)
+        return self.chains
 
-    def check_residues(self, chains: Rows) -> None:
+    def with_residues(self, rows: Rows) -> EncodedChains:
+        """All the chains, of which these have had their residues checked."""
         if self.pack:
-            for name in _OF_RESIDUES:
-                self.pack.check(name, self.block.offsets[chains], self.block.lengths[chains])
+            for name in _RESIDUE_ARRAYS:
+                self.pack.check(name, self.chains.offsets[rows], self.chains.lengths[rows])
+        return self.chains
+
+    def take(self, rows: Rows) -> EncodedChains:
+        """A checked copy of these chains."""
+        self.with_profiles(rows)
+        chains = self.with_residues(rows).take(rows)
+        self.release()
+        return chains
+
+    def check_all(self) -> None:
+        """Raise `DamagedPack` unless every byte is as it was written."""
+        if self.pack:
+            self.pack.check_all()
 
     def release(self) -> None:
+        """Give back the memory of the pages read so far. The arrays stay valid."""
         if self.pack:
             self.pack.release()
 
-    def checked(self) -> Block:
-        if self.pack:
-            self.pack.check_all()
-        return self.block
-
-    def take(self, chains: Rows) -> Block:
-        self.check_profiles(chains)
-        self.check_residues(chains)
-        block = self.block.take(chains)
-        self.release()
-        return block
-
 
 class Selection(NamedTuple):
-    """Some chains of a shard."""
+    """Some encodings, brought together in one shard."""
 
     shard: Shard
-    chains: Rows
+    rows: Rows  # Where each lies in the shard.
+    encodings: Rows  # The number of each in its `Encodings`.
 
-    @classmethod
-    def of(cls, block: Block) -> "Selection":
-        return cls(Shard(block), np.arange(len(block)))
+    def encodings_at(self, rows: NDArray[np.integer]) -> Rows:
+        """The numbers of the selected encodings that lie in these rows of the shard."""
+        numbers = np.empty(len(self.shard), np.int64)
+        numbers[self.rows] = self.encodings
+        return numbers[rows]
 
 
 @dataclass(frozen=True)
 class Encodings:
-    """Numbered through the shards."""
+    """All the encoded chains of an index, numbered from 0 through its shards in turn."""
 
     shards: Sequence[Shard]
 
@@ -101,79 +108,92 @@ class Encodings:
         return int(self.starts[-1])
 
     @cached_property
-    def starts(self) -> Rows:
-        return offsets_of([len(shard.block) for shard in self.shards])
+    def starts(self) -> Offsets:
+        """(shards + 1,) the number of each shard's first encoding."""
+        return offsets_of([len(shard) for shard in self.shards])
 
     @cached_property
     def keys(self) -> Keys:
-        return np.concatenate([shard.block.keys for shard in self.shards])
+        """(encodings,) the digest of each one's content."""
+        return np.concatenate([shard.chains.keys for shard in self.shards])
 
     @cached_property
     def lengths(self) -> Rows:
-        """In confident residues."""
-        return np.concatenate([shard.block.lengths for shard in self.shards])
+        """(encodings,) in confident residues."""
+        return np.concatenate([shard.chains.lengths for shard in self.shards])
 
-    def select(self, rows: Rows) -> Selection:
+    def select(self, encodings: Rows) -> Selection:
         """These encodings, which are copied only if they lie in several shards."""
-        shards, own, chains = zip(*self._by_shard(rows), strict=True)
+        shards, positions, rows = zip(*self._by_shard(encodings), strict=True)
         if len(shards) == 1:
-            return Selection(shards[0], chains[0])
-        block = Block.concatenate(list(map(Shard.take, shards, chains)))
-        return Selection(Shard(block), np.argsort(np.concatenate(own)))
+            return Selection(shards[0], rows[0], encodings)
+        joined = EncodedChains.concatenate(list(map(Shard.take, shards, rows)))
+        return Selection(Shard(joined), np.argsort(np.concatenate(positions)), encodings)
 
-    def take(self, rows: Rows) -> Block:
-        shard, chains = self.select(rows)
-        return shard.take(chains)
+    def take(self, encodings: Rows) -> EncodedChains:
+        """A copy of these encodings, in this order."""
+        selection = self.select(encodings)
+        return selection.shard.take(selection.rows)
 
-    def whole_profiles(self, rows: Rows) -> NDArray[np.int8]:
-        """(rows, size) of whole chains."""
-        profiles = np.empty((len(rows), self.shards[0].block.profiles.shape[1]), np.int8)
-        for shard, own, chains in self._by_shard(rows):
-            shard.check_profiles(chains)
-            profiles[own] = shard.block.profiles[shard.block.span_offsets[chains]]
+    def whole_profiles(self, encodings: Rows) -> NDArray[np.int8]:
+        """(encodings, size) the profiles of whole chains."""
+        profiles = np.empty((len(encodings), self.shards[0].chains.profiles.shape[1]), np.int8)
+        for shard, positions, rows in self._by_shard(encodings):
+            chains = shard.with_profiles(rows)
+            profiles[positions] = chains.profiles[chains.span_offsets[rows]]
             shard.release()
         return profiles
 
-    def _by_shard(self, rows: Rows) -> Iterator[tuple[Shard, Rows, Rows]]:
-        """Each shard that has some of `rows`, which of them, and their numbers there."""
-        home = np.searchsorted(self.starts[1:], rows, "right")
-        for n in np.flatnonzero(np.bincount(home)).tolist() or [0]:
-            own = np.flatnonzero(home == n)
-            yield self.shards[n], own, rows[own] - self.starts[n]
+    def _by_shard(self, encodings: Rows) -> Iterator[tuple[Shard, Rows, Rows]]:
+        """Each shard that has any of `encodings`, their positions among those, and its rows."""
+        shard_of = np.searchsorted(self.starts[1:], encodings, "right")
+        for number in np.flatnonzero(np.bincount(shard_of)).tolist() or [0]:
+            positions = np.flatnonzero(shard_of == number)
+            yield self.shards[number], positions, encodings[positions] - self.starts[number]
 
 
-def places_of(keys: Keys, among: Keys) -> Rows:
-    """Where each key first stands, or -1."""
-    order = np.argsort(among, kind="stable")
-    places = np.r_[order, -1][np.searchsorted(among, keys, sorter=order)]
-    return np.where(among[places] == keys, places, -1) if len(among) else places
+def find_keys(keys: Keys, among: Keys, order: Rows | None = None) -> Rows:
+    """Where each key first stands in `among`, or -1. `order` is its stable argsort, if known."""
+    if not len(among):
+        return np.full(len(keys), -1)
+    order = np.argsort(among, kind="stable") if order is None else order
+    nearest = order[np.searchsorted(among, keys, sorter=order).clip(max=len(among) - 1)]
+    return np.where(among[nearest] == keys, nearest, -1)
 
 
-def shards_in(folder: Path, model_id: str = "") -> list[Path]:
-    paths = sorted(folder.glob(f"{model_id}*.pack"))
+def first_of_each(values: NDArray[np.generic]) -> Rows:
+    """The rows at which each distinct value first appears, ascending."""
+    return np.sort(np.unique(values, return_index=True)[1])
+
+
+def shards_in(folder: Path, encoder_id: str = "") -> list[Path]:
+    """The shards in a store: those of one encoder, or by default all."""
+    paths = sorted(folder.glob(f"{encoder_id}*.pack"))
     return [path for path in paths if _SHARD_NAME.fullmatch(path.name)]
 
 
-def write_shards(blocks: Iterable[Block], folder: Path, model_id: str) -> Iterator[Path]:
-    """Each shard is whole on disk before the next is begun, so a stopped run loses little."""
-    for block in joined_blocks(blocks, SHARD_RESIDUES):
-        path = folder / f"{model_id}-{hashlib.sha256(block.keys.tobytes()).hexdigest()[:16]}.pack"
-        _write(block, path)
-        yield path
+def write_shards(parts: Iterable[EncodedChains], folder: Path, encoder_id: str) -> list[Path]:
+    """Write `parts` as shards. Each is whole before the next is begun, so a kill loses little."""
+    paths = []
+    for chains in join_until(parts, SHARD_RESIDUES):
+        digest = hashlib.sha256(chains.keys.tobytes()).hexdigest()[:16]
+        paths.append(folder / f"{encoder_id}-{digest}.pack")
+        _write(chains, paths[-1])
+    return paths
 
 
-def passing_shards(blocks: Iterable[Block]) -> Iterator[Shard]:
-    """The first few stay in memory. The rest are mapped from files that are deleted at once."""
-    for number, block in enumerate(joined_blocks(blocks, SHARD_RESIDUES)):
-        if number < HELD_SHARDS:
-            yield Shard(block)
+def temporary_shards(parts: Iterable[EncodedChains]) -> Iterator[Shard]:
+    """Shards that no index keeps: a few in memory, the rest mapped from files already deleted."""
+    for number, chains in enumerate(join_until(parts, SHARD_RESIDUES)):
+        if number < MAX_SHARDS_IN_MEMORY:
+            yield Shard(chains)
             continue
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            _write(block, path := Path(folder, "encodings.pack"))
+            path = Path(folder, "encodings.pack")
+            _write(chains, path)
             shard = Shard.open(path)
         yield shard
 
 
-def _write(block: Block, path: Path) -> None:
-    arrays = ((name, getattr(block, name)) for name in (*_FIELDS, "profile_lengths"))
-    write_pack(path, arrays, {"code": source_digest(_CODE)})
+def _write(chains: EncodedChains, path: Path) -> None:
+    write_pack(path, ((name, getattr(chains, name)) for name in _ARRAYS), {})

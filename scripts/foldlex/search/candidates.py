@@ -1,159 +1,132 @@
 """Choose the pairs of spans that are worth aligning, by the cosines of their profiles.
 
-A pair of chains has a likeness: the highest cosine between their spans, less the cost of using
-parts. A search compares the pairs above some least likeness, and each of those in full, so that
-its choice moves no score.
+A pair of chains has a prefilter score: the highest cosine between their spans, less the cost of
+using parts. A search takes the pairs of chains above a threshold, and then all of each one's
+candidates. So the threshold decides which pairs are found, but moves no score.
 """
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldlex.accel.byte_products import ByteColumns
-from foldlex.align.matching import MATCH, Matches, match_candidates, sizes
-from foldlex.core.parallel import batches_of
-from foldlex.core.ragged import concat_ranges, rows_in_groups
-from foldlex.core.types import Rows
-from foldlex.encoder.discounts import joint_discount, trimmed
-from foldlex.encoder.encoding import Block
-from foldlex.encoder.model import Model, Ranking
+from foldlex.align.matches import MATCH, Matches, range_lengths
+from foldlex.core.ragged import rows_in_groups
+from foldlex.core.types import Floats, Mask, Rows
+from foldlex.encoder.discounts import joint_discount, trimming
+from foldlex.encoder.encoding import EncodedChains
+from foldlex.encoder.parameters import Ranking
 from foldlex.index.store import Selection
-from foldlex.search.settings import DEFAULT_EVALUE, Mode
+from foldlex.search.settings import DEFAULT_EVALUE
 
-Ceilings = NDArray[np.float32]  # (a, b) the likeness up to which each pair is to be compared.
-
-SMALL_DATABASE = 6250  # Domains. The least likeness rises at twice this, four times, and so on.
-RISE_A_DOUBLING, MOST_DOUBLINGS = 0.02, 7
-_QUERY_SPANS, _COSINES, _MOST_TARGET_SPANS = 500, 250_000, 4000  # Multiplied at a time.
-_ALIGNED_AT_A_TIME = 16_000
+SMALL_DATABASE = 6250  # Domains. The threshold rises at twice this size, four times, and so on.
+RISE_PER_DOUBLING, MAX_DOUBLINGS = 0.02, 7
+# The size of one matrix product.
+_BATCH_QUERY_SPANS, _BATCH_COSINES, _MAX_BATCH_TARGET_SPANS = 500, 250_000, 4000
 
 
-def least_likeness(ranking: Ranking, size: float, evalue: float = DEFAULT_EVALUE) -> float:
-    """In a larger database a hit needs a higher score, which unlike profiles hardly ever reach."""
-    small = size * DEFAULT_EVALUE / max(evalue, DEFAULT_EVALUE) / SMALL_DATABASE
-    doublings = min(int(math.log2(max(small, 1))), MOST_DOUBLINGS)
-    return ranking.least_cosine + RISE_A_DOUBLING * doublings
+def prefilter_threshold(ranking: Ranking, size: float, evalue: float = DEFAULT_EVALUE) -> float:
+    """The prefilter score above which pairs are aligned, for a database size and an E-value.
 
-
-def match_blocks(a: Block, b: Block, model: Model, mode: Mode, only: Rows | None = None) -> Matches:
-    """The matches of chains of `a` with chains of `b`.
-
-    `only` lists the pairs of chains to try, each as ``a's chain * len(b) + b's chain``.
+    In a larger database a hit needs a higher score, which unlike profiles hardly ever reach.
     """
-    most = np.full((len(a), len(b)), -np.inf, np.float32)
-    most.flat[slice(None) if only is None else only] = np.inf
-    least = model.ranking.least_cosine
-    return match_selections(Selection.of(a), Selection.of(b), model, mode, least, most)
+    relative_size = size * DEFAULT_EVALUE / max(evalue, DEFAULT_EVALUE) / SMALL_DATABASE
+    doublings = min(int(math.log2(max(relative_size, 1))), MAX_DOUBLINGS)
+    return ranking.min_cosine + RISE_PER_DOUBLING * doublings
 
 
-def match_selections(
-    a: Selection, b: Selection, model: Model, mode: Mode, least: float, most: Ceilings | None
-) -> Matches:
-    """For the pairs above a likeness of `least`; "chain" counts within each selection."""
-    blocks, found = (a.shard.block, b.shard.block), [np.empty(0, MATCH)]
-    for waiting, pair in _in_batches(_candidates(a, b, model.ranking, least, most)):
-        if mode == "align":
-            a.shard.check_residues(waiting["chain"][:, 0])
-            b.shard.check_residues(waiting["chain"][:, 1])
-        found.append(match_candidates(*blocks, waiting, pair, model, mode))
-    matches = np.concatenate(found)
-    for side, (shard, chains) in enumerate((a, b)):
-        places = np.empty(len(shard.block), np.int32)
-        places[chains] = np.arange(len(chains))
-        matches["chain"][:, side] = places[matches["chain"][:, side]]
-        shard.release()
-    return matches
-
-
-def _in_batches(parts: Iterator[Matches]) -> Iterator[tuple[Matches, Rows]]:
-    """Enough to be worth a call and few enough for their paths to fit; with each pair's number."""
-    for matches in map(np.concatenate, batches_of(parts, len, _ALIGNED_AT_A_TIME)):
-        pair = np.cumsum(np.diff(matches["chain"], axis=0, prepend=-1).any(axis=1), dtype=np.int64)
-        edges = np.searchsorted(pair, pair[:: 2 * _ALIGNED_AT_A_TIME])
-        for start, stop in pairwise([*edges, len(pair)]):
-            yield matches[start:stop], pair[start:stop]
-
-
-def _candidates(
-    a: Selection, b: Selection, ranking: Ranking, least: float, most: Ceilings | None
+def candidates(
+    queries: Selection,
+    targets: Selection,
+    ranking: Ranking,
+    threshold: float,
+    among: Mask | None = None,
 ) -> Iterator[Matches]:
-    """Pairs of spans with like profiles: a pair of chains together, its most promising first."""
-    one, other = a.shard.block, b.shard.block
-    only = None if most is None else most > least
-    for rows in _query_groups(a, only):
-        a.shard.check_profiles(a.chains[rows])
-        own, row = _spans(a, rows)
-        profiles = ByteColumns(one.profiles[own])
-        columns = np.arange(len(b.chains)) if only is None else np.flatnonzero(only[rows].any(0))
-        at_a_time = min(_COSINES // len(own), _MOST_TARGET_SPANS)
-        for group in rows_in_groups(other.span_counts[b.chains[columns]], at_a_time):
-            b.shard.check_profiles(b.chains[columns[group]])
-            theirs, column = _spans(b, columns[group])
-            cosines = profiles.products(other.profiles, theirs)
-            cosines /= np.outer(other.profile_lengths[theirs], one.profile_lengths[own])
-            cells = np.flatnonzero(cosines > ranking.least_cosine)
-            j, i = np.divmod(cells, len(own))
-            cosine = np.minimum(cosines.ravel()[cells], 1)
-            cost = _costs(one, own, ranking)[i] + _costs(other, theirs, ranking)[j]
+    """The pairs of spans to score, for every pair of chains whose prefilter score passes.
 
-            likeness = np.full(len(rows) * len(group), -np.inf, np.float32)
-            pair = row[i] * len(group) + column[j]
-            np.maximum.at(likeness, pair, (cosine - cost).astype(np.float32))
-            kept = (cosine - cost > ranking.least_cosine) & (likeness[pair] > least)
-            if most is not None:
-                kept &= likeness[pair] <= most[rows[row[i]], columns[group][column[j]]]
+    `among` (queries, targets) limits the pairs of chains. In the results "chain" numbers the rows
+    of the two shards, and a pair's candidates lie together, the most promising first. A `threshold`
+    below `ranking.min_cosine` lets weaker spans in too; minus infinity lets in all.
+    """
+    min_cosine = min(ranking.min_cosine, threshold)
+    for rows in _query_batches(queries, among):
+        a = _Spans(queries, rows, ranking)
+        query_profiles = ByteColumns(a.chains.profiles[a.spans])
+        wanted = np.ones(len(targets.rows), bool) if among is None else among[rows].any(axis=0)
+        for columns in _target_batches(targets, np.flatnonzero(wanted), len(a.spans)):
+            b = _Spans(targets, columns, ranking)
+            cosines = query_profiles.products(b.chains.profiles, b.spans)
+            cosines /= np.outer(b.chains.profile_norms[b.spans], a.chains.profile_norms[a.spans])
+            cells = np.flatnonzero(cosines > min_cosine)
+            j, i = np.divmod(cells, len(a.spans))
+            cosine, cost = np.minimum(cosines.ravel()[cells], 1), a.costs[i] + b.costs[j]
+
+            pair = a.position[i] * len(columns) + b.position[j]
+            prefilter = np.full(len(rows) * len(columns), -np.inf, np.float32)
+            np.maximum.at(prefilter, pair, (cosine - cost).astype(np.float32))
+            kept = (cosine - cost > min_cosine) & (prefilter[pair] > threshold)
+            if among is not None:
+                kept &= among[rows[a.position[i]], columns[b.position[j]]]
             if kept.any():
-                found = own[i[kept]], theirs[j[kept]], cosine[kept], cost[kept]
-                yield _ranked(one, other, *found, likeness[pair[kept]], ranking)
+                spans = a.spans[i[kept]], b.spans[j[kept]]
+                values = cosine[kept], cost[kept], prefilter[pair[kept]]
+                yield _by_promise(a.chains, b.chains, *spans, *values, ranking)
 
 
-def _query_groups(a: Selection, only: NDArray[np.bool_] | None) -> Iterator[Rows]:
-    """Rows that need few columns are kept apart, as old chains need only the new ones."""
-    kinds = [np.arange(len(a.chains))]
-    if only is not None:
-        needed, half = np.count_nonzero(only, axis=1), only.shape[1] / 2
+class _Spans:
+    """The spans of some chains of a selection."""
+
+    def __init__(self, selection: Selection, positions: Rows, ranking: Ranking) -> None:
+        rows = selection.rows[positions]
+        self.chains = chains = selection.shard.with_profiles(rows)
+        self.spans = spans = chains.spans_of(rows)
+        # For each span, its chain's place in `positions`, and what it costs to use it.
+        self.position = np.repeat(np.arange(len(rows)), chains.span_counts[rows])
+        trimmed = trimming(range_lengths(chains.ranges[spans]), chains.lengths[rows][self.position])
+        costs = ranking.span_cost * chains.is_partial[spans] + ranking.trimming_cost * trimmed
+        self.costs = costs + ranking.leak_cost * chains.leaks[spans]
+
+
+def _query_batches(queries: Selection, among: Mask | None) -> Iterator[Rows]:
+    """Queries that need few targets are batched apart, as old chains need only the new ones."""
+    kinds = [np.arange(len(queries.rows))]
+    if among is not None:
+        needed, half = np.count_nonzero(among, axis=1), among.shape[1] / 2
         kinds = [np.flatnonzero(needed > half), np.flatnonzero((needed <= half) & (needed > 0))]
-    for rows in kinds:
-        counts = a.shard.block.span_counts[a.chains[rows]]
-        yield from (rows[group] for group in rows_in_groups(counts, _QUERY_SPANS))
+    for positions in kinds:
+        counts = queries.shard.chains.span_counts[queries.rows[positions]]
+        yield from (positions[batch] for batch in rows_in_groups(counts, _BATCH_QUERY_SPANS))
 
 
-def _spans(selection: Selection, rows: Rows) -> tuple[Rows, Rows]:
-    """The spans of these rows, and to which of them each belongs."""
-    block, chains = selection.shard.block, selection.chains[rows]
-    counts = block.span_counts[chains]
-    return concat_ranges(block.span_offsets[chains], counts), np.repeat(
-        np.arange(len(rows)), counts
-    )
+def _target_batches(targets: Selection, positions: Rows, query_spans: int) -> list[Rows]:
+    counts = targets.shard.chains.span_counts[targets.rows[positions]]
+    size = min(_BATCH_COSINES // query_spans, _MAX_BATCH_TARGET_SPANS)
+    return [positions[batch] for batch in rows_in_groups(counts, size)]
 
 
-def _costs(block: Block, own: Rows, ranking: Ranking) -> NDArray[np.floating]:
-    trimming = trimmed(sizes(block.ranges[own]), block.lengths[block.chain_of_span[own]])
-    cost = ranking.span_cost * block.is_partial[own] + ranking.trimming_cost * trimming
-    return cost + ranking.leak_cost * block.leaks[own]
-
-
-def _ranked(
-    a: Block,
-    b: Block,
-    in_a: Rows,
-    in_b: Rows,
-    cosine: NDArray[np.floating],
-    cost: NDArray[np.floating],
-    likeness: NDArray[np.floating],
+def _by_promise(
+    queries: EncodedChains,
+    targets: EncodedChains,
+    query_span: Rows,
+    target_span: Rows,
+    cosine: Floats,
+    cost: Floats,
+    prefilter: Floats,
     ranking: Ranking,
 ) -> Matches:
-    of_a, of_b = a.chain_of_span[in_a], b.chain_of_span[in_b]
-    matches = np.zeros(len(in_a), MATCH)
-    matches["chain"] = np.c_[of_a, of_b]
-    matches["span"] = np.stack([a.ranges[in_a], b.ranges[in_b]], axis=1)
-    matches["cosine"], matches["cost"], matches["likeness"] = cosine, cost, likeness
-    matches["discount"] = joint_discount(a.discounts[in_a], b.discounts[in_b], cosine)
-    lengths = np.log(sizes(matches["span"]))
-    promise = cosine - cost - ranking.length_cost * abs(lengths[:, 0] - lengths[:, 1])
-    # Ties go by the chains' content, so that the order is the same from either side.
-    ties = np.where(a.keys[of_a] <= b.keys[of_b], (in_a << 32) + in_b, (in_b << 32) + in_a)
-    return matches.take(np.lexsort((ties, -promise, of_a * len(b) + of_b)))
+    """These pairs of spans as matches, sorted by pair of chains and then by promise."""
+    query, target = queries.chain_of_span[query_span], targets.chain_of_span[target_span]
+    matches = np.zeros(len(query), MATCH)
+    matches["chain"] = np.c_[query, target]
+    matches["span"] = np.stack([queries.ranges[query_span], targets.ranges[target_span]], axis=1)
+    matches["cosine"], matches["cost"], matches["prefilter"] = cosine, cost, prefilter
+    discounts = queries.discounts[query_span], targets.discounts[target_span]
+    matches["discount"] = joint_discount(*discounts, cosine)
+
+    log_lengths = np.log(range_lengths(matches["span"]))
+    promise = cosine - cost - ranking.length_cost * abs(log_lengths[:, 0] - log_lengths[:, 1])
+    # Ties go by the spans of the chain with the lower key, so that both sides see one order.
+    query_leads = queries.keys[query] <= targets.keys[target]
+    ties = np.where(query_leads, (query_span << 32) + target_span, (target_span << 32) + query_span)
+    return matches.take(np.lexsort((ties, -promise, query * len(targets) + target)))

@@ -1,48 +1,56 @@
 """Explain one pair of structures."""
 
-import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from foldlex.core.errors import InputError
+from foldlex.core.types import PathLike
 from foldlex.encoder.model import ModelSource
-from foldlex.index.folder import Searchable
-from foldlex.index.library import Library
-from foldlex.search.details import Details
+from foldlex.index.index import Index
+from foldlex.index.sources import Searchable, as_indexes
+from foldlex.io.outputs import check_outputs
+from foldlex.search.alignments import HitAlignments
 from foldlex.search.export import write_superposition
-from foldlex.search.hits import hit_table
-from foldlex.search.pairs import Pairs, find_pairs
-from foldlex.search.search import encoded_sides, with_columns
+from foldlex.search.hits import Hits, MemberMatches
+from foldlex.search.scores import match_pairs
+from foldlex.search.tables import hit_table, with_aligned_sequences, with_measures
 
-MOST_PAIRS = 10_000
-LINE = 60
+MAX_PAIRS = 10_000  # Of chains.
+LINE_WIDTH = 60
 CLOSE = 5.0  # Å
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The best match between two structures. Print it for a verdict and the alignment."""
+
     hit: dict[str, Any]  # The columns of a hit, with its measures and alignment.
     repeats: list[dict[str, Any]]  # The same for each further place where the two match.
     chain_pairs: int  # How many pairs of chains `hit` is the best of.
-    details: Details
+    alignments: HitAlignments
 
-    def write_superposed(self, path: str | os.PathLike[str]) -> None:
-        """Both Cα traces as PDB: the first as chain A, the second, moved onto it, as chain B."""
-        write_superposition(self.details, 0, Path(path))
+    def write_superposed(self, path: PathLike) -> None:
+        """Write both Cα traces as PDB: the first as chain A, the second, moved onto it, as B."""
+        sides = self.alignments.hits.queries, self.alignments.hits.targets
+        files = [file for side in sides for file in side.structures.table["file"].to_pylist()]
+        check_outputs([path], inputs=files)
+        write_superposition(self.alignments, 0, Path(path))
 
     def __str__(self) -> str:
         hit = self.hit
         identity = "unknown" if hit["identity"] is None else f"{hit['identity']:.0%}"
         lddt = "undefined" if hit["lddt"] is None else f"{hit['lddt']:.2f}"
-        of_several = f", the best of {self.chain_pairs} pairs of chains" * (self.chain_pairs > 1)
+        verdict = _verdict(hit)
+        if self.chain_pairs > 1:
+            verdict += f", the best of {self.chain_pairs} pairs of chains"
         lines = [
             f"A  {hit['query']}: {hit['qlen']} residues",
             f"B  {hit['target']}: {hit['tlen']} residues",
             "",
-            f"{_verdict(hit)}{of_several}.",
+            f"{verdict}.",
             f"score             {hit['score']:.3f}",
             f"same fold         p = {hit['p_fold']:.2f}",
             f"same superfamily  p = {hit['p_superfamily']:.2f}",
@@ -53,8 +61,8 @@ class Comparison:
             f"RMSD              {hit['rmsd']:.2f} Å",
             f"lDDT              {lddt}",
             *(
-                f"also matches      {_ranges(more)}, score {more['score']:.3f}"
-                for more in self.repeats
+                f"also matches      {_ranges(repeat)}, score {repeat['score']:.3f}"
+                for repeat in self.repeats
             ),
             "",
             f"':' marks pairs within {CLOSE:g} Å once superposed, '.' other aligned pairs.",
@@ -62,24 +70,29 @@ class Comparison:
         return "\n".join(lines + self._alignment_lines())
 
     def _alignment_lines(self) -> list[str]:
-        details, texts = self.details, (self.hit["qaln"], self.hit["taln"])
-        numberings = [library.numbering for library in details.libraries]
-        fixed, moving = details.residues[: details.offsets[1]].T
-        transform = details.agreement.transform[0]
-        moved = numberings[1].ca[moving] @ transform[:, :3].T + transform[:, 3]
-        close = iter(np.linalg.norm(moved - numberings[0].ca[fixed], axis=1) < CLOSE)
-        marks = "".join(
-            " " if "-" in pair else ":" if next(close) else "." for pair in zip(*texts, strict=True)
-        )
+        alignments, texts = self.alignments, (self.hit["qaln"], self.hit["taln"])
+        numberings = alignments.hits.queries.numbering, alignments.hits.targets.numbering
+        residues = alignments.residues[: alignments.offsets[1]]
+        transform = alignments.measures.transform[0]
+        moved = numberings[1].ca[residues[:, 1]] @ transform[:, :3].T + transform[:, 3]
+        distances = iter(np.linalg.norm(moved - numberings[0].ca[residues[:, 0]], axis=1))
+        marks = ""
+        for letters in zip(*texts, strict=True):
+            if "-" in letters:
+                marks += " "
+            else:
+                marks += ":" if next(distances) < CLOSE else "."
+
+        def line(side: int, column: int) -> str:
+            text = texts[side]
+            residue = residues[0, side] + column - text.count("-", 0, column)
+            number = numberings[side].numbers[residue]
+            return f"{'AB'[side]} {number:>5} {text[column : column + LINE_WIDTH]}"
+
         lines = []
-        for at in range(0, len(marks), LINE):
-            rows = []
-            for name, text, numbering, first in zip(
-                "AB", texts, numberings, (fixed[0], moving[0]), strict=True
-            ):
-                number = numbering.numbers[first + at - text.count("-", 0, at)]
-                rows.append(f"{name} {number:>5} {text[at : at + LINE]}")
-            lines += ["", rows[0], f"{'':8}{marks[at : at + LINE]}", rows[1]]
+        for column in range(0, len(marks), LINE_WIDTH):
+            between = f"{'':8}{marks[column : column + LINE_WIDTH]}"
+            lines += ["", line(0, column), between, line(1, column)]
         return lines
 
 
@@ -87,31 +100,31 @@ def compare_structures(
     a: Searchable, b: Searchable, *, model: ModelSource = None, threads: int | None = None
 ) -> Comparison:
     """Align two structures, however unlike; of several chains, the two that match best."""
-    first, second = encoded_sides(a, b, model, threads)
-    if len(first) * len(second) > MOST_PAIRS:
+    first, second = as_indexes(a, b, model, threads)
+    chain_pairs = len(first) * len(second)
+    if chain_pairs > MAX_PAIRS:
         raise InputError(
             f"these are {len(first):,} and {len(second):,} chains; search them instead"
         )
-    pairs = _best_pair(first, second, threads)
-    if pairs is None:  # A search would not align them at all.
-        lenient = replace(first.model, ranking=first.model.ranking._replace(least_cosine=-np.inf))
-        pairs = _best_pair(replace(first, model=lenient), second, threads)
-        assert pairs is not None
-    details = Details.of(pairs, first, second, threads)
-    table = with_columns(hit_table(pairs, first, second, "align"), details, True, True)
+    # As a search would, so that the two agree; failing that, with no prefilter.
+    hits = _best_pair(first, second, first.model.ranking.min_cosine, threads)
+    if not len(hits):
+        hits = _best_pair(first, second, -np.inf, threads)
+    alignments = HitAlignments.of(hits, threads)
+    table = with_aligned_sequences(with_measures(hit_table(hits), alignments), alignments)
     hit, *repeats = table.drop_columns("evalue").to_pylist()
-    return Comparison(hit, repeats, len(first) * len(second), details)
+    return Comparison(hit, repeats, chain_pairs, alignments)
 
 
-def _best_pair(first: Library, second: Library, threads: int | None) -> Pairs | None:
-    found = [
-        pairs for pairs in find_pairs(first, second, "align", np.inf, threads) if len(pairs.query)
-    ]
-    if not found:
-        return None
-    pairs = max(found, key=lambda some: some.matches["score"].max())
-    best = pairs.matches["score"].argmax()
-    return pairs.take((pairs.query == pairs.query[best]) & (pairs.target == pairs.target[best]))
+def _best_pair(first: Index, second: Index, threshold: float, threads: int | None) -> Hits:
+    """The matches of the pair of chains that scores highest, best first."""
+    query, target = np.divmod(np.arange(len(first) * len(second)), len(second))
+    matches, pair = match_pairs(first, second, query, target, threshold, threads)
+    if len(matches):
+        chosen = pair == pair[matches["score"].argmax()]
+        matches, pair = matches[chosen], pair[chosen]
+    found = MemberMatches(query[pair[:1]], query[pair], target[pair], matches)
+    return Hits.of(first, second, "align", found)
 
 
 def _verdict(hit: dict[str, Any]) -> str:

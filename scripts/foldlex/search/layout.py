@@ -1,20 +1,22 @@
 """A neighbour-preserving layout of the search profiles, in two and in three dimensions."""
 
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 
+from foldlex.core.types import PathLike
 from foldlex.encoder.model import ModelSource
-from foldlex.index.folder import Searchable
+from foldlex.index.sources import Searchable, as_index
 from foldlex.io.columns import number_column, text_column
 from foldlex.io.tables import TableKind, write_table
 from foldlex.methods.embedding import embed
-from foldlex.report.index_view import IndexView
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 FLAT, SOLID = ("x", "y"), ("x3", "y3", "z3")
 LAYOUT = TableKind(
@@ -23,21 +25,33 @@ LAYOUT = TableKind(
 
 
 def lay_out_structures(
-    structures: Searchable, *, seed: int = 0, model: ModelSource = None, threads: int | None = None
-) -> "pd.DataFrame":
-    """`id`, its place `x`, `y` in the plane, and its place `x3`, `y3`, `z3` in space.
+    structures: Searchable,
+    *,
+    seed: int = 0,
+    output: PathLike | None = None,
+    model: ModelSource = None,
+    threads: int | None = None,
+) -> "pd.DataFrame | None":
+    """Each `id` with its position in the plane (`x`, `y`) and in space (`x3`, `y3`, `z3`).
 
-    Structures with like search profiles lie together; long distances mean little.
+    Structures with like search profiles lie together; long distances mean little. With `output`
+    the table is written there, and nothing is returned.
     """
-    return layout_table(IndexView.of(structures, model, threads), seed, threads).to_pandas()
+    index = as_index(structures, model, threads)
+    flat, solid = embed(index.encodings.whole_profiles(index.encoding_of), seed, threads)
+    columns = [text_column(index.structures.ids), *map(number_column, (*flat.T, *solid.T))]
+    table = pa.Table.from_arrays(columns, schema=LAYOUT.schema)
+    if not output:
+        return table.to_pandas()
+    provenance = {"model": index.model.id, "structures": index.digest, "seed": seed}
+    write_table(table, Path(output), LAYOUT, provenance)
+    log.info("Laid out %s structures, into %s", f"{len(index):,}", output)
+    return None
 
 
-def layout_table(encodings: IndexView, seed: int, threads: int | None) -> pa.Table:
-    flat, solid = embed(encodings.profiles(np.arange(len(encodings.ids))), seed, threads)
-    columns = [text_column(encodings.ids), *map(number_column, (*flat.T, *solid.T))]
-    return pa.Table.from_arrays(columns, schema=LAYOUT.schema)
+def layout_table(view: Any, seed: int, threads: int | None) -> pa.Table:
+    return pa.Table.from_pandas(lay_out_structures(view.library, seed=seed, threads=threads))
 
 
-def write_layout(encodings: IndexView, path: Path, seed: int, threads: int | None) -> None:
-    table = layout_table(encodings, seed, threads)
-    write_table(table, path, LAYOUT, {**encodings.provenance, "seed": seed})
+def write_layout(view: Any, path: Path, seed: int, threads: int | None) -> None:
+    lay_out_structures(view.library, seed=seed, output=path, threads=threads)

@@ -1,117 +1,220 @@
-"""The matches of two libraries' encodings, a tile at a time: stored ones, or else computed."""
+"""Score the pairs of two indexes: read what is stored, and align the candidates of the rest.
 
-from collections.abc import Iterator
+In all the matches that leave this module, "chain" numbers the encodings of the two indexes.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from foldlex.align.matching import MATCH, Matches
-from foldlex.core.parallel import progress, thread_map
-from foldlex.encoder.encoding import Keys
-from foldlex.index.library import Library
-from foldlex.index.salvage import Bands, Salvage
-from foldlex.index.score_files import ScoreFolder
-from foldlex.index.tiles import Tile, Tiling
+from foldlex.align.matches import MATCH, Matches, pair_numbers, score_candidates, swapped
+from foldlex.core.errors import InputError
+from foldlex.core.parallel import batches_of, in_runs, progress, thread_map
+from foldlex.core.types import Mask, PathLike, Rows
+from foldlex.encoder.model import ModelSource
+from foldlex.encoder.parameters import Mode
+from foldlex.index.index import Index
+from foldlex.index.scores import ScoreStore, Tile, Tiling
+from foldlex.index.sources import open_index
 from foldlex.io.atomic import check_writable
-from foldlex.io.packs import Pack
-from foldlex.search.candidates import match_selections
-from foldlex.search.settings import Mode
+from foldlex.io.spool import Spool
+from foldlex.search.candidates import candidates, prefilter_threshold
+from foldlex.search.settings import SearchSettings
+
+log = logging.getLogger(__name__)
+
+_BATCH_CANDIDATES = 16_000  # Enough to be worth a call, and few enough for their paths to fit.
+_BATCH_PAIRS = 100  # Of given pairs, all of whose profiles are compared with each other.
+
+
+def match_encodings(
+    queries: Index,
+    targets: Index,
+    encodings: tuple[Rows, Rows],
+    mode: Mode,
+    threshold: float,
+    among: Mask | None = None,
+) -> Matches:
+    """The matches between some distinct encodings of each side; see `candidates` for the rest."""
+    a, b = queries.encodings.select(encodings[0]), targets.encodings.select(encodings[1])
+    found, model = [np.empty(0, MATCH)], queries.model
+    for batch in _in_batches(candidates(a, b, model.ranking, threshold, among)):
+        if mode == "align":
+            a.shard.with_residues(batch["chain"][:, 0])
+            b.shard.with_residues(batch["chain"][:, 1])
+        found.append(score_candidates(a.shard.chains, b.shard.chains, batch, model, mode))
+    matches = np.concatenate(found)
+    for side, selection in enumerate((a, b)):
+        matches["chain"][:, side] = selection.encodings_at(matches["chain"][:, side])
+        selection.shard.release()
+    return matches
+
+
+def match_pairs(
+    queries: Index, targets: Index, query: Rows, target: Rows, threshold: float, threads: int | None
+) -> tuple[Matches, Rows]:
+    """The matches of given pairs of members, and which of the pairs each belongs to.
+
+    They are sorted by pair, best first. A pair that fails the prefilter's `threshold` has none;
+    with minus infinity every pair has one. Pairs that share a member are best put together.
+    """
+    in_queries, in_targets = queries.encoding_of[query], targets.encoding_of[target]
+
+    def match(pairs: Rows) -> tuple[Matches, Rows]:
+        rows, i = np.unique(in_queries[pairs], return_inverse=True)
+        columns, j = np.unique(in_targets[pairs], return_inverse=True)
+        among = np.zeros((len(rows), len(columns)), bool)
+        among[i, j] = True
+        matches = match_encodings(queries, targets, (rows, columns), "align", threshold, among)
+        # Identical members share their encodings' matches.
+        asked = np.c_[in_queries[pairs], in_targets[pairs]]
+        pair, row = np.nonzero((asked[:, None] == matches["chain"]).all(axis=2))
+        return matches.take(row), pairs[pair]
+
+    parts = thread_map(match, in_runs(np.arange(len(query)), _BATCH_PAIRS), threads)
+    matches, pairs = zip(*parts, strict=True)
+    return np.concatenate(matches), np.concatenate(pairs)
 
 
 class PairScores:
-    """Of the pairs above a likeness of `least`. Only the queries' store is consulted."""
+    """The matches of every pair above a prefilter threshold, a tile at a time.
 
-    def __init__(self, queries: Library, targets: Library, mode: Mode, least: float) -> None:
-        self.queries, self.targets, self.mode, self.least = queries, targets, mode, least
+    Only the queries' index is consulted for stored scores.
+    """
+
+    def __init__(self, queries: Index, targets: Index, mode: Mode, threshold: float) -> None:
+        self.queries, self.targets, self.mode, self.threshold = queries, targets, mode, threshold
         self.tiling = Tiling(queries, targets)
-        self._files: ScoreFolder | None = None
-        self._paths: dict[Tile, Path] = {}
-        self._salvage: Salvage | None = None
-        self._computed: list[int] = []
+        self.store = None
         if queries.store:
-            mirrored = self.tiling.mirrored
-            self._files = ScoreFolder.of(queries.store, queries.model.id, mode, mirrored, least)
+            scoring_id = queries.model.scoring_id
+            self.store = ScoreStore(queries.store, self.tiling, scoring_id, mode, threshold)
 
-    def in_tiles(self, threads: int | None) -> Iterator[tuple[Tile, Matches, Pack | None]]:
-        """Each tile's matches, whose "chain" counts within its bands, and their file if any."""
-
-        def obtain(tile: Tile) -> tuple[Tile, Matches, Pack | None]:
-            pack = self._stored(tile)
-            if pack and self._suffices(pack):
-                return tile, self.read(pack), pack
-            return tile, self._compare(tile, pack), None
-
+    def in_tiles(self, threads: int | None) -> Iterator[tuple[Tile, Matches, bool]]:
+        """Each tile, its matches, and whether it has a file of its own."""
         tiles = self.tiling.tiles
-        self._look_for(tiles)
-        return iter(progress(thread_map(obtain, tiles, threads), "Comparing", len(tiles)))
+        if self.store:
+            self.store.find_earlier_files(tiles)
+        results = progress(thread_map(self.of_tile, tiles, threads), "Comparing", len(tiles))
+        return ((tile, *result) for result, tile in zip(results, tiles, strict=True))
 
-    def read(self, pack: Pack) -> Matches:
-        assert self._files
-        return self._files.read(pack)
+    def of_tile(self, tile: Tile) -> tuple[Matches, bool]:
+        """A tile's matches, and whether it has a file of its own."""
+        stored = self.store.read(tile) if self.store else None
+        if stored is not None:
+            return stored, True
+        return np.concatenate(self.salvage_and_compute(tile)), False
 
-    def store(self, part: int, parts: int, threads: int | None) -> int:
-        """Write every `parts`th tile, from number `part`; how many matches had to be computed.
+    def salvage_and_compute(self, tile: Tile) -> tuple[Matches, Matches]:
+        """A tile's matches that earlier searches stored, and those that had to be computed."""
+        salvaged = computed = np.empty(0, MATCH)
+        if self.store:
+            salvaged, lacking = self.store.salvage(tile)
+        else:
+            lacking = self.tiling.pairs(tile)
+        if lacking.any():
+            encodings, among = self.tiling.encodings(tile), None if lacking.all() else lacking
+            computed = match_encodings(
+                self.queries, self.targets, encodings, self.mode, self.threshold, among
+            )
+        return salvaged, computed
 
-        Whichever run finds every tile there deletes the files of earlier searches.
-        """
-        files, tiling = self._files, self.tiling
-        assert files, "only an index has a store"
-        check_writable(files.folder / "scores")
 
-        def write(tile: Tile) -> None:
-            pack = self._stored(tile)
-            if not (pack and self._suffices(pack)):
-                files.write(*self._keys(tile), self._compare(tile, pack), tiling.is_diagonal(tile))
+class MatchesByQuery:
+    """All the matches of a search, regrouped from tiles to queries. Close it after use.
 
-        tiles = tiling.tiles[part - 1 :: parts]
-        self._look_for(tiles, always=True)
-        list(progress(thread_map(write, tiles, threads), "Comparing", len(tiles)))
-        present, current = set(files.paths()), set(self._paths.values())
-        if current <= present:
-            for path in present - current:
-                path.unlink(missing_ok=True)
-        return sum(self._computed)
+    Few are in memory: stored tiles are read again when needed, and the others are spooled.
+    """
 
-    def _look_for(self, tiles: list[Tile], always: bool = False) -> None:
-        """Name every tile's file, and if any of `tiles` has none, open those of other searches."""
-        files, tiling = self._files, self.tiling
-        present = set(files.paths()) if files else set()
-        if files is None or not (present or always):
-            return
-        self._paths = {tile: files.path(*self._keys(tile)) for tile in tiling.tiles}
-        others = sorted(present - set(self._paths.values()))
-        if others and not present.issuperset(map(self._paths.get, tiles)):
-            rows = columns = Bands([self.queries.encodings.keys[band] for band in tiling.rows])
-            if not tiling.mirrored:
-                columns = Bands([self.targets.encodings.keys[band] for band in tiling.columns])
-            self._salvage = Salvage(
-                files, list(filter(None, map(files.open, others))), rows, columns
+    def __init__(self, scores: PairScores, threads: int | None) -> None:
+        self._tiling = scores.tiling
+        self._spool = Spool()
+        self._readers: dict[Tile, Callable[[], Matches]] = {}
+        self.counts = np.zeros(len(scores.queries.encodings), np.int64)  # An upper bound for each.
+
+        def read_again(tile: Tile) -> Matches:
+            return scores.of_tile(tile)[0]
+
+        for tile, matches, is_stored in scores.in_tiles(threads):
+            if not len(matches):
+                continue
+            as_query = matches["chain"] if self._tiling.symmetric else matches["chain"][:, 0]
+            np.add.at(self.counts, as_query, 1)
+            self._readers[tile] = (
+                partial(read_again, tile) if is_stored else self._spool.add(matches)
             )
 
-    def _keys(self, tile: Tile) -> tuple[Keys, Keys]:
-        rows, columns = self.tiling.bands(tile)
-        return self.queries.encodings.keys[rows], self.targets.encodings.keys[columns]
+    def close(self) -> None:
+        """Delete the spool."""
+        self._spool.close()
 
-    def _stored(self, tile: Tile) -> Pack | None:
-        return self._files.open(self._paths[tile]) if self._files and self._paths else None
+    def of(self, encodings: Rows) -> Matches:
+        """The matches of these queries, in no order."""
+        asked = np.zeros(len(self.counts), bool)
+        asked[encodings] = True
+        bands = set(np.unique(self._tiling.rows.band_of[encodings]).tolist())
+        found = [np.empty(0, MATCH)]
+        for tile, read in self._readers.items():
+            as_target = self._tiling.symmetric and tile.column in bands
+            if tile.row in bands or as_target:
+                matches = read()
+                query, target = matches["chain"].T
+                found.append(matches.take(np.flatnonzero(asked[query])))
+                if as_target:
+                    rows = np.flatnonzero(asked[target] & (query != target))
+                    found.append(swapped(matches.take(rows)))
+        return np.concatenate(found)
 
-    def _suffices(self, pack: Pack) -> bool:
-        return pack.facts["least"] <= self.least
 
-    def _compare(self, tile: Tile, own: Pack | None) -> Matches:
-        """`own` is the tile's file from a search that wanted only liker pairs."""
-        rows, columns = self.tiling.bands(tile)
-        most, known = None, [self.read(own) if own else np.empty(0, MATCH)]
-        if own or self._salvage or self.tiling.is_diagonal(tile):
-            ceiling = own.facts["least"] if own else np.inf
-            most = np.full((len(rows), len(columns)), ceiling, np.float32)
-            if self.tiling.is_diagonal(tile):
-                most[np.tri(len(rows), k=-1, dtype=bool)] = -np.inf
-            if self._salvage:
-                known.append(self._salvage.fill(tile, most))
-            if not (most > self.least).any():
-                return np.concatenate(known)
-        a, b = self.queries.encodings.select(rows), self.targets.encodings.select(columns)
-        computed = match_selections(a, b, self.queries.model, self.mode, self.least, most)
-        self._computed.append(len(computed))
-        return np.concatenate([*known, computed])
+def store_scores(
+    index: PathLike,
+    reference: PathLike | None = None,
+    *,
+    mode: Mode = SearchSettings.mode,
+    evalue: float = SearchSettings.evalue,
+    part: int = 1,
+    parts: int = 1,
+    model: ModelSource = None,
+    threads: int | None = None,
+) -> None:
+    """Store in `index` the scores that a search against itself, or against `reference`, needs.
+
+    Only the pairs that it lacks are aligned. The tiles are dealt out among `parts` runs, which may
+    overlap; whichever finds every tile stored deletes the files of earlier searches.
+    """
+    SearchSettings(mode, evalue)
+    if not 1 <= part <= parts:
+        raise InputError(f"there is no part {part} of {parts}")
+    queries = targets = open_index(index, model, threads)
+    if reference and not Path(reference).samefile(index):
+        targets = open_index(reference, queries.model, threads)
+    threshold = prefilter_threshold(queries.model.ranking, targets.size, evalue)
+    scores = PairScores(queries, targets, mode, threshold)
+    store, tiles = scores.store, scores.tiling.tiles[part - 1 :: parts]
+    assert store and queries.store
+    check_writable(queries.store / "scores")
+
+    def fill(tile: Tile) -> int:
+        if store.read(tile) is not None:
+            return 0
+        salvaged, computed = scores.salvage_and_compute(tile)
+        store.write(tile, np.concatenate([salvaged, computed]))
+        return len(computed)
+
+    store.find_earlier_files(tiles)
+    count = sum(progress(thread_map(fill, tiles, threads), "Comparing", len(tiles)))
+    store.remove_earlier_files()
+    log.info("Part %d of %d is stored, with %s new matches", part, parts, f"{count:,}")
+
+
+def _in_batches(parts: Iterator[Matches]) -> Iterator[Matches]:
+    """Candidates in batches of a bounded size, never cut within a pair of chains."""
+    for matches in map(np.concatenate, batches_of(parts, len, _BATCH_CANDIDATES)):
+        pair = pair_numbers(matches)
+        starts = np.searchsorted(pair, pair[:: 2 * _BATCH_CANDIDATES])
+        for start, stop in pairwise([*starts, len(pair)]):
+            yield matches[start:stop]

@@ -2,8 +2,8 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,30 +12,41 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.core.errors import InputError
-from foldlex.encoder.model import ModelSource, load_model
-from foldlex.index.folder import Searchable, as_library
-from foldlex.index.library import Library
+from foldlex.core.types import Mask, PathLike
+from foldlex.encoder.model import ModelSource
+from foldlex.encoder.parameters import Mode
+from foldlex.index.index import Index
+from foldlex.index.sources import Searchable, as_indexes
 from foldlex.io.atomic import atomic_path
 from foldlex.io.columns import number_column, text_column
-from foldlex.io.tables import check_table_path, side_table_path, table_writer, write_table
-from foldlex.search.hits import HITS, REPEATS, UNMATCHED, hit_table
-from foldlex.search.pairs import Pairs, find_pairs
-from foldlex.search.settings import DEFAULT_EVALUE, Mode, SearchSettings
+from foldlex.io.outputs import check_outputs
+from foldlex.io.ownership import OUTPUTS, OwnedFolder
+from foldlex.io.tables import check_table_path, side_tables, table_writer, write_table
+from foldlex.io.tsv import TsvWriter
+from foldlex.search.hits import Hits, find_hits
+from foldlex.search.settings import SearchSettings
+from foldlex.search.tables import (
+    HITS,
+    REPEATS,
+    UNMATCHED,
+    hit_table,
+    with_aligned_sequences,
+    with_measures,
+)
 from foldlex.structures.schema import SKIPPED
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from foldlex.search.details import Details
-
 log = logging.getLogger(__name__)
 
-FOLDSEEK_SUFFIX = ".m8"
-SIDE_TABLES = ("repeats", "unmatched", "skipped")
-_DETAILED_AT_A_TIME = 20_000
+SIDE_TABLES = {"repeats": REPEATS, "unmatched": UNMATCHED, "skipped": SKIPPED}
+_BATCH_ALIGNED_HITS = 20_000
 
 
 class SearchResult(NamedTuple):
+    """The tables of a search, as data frames."""
+
     hits: "pd.DataFrame"  # One row a pair.
     repeats: "pd.DataFrame"  # Further places where the same pairs match.
     unmatched: "pd.DataFrame"  # Queries with no hit but themselves.
@@ -46,118 +57,114 @@ def search_structures(
     queries: Searchable,
     targets: "Searchable | None" = None,
     *,
-    mode: Mode = "align",
-    evalue: float = DEFAULT_EVALUE,
-    max_hits: int | None = None,
-    measures: bool = False,
-    alignment: bool = False,
-    superposed: str | os.PathLike[str] | None = None,
+    mode: Mode = SearchSettings.mode,
+    evalue: float = SearchSettings.evalue,
+    max_hits: int | None = SearchSettings.max_hits,
+    measures: bool = SearchSettings.measures,
+    alignment: bool = SearchSettings.alignment,
+    superposed: PathLike | None = None,
+    output: PathLike | None = None,
     model: ModelSource = None,
     threads: int | None = None,
-) -> SearchResult:
-    """Each query's hits among `targets`, or among the queries, best first.
+) -> SearchResult | None:
+    """Find each query's hits among `targets`, or among the queries, best first.
 
-    Either side is paths, an index, `Structures`, a frame with `id`, `sequence` and `ca`, or a
-    dict of (L, 3) arrays. `measures` adds TM-scores, RMSD and lDDT, `alignment` the aligned
-    sequences, and `superposed` names a folder for a PDB file of each hit.
+    Either side is an index, or anything that `read_structures` takes. `measures` adds TM-scores,
+    RMSD and lDDT, `alignment` the aligned sequences, and `superposed` names a folder for a PDB
+    file of each hit. With `output` (.parquet, .tsv, .csv or .m8) the tables are streamed to that
+    file and beside it, and nothing is returned.
     """
     settings = SearchSettings(mode, evalue, max_hits, measures, alignment)
-    search = Search(queries, targets, settings, superposed, model, threads)
-    hits, repeats = zip(*search.tables(), strict=True)
+    output, superposed = (Path(path) if path else None for path in (output, superposed))
+    check_search_outputs(output, settings, superposed, queries, targets)
+    sides = as_indexes(queries, targets, model, threads)
+    search = _Search(*sides, settings, superposed, threads)
+    if output:
+        search.write(output)
+        return None
+    hits, repeats = zip(*search.tables(m8=False), strict=True)
     tables = pa.concat_tables(hits), pa.concat_tables(repeats), search.unmatched(), search.skipped()
     return SearchResult(*(table.to_pandas() for table in tables))
 
 
-def encoded_sides(
-    queries: Searchable, targets: "Searchable | None", model: ModelSource, threads: int | None
-) -> tuple[Library, Library]:
-    """Without `model`, that of a side that is already open, or else the shipped one."""
-    opened = (side.model for side in (targets, queries) if isinstance(side, Library))
-    model = load_model(model or next(opened, None))
-    first = as_library(queries, model, threads)
-    paths = [Path(side) for side in (queries, targets) if isinstance(side, str | os.PathLike)]
-    same = (
-        targets is None
-        or targets is queries
-        or (len(paths) == 2 and paths[0].resolve() == paths[1].resolve())
-    )
-    return first, first if same else as_library(targets, model, threads)
-
-
-def checked_outputs(path: Path, settings: SearchSettings) -> list[Path]:
-    """`path` and the side tables that go with it, if these settings can be written there."""
-    beside = path
-    if path.suffix.lower() == FOLDSEEK_SUFFIX:
+def check_search_outputs(
+    output: Path | None, settings: SearchSettings, superposed: Path | None, *inputs: object
+) -> None:
+    """Raise `InputError` unless a search of `inputs` with these settings may write these files."""
+    paths = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    if superposed:
         settings.require_alignments()
-        if settings.measures or settings.alignment:
-            raise InputError(f"{path} has 12 fixed columns; write .tsv or .parquet for more")
-        beside = path.with_suffix(".tsv")
-    check_table_path(beside)
-    return [path, *(side_table_path(beside, name) for name in SIDE_TABLES)]
+        if any(path.resolve() == superposed.resolve() for path in paths):
+            raise InputError(f"{superposed} is an input; give the superpositions their own folder")
+    if output:
+        if _is_m8(output):
+            settings.require_alignments()
+            if settings.measures or settings.alignment:
+                raise InputError(f"{output} has 12 fixed columns; write .tsv or .parquet for more")
+        else:
+            check_table_path(output)
+        check_outputs([output], side_tables(_beside(output), SIDE_TABLES), paths)
 
 
-class Search:
-    """One search, whose hits come some queries at a time."""
+class _Search:
+    """One search, whose tables come some queries at a time."""
 
     def __init__(
         self,
-        queries: Searchable,
-        targets: "Searchable | None",
+        queries: Index,
+        targets: Index,
         settings: SearchSettings,
-        superposed: str | os.PathLike[str] | None,
-        model: ModelSource,
+        superposed: Path | None,
         threads: int | None,
     ) -> None:
-        if superposed:
-            settings.require_alignments()
-        self.queries, self.targets = encoded_sides(queries, targets, model, threads)
+        self.queries, self.targets = queries, targets
         self.settings, self.superposed, self.threads = settings, superposed, threads
-        self._finds_itself, self._finds_others = np.zeros((2, len(self.queries)), bool)
+        self._finds_itself = np.zeros(len(queries), bool)
+        self._finds_others = np.zeros(len(queries), bool)
 
-    def tables(self, twelve: bool = False) -> Iterator[tuple[pa.Table, pa.Table]]:
-        """The hits, in Foldseek's columns if `twelve`, and the repeats."""
-        settings = self.settings
-        detailed = twelve or settings.measures or settings.alignment or self.superposed
-        for pairs in self._pairs(_DETAILED_AT_A_TIME if detailed else None):
-            pairs, targets = pairs.among_few(self.queries, self.targets)
-            table = hits = hit_table(pairs, self.queries, targets, settings.mode)
-            if detailed:
-                table, hits = self._with_details(table, pairs, targets, twelve)
-            best = pairs.matches["copy"] == 0
-            yield hits.take(_rows(best)) if not best.all() else hits, table.take(_rows(~best))
+    def tables(self, m8: bool) -> Generator[tuple[pa.Table, pa.Table], None, None]:
+        """Batches of the hits, in Foldseek's columns if `m8`, and of the repeats."""
+        if m8 or self.settings.measures or self.settings.alignment or self.superposed:
+            yield from self._aligned_tables(m8)
+            return
+        for hits in self._hits():
+            table = hit_table(hits.with_only_hit_targets())
+            yield _rows(table, hits.is_best), _rows(table, ~hits.is_best)
 
     def unmatched(self) -> pa.Table:
-        """Known once `tables` is used up."""
-        lonely = np.flatnonzero(~self._finds_others)
-        ids = [self.queries.structures.ids[query] for query in lonely]
-        causes = ["only itself" if self._finds_itself[query] else "no hit" for query in lonely]
-        failed, why = self.queries.structures.failures()
-        return pa.table(
-            [text_column(ids + failed), text_column(causes + why)], schema=UNMATCHED.schema
-        )
+        """The queries that found no other structure. It is known once `tables` is used up."""
+        alone = np.flatnonzero(~self._finds_others)
+        ids = [self.queries.structures.ids[query] for query in alone]
+        causes = ["only itself" if self._finds_itself[query] else "no hit" for query in alone]
+        failed_ids, failed_causes = self.queries.structures.failures()
+        columns = [text_column(ids + failed_ids), text_column(causes + failed_causes)]
+        return pa.table(columns, schema=UNMATCHED.schema)
 
     def skipped(self) -> pa.Table:
+        """The inputs of both sides that were left out."""
         sides = [self.queries] if self.queries is self.targets else [self.queries, self.targets]
         return pa.concat_tables([side.members.skipped for side in sides])
 
     def write(self, path: Path) -> None:
-        """Write the hits, as Parquet, TSV or Foldseek's .m8, and the side tables beside them."""
-        twelve = path.suffix.lower() == FOLDSEEK_SUFFIX
-        provenance = {"model": self.queries.model.id, "settings": asdict(self.settings)}
-        provenance |= {"queries": self.queries.digest, "targets": self.targets.digest}
-        _, repeats_path, unmatched_path, skipped_path = checked_outputs(path, self.settings)
+        """Write the hits to `path`, and the side tables beside it."""
+        m8 = _is_m8(path)
+        provenance = {
+            "model": self.queries.model.id,
+            "settings": asdict(self.settings),
+            "queries": self.queries.digest,
+            "targets": self.targets.digest,
+        }
+        repeats_path, unmatched_path, skipped_path = side_tables(_beside(path), SIDE_TABLES)
         count = 0
         add_hits: Callable[[pa.Table], None]
         with ExitStack() as files:
-            if twelve:
-                from foldlex.io.tsv import TsvWriter
-
+            if m8:
                 partial = files.enter_context(atomic_path(path))
                 add_hits = files.enter_context(closing(TsvWriter(partial))).write_table
             else:
                 add_hits = files.enter_context(table_writer(path, HITS, provenance))
             add_repeats = files.enter_context(table_writer(repeats_path, REPEATS, provenance))
-            for hits, repeats in self.tables(twelve):
+            for hits, repeats in files.enter_context(closing(self.tables(m8))):
                 add_hits(hits)
                 add_repeats(repeats)
                 count += hits.num_rows
@@ -165,53 +172,60 @@ class Search:
             write_table(unmatched, unmatched_path, UNMATCHED, provenance)
             write_table(self.skipped(), skipped_path, SKIPPED)
         log.info("Wrote %s hits for %s queries to %s", f"{count:,}", f"{len(self.queries):,}", path)
-        if unmatched.num_rows:
-            log.info(
-                "%s found no other structure: see %s", f"{unmatched.num_rows:,}", unmatched_path
-            )
+        if alone := unmatched.num_rows:
+            log.info("%s found no other structure: see %s", f"{alone:,}", unmatched_path)
 
-    def _pairs(self, at_a_time: int | None) -> Iterator[Pairs]:
+    def _hits(self) -> Iterator[Hits]:
         settings = self.settings
-        for pairs in find_pairs(
+        batches = find_hits(
             self.queries, self.targets, settings.mode, settings.evalue, self.threads
-        ):
-            self._finds_itself[pairs.query[pairs.is_self]] = True
-            self._finds_others[pairs.query[~pairs.is_self]] = True
-            if settings.max_hits:
-                pairs = _best_targets(pairs, settings.max_hits, len(self.targets))
-            if at_a_time is None:
-                yield pairs
-                continue
-            for first in range(0, max(len(pairs.query), 1), at_a_time):
-                yield pairs.take(slice(first, first + at_a_time))
+        )
+        for hits in batches:
+            self._finds_itself[hits.query[hits.is_self]] = True
+            self._finds_others[hits.query[~hits.is_self]] = True
+            yield _best_targets(hits, settings.max_hits) if settings.max_hits else hits
 
-    def _with_details(
-        self, table: pa.Table, pairs: Pairs, targets: Library, twelve: bool
-    ) -> tuple[pa.Table, pa.Table]:
-        from foldlex.search.details import Details
-        from foldlex.search.export import twelve_columns, write_superposed
+    def _aligned_tables(self, m8: bool) -> Iterator[tuple[pa.Table, pa.Table]]:
+        # A plain search starts sooner without loading these kernels.
+        from foldlex.search.alignments import HitAlignments
+        from foldlex.search.export import m8_table, write_superpositions
 
-        details = Details.of(pairs, self.queries, targets, self.threads)
-        table = with_columns(table, details, self.settings.measures, self.settings.alignment)
-        if self.superposed:
-            write_superposed(details, Path(self.superposed))
-        return table, twelve_columns(table, details) if twelve else table
-
-
-def with_columns(table: pa.Table, details: "Details", measures: bool, alignment: bool) -> pa.Table:
-    columns = details.measure_columns() if measures else {}
-    for name, column in (columns | (details.alignment_columns() if alignment else {})).items():
-        table = table.append_column(name, column)
-    return table
-
-
-def _rows(chosen: np.ndarray) -> pa.Array:
-    return number_column(np.flatnonzero(chosen))
+        writing = OwnedFolder(self.superposed, OUTPUTS).writing() if self.superposed else None
+        with writing or nullcontext() as folder:
+            written: set[str] = set()
+            for batch in self._hits():
+                for first in range(0, max(len(batch), 1), _BATCH_ALIGNED_HITS):
+                    hits = batch.take(slice(first, first + _BATCH_ALIGNED_HITS))
+                    hits = hits.with_only_hit_targets()
+                    table, alignments = hit_table(hits), HitAlignments.of(hits, self.threads)
+                    if self.settings.measures:
+                        table = with_measures(table, alignments)
+                    if self.settings.alignment:
+                        table = with_aligned_sequences(table, alignments)
+                    if folder:
+                        written.update(write_superpositions(alignments, folder))
+                    best = _rows(m8_table(table, alignments) if m8 else table, hits.is_best)
+                    yield best, _rows(table, ~hits.is_best)
+            if folder:
+                folder.remove_all_but(written)
 
 
-def _best_targets(pairs: Pairs, count: int, targets: int) -> Pairs:
+def _is_m8(path: Path) -> bool:
+    return path.suffix.lower() == ".m8"
+
+
+def _beside(path: Path) -> Path:
+    """The path after which the side tables are named. Those of an .m8 file are TSV."""
+    return path.with_suffix(".tsv") if _is_m8(path) else path
+
+
+def _rows(table: pa.Table, chosen: Mask) -> pa.Table:
+    return table if chosen.all() else table.take(number_column(np.flatnonzero(chosen)))
+
+
+def _best_targets(hits: Hits, count: int) -> Hits:
     """The first `count` targets of each query, with their repeats."""
-    best = np.flatnonzero(pairs.matches["copy"] == 0)
-    rank = np.arange(len(best)) - np.searchsorted(pairs.query[best], pairs.query[best])
-    pair = pairs.query * targets + pairs.target
-    return pairs.take(np.isin(pair, pair[best[rank < count]]))
+    best = np.flatnonzero(hits.is_best)
+    rank = np.arange(len(best)) - np.searchsorted(hits.query[best], hits.query[best])
+    pair = hits.query * len(hits.targets) + hits.target
+    return hits.take(np.isin(pair, pair[best[rank < count]]))

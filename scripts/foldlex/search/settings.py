@@ -1,13 +1,11 @@
 """The settings of a search."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
 
 from foldlex.core.errors import InputError
 from foldlex.core.settings import Settings, setting
+from foldlex.encoder.parameters import Mode
 
-Mode: TypeAlias = Literal["align", "profile"]
-MODES: tuple[Mode, ...] = get_args(Mode)
 DEFAULT_EVALUE = 10.0
 
 

@@ -11,20 +11,21 @@ from numpy.typing import NDArray
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
-from foldlex.align.matching import Matches
+from foldlex.align.matches import Matches
 from foldlex.core.errors import InputError
 from foldlex.core.types import Floats, Rows
 from foldlex.encoder.calibration import (
     LEVELS,
     USUAL_LENGTH,
     Calibration,
-    domain_count,
+    database_size,
     superfamily_evidence,
 )
 from foldlex.encoder.model import Model
-from foldlex.index.library import Library
-from foldlex.search.pairs import all_matches, member_matches
-from foldlex.search.settings import MODES, Mode
+from foldlex.encoder.parameters import MODES, Mode
+from foldlex.index.index import Index
+from foldlex.search.hits import member_matches
+from foldlex.search.scores import PairScores
 from foldlex.structures.collection import Structures
 from foldlex.train.examples import Examples
 
@@ -53,10 +54,10 @@ def cross_calibrate(examples: Examples, blind: Sequence[Model]) -> dict[Mode, Ca
     trials: dict[Mode, list[Trial]] = {mode: [] for mode in MODES}
     unsequenced = []
     for model, half in zip(blind, examples.halves(), strict=True):
-        library = Library.encode(examples.structures, model, threads=1)
+        index = Index.encode(examples.structures, model, threads=1)
         for mode in MODES:
-            trials[mode].append(_trial(library, half, mode))
-        bare = Library.encode(_without_sequences(examples.structures.take(half)), model, threads=1)
+            trials[mode].append(_trial(index, half, mode))
+        bare = Index.encode(_without_sequences(examples.structures.take(half)), model, threads=1)
         query, target, matches = _trial(bare, np.arange(len(half)), "align")
         unsequenced.append(Trial(half[query], half[target], matches))
     aligned, profiled = (Trial.join(trials[mode]) for mode in MODES)
@@ -73,9 +74,9 @@ def _without_sequences(structures: Structures) -> Structures:
     return replace(structures, table=table)
 
 
-def _trial(library: Library, held_out: Rows, mode: Mode) -> Trial:
-    matches = all_matches(library, library, mode, lambda score, length: score >= 0, threads=1)
-    parts = member_matches(library, library, matches[matches["copy"] == 0])
+def _trial(index: Index, held_out: Rows, mode: Mode) -> Trial:
+    scores = PairScores(index, index, mode, index.model.ranking.min_cosine)
+    parts = member_matches(scores, 1, keep=lambda matches: matches["copy"] == 0)
     query, target, found = Trial.join(Trial(*part[1:]) for part in parts)
     kept = np.flatnonzero(np.isin(query, held_out) & (query != target))
     kept = kept[np.argsort(-found["score"][kept], kind="stable")]
@@ -92,7 +93,7 @@ def calibrate(examples: Examples, hits: Trial, unsequenced: Trial) -> Calibratio
     log_lengths = np.log(examples.traces.lengths / USUAL_LENGTH)
     slope = np.polyfit(log_lengths[known], best_false[known], 1)[0]
     usual = (hits.score - slope * log_lengths[hits.query])[shared == 0]
-    unrelated = (1 - examples.group_sizes(0) / len(examples)).sum() * domain_count(
+    unrelated = (1 - examples.group_sizes(0) / len(examples)).sum() * database_size(
         examples.traces.lengths
     )
 

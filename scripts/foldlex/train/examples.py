@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from foldlex.core.errors import InputError
 from foldlex.core.types import Rows
 from foldlex.encoder.calibration import LEVELS
-from foldlex.index.library import MIN_RESIDUES
+from foldlex.index.index import MIN_RESIDUES
 from foldlex.structures.collection import Structures
 from foldlex.structures.labels import Labels
 from foldlex.structures.traces import Traces

@@ -13,7 +13,7 @@ from foldlex.core.amino_acids import UNKNOWN
 from foldlex.core.parallel import progress
 from foldlex.encoder.contacts import CHAIN_OFFSETS, FEATURES, find_contacts
 from foldlex.encoder.encoding import network_inputs
-from foldlex.encoder.network import Array, Inputs, Operations, Weights, residue_profiles
+from foldlex.encoder.network import Array, Inputs, Operations, Weights, residue_vectors
 from foldlex.methods.nearest import NearestMedoid
 from foldlex.train.batches import MOST_CHAINS, Batches
 from foldlex.train.examples import Examples
@@ -128,7 +128,7 @@ def fit_network(
     # The step is in two halves, because the alignments in between are not JAX's.
     @jax.jit
     def forwards(weights: Weights, inputs: Inputs) -> Any:
-        return jax.vjp(lambda some: residue_profiles(some, inputs, DIFFERENTIABLE), weights)
+        return jax.vjp(lambda some: residue_vectors(some, inputs, DIFFERENTIABLE), weights)
 
     @jax.jit
     def backwards(weights: Weights, state: Any, vectors: Array, pull: Any, taught: Any) -> Any:

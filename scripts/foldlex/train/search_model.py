@@ -73,7 +73,7 @@ def fit_model(examples: Examples, settings: TrainingSettings) -> Model:
     codebook = NearestMedoid(medoids)
 
     def pooled(weights: Weights) -> tuple[np.ndarray, Pooling]:
-        vectors = statistics.all_residue_profiles(examples, codebook, _compiled(weights))
+        vectors = statistics.all_residue_vectors(examples, codebook, _compiled(weights))
         return vectors, statistics.fit_pooling(examples, vectors, settings, rng)
 
     def find_lookalikes(weights: Weights) -> NDArray[np.int64]:

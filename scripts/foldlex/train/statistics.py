@@ -11,8 +11,8 @@ from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
 from foldlex.core.types import Float32s
 from foldlex.encoder.contacts import find_contacts
 from foldlex.encoder.encoding import network_inputs
-from foldlex.encoder.network import COMPILED, Weights, residue_profiles
-from foldlex.encoder.pooling import Pooling, reaches
+from foldlex.encoder.network import COMPILED, Weights, residue_vectors
+from foldlex.encoder.pooling import Pooling, max_pool
 from foldlex.methods.medoids import clara
 from foldlex.methods.nearest import NearestMedoid
 from foldlex.train.examples import Examples
@@ -38,18 +38,18 @@ def substitution_table() -> Float32s:
     return np.pad(table, (0, 1))
 
 
-def all_residue_profiles(examples: Examples, codebook: NearestMedoid, weights: Weights) -> Float32s:
+def all_residue_vectors(examples: Examples, codebook: NearestMedoid, weights: Weights) -> Float32s:
     parts = []
     for chains in rows_in_groups(examples.traces.lengths, 2048):
         traces = examples.traces.take(chains)
         inputs = network_inputs(traces, find_contacts(traces), codebook)
-        parts.append(residue_profiles(weights, inputs, COMPILED))
+        parts.append(residue_vectors(weights, inputs, COMPILED))
     return np.concatenate(parts)
 
 
 def reach_of_runs(vectors: Float32s, directions: Float32s, offsets: NDArray[np.int64]) -> Float32s:
     pieces = np.c_[: len(offsets) - 1, 1 : len(offsets)]
-    return reaches(vectors, directions, offsets.astype(np.int32), pieces)
+    return max_pool(vectors, directions, offsets.astype(np.int32), pieces)
 
 
 def fit_pooling(

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.align.smith_waterman import Points, Scoring, align
+from foldlex.align.pairs import Alignments, align_pairs
 from foldlex.core.ragged import concat_ranges
 from foldlex.core.types import Rows
-from foldlex.encoder.encoding import in_bytes
+from foldlex.encoder.encoding import EncodedResidues, content_keys, quantise
+from foldlex.encoder.parameters import Scoring
 from foldlex.train.batches import MOST_CHAINS, Batch
 
 Array = Any
@@ -28,7 +29,7 @@ TEACHER = Scoring(
     refined_gap_open=0.6,
     refined_gap_extend=0.03,
     refinements=3,
-    least_gain=0.0,
+    min_gain=0.0,
     hopeless=0.0,
     fit_rounds=8,
 )
@@ -59,29 +60,37 @@ def lessons(
     batch: Batch, vectors: NDArray[np.float32], rng: np.random.Generator
 ) -> tuple[Partners, Rankings]:
     traces = batch.traces
-    points = Points(in_bytes(vectors), traces.ca, traces.letters)
-    chains = np.c_[np.tril_indices(len(traces), -1)][:, ::-1]
-    runs = traces.offsets[chains[..., None] + [0, 1]].reshape(-1, 4)
-    related = batch.folds[chains[:, 0]] == batch.folds[chains[:, 1]]
-    partners = _partners(batch, points, runs[related], len(vectors) // 3, rng)
-    return partners, _rankings(batch, points, vectors, chains, runs, related)
+    encoded = EncodedResidues(
+        content_keys(traces), traces.lengths, quantise(vectors), traces.ca, traces.letters
+    )
+    pairs = np.c_[np.tril_indices(len(traces), -1)][:, ::-1]
+    related = batch.folds[pairs[:, 0]] == batch.folds[pairs[:, 1]]
+    partners = _partners(batch, encoded, pairs[related], len(vectors) // 3, rng)
+    return partners, _rankings(batch, encoded, vectors, pairs, related)
+
+
+def _align(encoded: EncodedResidues, pairs: Rows, scoring: Scoring) -> tuple[Alignments, Rows]:
+    """The alignments, and their path as rows of the batch's residues."""
+    found = align_pairs(encoded, encoded, pairs, scoring, _NO_SEQUENCE)
+    path = found.path + np.repeat(encoded.offsets[pairs], found.counts, axis=0)
+    return found, path.astype(np.int32)
 
 
 def _partners(
-    batch: Batch, points: Points, runs: Rows, count: int, rng: np.random.Generator
+    batch: Batch, encoded: EncodedResidues, pairs: Rows, count: int, rng: np.random.Generator
 ) -> Partners:
-    found = align(points, points, runs, TEACHER, _NO_SEQUENCE)
+    found, path = _align(encoded, pairs, TEACHER)
     lengths = np.diff(found.offsets)
-    pair = np.repeat(np.arange(len(runs)), lengths)
-    shorter = np.minimum(runs[:, 1] - runs[:, 0], runs[:, 3] - runs[:, 2])
-    overlap = np.bincount(pair, found.closeness, len(runs)) / shorter
+    pair = np.repeat(np.arange(len(pairs)), lengths)
+    shorter = encoded.lengths[pairs].min(axis=1)
+    overlap = np.bincount(pair, found.closeness, len(pairs)) / shorter
     trust = np.clip((found.closeness - 0.3) / 0.4, 0, 1) * np.clip(
         (overlap[pair] - 0.3) / 0.15, 0.01, 1
     )
     chance = trust / np.sqrt(lengths[pair])
     usable = np.flatnonzero(chance > 1e-4)
     drawn = usable[np.argsort(rng.exponential(size=len(usable)) / chance[usable])[:count]]
-    cells, pair = padded_rows(found.path[drawn], count), padded_rows(pair[drawn], count, -1)
+    cells, pair = padded_rows(path[drawn], count), padded_rows(pair[drawn], count, -1)
     fold = np.repeat(batch.folds, batch.traces.lengths)[cells[:, 0]]
     # A residue of a third relative may align just as well, so it is no rival.
     rivals = ((fold[:, None] != fold) & (pair >= 0)) | (pair[:, None] == pair)
@@ -90,19 +99,18 @@ def _partners(
 
 def _rankings(
     batch: Batch,
-    points: Points,
+    encoded: EncodedResidues,
     vectors: NDArray[np.float32],
     chains: Rows,
-    runs: Rows,
     related: NDArray[np.bool_],
 ) -> Rankings:
     scoring, most_cells, most_pairs = Scoring(refinements=2), 8 * len(vectors), len(vectors) // 5
-    found = align(points, points, runs, scoring, _NO_SEQUENCE)
+    found, path = _align(encoded, chains, scoring)
     scale = batch.traces.lengths[chains].prod(axis=1) ** -0.25
     lengths = np.diff(found.offsets)
     kept = np.lexsort((-found.score * scale, ~related))[:most_pairs]
     kept = kept[np.cumsum(lengths[kept]) <= most_cells]
-    cells = found.path[concat_ranges(found.offsets[kept], lengths[kept])]
+    cells = path[concat_ranges(found.offsets[kept], lengths[kept])]
     pair = np.repeat(np.arange(len(kept)), lengths[kept])
     cosines = np.einsum("cd,cd->c", vectors[cells[:, 0]], vectors[cells[:, 1]])
     slope = scale[kept] * scoring.weight

@@ -1,6 +1,7 @@
 """``foldlex cluster``, and the commands that make, extend and score other clusterings."""
 
 import logging
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,46 +10,31 @@ import click
 from foldlex.cli import options, structure_options
 from foldlex.cli.outputs import refuse_overwrite
 from foldlex.cluster.settings import (
-    COVERAGE,
     MERGING_EVALUE,
     MERGING_SHIFT,
-    METHODS,
-    MIN_TM,
     PROFILE_METHODS,
     SET_MEASURES,
     ClusterSettings,
 )
+from foldlex.structures.settings import ReadSettings
 
 log = logging.getLogger(__name__)
-
-min_tm = click.option(
-    "--min-tm",
-    type=click.FloatRange(0, 1),
-    help=f"Least TM-score of a member to its representative; {MIN_TM} with --coverage alone.",
-)
-coverage = click.option(
-    "--coverage",
-    type=click.FloatRange(0, 1),
-    help=f"Least aligned share of both chains; {COVERAGE} with --min-tm alone.",
-)
 
 
 @click.command()
 @structure_options.inputs
 @options.output_table
-@min_tm
-@coverage
-@click.option("--method", type=click.Choice(METHODS), default=METHODS[0], help="How to join.")
-@structure_options.narrowing
+@options.settings(ClusterSettings, into="settings")
+@structure_options.reading
 @options.model
 @options.threads
 def cluster(
     inputs: tuple[Path, ...],
     output: Path,
-    chains: tuple[str, ...],
-    exclude: tuple[str, ...],
-    domains: Path | None,
-    **chosen: Any,
+    settings: ClusterSettings,
+    reading: ReadSettings,
+    model: Path | None,
+    threads: int | None,
 ) -> None:
     """Sort structures into families, superfamilies and folds.
 
@@ -56,13 +42,11 @@ def cluster(
     its representative. Tables beside OUTPUT describe each cluster and each level.
     """
     from foldlex.cluster.families import cluster_structures
-    from foldlex.index.folder import narrowed
+    from foldlex.index.sources import read_searchable
 
-    ClusterSettings(chosen["method"], chosen["min_tm"], chosen["coverage"])
-    _check_outputs(output, [*inputs, domains, chosen["model"]])
-    narrowing = {"chains": chains, "exclude": exclude, "domains": domains}
-    source = narrowed(inputs, chosen["model"], chosen["threads"], **narrowing)
-    cluster_structures(source, **chosen).write(output)
+    _check_outputs(output, [*inputs, reading.domains, model])
+    source = read_searchable(inputs, reading, model, threads)
+    cluster_structures(source, **asdict(settings), model=model, threads=threads).write(output)
 
 
 @click.command()
@@ -72,8 +56,7 @@ def cluster(
     "--clusters", type=options.EXISTING_FILE, required=True, help="Table from foldlex cluster."
 )
 @options.output_table
-@min_tm
-@coverage
+@options.settings(ClusterSettings, "min_tm", "coverage")
 @options.model
 @options.threads
 def assign(

@@ -1,14 +1,14 @@
 """``foldlex train``."""
 
 import logging
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import click
 
 from foldlex.cli import options, structure_options
-from foldlex.cli.outputs import refuse_overwrite
-from foldlex.train.settings import MIN_STEPS, STEPS, TrainingSettings
+from foldlex.structures.settings import ReadSettings
+from foldlex.train.settings import TrainingSettings
 
 log = logging.getLogger(__name__)
 
@@ -18,36 +18,27 @@ log = logging.getLogger(__name__)
 @options.labels
 @options.where("structures")
 @click.option("-o", "--output", type=options.NEW_FILE, required=True, help="Model to write: .npz.")
-@click.option(
-    "--steps", type=click.IntRange(min=MIN_STEPS), default=STEPS, help="Batches to learn from."
-)
-@options.seed
-@structure_options.narrowing
+@options.settings(TrainingSettings, into="settings")
+@structure_options.reading
 @options.threads
 def train(
     inputs: tuple[Path, ...],
     labels: Path,
     where: dict[str, str],
     output: Path,
-    steps: int,
-    seed: int,
+    settings: TrainingSettings,
+    reading: ReadSettings,
     threads: int | None,
-    **narrowing: Any,
 ) -> None:
     """Train a search model on labelled domains, for use with --model.
 
     Needs the extra foldlex[train].
     """
     from foldlex.domains.reading import read_structures
-    from foldlex.io.atomic import check_writable
     from foldlex.train.search_model import train_model
 
-    refuse_overwrite([output], [*inputs, labels, narrowing["domains"]])
-    check_writable(output)
-    structures = read_structures(inputs, threads=threads, **narrowing)
-    model = train_model(
-        structures, labels, TrainingSettings(steps, seed), where=where, threads=threads
-    )
+    structures = read_structures(inputs, threads=threads, **asdict(reading))
+    model = train_model(structures, labels, settings, where=where, threads=threads)
     model.save(output)
     log.info("Wrote the model %s to %s", model.id, output)
 

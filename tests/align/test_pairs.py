@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,21 +7,28 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from foldlex.accel.dense import aligned, dense
-from foldlex.align.smith_waterman import Points, Scoring, align
+from foldlex.align.pairs import align_pairs
 from foldlex.align.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
+from foldlex.encoder.encoding import EncodedResidues
+from foldlex.encoder.parameters import Scoring
 
 TABLE = np.array([[2, -1, 0], [-1, 3, 0], [0, 0, 0]], np.float32)
 seeds = st.integers(0, 2**32 - 1)
 
 
-def random_points(rng, count, depth=4):
+def as_chain(vectors, ca, amino_acids):
+    key = np.array([vectors.tobytes()[:32]])
+    return EncodedResidues(key, np.array([len(ca)]), vectors, ca.astype(np.float32), amino_acids)
+
+
+def random_chain(rng, count, depth=4):
     vectors = rng.integers(-127, 128, (count, depth), dtype=np.int8)
-    places = np.cumsum(rng.normal(0, 2.2, (count, 3)), axis=0).astype(np.float32)
-    return Points(vectors, places, rng.integers(0, 3, count, dtype=np.uint8))
+    ca = np.cumsum(rng.normal(0, 2.2, (count, 3)), axis=0)
+    return as_chain(vectors, ca, rng.integers(0, 3, count, dtype=np.uint8))
 
 
 def align_whole(a, b, scoring):
-    return align(a, b, np.array([[0, len(a.places), 0, len(b.places)]]), scoring, TABLE)
+    return align_pairs(a, b, np.array([[0, 0]]), scoring, TABLE)
 
 
 def gap_cost(skipped, scoring):
@@ -42,7 +51,7 @@ def best_score_by_every_predecessor(cells, scoring):
 @given(seeds, st.integers(1, 40), st.integers(1, 40), st.floats(0, 1), st.floats(0, 0.3))
 def test_first_pass_is_the_best_local_alignment(seed, rows, columns, gap_open, gap_extend):
     rng = np.random.default_rng(seed)
-    a, b = random_points(rng, rows), random_points(rng, columns)
+    a, b = random_chain(rng, rows), random_chain(rng, columns)
     scoring = Scoring(gap_open=gap_open, gap_extend=gap_extend, refinements=0)
     found, cells = align_whole(a, b, scoring), cell_scores(a, b, scoring)
     assert found.score[0] == pytest.approx(
@@ -57,27 +66,46 @@ def test_first_pass_is_the_best_local_alignment(seed, rows, columns, gap_open, g
 @given(seeds)
 def test_a_moved_copy_with_a_deletion_is_recovered(seed):
     rng = np.random.default_rng(seed)
-    b, kept = random_points(rng, 70, depth=32), np.r_[3:30, 41:70]
-    moved = Rotation.random(rng=rng).apply(b.places[kept]) + 40
-    a = Points(b.vectors[kept], moved.astype(np.float32), b.symbols[kept])
+    b, kept = random_chain(rng, 70, depth=32), np.r_[3:30, 41:70]
+    moved = Rotation.random(rng=rng).apply(b.ca[kept]) + 40
+    a = as_chain(b.vectors[kept], moved.astype(np.float32), b.amino_acids[kept])
     found = align_whole(a, b, Scoring())
     assert found.path.tolist() == np.c_[: len(kept), kept].tolist()
     assert found.closeness.min() > 0.999
-    assert found.known[0] == found.identical[0] == (a.symbols < 2).sum()
-    assert found.substitution[0] == pytest.approx(TABLE[a.symbols, a.symbols].sum(), rel=1e-3)
+    assert found.known[0] == found.identical[0] == (a.amino_acids < 2).sum()
+    assert found.substitution[0] == pytest.approx(
+        TABLE[a.amino_acids, a.amino_acids].sum(), rel=1e-3
+    )
 
 
 @given(seeds)
 def test_a_pair_does_not_depend_on_those_before_it(seed):
     rng = np.random.default_rng(seed)
-    points = random_points(rng, 120)
-    starts = rng.integers(0, 60, (6, 2))
-    runs = np.stack([starts, starts + rng.integers(1, 60, (6, 2))], axis=2).reshape(6, 4)
-    runs[3, 2:] = runs[2, 2:]
-    together = align(points, points, runs, Scoring(), TABLE).score
-    assert together.tolist() == [
-        align(points, points, run[None], Scoring(), TABLE).score[0] for run in runs
+    chains = EncodedResidues.concatenate([random_chain(rng, 120), random_chain(rng, 120)])
+    pairs, starts = rng.integers(0, 2, (6, 2)), rng.integers(0, 60, (6, 2))
+    spans = np.stack([starts, starts + rng.integers(1, 60, (6, 2))], axis=2)
+    spans[3, 1], pairs[3, 1] = spans[2, 1], pairs[2, 1]
+    together = align_pairs(chains, chains, pairs, Scoring(), TABLE, spans)
+    alone = [
+        align_pairs(chains, chains, pairs[[n]], Scoring(), TABLE, spans[[n]]) for n in range(6)
     ]
+    assert together.score.tolist() == [each.score[0] for each in alone]
+    assert together.path.tolist() == np.concatenate([each.path for each in alone]).tolist()
+
+
+@given(seeds, st.integers(20, 40), st.integers(20, 40))
+def test_either_chain_may_be_the_query_and_the_transform_moves_the_target(seed, rows, columns):
+    rng = np.random.default_rng(seed)
+    a, b = random_chain(rng, rows), random_chain(rng, columns)
+    found, reverse = align_whole(a, b, Scoring()), align_whole(b, a, Scoring())
+    assert found.score == reverse.score and (found.path == reverse.path[:, ::-1]).all()
+    assert (found.ranges[0] == np.c_[found.path[0], found.path[-1] + 1]).all()
+    transform = found.transform[0]
+    moved = b.ca[found.path[:, 1]] @ transform[:, :3].T + transform[:, 3]
+    squares = np.square(moved - a.ca[found.path[:, 0]]).sum(axis=1)
+    np.testing.assert_allclose(
+        found.closeness, 1 / (1 + squares / Scoring().radius ** 2), atol=1e-3
+    )
 
 
 @given(seeds, st.integers(4, 40), st.booleans())
@@ -114,6 +142,6 @@ def test_dense_is_a_product_whose_rows_stand_alone(seed, rows, depth, columns):
 
 @given(seeds, st.booleans())
 def test_a_mirror_image_is_flagged_however_like_its_vectors(seed, mirrored):
-    b = random_points(np.random.default_rng(seed), 90, depth=32)
-    a = b._replace(places=-b.places if mirrored else b.places)
-    assert align_whole(a, b, Scoring()).reflected[0] == mirrored
+    b = random_chain(np.random.default_rng(seed), 90, depth=32)
+    a = replace(b, ca=-b.ca if mirrored else b.ca)
+    assert align_whole(a, b, Scoring()).mirrored[0] == mirrored

@@ -1,0 +1,106 @@
+"""``foldlex index``, and ``encode`` and ``score``, which fill its store, in parts if need be."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from foldlex.cli import options, structure_options
+from foldlex.encoder.parameters import Mode
+from foldlex.search.settings import SearchSettings
+from foldlex.structures.settings import ReadSettings
+
+
+@click.command()
+@structure_options.inputs
+@options.output_folder
+@click.option("--add", is_flag=True, help="Keep the members that are not among the inputs.")
+@click.option(
+    "--drop",
+    is_flag=True,
+    help="Remove the members that are not among the inputs, or whose id an input takes.",
+)
+@structure_options.reading
+@options.model
+@options.threads
+def index(
+    inputs: tuple[Path, ...],
+    output: Path,
+    add: bool,
+    drop: bool,
+    reading: ReadSettings,
+    model: Path | None,
+    threads: int | None,
+) -> None:
+    """Encode a set of structures once, to search it often.
+
+    Run again on the same folder, it reads only the files that have changed, and encodes only the
+    chains that are new. If the index has members that are not among the inputs, give --add or
+    --drop.
+    """
+    from foldlex.index.build import build_index
+
+    build_index(inputs, output, add=add, drop=drop, model=model, threads=threads, **asdict(reading))
+
+
+@click.command()
+@click.argument("table", type=options.EXISTING_FILE)
+@options.output_folder
+@options.part
+@options.parts
+@options.model
+@options.threads
+def encode(
+    table: Path, output: Path, part: int, parts: int, model: Path | None, threads: int | None
+) -> None:
+    """Encode a part of a TABLE from foldlex read, for foldlex index to find in the same folder.
+
+    Any number of parts may run at once.
+    """
+    from foldlex.encoder.model import load_model
+    from foldlex.index.build import add_encodings
+    from foldlex.structures.batches import structure_batches
+
+    if part > parts:
+        raise click.UsageError(f"there is no part {part} of {parts}")
+    add_encodings(structure_batches(table, part, parts), output, load_model(model), threads)
+
+
+@click.command()
+@click.argument("index", type=options.EXISTING)
+@click.argument("reference", type=options.EXISTING, required=False)
+@options.part
+@options.parts
+@options.settings(SearchSettings, "mode", "evalue")
+@options.model
+@options.threads
+def score(
+    index: Path,
+    reference: Path | None,
+    part: int,
+    parts: int,
+    mode: Mode,
+    evalue: float,
+    model: Path | None,
+    threads: int | None,
+) -> None:
+    """Store an index's pair scores, against itself or a reference.
+
+    Only the pairs that INDEX lacks are aligned. Search, cluster and classify then only gather them.
+    Any number of parts may run at once. The index REFERENCE is only read.
+    """
+    from foldlex.search.scores import store_scores
+
+    store_scores(
+        index,
+        reference,
+        mode=mode,
+        evalue=evalue,
+        part=part,
+        parts=parts,
+        model=model,
+        threads=threads,
+    )
+
+
+COMMANDS = [index, encode, score]

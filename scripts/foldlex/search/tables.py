@@ -1,0 +1,103 @@
+"""The tables of a search: hits, their optional columns, and the tables beside them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from foldlex.align.matches import range_lengths
+from foldlex.core.ragged import concat_ranges, offsets_of
+from foldlex.core.types import Int32s, Rows
+from foldlex.index.index import Index
+from foldlex.io.columns import number_column, ragged_column
+from foldlex.io.tables import TableKind
+from foldlex.search.hits import Hits
+
+if TYPE_CHECKING:
+    from foldlex.search.alignments import HitAlignments
+
+HITS = TableKind(
+    "hits",
+    pa.schema(
+        [
+            ("query", pa.string()),
+            ("target", pa.string()),
+            ("score", pa.float32()),
+            ("evalue", pa.float64()),
+            *((name, pa.float32()) for name in ("p_superfamily", "p_fold", "qcov", "tcov")),
+            ("identity", pa.float32()),
+            ("aligned", pa.int32()),
+            ("cosine", pa.float32()),
+            *((name, pa.int32()) for name in ("qstart", "qend", "tstart", "tend", "qlen", "tlen")),
+            ("qrange", pa.string()),
+            ("trange", pa.string()),
+        ]
+    ),
+)
+REPEATS = TableKind("repeats", HITS.schema)
+UNMATCHED = TableKind("unmatched", pa.schema([("query", pa.string()), ("cause", pa.string())]))
+
+
+def hit_table(hits: Hits) -> pa.Table:
+    """The usual columns, for every row of `hits`."""
+    matches, calibration = hits.matches, hits.queries.model.calibration[hits.mode]
+    p_superfamily = calibration.superfamily_probability(matches)
+    p_fold = calibration.probability(matches["score"], "fold")
+    columns = {
+        "score": number_column(matches["score"]),
+        "evalue": number_column(hits.evalue),
+        "p_superfamily": number_column(np.where(hits.is_identical, 1, p_superfamily)),
+        "p_fold": number_column(np.where(hits.is_identical, 1, p_fold)),
+        "identity": number_column(matches["identity"], ~np.isnan(matches["identity"])),
+        "aligned": number_column(matches["aligned"], matches["aligned"] > 0),
+        "cosine": number_column(matches["cosine"]),
+        **_side_columns("query", hits.queries, hits.query, matches["range"][:, 0]),
+        **_side_columns("target", hits.targets, hits.target, matches["range"][:, 1]),
+    }
+    return HITS.conform(pa.table(columns))
+
+
+def with_measures(table: pa.Table, alignments: "HitAlignments") -> pa.Table:
+    """`table` with the TM-scores, RMSD, lDDT and superposition of its hits."""
+    tm, rmsd, lddt, transform = alignments.measures
+    rows = np.arange(len(tm) + 1)
+    columns = {
+        "qtm": number_column(tm[:, 0]),
+        "ttm": number_column(tm[:, 1]),
+        "rmsd": number_column(rmsd),
+        "lddt": number_column(lddt, ~np.isnan(lddt)),
+        "rotation": ragged_column(transform[:, :, :3].ravel(), 9 * rows),
+        "translation": ragged_column(transform[:, :, 3].ravel(), 3 * rows),
+    }
+    for name, column in columns.items():
+        table = table.append_column(name, column)
+    return table
+
+
+def with_aligned_sequences(table: pa.Table, alignments: "HitAlignments") -> pa.Table:
+    """`table` with `qaln` and `taln`. Within a gap, the query's unaligned residues come first."""
+    gaps, hits = alignments.gaps, alignments.hits
+    edges = offsets_of(gaps.sum(axis=1) + 1)  # A cell's text is its gaps, then its own column.
+    for side, (name, index) in enumerate((("qaln", hits.queries), ("taln", hits.targets))):
+        letters, residues = index.numbering.letters, alignments.residues[:, side]
+        text = np.full(edges[-1], ord("-"), np.uint8)
+        text[edges[1:] - 1] = letters[residues]
+        gap_starts = edges[:-1] if side == 0 else edges[:-1] + gaps[:, 0]
+        unaligned = concat_ranges(residues - gaps[:, side], gaps[:, side])
+        text[concat_ranges(gap_starts, gaps[:, side])] = letters[unaligned]
+        table = table.append_column(name, ragged_column(text, edges[alignments.offsets]))
+    return table
+
+
+def _side_columns(side: str, index: Index, members: Rows, ranges: Int32s) -> dict[str, pa.Array]:
+    numbering, prefix = index.numbering, side[0]
+    first = numbering.residues(members, ranges[:, 0])
+    last = numbering.residues(members, ranges[:, 1] - 1)
+    return {
+        side: index.structures.table["id"].take(number_column(members)),
+        f"{prefix}cov": number_column(range_lengths(ranges) / index.lengths[members]),
+        f"{prefix}start": number_column(numbering.numbers[first]),
+        f"{prefix}end": number_column(numbering.numbers[last]),
+        f"{prefix}len": number_column(numbering.lengths[members]),
+        f"{prefix}range": numbering.range_column(first, last),
+    }
