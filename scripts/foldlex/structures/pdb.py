@@ -397,7 +397,8 @@ def _is_amino_acid(name: bytes) -> bool:
 def _split_at_coordinates(line: bytes) -> tuple[bytes, tuple[float, float, float], bytes]:
     """What comes before the coordinates, the coordinates, and what comes after them."""
     fields = [FIELD.fullmatch(line, start, start + 8) for start in (30, 38, 46)]
-    if all(fields) and len(line) >= 54 and line[29] == SPACE and not line[54:55].isdigit():
+    ends_in_place = line[X_POINT : Z_POINT + 1 : 8] == b"..." or not line[54:55].strip()
+    if all(fields) and len(line) >= 54 and line[29] == SPACE and ends_in_place:
         head, rest = line[:30].rstrip(), line[54:]
         texts = [field[1] for field in fields if field]
     elif match := _match_shifted(line):
