@@ -39,15 +39,16 @@ def blast(pairs):
 )
 def test_every_form_of_a_table_gives_the_same_clusters(tmp_path, text):
     (tmp_path / "pairs.txt").write_text(text, "utf-8")
-    found = cluster_similarities(tmp_path / "pairs.txt", shifts=0.5)
+    found = cluster_similarities(tmp_path / "pairs.txt", shifts=0.5, distances=False)
     assert groups(found.members) == ["abc", "de"]
     assert found.table.equals(cluster_similarities(FRAME, shifts=0.5).table)
-    assert found.table.equals(cluster_similarities(MATRIX, shifts=0.5).table)
+    assert found.table.equals(cluster_similarities(MATRIX, shifts=0.5, distances=False).table)
 
 
 def test_numbered_items_are_pairs_not_a_matrix(tmp_path):
     (tmp_path / "pairs.txt").write_text("1 2 1\n2 1 1\n3 4 1\n")
-    assert groups(cluster_similarities(tmp_path / "pairs.txt").members) == ["12", "34"]
+    found = cluster_similarities(tmp_path / "pairs.txt", distances=False)
+    assert groups(found.members) == ["12", "34"]
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,12 @@ def test_numbered_items_are_pairs_not_a_matrix(tmp_path):
         ("query,target,x,y\na,b,1,2\n", "line 1: .* x, y"),
         (",a,b\na,1,2\nb,2\n", "line 3: 1 scores for 2"),
         (",a,b\na,1,2\nc,2,1\n", "line 3: 'c' heads no column"),
+        (",X1a,b\n1a,1,2\nb,2,1\n", "line 2: '1a' heads no column, .* is 'X1a'"),
+        (",a,b\nA,1,2\nB,2,1\n", "line 2: 'A' heads no column"),
+        ("id,a,b\nA,1,2\nB,2,1\n", "line 2: 'A' heads no column"),
+        (",a,a\na,1,2\na,2,1\n", "two columns are named 'a'"),
+        ("query;target;bits\na;b;23.800\nb;c;950\n", "line 2: '23.800' is ambiguous"),
+        ("query;target;bits\na;b;0,5\na;c;0.5\nb;c;1,500\n", "line 4: '1,500' is ambiguous"),
         ("a,b,c\n1,.5,0\n.5,1,0\n0,0,1\n", "line 1: .* same labels down and across"),
         (",a,b\na,1,2\n", "no row for 'b'"),
         ("query,target,score\n", "no similarities"),
@@ -94,7 +101,7 @@ def test_shifts_give_levels_that_report_their_nesting_and_scatter(foldlex):
 
 def test_levels_that_cross_say_so():
     pairs = [(a, b, 0.7) for a in "abcd" for b in "abcd"] + [("d", "e", 1.0)]
-    found = cluster_similarities(pd.DataFrame(pairs), shifts=[0.9, 0.4])
+    found = cluster_similarities(pd.DataFrame(pairs), shifts=[0.9, 0.4], distances=False)
     assert found.levels.nested[0] == 0
 
 
@@ -116,9 +123,66 @@ def test_distances_evalues_and_neighbour_sets(frame, options):
     assert groups(cluster_similarities(frame, **options).members) == ["abc", "de"]
 
 
+def table_of_pairs(tmp_path, name, near, far, itself=None):
+    rows = [(a, b, near) for a, b in ("ab", "ac", "bc", "de")] + [("c", "d", far), ("a", "e", far)]
+    rows += [(a, a, itself) for a in "abcde" if itself is not None]
+    header = [("query", "target", name)] if name else []
+    (tmp_path / "p.tsv").write_text("".join(f"{a}\t{b}\t{x}\n" for a, b, x in header + rows))
+    return tmp_path / "p.tsv"
+
+
+@pytest.mark.parametrize(
+    ("column", "side"),
+    [
+        (("", 1e-40, 5.2), "lower"),
+        (("", 1e-40, 0.5, 0), "lower"),
+        (("", 0.9, 0.1, 1), "higher"),
+        (("pvalue", 1e-9, 0.5), "lower"),
+        (("E-Value", 1e-9, 3), "lower"),
+        (("dist", 0.1, 0.9), "lower"),
+        (("cosine distance", 0.1, 0.9), "lower"),
+        (("RMSD (A)", 1.2, 9), "lower"),
+        (("TM-score", 0.9, 0.1, 0), "higher"),
+        (("p_fold", 0.9, 1e-9), "higher"),
+        (("mine", 40, 3, 90), "higher"),
+    ],
+)
+def test_the_direction_is_told_from_the_name_or_the_values(tmp_path, caplog, column, side):
+    caplog.set_level("INFO")
+    assert groups(cluster_similarities(table_of_pairs(tmp_path, *column)).members) == ["abc", "de"]
+    assert f"with {side} values as closer" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("column", "distances"),
+    [
+        (("", 0.1, 0.9), True),
+        (("", 0.9, 0.1), False),
+        (("", 1e-20, 0.5), True),
+        (("", 1.2, 9, 0), True),
+        (("value", 0.9, 0.1), False),
+        (("score", 1e-30, 4), True),
+        (("score", 1.2, 9, 0), True),
+        (("-log10(evalue)", 30, 1), False),
+        (("evalue", 30, 1, 99), False),
+        (("1 - TM", 0.1, 0.9), True),
+    ],
+)
+def test_a_direction_in_doubt_is_asked_for(tmp_path, column, distances):
+    path = table_of_pairs(tmp_path, *column)
+    with pytest.raises(InputError, match=r"--distances .* --similarities"):
+        cluster_similarities(path)
+    assert groups(cluster_similarities(path, distances=distances).members) == ["abc", "de"]
+
+
+def test_a_frames_matrix_names_the_label_that_differs():
+    with pytest.raises(InputError, match="'x' heads no column"):
+        cluster_similarities(MATRIX.rename(index={"a": "x"}))
+
+
 def test_an_item_may_be_in_two_clusters():
     pairs = [(a, b, 1.0) for some in ("abcde", "efgh") for a in some for b in some]
-    found = cluster_similarities(pd.DataFrame(pairs), shifts=0.3, overlap=True)
+    found = cluster_similarities(pd.DataFrame(pairs), shifts=0.3, overlap=True, distances=False)
     assert groups(found.members) == ["abcde", "efgh"]
 
 

@@ -68,7 +68,7 @@ def test_an_id_with_no_hits_is_a_miss_unless_left_out():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"score": "tm"}, "need the columns"), ({"where": {"set": "x"}}, "no column 'set'")],
+    [({"score": "tm"}, "no one column 'tm'"), ({"where": {"set": "x"}}, "no column 'set'")],
 )
 def test_mistakes_are_named(options, message):
     with pytest.raises(InputError, match=message):

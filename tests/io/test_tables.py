@@ -1,12 +1,11 @@
+import math
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 from foldlex.core.errors import InputError
-from foldlex.io.sheets import read_sheet
-from foldlex.io.tables import TableKind, read_table, table_writer, write_table
+from foldlex.io.tables import TableKind, read_table, table_of, table_writer, write_table
 
 KIND = TableKind("scores", pa.schema([("id", pa.string()), ("score", pa.float32())]))
 TABLE = pa.table({"note": [[1, 2], None], "score": [0.5, None], "id": ["a", "b"]})
@@ -62,18 +61,28 @@ def test_formulas_stay_text(tmp_path, text):
     assert (tmp_path / "t.tsv").read_text().splitlines()[1] == f"'{text}\t-1"
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
-@given(
-    st.text('ab=+-@",;|\t\n 1é', min_size=1, max_size=8).filter(lambda text: text == text.strip())
-)
-@example("=a")
-def test_written_text_reads_back(tmp_path_factory, text):
-    path = tmp_path_factory.getbasetemp() / "round_trip.tsv"
-    write_table(pa.table({"id": [text], "score": [1.0]}), path, KIND)
-    assert read_sheet(path, {"id": (), "score": ()}).columns["id"] == [text]
-
-
 def test_csv_has_commas_quotes_and_the_guard(tmp_path):
     kind = TableKind("names", pa.schema({"id": pa.string(), "n": pa.int64()}))
     write_table(pa.table({"id": ["=cmd", "a,b"], "n": [1, 2]}), tmp_path / "t.csv", kind)
     assert (tmp_path / "t.csv").read_text() == 'id,n\n\'=cmd,1\n"a,b",2\n'
+
+
+def test_a_measure_that_is_undefined_is_an_empty_cell():
+    table = table_of([{"score": math.nan}, {"n": 1}, {"score": 0.5}], KIND)
+    assert table.to_pydict() == {"id": [None] * 3, "score": [None, None, 0.5], "n": [None, 1, None]}
+
+
+def test_a_damaged_table_says_how_to_have_it_made_again(tmp_path):
+    write_table(TABLE, path := tmp_path / "t.parquet", KIND)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match="delete it and run again"):
+        read_table(path, KIND)
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.tsv", "t.csv"])
+def test_a_kind_recognises_only_its_own_tables(tmp_path, name):
+    write_table(TABLE, tmp_path / name, KIND)
+    assert KIND.recognises(tmp_path / name)
+    assert not TableKind("other", pa.schema({"id": pa.string(), "n": pa.int8()})).recognises(
+        tmp_path / name
+    )

@@ -55,3 +55,25 @@ def test_missing_numbers_have_no_value(tmp_path):
     numbers, words = read(tmp_path, f"id,pH,b\n{rows}").to_columns(np.arange(8))
     assert numbers.title == "pH" and numbers.cells()[5:] == ["5", None, None]
     assert all(words.cells())
+
+
+@pytest.mark.parametrize(
+    ("separator", "other", "last", "expected"),
+    [
+        (";", "1,5", "12 050", [12050, 23800]),
+        (";", "1.5", "7", [7, 23.8]),
+        (";", "x", "7", None),
+        ("\t", "1,5", "7", None),
+        ("\t", "x", "0,5", [0.5, 23800]),
+        (",", "x", "7", [7, 23.8]),
+    ],
+)
+def test_thousands_are_read_rightly_or_named(tmp_path, caplog, separator, other, last, expected):
+    rows = [("id", "mass", "pH"), *((f"p{x}", x, other) for x in [*"12345", last, "23.800"])]
+    text = "".join(separator.join(row) + "\n" for row in rows)
+    mass = read(tmp_path, text).to_columns(np.arange(7))[0]
+    if expected:
+        assert [mass.numbers[code] for code in mass.codes[5:]] == expected
+    else:
+        assert mass.numbers is None
+        assert "'23.800' is ambiguous" in caplog.text

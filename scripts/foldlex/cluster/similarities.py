@@ -11,16 +11,19 @@ from foldlex.cluster.recovery import recovered_level
 from foldlex.cluster.settings import MERGING_EVALUE, MERGING_SHIFT
 from foldlex.cluster.tables import CLUSTERS, Clustering, tabulate
 from foldlex.core.errors import InputError
-from foldlex.io.cells import TableSource
+from foldlex.core.types import Float64s
 from foldlex.io.columns import number_column, text_column
-from foldlex.io.pair_tables import LOWER_IS_BETTER, read_pairs
+from foldlex.io.pair_tables import PairTable, read_pairs
+from foldlex.io.score_directions import names_significance
+from foldlex.io.sheets import TableSource
 from foldlex.methods.graph import Graph
 from foldlex.methods.overlaps import SetMeasure, set_similarities
 from foldlex.structures.labels import matching_rows
 
 log = logging.getLogger(__name__)
 
-LEAST_EVALUE = 1e-30  # Below it, a few near copies would outweigh their whole family.
+MIN_EVALUE = 1e-30  # Below it, a few near copies would outweigh their whole family.
+_ANSWERS = ("--distances (distances=True)", "--similarities (distances=False)")
 
 
 def cluster_similarities(
@@ -30,31 +33,29 @@ def cluster_similarities(
     shifts: float | Sequence[float | Sequence[float]] = (),
     overlap: bool = False,
     sets: SetMeasure | None = None,
-    distances: bool = False,
+    distances: bool | None = None,
 ) -> Clustering:
     """ADDI-S on a table of pairs or a labelled matrix, with a level for each of `shifts`.
 
     Several `scores` columns make the three-way model; a shift may then be one number for each.
     The default shift is the mean over all pairs. With `sets`, items are compared by which others
-    they are linked to. `distances` says that lower is closer.
+    they are linked to. `distances` says whether lower scores are closer; by default each column's
+    name and values tell, and `InputError` is raised if they leave it in doubt.
     """
     pairs = read_pairs(similarities, [scores] if isinstance(scores, str) else scores)
     values = np.empty(pairs.values.shape, np.float32)
-    for name, given, column in zip(pairs.columns, pairs.values.T, values.T, strict=True):
-        if name == "evalue":
-            column[:] = -np.log10(given.clip(LEAST_EVALUE, 1))
-        else:
-            column[:] = given.max() - given if distances or name in LOWER_IS_BETTER else given
-    ids, columns = pairs.ids, pairs.columns
+    for column in range(len(pairs.columns)):
+        values[:, column] = _similarities(pairs, column, distances)
+    ids, columns = pairs.ids, [name or "score" for name in pairs.columns]
     graph = Graph.from_pairs(len(ids), pairs.first, pairs.second, values)
     del pairs, values
     if sets:
         if len(columns) > 1:
             raise InputError("neighbour sets come from one column of scores")
-        graph, own = graph.only(graph.values[:, 0] > 0), np.arange(len(ids))
-        graph = set_similarities(
-            len(ids), np.r_[own, graph.items], np.r_[own, graph.neighbours], sets
-        )
+        graph = graph.only(graph.values[:, 0] > 0)
+        items = np.arange(len(ids))  # Each item is in its own set.
+        owners = np.concatenate([items, graph.items])
+        graph = set_similarities(len(ids), owners, np.concatenate([items, graph.neighbours]), sets)
     wanted = _shift_rows(shifts, len(columns)) or [tuple(graph.mean())]
     levels = [
         recovered_level(",".join(f"{by:g}" for by in shift), graph, shift, columns, overlap)
@@ -64,8 +65,19 @@ def cluster_similarities(
     return replace(tabulate(levels, ids), provenance={"settings": settings})
 
 
+def _similarities(pairs: PairTable, column: int, distances: bool | None) -> Float64s:
+    """One column of scores, turned so that higher is closer."""
+    if len(pairs.columns) > 1 and names_significance(pairs.columns[column]):
+        distances = None  # The answer was meant for the other columns.
+    direction = pairs.direction(column, distances, _ANSWERS)
+    scores = pairs.values[:, column]
+    if direction.is_significance:
+        return -np.log10(scores.clip(MIN_EVALUE, 1))
+    return scores.max() - scores if direction.lower_is_closer else scores
+
+
 def _shift_rows(shifts: float | Sequence, layers: int) -> list[tuple[float, ...]]:
-    """The tightest level first."""
+    """For each level, tightest first, one shift for each of the `layers` scores."""
     rows = [
         np.ravel(shift).astype(float)
         for shift in ([shifts] if isinstance(shifts, int | float) else shifts)
@@ -98,12 +110,19 @@ def merge_families(
         raise InputError(f"no member (such as {ids[0]}) is among the hits (such as {pairs.ids[0]})")
     if absent := len(ids) - np.sum(member >= 0):
         log.warning("%s of %s members are in no hit", f"{absent:,}", f"{len(ids):,}")
+    # The sets' elements are the members, and then the ids that are only among the hits.
     element = np.where(member >= 0, member, len(ids) + np.arange(len(member)))
+    if not pairs.columns:
+        log.info("The hits have no E-values, so all of them count")
     kept = (pairs.values <= evalue).all(axis=1)
-    ends = pairs.first[kept], pairs.second[kept]
-    finder, found = member[np.concatenate(ends)], element[np.concatenate(ends[::-1])]
-    owners = np.r_[family, family[finder[finder >= 0]]]
-    elements = np.r_[np.arange(len(ids)), found[finder >= 0]]
+    first, second = pairs.first[kept], pairs.second[kept]
+    # A hit counts in both directions.
+    finder, found = (
+        member[np.concatenate([first, second])],
+        element[np.concatenate([second, first])],
+    )
+    owners = np.concatenate([family, family[finder[finder >= 0]]])
+    elements = np.concatenate([np.arange(len(ids)), found[finder >= 0]])
     graph = set_similarities(len(families), owners, elements, sets)
     merged = tabulate([recovered_level("merged", graph, _shift_rows(shift, 1)[0])], families)
 

@@ -1,4 +1,10 @@
-"""Arrow columns to and from NumPy, by their buffers: pyarrow's own converters import pandas."""
+"""Arrow columns to and from NumPy arrays, without importing pandas.
+
+Each of pyarrow's own converters (`pa.array`, `pa.scalar`, `to_numpy`) imports pandas, which takes
+about 0.3 s of CPU time. One query against an index takes 0.5 s in all, so the commands that have
+to start quickly convert through these functions, which use Arrow's buffer layout. Where start-up
+time does not matter, use pyarrow's converters.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,26 +13,25 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from foldlex.core.errors import InputError
 from foldlex.core.ragged import offsets_of
-from foldlex.core.types import Offsets
+from foldlex.core.types import Mask, Offsets, Rows
 
-# Arrow counts the values of one chunk in 32 bits, which so many of the longest chains just fit.
+# Arrow counts a chunk's values in 32 bits. The coordinates of this many of the longest chains fit.
 CHUNK_ROWS = 65_536
 
 
-def number_column(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
-    """Rows not `valid` are null."""
+def number_column(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
+    """A column of numbers that shares the array's memory. Rows not `valid` are null."""
     buffers = [_bitmap(valid), pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
-def _bitmap(valid: NDArray[np.bool_] | None) -> pa.Buffer | None:
+def _bitmap(valid: Mask | None) -> pa.Buffer | None:
     return None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
 
 
-def ragged_column(
-    values: NDArray[Any], offsets: Offsets, valid: NDArray[np.bool_] | None = None
-) -> pa.Array:
+def ragged_column(values: NDArray[Any], offsets: Offsets, valid: Mask | None = None) -> pa.Array:
     """A list column, or a string column if `values` are bytes. Rows not `valid` are null."""
     if offsets[-1] > np.iinfo(np.int32).max:
         raise OverflowError("too many residues for one table")
@@ -40,7 +45,7 @@ def ragged_column(
 
 
 def text_column(texts: Sequence[str | None]) -> pa.Array:
-    # A file's name need not be valid UTF-8.
+    """A string column. What is not valid Unicode, as in some file names, is escaped."""
     encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
     valid = np.array([text is not None for text in texts], bool)
     values = np.frombuffer(b"".join(encoded), np.uint8)
@@ -48,18 +53,32 @@ def text_column(texts: Sequence[str | None]) -> pa.Array:
 
 
 def text_table(rows: Sequence[Sequence[str | None]], schema: pa.Schema) -> pa.Table:
+    """A table of string columns, from its rows."""
     columns = [text_column([row[i] for row in rows]) for i in range(len(schema))]
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], NDArray[np.int64]]:
+def vector_column(rows: NDArray[Any]) -> pa.Array:
+    """A list column that holds the rows of a matrix."""
+    return ragged_column(rows.ravel(), np.arange(len(rows) + 1) * rows.shape[1])
+
+
+def vectors_of(column: pa.ChunkedArray, dtype: type) -> NDArray[Any]:
+    """A matrix from a list column whose lists have one length."""
+    values, lengths = ragged_values(column, dtype)
+    if not len(lengths) or lengths.min() != lengths.max():
+        raise InputError("a table of vectors is empty, or they differ in length")
+    return values.reshape(len(lengths), -1)
+
+
+def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], Rows]:
     """A list or string column's values end to end, and each row's length (0 for a null).
 
     The values may be a view of the column's memory.
     """
     values: list[NDArray[Any]] = []
     lengths: list[NDArray[Any]] = [np.empty(0, np.int64)]
-    for chunk in filter(len, column.chunks):
+    for chunk in _chunks(column):
         ends = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)
         items: NDArray[Any]
         if pa.types.is_string(chunk.type):
@@ -72,8 +91,8 @@ def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], N
     return joined, np.concatenate(lengths)
 
 
-def take_rows(table: pa.Table, rows: NDArray[np.int64]) -> pa.Table:
-    """`table.take`, which would first join the chunks, however many values they hold."""
+def take_rows(table: pa.Table, rows: Rows) -> pa.Table:
+    """These rows of a table. Unlike `table.take`, it works on more than 2**31 list values."""
     chunks = table.to_batches()
     if len(chunks) <= 1 and len(rows) <= CHUNK_ROWS:
         return table.take(number_column(rows))
@@ -84,26 +103,32 @@ def take_rows(table: pa.Table, rows: NDArray[np.int64]) -> pa.Table:
         order = np.argsort(wanted, kind="stable")
         groups = np.split(wanted[order], np.searchsorted(wanted[order], starts[1:-1]))
         pieces = [
-            chunk.take(number_column(own - start))
-            for chunk, start, own in zip(chunks, starts, groups, strict=False)
-            if len(own)
+            chunk.take(number_column(group - start))
+            for chunk, start, group in zip(chunks, starts, groups, strict=False)
+            if len(group)
         ]
         taken.append(pa.Table.from_batches(pieces).take(number_column(np.argsort(order))))
     return pa.concat_tables(taken[1:] or taken)
 
 
-def numbers_of(column: pa.ChunkedArray) -> NDArray[Any]:
-    """A copy of a column of numbers. Nulls become NaN in float32, and otherwise 0."""
+def numbers_of(column: pa.ChunkedArray | pa.Array) -> NDArray[Any]:
+    """A copy of a column of numbers. Nulls become NaN, or 0 among integers."""
     dtype = column.type.to_pandas_dtype()
-    chunks = (_numbers(chunk, dtype) for chunk in filter(len, column.chunks))
+    chunks = (_numbers(chunk, dtype) for chunk in _chunks(column))
     return np.concatenate([np.empty(0, dtype), *chunks])
 
 
-def is_valid(column: pa.ChunkedArray) -> NDArray[np.bool_]:
-    return np.concatenate([np.empty(0, bool), *map(_validity, column.chunks)])
+def is_valid(column: pa.ChunkedArray | pa.Array) -> Mask:
+    """Which of a column's cells are not null."""
+    return np.concatenate([np.empty(0, bool), *map(_validity, _chunks(column))])
 
 
-def _validity(array: pa.Array) -> NDArray[np.bool_]:
+def _chunks(column: pa.ChunkedArray | pa.Array) -> list[pa.Array]:
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    return [chunk for chunk in chunks if len(chunk)]
+
+
+def _validity(array: pa.Array) -> Mask:
     if not array.null_count:
         return np.ones(len(array), bool)
     bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
@@ -111,11 +136,11 @@ def _validity(array: pa.Array) -> NDArray[np.bool_]:
 
 
 def _numbers(array: pa.Array, dtype: type) -> NDArray[Any]:
-    """Nulls become NaN, or 0 among integers."""
     values: NDArray[Any] = np.frombuffer(
         array.buffers()[1] or b"", dtype, array.offset + len(array)
     )
     values = values[array.offset :]
     if array.null_count:
-        return np.where(_validity(array), values, dtype(np.nan if dtype is np.float32 else 0))
+        null = np.nan if values.dtype.kind == "f" else 0
+        return np.where(_validity(array), values, dtype(null))
     return values

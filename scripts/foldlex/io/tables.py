@@ -1,6 +1,5 @@
-"""Result tables: Parquet or headed TSV, with a declared schema and their provenance."""
+"""Result tables: Parquet, TSV or CSV, with a declared schema and their provenance."""
 
-import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -22,6 +21,7 @@ TSV_SUFFIXES = (".tsv", ".tab", ".txt")
 TEXT_SUFFIXES = (*TSV_SUFFIXES, ".csv")
 
 BATCH_ROWS = 4096
+_REMAKE = "if a run made it, delete it and run again"
 
 Provenance = Mapping[str, Any]
 
@@ -138,7 +138,10 @@ def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             yield file
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(f"{path} cannot be read as Parquet: {error}") from error
+        if getattr(error, "errno", None):  # It is missing or not readable, rather than damaged.
+            raise InputError(f"{path} cannot be read as Parquet: {error}") from error
+        cause = str(error).strip().rstrip(".")
+        raise InputError(f"{path} cannot be read as Parquet: {cause}; {_REMAKE}") from error
 
 
 def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
@@ -153,7 +156,9 @@ def read_table(path: Path, kind: TableKind) -> tuple[pa.Table, dict[str, Any]]:
     try:
         return kind.conform(read_parquet(path)), provenance
     except (KeyError, pa.ArrowException) as error:
-        raise InputError(f"{path} lacks the columns of a {kind.name} table: {error}") from error
+        raise InputError(
+            f"{path} lacks the columns of a {kind.name} table ({error}); {_REMAKE}"
+        ) from error
 
 
 def stated_provenance(path: Path) -> dict[str, Any]:
@@ -166,7 +171,7 @@ def stated_provenance(path: Path) -> dict[str, Any]:
         match record := json.loads(text):
             case {"kind": str(), "format": int(), "version": str()}:
                 return record
-    raise InputError(f"{path} is damaged: its record of how it was made cannot be read")
+    raise InputError(f"{path} is damaged: its record of how it was made cannot be read; {_REMAKE}")
 
 
 def read_provenance(path: Path, kind: TableKind) -> dict[str, Any]:
@@ -183,7 +188,7 @@ def read_provenance(path: Path, kind: TableKind) -> dict[str, Any]:
 
 
 def table_batches(path: Path, kind: TableKind, part: int = 1, parts: int = 1) -> Iterator[pa.Table]:
-    """The rows of a table, or of the `part`-th of `parts` equal runs of them."""
+    """A table's rows in batches: all of them, or the `part`-th of `parts` equal shares."""
     read_provenance(path, kind)
     with open_parquet(path) as file:
         first, last = (file.metadata.num_rows * k // parts for k in (part - 1, part))
@@ -198,7 +203,7 @@ def table_batches(path: Path, kind: TableKind, part: int = 1, parts: int = 1) ->
 
 
 def column_batches(path: Path, columns: list[str], rows: int = 1_000_000) -> Iterator[pa.Table]:
-    """Those of `columns` that any Parquet file has."""
+    """Any Parquet file in batches of `rows`, with those of `columns` that it has."""
     with open_parquet(path) as file:
         for group in range(file.num_row_groups):
             for batch in file.iter_batches(rows, [group], columns, use_threads=False):
@@ -206,7 +211,7 @@ def column_batches(path: Path, columns: list[str], rows: int = 1_000_000) -> Ite
 
 
 def in_even_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """The same rows, cut at places that do not depend on where they were cut before."""
+    """The same rows in batches of `BATCH_ROWS`, however they were cut before."""
     held = None
     for table in tables:
         held = table if held is None else pa.concat_tables([held, table])
@@ -218,13 +223,14 @@ def in_even_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def table_of(rows: Iterable[Mapping[str, Any]], kind: TableKind) -> pa.Table:
-    """Absent cells and NaN are null, and further ones follow the kind's own columns."""
-    import pyarrow.json
-
-    known = ({name: cell if cell == cell else None for name, cell in row.items()} for row in rows)
-    text = "\n".join(map(json.dumps, known)).encode()
-    return pyarrow.json.read_json(
-        io.BytesIO(text or b"{}"),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 2),
-        pyarrow.json.ParseOptions(explicit_schema=kind.schema),
-    ).slice(0, None if text else 0)
+    """A small table from its rows. Absent cells and NaN are null; further columns come last."""
+    rows = list(rows)
+    types = dict(zip(kind.schema.names, kind.schema.types, strict=True))
+    names = dict.fromkeys([*types, *(name for row in rows for name in row)])
+    columns = {name: [row.get(name) for row in rows] for name in names}
+    return pa.table(
+        {
+            name: pa.array(cells, types.get(name), from_pandas=True)
+            for name, cells in columns.items()
+        }
+    )

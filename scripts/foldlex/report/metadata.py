@@ -1,31 +1,39 @@
-"""The user's own table about the structures."""
+"""The user's own table about the structures, whose columns colour the report's map."""
 
+import logging
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from foldlex.core.errors import InputError
-from foldlex.io.sheets import Sheet, UnknownHeader, listed, read_sheet
-from foldlex.report.columns import Column, Rows, picked
+from foldlex.core.types import Rows
+from foldlex.io.decimals import AmbiguousNumber, decimal_mark, is_number, marks_shown, parse_number
+from foldlex.io.sheets import Sheet, listed, read_sheet
+from foldlex.report.columns import Column, picked
 from foldlex.structures.labels import matching_rows
+
+log = logging.getLogger(__name__)
 
 _ACCESSION_NAMES = ("accession", "entry", "uniprot", "uniprot_id", "protid")
 _ID_NAMES = ("structure", "sid", "domain_id", *_ACCESSION_NAMES, "file", "domain", "name")
 _NO_NUMBER = {"-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "nd", "n.d."}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-MOST_AS_CATEGORIES = 5  # A column of so few different numbers gets a colour for each.
+MAX_CATEGORY_NUMBERS = 5  # A column of so few different numbers gets a colour for each.
+_Accessions = Sequence[str | None] | None
+_SAMPLED_ROWS = 1_000  # From which the table's decimal mark is told.
 
 
 @dataclass(frozen=True)
 class Metadata:
+    """A row for each id, with every other column as text."""
+
     ids: list[str]
     columns: dict[str, list[str]]
-    titles: dict[str, str]
+    titles: dict[str, str]  # Each column's name as it was typed.
+    separator: str = ""  # Empty unless the table was text.
 
     def rows_of(self, ids: Sequence[str], accessions: Sequence[str | None]) -> Rows:
         """Each structure's row or -1: by the table's ids, or else by its column of accessions."""
@@ -35,38 +43,84 @@ class Metadata:
         return rows
 
     def to_columns(self, rows: Rows) -> list[Column]:
-        """Those that have a value for some structure."""
+        """The columns that have a value for some structure, given each structure's row."""
         columns = (self._column(name, picked(cells, rows)) for name, cells in self.columns.items())
         return [column for column in columns if column.values]
 
     def _column(self, name: str, cells: list[str | None]) -> Column:
         """Among words, "none" or "NA" may be a value; a spreadsheet's #N/A never is."""
-        is_scale = _as_numbers(list(set(filter(None, cells)))) is not None
-        missing = _NO_NUMBER if is_scale else {"#n/a"}
+        numbers = self._numbers(name, set(filter(None, cells)))
+        missing = _NO_NUMBER if numbers else {"#n/a"}
         cells = [None if (cell or "").lower() in missing else cell for cell in cells]
         column = Column.of_text(name, self.titles[name], "Your metadata", cells)
-        return replace(column, numbers=_as_numbers(column.values))
+        if not numbers:
+            return column
+        return replace(column, numbers=[numbers[value] for value in column.values])
+
+    def _numbers(self, name: str, values: set[str]) -> dict[str, float]:
+        """The number of each value; empty unless the column is to be drawn on a scale."""
+        known = [value for value in values if value.lower() not in _NO_NUMBER]
+        if len(known) <= MAX_CATEGORY_NUMBERS or not all(map(is_number, known)):
+            return {}
+        mark = self._decimal_mark(name)
+        try:
+            numbers = {value: parse_number(value, mark) for value in sorted(known)}
+        except AmbiguousNumber as error:
+            log.warning("The metadata's column '%s' is shown as text: %s", self.titles[name], error)
+            return {}
+        finite = {text: x for text, x in numbers.items() if x is not None and math.isfinite(x)}
+        return finite if len(finite) == len(numbers) else {}
+
+    def _decimal_mark(self, name: str) -> str | None:
+        """A column's own cells tell its mark. If they do not, the other columns may."""
+        cells = self.columns[name]
+        if not self.separator:
+            return decimal_mark(cells, "")
+        if shown := marks_shown(cells):
+            return shown.pop() if len(shown) == 1 else None
+        usual = decimal_mark(cells, self.separator)
+        samples = (column[:_SAMPLED_ROWS] for column in self.columns.values())
+        elsewhere = marks_shown(chain.from_iterable(samples))
+        if self.separator == ";" and len(elsewhere) == 1:
+            return elsewhere.pop()
+        # Between tabs, "1,2" in another column may be a list, so it only casts doubt.
+        return None if elsewhere == {","} and self.separator != "," else usual
 
 
 def read_metadata(
     path: Path, ids: Sequence[str] = (), accessions: Sequence[str | None] | None = None
 ) -> Metadata:
-    """A row may be repeated, but an id may not have two different rows.
+    """Read a table of metadata. A row may be repeated, but an id may not have two different rows.
 
     The structures' `ids` and `accessions` tell the column of ids where its header does not.
     """
-    try:
-        sheet = read_sheet(path, {"id": _ID_NAMES})
-    except UnknownHeader:
-        sheet = read_sheet(path, {})
-    key = _id_column(sheet, ids, accessions)
+
+    def check_first_rows(sheet: Sheet) -> None:
+        _refuse_other_text(sheet)
+        # Further rows may show which column holds the ids, so any that could will do.
+        if not _possible_id_columns(sheet):
+            _metadata_of(sheet, _id_column(sheet, ids, accessions))
+
+    sheet = read_sheet(path, {"id": _ID_NAMES}, guess=lambda _: {}, check=check_first_rows)
+    _refuse_other_text(sheet)
+    return _metadata_of(sheet, _id_column(sheet, ids, accessions))
+
+
+def _refuse_other_text(sheet: Sheet) -> None:
+    """Prose and FASTA can be cut into cells too, so such a table must name its column of ids."""
+    titles = list(sheet.titles.values())
+    if "id" not in sheet.columns and (sheet.separator == " " or titles[0].startswith(">")):
+        raise InputError(f"{sheet.path}: no column holds ids; {listed(titles)}")
+
+
+def _metadata_of(sheet: Sheet, key: str) -> Metadata:
     others = {
         name: [cell.replace("\N{NO-BREAK SPACE}", " ") for cell in cells]
         for name, cells in sheet.columns.items()
         if name != key
     }
     if not others:
-        raise InputError(f"{path} has no column besides the ids")
+        raise InputError(f"{sheet.path} has no column besides the ids")
     first: dict[str, int] = {}
     for row, id_ in enumerate(sheet.columns[key]):
         earlier = first.setdefault(id_ or f"(blank, line {sheet.lines[row]})", row)
@@ -74,41 +128,35 @@ def read_metadata(
             raise sheet.error(row, f"'{id_}' has other values on line {sheet.lines[earlier]}")
     rows = list(first.values())
     columns = {name: [cells[row] for row in rows] for name, cells in others.items()}
-    return Metadata(list(first), columns, sheet.titles)
+    return Metadata(list(first), columns, sheet.titles, sheet.separator)
 
 
-def _id_column(sheet: Sheet, ids: Sequence[str], accessions: Sequence[str | None] | None) -> str:
-    def matches(cells: list[str]) -> int:
-        return int(np.count_nonzero(matching_rows(cells, ids, accessions) >= 0))
+def _matches(cells: list[str], ids: Sequence[str], accessions: _Accessions) -> int:
+    return int(np.count_nonzero(matching_rows(cells, ids, accessions) >= 0)) if len(ids) else 0
 
+
+def _id_column(sheet: Sheet, ids: Sequence[str], accessions: _Accessions) -> str:
     columns = sheet.columns
-    if "id" in columns and matches(columns["id"]):
+    if "id" in columns and _matches(columns["id"], ids, accessions):
         return "id"
-    counts = {name: matches(cells) for name, cells in columns.items()}
+    counts = {name: _matches(cells, ids, accessions) for name, cells in columns.items()}
     if any(counts.values()):
         key = max(counts, key=counts.__getitem__)
-        if matches([sheet.titles[key]]):
+        if _matches([sheet.titles[key]], ids, accessions):
             raise InputError(f"{sheet.path} needs a header row above '{sheet.titles[key]}'")
         return key
     # Nothing matches, which the page will say of any column that can hold ids.
-    rows = len(set(zip(*columns.values(), strict=True)))
-    possible = (name for name, cells in columns.items() if 0 < rows == len(set(cells)))
-    if fallback := "id" if "id" in columns else next(possible, None):
-        return fallback
+    if possible := ["id"] if "id" in columns else _possible_id_columns(sheet):
+        return possible[0]
     raise InputError(f"{sheet.path}: no column holds ids; {listed(sheet.titles.values())}")
 
 
-def _as_numbers(values: list[str]) -> list[float] | None:
-    """A comma is a decimal mark, unless every comma could as well mark thousands.
-
-    >>> _as_numbers(["1,5", "2", "3", "4", "5", "6", "NA"])
-    [1.5, 2.0, 3.0, 4.0, 5.0, 6.0, nan]
-    >>> _as_numbers(["1,500", "2", "3", "4", "5", "6"])
-    """
-    known = [value for value in values if value.lower() not in _NO_NUMBER]
-    commas = [value for value in known if "," in value]
-    if len(known) <= MOST_AS_CATEGORIES or not all(map(_NUMBER.fullmatch, known)):
-        return None
-    if commas and all(map(_THOUSANDS.fullmatch, commas)):
-        return None
-    return [math.nan if v.lower() in _NO_NUMBER else float(v.replace(",", ".")) for v in values]
+def _possible_id_columns(sheet: Sheet) -> list[str]:
+    """The columns that tell all different rows apart, and do not hold measurements."""
+    rows = len(set(zip(*sheet.columns.values(), strict=True)))
+    return [
+        name
+        for name, cells in sheet.columns.items()
+        if 0 < rows == len(set(cells))
+        and not (all(map(is_number, cells)) and not all(map(str.isdigit, cells)))
+    ]

@@ -5,16 +5,17 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldlex.core.errors import InputError
-from foldlex.io.sheets import Sheet, UnknownHeader, read_sheet
+from foldlex.core.types import Mask, Rows
+from foldlex.io.sheets import Sheet, Wanted, read_sheet
 from foldlex.structures.listing import SUFFIX_IN_AN_ID
 
 if TYPE_CHECKING:
@@ -74,28 +75,26 @@ class Labels:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def codes(self, level: str) -> NDArray[np.int64]:
+    def codes(self, level: str) -> Rows:
         """A number for each id, equal where the ids share `level`."""
         return np.unique(self.levels[level], return_inverse=True)[1]
 
-    def rows_of(
-        self, ids: Sequence[str], accessions: Sequence[str | None] | None = None
-    ) -> NDArray[np.int64]:
+    def rows_of(self, ids: Sequence[str], accessions: Sequence[str | None] | None = None) -> Rows:
         """The row that labels each of `ids`, as in `matching_rows`."""
         return matching_rows(self.ids, ids, accessions)
 
-    def rows_for(self, structures: "Structures") -> NDArray[np.int64]:
-        """As `rows_of`, saying what on either side has no match."""
+    def rows_for(self, structures: "Structures") -> Rows:
+        """The row that labels each structure, or -1. Warns of what has no match, on each side."""
         rows = self.rows_of(structures.ids, structures.table["accession"].to_pylist())
         self.report_unmatched(rows)
-        if len(bare := np.flatnonzero(rows < 0)):
-            example = structures.ids[bare[0]]
+        if len(unlabelled := np.flatnonzero(rows < 0)):
+            example = structures.ids[unlabelled[0]]
             log.warning(
-                "Left out %s structures with no label, such as %s", f"{len(bare):,}", example
+                "Left out %s structures with no label, such as %s", f"{len(unlabelled):,}", example
             )
         return rows
 
-    def meets(self, where: Mapping[str, str]) -> NDArray[np.bool_]:
+    def meets(self, where: Mapping[str, str]) -> Mask:
         """Which rows have these values in these columns or levels, whatever their letter case."""
         meets = np.ones(len(self), bool)
         columns = {**self.columns, **self.levels}
@@ -112,7 +111,7 @@ class Labels:
         """The levels below the class, if there are any."""
         return [level for level in self.levels if level != "class"] or ["class"]
 
-    def report_unmatched(self, rows: NDArray[np.int64], what: str = "structures") -> None:
+    def report_unmatched(self, rows: Rows, what: str = "structures") -> None:
         """Say which labelled ids are not among `rows`; it is an error if none is."""
         unmatched = np.setdiff1d(np.arange(len(self)), rows)
         examples = ", ".join(self.ids[row] for row in unmatched[:3])
@@ -127,7 +126,7 @@ class Labels:
 
 def matching_rows(
     names: Sequence[str], ids: Sequence[str], accessions: Sequence[str | None] | None = None
-) -> NDArray[np.int64]:
+) -> Rows:
     """Which of `names` stands for each of `ids` (all different), or -1.
 
     An id that is not there as it stands may match apart from letter case and a file suffix,
@@ -139,14 +138,15 @@ def matching_rows(
     if missing:
         spare = np.setdiff1d(np.arange(len(names)), rows).tolist()
         loose = _by_unique_key(names, spare)
-        for key, place in _by_unique_key(ids, missing).items():
-            accession = _loosely(accessions[place] or "") if accessions else ""
-            rows[place] = loose.get(key, loose.get(accession, -1))
+        for key, index in _by_unique_key(ids, missing).items():
+            accession = _loosely(accessions[index] or "") if accessions else ""
+            rows[index] = loose.get(key, loose.get(accession, -1))
     return rows
 
 
 def class_names(codes: list[str], scheme: str) -> list[str]:
-    """
+    """Captions for class codes. Other codes stay as they are.
+
     >>> class_names(["a", "a.1"], "SCOPe")
     ['a: all α', 'a.1']
     """
@@ -158,6 +158,7 @@ LabelSource: TypeAlias = Labels | Mapping[str, str] | str | os.PathLike[str]
 
 
 def as_labels(source: LabelSource) -> Labels:
+    """Labels from a table's path, or from a dict or series by id."""
     if isinstance(source, str | os.PathLike):
         return read_labels(Path(source))
     if hasattr(source, "columns") and not isinstance(source, Labels):
@@ -167,31 +168,37 @@ def as_labels(source: LabelSource) -> Labels:
 
 def read_labels(path: Path | str) -> Labels:
     """Read a table with an id and a label column; rows without a label are left out."""
-    try:
-        sheet = read_sheet(Path(path), COLUMNS)
-    except UnknownHeader:
-        if (worded := _read_by_words(Path(path))) is None:
-            raise
-        sheet = worded
-    try:
+    sheet = read_sheet(path, COLUMNS, guess=_columns_by_words, check=_check_first_rows)
+    with _naming_the_line(sheet):
         return _from_columns(sheet.columns)
-    except _RowError as error:
-        raise sheet.error(error.row, str(error)) from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
-def _read_by_words(path: Path) -> Sheet | None:
+def _columns_by_words(names: list[str]) -> Wanted | None:
     """For headers such as "PDB ID" and "Protein family", if only one column can be the label."""
-    names = list(read_sheet(path, {}).columns)
+    names = [name for name in names if name]
     known = {"label", *COLUMNS["label"]}
     labels = [name for name in names if name in known]
     labels = labels or [name for name in names if known & set(re.split(r"[\W_]", name))]
-    if len(labels) != 1:
+    if len(labels) != 1 or len(names) < 2:
         return None
     names.remove(labels[0])
     ids = [name for name in names if name in ("id", *COLUMNS["id"]) or name.endswith("_id")]
-    return read_sheet(path, {"id": (ids or names)[:1], "label": labels})
+    return {"id": (ids or names)[:1], "label": labels}
+
+
+def _check_first_rows(sheet: Sheet) -> None:
+    with _naming_the_line(sheet):
+        _labelled_rows(sheet.columns["id"], _one_spelling_each(sheet.columns["label"]))
+
+
+@contextmanager
+def _naming_the_line(sheet: Sheet) -> Iterator[None]:
+    try:
+        yield
+    except _RowError as error:
+        raise sheet.error(error.row, str(error)) from None
+    except InputError as error:
+        raise InputError(f"{sheet.path}: {error}") from None
 
 
 class _RowError(InputError):
@@ -200,19 +207,32 @@ class _RowError(InputError):
         self.row = row
 
 
-def _from_columns(columns: dict[str, list[str]]) -> Labels:
-    spellings: dict[str, str] = {}  # "Kinase" and "kinase" are one label, as first spelt.
-    labels = [spellings.setdefault(_folded(label), label) for label in columns["label"]]
-    columns = {**columns, "label": labels}
+def _one_spelling_each(labels: list[str]) -> list[str]:
+    """Make "Kinase" and "kinase" one label, as it was first spelt."""
+    first: dict[str, str] = {}
+    spellings = {
+        label: first.setdefault(_folded(label), label.strip()) for label in dict.fromkeys(labels)
+    }
+    return [spellings[label] for label in labels]
+
+
+def _labelled_rows(ids: list[str], labels: list[str]) -> list[int]:
+    """The first row of each id that has a label."""
     first_row: dict[str, int] = {}
-    for row, (id_, label) in enumerate(zip(columns["id"], labels, strict=True)):
+    for row, (id_, label) in enumerate(zip(ids, labels, strict=True)):
         if label.lower() in _NO_LABEL:
             continue
         if not id_:
             raise _RowError(row, f"the label '{label}' has no id")
         if (earlier := labels[first_row.setdefault(id_, row)]) != label:
             raise _RowError(row, f"'{id_}' is labelled both '{earlier}' and '{label}'")
-    rows = list(first_row.values())
+    return list(first_row.values())
+
+
+def _from_columns(columns: dict[str, list[str]]) -> Labels:
+    labels = _one_spelling_each(columns["label"])
+    columns = {**columns, "label": labels}
+    rows = _labelled_rows(columns["id"], labels)
     if not rows:
         raise InputError("no row has a label")
     scheme = _scheme_of(labels, rows)
@@ -254,7 +274,10 @@ def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
-def _by_unique_key(ids: Sequence[str], places: list[int]) -> dict[str, int]:
-    keys = [_loosely(ids[place]) for place in places]
+def _by_unique_key(ids: Sequence[str], indices: list[int]) -> dict[str, int]:
+    """Those of `indices` whose ids differ from all the others even loosely, by their loose form."""
+    keys = [_loosely(ids[index]) for index in indices]
     counts = Counter(keys)
-    return {key: place for key, place in zip(keys, places, strict=True) if counts[key] == 1}
+    return {
+        key: index for key, index in zip(keys, indices, strict=True) if key and counts[key] == 1
+    }

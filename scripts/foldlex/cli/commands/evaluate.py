@@ -2,11 +2,11 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import click
 
 from foldlex.cli import options
-from foldlex.cli.outputs import refuse_overwrite
 
 
 @click.command()
@@ -16,7 +16,7 @@ from foldlex.cli.outputs import refuse_overwrite
 @click.option(
     "--lower-is-better/--higher-is-better",
     default=None,
-    show_default="lower for evalue, euclidean, distance, rmsd and rank",
+    show_default="by the column's name and values",
     help="Which way the score runs.",
 )
 @options.where("queries")
@@ -26,38 +26,20 @@ from foldlex.cli.outputs import refuse_overwrite
 @click.option(
     "-o", "--output", type=options.NEW_FILE, help="Also write a .parquet, .tsv or .csv table."
 )
-def evaluate(
-    hits: Path,
-    labels: Path,
-    score: str | None,
-    lower_is_better: bool | None,
-    where: dict[str, str],
-    only_listed: bool,
-    output: Path | None,
-) -> None:
+def evaluate(hits: Path, labels: Path, **chosen: Any) -> None:
     """Measure a table of hits against known labels.
 
     HITS has query, target and a score, or Foldseek's 12 columns. Sensitivity is the share of a
     query's relatives ranked above its first hit from another fold; top-1 is the share of queries
     whose best hit is of their superfamily. Ties count as misses.
     """
-    from foldlex.evaluate.hits import evaluate_hits, summary_rows, write_evaluation
+    from foldlex.evaluate.hits import evaluate_hits, summary_rows
 
-    refuse_overwrite([output], [hits, labels])
-    result = evaluate_hits(
-        hits,
-        labels,
-        score=score,
-        lower_is_better=lower_is_better,
-        where=where,
-        only_listed=only_listed,
-    )
+    result = evaluate_hits(hits, labels, **chosen)
     click.echo(f"{'measure':<13}{'level':<13}{'value':>6}{'queries':>9}")
     for measure, level, value, queries in summary_rows(result):
         shown = "-" if math.isnan(value) else f"{value:.3f}"
         click.echo(f"{measure:<13}{level:<13}{shown:>6}{queries:>9}")
-    if output:
-        write_evaluation(result, output)
 
 
 COMMANDS = [evaluate]
