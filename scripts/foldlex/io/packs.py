@@ -35,7 +35,9 @@ _madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 class DamagedPack(InputError):
     def __init__(self, path: Path) -> None:
-        super().__init__(f"{path} is missing or damaged; run foldlex index again")
+        super().__init__(
+            f"{path} is missing or damaged; run foldlex index again (in the workflow, add --forcerun index)"
+        )
 
 
 def write_pack(path: Path, arrays: Arrays, facts: Mapping[str, Any]) -> str:

@@ -187,7 +187,7 @@ def _without_empty(pairs: _Pairs) -> _Pairs:
     if has_name.all() and not np.isnan(pairs.values).any():
         return pairs
     kept = has_name[pairs.first] & has_name[pairs.second] & ~np.isnan(pairs.values).any(axis=1)
-    _report_empty(np.count_nonzero(~kept))
+    _report_empty(int(np.sum(~kept)))
     renumbered = np.cumsum(has_name) - 1
     first, second = renumbered[pairs.first[kept]], renumbered[pairs.second[kept]]
     return _Pairs(list(filter(None, pairs.names)), first, second, pairs.values[kept])

@@ -102,10 +102,10 @@ def _self_scores(values: Float64s, first: Int32s, second: Int32s) -> _SelfScores
     np.minimum.at(lowest, other_items, others)
     highest, lowest = highest[items], lowest[items]
     telling = np.isfinite(highest) & ((selves != highest) | (selves != lowest))
-    needed = max(1, MIN_SELF_SHARE * np.count_nonzero(telling))
+    needed = max(1, MIN_SELF_SHARE * int(np.sum(telling)))
     return _SelfScores(
-        np.count_nonzero(telling & (selves >= highest)) >= needed,
-        np.count_nonzero(telling & (selves <= lowest)) >= needed,
+        int(np.sum(telling & (selves >= highest))) >= needed,
+        int(np.sum(telling & (selves <= lowest))) >= needed,
         not selves.any(),
     )
 

@@ -390,7 +390,7 @@ def _sniff(lines: list[str], is_header: HeaderTest) -> tuple[str, int]:
     cuts the most lines into the same number of cells.
     """
     widths: Counter[tuple[str, int]] = Counter()
-    for line in lines:
+    for line in _lines_of(re.sub(r'"[^"]*"', "quoted", "".join(lines))):
         if not _COMMENT.match(line):
             for separator in _possible_separators(line):
                 if (width := len(_split(line, separator))) > 1:
@@ -406,12 +406,11 @@ def _sniff(lines: list[str], is_header: HeaderTest) -> tuple[str, int]:
 
 
 def _possible_separators(line: str) -> str:
-    unquoted = re.sub(r'"[^"]*"', "", line)
-    if "\t" in unquoted:
+    if "\t" in line:
         return "\t"
-    if ";" in unquoted and all(is_number(cell) for cell in unquoted.split(";") if "," in cell):
+    if ";" in line and all(is_number(cell) for cell in line.split(";") if "," in cell):
         return ";"  # Any commas are decimal marks.
-    return ";,|" if re.search("[;,]", unquoted) else " |"
+    return ";,|" if re.search("[;,]", line) else " |"
 
 
 def _split(line: str, separator: str) -> list[str]:

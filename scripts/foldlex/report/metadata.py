@@ -97,8 +97,10 @@ def read_metadata(
 
     def check_first_rows(sheet: Sheet) -> None:
         _refuse_other_text(sheet)
-        # Further rows may show which column holds the ids, so any that could will do.
-        if not _possible_id_columns(sheet):
+        named = sheet.columns.get("id")
+        is_settled = named and (not len(ids) or _matches(named, ids, accessions))
+        # Otherwise further rows may show which column holds the ids, so any that could will do.
+        if is_settled or not _possible_id_columns(sheet):
             _metadata_of(sheet, _id_column(sheet, ids, accessions))
 
     sheet = read_sheet(path, {"id": _ID_NAMES}, guess=lambda _: {}, check=check_first_rows)
