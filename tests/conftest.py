@@ -34,7 +34,7 @@ def example_folder(repository):
 
 @pytest.fixture(scope="session")
 def example_structures(example_folder):
-    from foldlex.structures.reading import read_structures
+    from foldlex.domains.reading import read_structures
 
     return read_structures(example_folder / "files", threads=1)
 

@@ -20,7 +20,7 @@ from foldlex import (
 from foldlex.encoder import encoding
 from foldlex.index import build as indexing
 from foldlex.index import store
-from foldlex.structures import from_files
+from foldlex.structures import cache
 
 
 @pytest.fixture
@@ -160,8 +160,8 @@ def test_an_id_is_not_given_to_another_structure_unasked(example_folder, tmp_pat
 
 
 def test_unchanged_files_are_not_read_again(example_folder, tmp_path, monkeypatch):
-    files, read, original = sorted(example_folder.glob("files/*"))[:4], [], from_files.read_files
-    monkeypatch.setattr(from_files, "read_files", lambda f, *a: read.extend(f) or original(f, *a))
+    files, read, original = sorted(example_folder.glob("files/*"))[:4], [], cache.read_files
+    monkeypatch.setattr(cache, "read_files", lambda f, *a: read.extend(f) or original(f, *a))
     (inputs := tmp_path / "inputs").mkdir()
     for some in (files[:3], files[3:]):
         for file in some:

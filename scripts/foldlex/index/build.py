@@ -38,8 +38,7 @@ from foldlex.index.store import SHARD_RESIDUES, Encodings, Shard, find_keys, sha
 from foldlex.io.ownership import INDEX, OwnedFolder
 from foldlex.io.packs import DamagedPack
 from foldlex.structures.collection import Structures
-from foldlex.structures.settings import ReadSettings
-from foldlex.structures.sources import Source, as_structures
+from foldlex.structures.sources import Source
 
 log = logging.getLogger(__name__)
 
@@ -66,12 +65,11 @@ def build_index(
     folder, model = Path(folder), load_model(model)
     refuse_later_format(folder)
     # The cache holds whole files, so it would keep the chains that a setting leaves out.
-    caches_reading = not add and ReadSettings(**reading) == ReadSettings()
+    caches_reading = not (add or any(map(reading.get, ("chains", "exclude", "domains"))))
     with OwnedFolder(folder, INDEX).writing() as owned:
         owned.claim()
         with _reading_cache(folder, caches_reading) as cache:
-            read: Any = read_structures if reading else as_structures
-            inputs = read(structures, threads=threads, cache=cache, **reading)
+            inputs = read_structures(structures, threads=threads, cache=cache, **reading)
             change = plan_change(earlier_members(folder), inputs.require_length(MIN_RESIDUES), add)
             if not drop:
                 refuse_to_drop(change)

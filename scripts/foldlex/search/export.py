@@ -13,7 +13,7 @@ from foldlex.io.columns import number_column
 from foldlex.io.ownership import OwnedFolder
 from foldlex.io.pair_tables import M8_COLUMNS
 from foldlex.search.alignments import HitAlignments
-from foldlex.structures.writing import trace_as_pdb
+from foldlex.structures.numbering import trace_as_pdb
 
 _MAX_NAME_LENGTH = 100
 

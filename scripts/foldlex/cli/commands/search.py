@@ -105,7 +105,7 @@ def classify(
 @click.option("--chain-a", metavar="NAME", multiple=True, help="Use this chain of A.")
 @click.option("--chain-b", metavar="NAME", multiple=True, help="Use this chain of B.")
 @click.option("--superposed", type=options.NEW_FILE, help="PDB file for both superposed Cα traces.")
-@options.settings(ReadSettings, "exclude", into="reading")
+@options.settings(ReadSettings, "plddt", "min_plddt", "models", into="reading")
 @options.model
 def compare(
     a: Path,
