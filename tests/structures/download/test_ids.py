@@ -10,10 +10,16 @@ from foldlex.structures.download.ids import parse_id, read_requests, why_not_an_
         ("4HHB", "4hhb"),
         *((text, "4hhb_A") for text in ("4hhb_A", "4HHB:A", "4hhb.A", "4hhbA", ">4HHB_A")),
         ("6n1d_AL01", "6n1d_AL01"),
-        ("4hhb.pdb", "4hhb"),
+        *((text, "4hhb") for text in ("4hhb.pdb", "4hhb.cif", "4hhb.gz", "pdb4hhb.ent.gz")),
+        *((text, "4hhb_A") for text in ("4hhb.pdb.gz_A", "4hhb_A.pdb", "4hhb_A.cif.xz")),
+        ("1UBQ-Assembly1", "1ubq-assembly1"),
+        ("1ubq.pdb2.gz", "1ubq-assembly2"),
+        ("1ubq-assembly1_A", "1ubq-assembly1_A"),
+        ("1ubq-assembly1.cif.gz_A-2", "1ubq-assembly1_A-2"),
+        ("pdb_00001ubq-assembly12_AB.cif", "pdb_00001ubq-assembly12_AB"),
         ("https://www.rcsb.org/structure/4HHB", "4hhb"),
         ("PDB_1ABC5678_b", "pdb_1abc5678_b"),
-        ("a0a6m1ckg1", "AF-A0A6M1CKG1-F1"),
+        ("a0a6m1ckg1", "A0A6M1CKG1"),
         ("AF-P05067-4-F1-model_v4.cif", "AF-P05067-4-F1"),
         ("AF-Q13315-F2-v6", "AF-Q13315-F2"),
         ("AF-0000000066503175-v1", "AF-0000000066503175"),
@@ -27,7 +33,7 @@ def test_spellings(given, name):
 
 
 @pytest.mark.parametrize(
-    "given", ["4hh", "lysozyme", "../4hhb", "4hhb_A/../x", "scope41", "1.00E+10"]
+    "given", ["4hh", "lysozyme", "../4hhb", "4hhb_A/../x", "scope41", "4hhb_A-2", "1.00E+10"]
 )
 def test_other_text_is_no_id(given):
     assert parse_id(given).service is None
@@ -48,7 +54,7 @@ def test_other_text_is_no_id(given):
 def test_lists_as_people_type_them(tmp_path, text):
     (tmp_path / "ids.txt").write_text(text)
     names = [request.name for request in read_requests(tmp_path / "ids.txt")]
-    assert names == ["1abc", "2xyz_B", "AF-P12345-F1"]
+    assert names == ["1abc", "2xyz_B", "P12345"]
 
 
 def test_mistakes_are_kept_to_be_reported():

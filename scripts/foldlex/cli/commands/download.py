@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from foldlex.cli import options
-from foldlex.structures.download.services import PUBLIC, Services
+from foldlex.structures.download.settings import PUBLIC, DownloadSettings, Services
 
 
 def _url_option(service: str, title: str) -> Callable[..., Any]:
@@ -45,10 +45,7 @@ def _url_option(service: str, title: str) -> Callable[..., Any]:
     show_default="OUTPUT/.foldlex-cache",
     help="Folder that keeps every download between runs.",
 )
-@click.option("--keep", is_flag=True, help="Keep earlier downloads that are not on this list.")
-@click.option("--refresh", is_flag=True, help="Download again what is in the cache.")
-@click.option("--connections", type=click.IntRange(1, 32), default=8, help="Downloads at a time.")
-@click.option("--retries", type=click.IntRange(0, 10), default=5, help="Retries of a request.")
+@options.settings(DownloadSettings)
 @_url_option("pdb", "the PDB's entry files")
 @_url_option("alphafold", "AlphaFold DB")
 @_url_option("scope", "SCOPe's downloads")
@@ -57,10 +54,10 @@ def download(ids: tuple[str, ...], output: Path, **settings: Any) -> None:
     """Download structures from the PDB, AlphaFold DB, SCOPe and CATH.
 
     IDS are files that list ids, or the ids themselves: PDB entries and chains (4hhb, 4hhb_A,
-    pdb_00004hhb), UniProt accessions and AlphaFold DB ids (P69905, AF-P69905-F1), and the
+    4hhb-assembly1_A), UniProt accessions and AlphaFold DB ids (P69905, AF-P69905-F1), and the
     labelled sets scope40, scope95 and cath40. An id that fails is listed, and the rest go on.
     """
-    from foldlex.structures.download.downloading import download_structures
+    from foldlex.structures.download.folder import download_structures
 
     services = Services(*(settings.pop(name) for name in Services._fields))
     download_structures(ids, output, services=services, **settings)

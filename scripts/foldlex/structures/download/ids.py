@@ -12,14 +12,18 @@ from foldlex.io.sheets import HEADER_WITHIN, WORKBOOK_SUFFIXES, column_name, rea
 from foldlex.io.tables import PARQUET_SUFFIXES
 from foldlex.io.text import read_text
 from foldlex.structures.listing import Inputs, without_suffixes
-from foldlex.structures.members import UNIPROT_ACCESSION
+from foldlex.structures.naming import UNIPROT_ACCESSION
 
 SCOPE_SETS = {"scope40": 40, "scope95": 95}
 CATH_SETS = {"cath40": 40}
 
+_FILE_SUFFIX = r"(?:\.(?:pdb|ent|cif|mmcif|bcif))?(?:\.gz)?"
 PDB_ID = re.compile(
-    r"(?:pdb:)?(?P<entry>[1-9][a-z0-9]{3}|pdb_[a-z0-9]{8})"
-    r"(?:[_:.-](?P<chain>[a-z0-9]{1,4})|(?P<letter>[a-z]))?",
+    r"(?:pdb:?)?(?P<entry>[1-9][a-z0-9]{3}|pdb_[a-z0-9]{8})"
+    r"(?:(?:[-_]assembly-?|\.pdb)(?P<assembly>[1-9]\d*))?"  # 1ubq.pdb1 is an assembly too.
+    rf"{_FILE_SUFFIX}"  # As in Foldseek's 1ubq.cif.gz_A.
+    r"(?:[_:.-](?P<chain>[a-z0-9]{1,4}(?(assembly)(?:-\d+)*))|(?P<letter>[a-z]))?"
+    rf"{_FILE_SUFFIX}",
     re.I | re.A,
 )
 MODEL_ID = re.compile(
@@ -40,30 +44,38 @@ ID_COLUMNS = (
 class Request(NamedTuple):
     """One thing to download."""
 
-    given: str
+    given: str  # As the user spelt it.
     service: str | None  # A field of `Services`, or None if the id is not understood.
-    entry: str
+    entry: str  # A PDB entry or assembly, a UniProt accession, a model's id or a set.
     chain: str | None = None
 
     @property
     def name(self) -> str:
+        """The entry with its chain, in the usual spelling."""
         return f"{self.entry}_{self.chain}" if self.chain else self.entry
 
 
 def parse_id(given: str) -> Request:
-    """
+    """What an id asks for, in any of its usual spellings, file names and addresses.
+
     >>> parse_id("PDB_00001ABC_b")[1:]
     ('pdb', 'pdb_00001abc', 'b')
     >>> parse_id("sp|p05067-4|A4_HUMAN")[1:]
-    ('alphafold', 'AF-P05067-4-F1', None)
+    ('alphafold', 'P05067-4', None)
     """
     text = given.rstrip("/").rpartition("/")[2] if "://" in given else given
-    text = without_suffixes(text.removeprefix(">"))
-    if match := PDB_ID.fullmatch(text):
-        return Request(given, "pdb", match["entry"].lower(), match["chain"] or match["letter"])
+    name = text.removeprefix(">")
+    text = without_suffixes(name)
+    if match := PDB_ID.fullmatch(name) or PDB_ID.fullmatch(text):
+        entry = match["entry"].lower()
+        if match["assembly"]:
+            entry += f"-assembly{match['assembly']}"
+        return Request(given, "pdb", entry, match["chain"] or match["letter"])
     if match := MODEL_ID.fullmatch(text):
-        model = match["model"] or f"AF-{match['accession']}-F{match['fragment'] or 1}"
-        return Request(given, "alphafold", model.upper())
+        entry = match["model"] or match["accession"]
+        if match["fragment"]:
+            entry = f"AF-{entry}-F{match['fragment']}"
+        return Request(given, "alphafold", entry.upper())
     match = SET_NAME.fullmatch(text)
     if match and (name := match[1].lower() + match[2]) in SCOPE_SETS | CATH_SETS:
         return Request(given, match[1].lower(), name)
@@ -71,6 +83,7 @@ def parse_id(given: str) -> Request:
 
 
 def why_not_an_id(given: str) -> str:
+    """The reason to give for text that `parse_id` does not understand."""
     if SPREADSHEET_NUMBER.fullmatch(given):
         return "a spreadsheet turned this id into a number; format the column as text"
     sets = ", ".join(SCOPE_SETS | CATH_SETS)
@@ -127,6 +140,7 @@ def _is_header(line: str) -> bool:
 
 
 def _read_column(path: Path) -> list[Request]:
+    """The ids of a table, with the chains that another column may name."""
     sheet = read_sheet(path, {"id": ID_COLUMNS}, {"chain": ("chains", "chain_id")})
     # Where a table has both, `id` may be the user's own name for the row.
     candidates = [sheet.columns[name] for name in ("id", *ID_COLUMNS) if name in sheet.columns]
@@ -134,10 +148,11 @@ def _read_column(path: Path) -> list[Request]:
     requests = []
     for cell, chains in zip(cells, sheet.columns.get("chain", [""] * len(cells)), strict=True):
         for request in _parse_lines([cell]):
-            names = (
-                re.findall(r"\w+", chains) if request.service == "pdb" and not request.chain else []
-            )
-            requests += [parse_id(f"{request.entry}_{name}") for name in names] or [request]
+            names = re.findall(r"\w+", chains)
+            if names and request.service == "pdb" and not request.chain:
+                requests += [parse_id(f"{request.entry}_{name}") for name in names]
+            else:
+                requests.append(request)
     return requests
 
 
@@ -154,9 +169,9 @@ def _parse_line(line: str) -> list[Request]:
             words.append(parse_id(f"{entry}_{word}"))
         elif not (words and word.isdigit()):  # A year or a length looks like a PDB id.
             words.append(parse_id(word))
-    id_like = [word for word in words if word.service or re.search(r"\d", word.given)]
     if 2 * sum(bool(word.service) for word in words) >= len(words):
-        return words if len(words) > 2 else id_like
+        # Mostly ids, so the rest are misspelt ones; but "1abc lysozyme" is an id and its name.
+        return [w for w in words if w.service or len(words) > 2 or re.search(r"\d", w.given)]
     if words[0].service:
         return words[:1]
     return [Request(line.strip(), None, line.strip())]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from foldlex.structures.download.fetching import Fetcher
+from foldlex.structures.download.fetcher import Fetched, Fetcher
 from foldlex.structures.download.ids import CATH_SETS, SCOPE_SETS
 from foldlex.structures.listing import without_suffixes
 
@@ -21,12 +21,15 @@ CATH_ROW = re.compile(r"^(\d\w{6,}) +(\d+) +(\d+) +(\d+) +(\d+) ", re.M)
 
 
 class DomainSet(NamedTuple):
+    """Where a set's two files are, and how its classification is read."""
+
     archive: str  # Paths below the service's base URL.
     classification: str
     row: re.Pattern[str]  # Captures a domain's id, then each level of its label.
 
 
 def describe_set(name: str) -> DomainSet:
+    """The files of a set such as "scope40"."""
     if name in SCOPE_SETS:
         return DomainSet(
             f"pdbstyle/pdbstyle-sel-gs-bib-{SCOPE_SETS[name]}-{SCOPE_RELEASE}.tgz",
@@ -42,8 +45,8 @@ def describe_set(name: str) -> DomainSet:
     )
 
 
-def domain_set(fetcher: Fetcher, base: str, name: str) -> tuple[Path, dict[str, str]]:
-    """The set's archive, which `read_structures` takes as it is, and its domains' labels."""
+def domain_set(fetcher: Fetcher, base: str, name: str) -> Fetched:
+    """The set's archive, which `read_structures` takes as it is, with its domains' labels."""
     described = describe_set(name)
 
     def read_labels(path: Path) -> dict[str, str]:
@@ -63,16 +66,18 @@ def domain_set(fetcher: Fetcher, base: str, name: str) -> tuple[Path, dict[str, 
     labels = read_labels(cached(described.classification, read_labels))
     domains: list[str] = []
     archive = cached(described.archive, lambda path: domains.extend(_domains_in(path)))
+    # The ids are cached too, so that a second run need not read the archive.
     listing = fetcher.cached(
         f"{name}/{archive.name}.ids",
         lambda path: path.write_text("\n".join(domains or _domains_in(archive))),
     )
     members = listing.read_text().splitlines()
-    return archive, {domain: labels[domain] for domain in members if domain in labels}
+    labelled = {domain: labels[domain] for domain in members if domain in labels}
+    return Fetched(f"{name}.tgz", archive, labels=labelled)
 
 
 def _domains_in(archive: Path) -> list[str]:
-    """Reads to the very end, where gzip keeps its checksum."""
+    """The ids in an archive, which is read to its very end, where gzip keeps the checksum."""
     try:
         with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
             names = [without_suffixes(Path(member.name).name) for member in tar if member.isfile()]

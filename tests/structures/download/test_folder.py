@@ -1,19 +1,21 @@
 import errno
 import gzip
+import hashlib
 import json
 import shutil
 import threading
 
+import gemmi
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from foldlex.cli.commands.download import download as command
 from foldlex.core.errors import InputError
-from foldlex.structures.download import entries, fetching
-from foldlex.structures.download.downloading import download_structures
+from foldlex.structures.download import fetcher
+from foldlex.structures.download.folder import download_structures
 from foldlex.structures.download.sets import describe_set
-from foldlex.structures.reading import read_structures
+from foldlex.domains.reading import read_structures
 from structures.samples import atom, cif_text, column, example_ca, pdb_text, tar_bytes, write
 
 CA = example_ca()
@@ -100,12 +102,12 @@ def test_a_dead_server_is_soon_given_up(server, download, out):
     server.routes |= {f"/pdb/{entry}.cif.gz": [OUTAGE] for entry in ids}
     with pytest.raises(InputError, match="nothing could be downloaded: 30 unavailable"):
         download(ids, connections=1, retries=0)
-    assert len(server.log) == fetching.OUTAGES_TO_GIVE_UP
+    assert len(server.log) == fetcher.MAX_OUTAGES
     assert len(pd.read_csv(out / "failed.tsv", sep="\t")) == 30
 
 
 def test_an_oversized_answer_is_refused(server, download, monkeypatch):
-    monkeypatch.setattr(entries, "MAX_FILE_BYTES", len(PACKED))
+    monkeypatch.setattr(fetcher, "MAX_FILE_BYTES", len(PACKED))
     assert download("1abc 3tri") == {"3tri": "too large"}
 
 
@@ -224,7 +226,7 @@ def test_ids_taken_off_the_list_leave_but_the_users_files_stay(download, out):
 
 def test_the_users_tables_are_not_overwritten(download, out, tmp_path):
     download("1abc 9zzz")
-    with pytest.raises(InputError, match="would be overwritten"):
+    with pytest.raises(InputError, match="is an input|already an input"):
         download(out / "failed.tsv")
     write(out / "labels.tsv", "mine")
     with pytest.raises(InputError, match="--labels"):
@@ -267,3 +269,157 @@ def test_a_full_disk_stops_the_run_and_the_next_one_ends_whole(download, out, mo
     assert not [*out.glob("*.gz"), *out.rglob("*.partial")]
     assert download("1abc") == {}
     assert lengths(out) == {"1abc": 76}
+
+
+def named(id_, length):
+    """A gzipped model that gives itself this id."""
+    text = cif_text(pdb_text(CA[:length], b=91.0))
+    return gzip.compress(f"data_{id_}\n{text.partition(chr(10))[2]}".encode())
+
+
+def serve_pieces(server, accession, pieces, **others):
+    """`pieces` maps each id to its first and last residue."""
+    answer = []
+    for id_, (start, end) in pieces.items():
+        server.routes[f"/files/{id_}.cif"] = [named(id_, end - start + 1)]
+        answer.append(
+            {"modelEntityId": id_, "uniprotAccession": accession, "cifUrl": f"/files/{id_}.cif"}
+            | {"sequenceStart": start, "sequenceEnd": end, **others.get(id_, {})}
+        )
+    server.routes[f"/alphafold/api/prediction/{accession}"] = [json.dumps(answer).encode()]
+
+
+def notes_in(folder):
+    return pd.read_csv(folder / "notes.tsv", sep="\t").to_numpy().tolist()
+
+
+FIRST, SECOND, DIMER = (f"AF-000000000000000{n}" for n in (1, 2, 3))
+PIECES = {FIRST: (101, 140), SECOND: (11, 60)}
+
+
+def test_each_piece_of_a_protein_is_saved_under_its_own_id(server, download, out, caplog):
+    serve_pieces(server, "P12345", PIECES | {DIMER: (1, 70)}, **{DIMER: {"isComplex": True}})
+    for _ in range(2):
+        server.log.clear()
+        assert download("p12345") == {}
+        assert lengths(out) == {FIRST: 40, SECOND: 50}
+        assert notes_in(out) == [
+            ["p12345", f"{FIRST}.cif.gz", "piece", "residues 101-140"],
+            ["p12345", f"{SECOND}.cif.gz", "piece", "residues 11-60"],
+        ]
+    assert server.log == []
+    assert "only pieces of p12345 (2)" in caplog.text
+    assert download("1abc AF-P12345-F1") == {"AF-P12345-F1": "not found"}
+    assert lengths(out) == {"1abc": 76}
+    assert not (out / "notes.tsv").exists()
+
+
+def test_the_first_fragment_is_not_the_protein_but_a_whole_model_is(server, download, out):
+    serve_pieces(server, "P12345", {"AF-P12345-F1": (1, 40), "AF-P12345-F2": (21, 70)})
+    serve_pieces(server, "Q12345", PIECES | {"AF-Q12345-F1": (1, 76)})
+    download("P12345 Q12345")
+    assert lengths(out) == {"AF-P12345-F1": 40, "AF-P12345-F2": 50, "AF-Q12345-F1": 76}
+    assert {row[0] for row in notes_in(out)} == {"P12345"}
+
+
+def test_a_piece_that_fails_stops_no_other_and_an_outage_removes_none(server, download, out):
+    serve_pieces(server, "P12345", PIECES)
+    del server.routes[f"/files/{FIRST}.cif"]
+    assert download("P12345") == {"P12345": "not found"}
+    server.routes["/alphafold/api/prediction/P12345"] = [OUTAGE]
+    assert download("1abc P12345") == {"P12345": "unavailable"}
+    assert lengths(out) == {"1abc": 76, SECOND: 50}
+    assert [row[1] for row in notes_in(out)] == [f"{SECOND}.cif.gz"]
+
+
+def test_an_answer_cannot_choose_a_files_path(server, download):
+    serve_pieces(server, "P12345", {"AF-1/../../x": (1, 40)})
+    assert download("1abc P12345") == {"P12345": "not found"}
+
+
+def as_released(out, model, content):
+    """The cache, the file and the record that release 0.1 left for this model."""
+    name = f"{model}.cif.gz"
+    for path in (out / name, out / ".foldlex-cache/alphafold" / name):
+        write(path, content)
+    record = {"files": {name: hashlib.sha256(content).hexdigest()}, "format": 1}
+    (out / ".foldlex-downloads.json").write_text(json.dumps(record))
+
+
+@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize("stated", [FIRST, "model"])
+def test_a_piece_saved_by_the_release_does_not_pass_for_the_whole(server, download, out, stated, keep):
+    as_released(out, "AF-P12345-F1", named(stated, 40))
+    serve_pieces(server, "P12345", PIECES)
+    assert download("P12345", keep=keep) == {}
+    assert lengths(out) == {FIRST: 40, SECOND: 50}
+
+
+def test_such_a_piece_is_renamed_even_if_it_is_not_asked_for(download, out):
+    as_released(out, "AF-P12345-F1", named(FIRST, 40))
+    download("1abc", keep=True)
+    assert lengths(out) == {"1abc": 76, FIRST: 40}
+
+
+def test_a_whole_model_cached_by_the_release_is_not_fetched_again(server, download, out):
+    as_released(out, "AF-P12345-F1", named("AF-P12345-F1", 60))
+    assert download("P12345") == {}
+    assert (server.log, lengths(out)) == ([], {"AF-P12345-F1": 60})
+
+
+def test_the_record_of_the_release_says_which_files_are_ours(download, out, repository):
+    shutil.copytree(repository / "tests/released/downloads", out)
+    download("1abc", keep=True)
+    assert (out / "1a8o.cif.gz").exists()
+    download("1abc")
+    assert lengths(out) == {"1abc": 76}
+
+
+def test_assemblies_and_their_chains(server, download, out):
+    structure = gemmi.read_pdb_string(TRIMER)
+    structure.setup_entities()
+    structure.rename_chain("B", "A-2")
+    server.routes["/pdb/3tri-assembly1.cif.gz"] = [structure.make_mmcif_document().as_string().encode()]
+    assert download("3tri-assembly1_A 3tri-assembly1.cif.gz_A-2 3tri-assembly1_B") == {
+        "3tri-assembly1_B": "no such chain"
+    }
+    assert lengths(out) == {"3tri-assembly1_A": 76, "3tri-assembly1_A-2": 50}
+    assert server.log == ["/pdb/3tri-assembly1.cif.gz"]
+    download("3tri-assembly1")
+    assert sorted(lengths(out).values()) == [30, 50, 76]
+
+
+def test_a_mirror_without_assemblies_gives_only_the_entrys_own_chains(download, out):
+    failed = download("3tri-assembly2_B 3tri-assembly2_B-2 3tri-assembly2")
+    assert failed == {"3tri-assembly2_B-2": "not found", "3tri-assembly2": "not found"}
+    assert lengths(out) == {"3tri-assembly2_B": 50}
+
+
+def test_a_chain_keeps_all_its_models(server, download, out):
+    models = "".join(f"MODEL {n:8}\n{TRIMER}ENDMDL\n" for n in (1, 2))
+    server.routes["/pdb/2nmr.cif.gz"] = [cif_text(models).encode()]
+    download("2nmr_B")
+    structure = gemmi.read_structure(str(out / "2nmr_B.cif.gz"))
+    assert [[chain.name for chain in model] for model in structure] == [["B"], ["B"]]
+
+
+def test_obsolete_entries_are_flagged_also_from_the_cache(server, download, out, caplog):
+    status = "_pdbx_database_status.status_code {}\n"
+    history = "_pdbx_database_PDB_obs_spr.id {}\n_pdbx_database_PDB_obs_spr.pdb_id {}\n"
+    for entry, header in {
+        "1old": status.format("OBS") + history.format("OBSLTE", "'2NEW 3NEW'"),
+        "1bad": status.format("OBS"),
+        "2new": status.format("REL") + history.format("SPRSDE", "2NEW") + "_x.y 'NOT OBSERVED'\n",
+    }.items():
+        server.routes[f"/pdb/{entry}.cif.gz"] = [MONOMER + header.encode()]
+    for _ in range(2):
+        caplog.clear()
+        assert download("1old_A 1bad 2new") == {}
+        assert notes_in(out) == [
+            ["1old_A", "1old_A.cif.gz", "obsolete", "replaced by 2new, 3new"],
+            ["1bad", "1bad.cif.gz", "obsolete", "withdrawn without a successor"],
+        ]
+        assert "obsolete in the PDB: 1old_A (replaced by 2new, 3new), 1bad" in caplog.text
+    write(out / "notes.tsv", "mine")
+    download("1bad")
+    assert (out / "notes.tsv").read_text() == "mine"
