@@ -12,10 +12,10 @@ from click.testing import CliRunner
 
 from foldlex.cli.commands.download import download as command
 from foldlex.core.errors import InputError
+from foldlex.domains.reading import read_structures
 from foldlex.structures.download import fetcher
 from foldlex.structures.download.folder import download_structures
 from foldlex.structures.download.sets import describe_set
-from foldlex.domains.reading import read_structures
 from structures.samples import atom, cif_text, column, example_ca, pdb_text, tar_bytes, write
 
 CA = example_ca()
@@ -226,7 +226,7 @@ def test_ids_taken_off_the_list_leave_but_the_users_files_stay(download, out):
 
 def test_the_users_tables_are_not_overwritten(download, out, tmp_path):
     download("1abc 9zzz")
-    with pytest.raises(InputError, match="is an input|already an input"):
+    with pytest.raises(InputError, match="an input"):
         download(out / "failed.tsv")
     write(out / "labels.tsv", "mine")
     with pytest.raises(InputError, match="--labels"):
@@ -348,7 +348,9 @@ def as_released(out, model, content):
 
 @pytest.mark.parametrize("keep", [False, True])
 @pytest.mark.parametrize("stated", [FIRST, "model"])
-def test_a_piece_saved_by_the_release_does_not_pass_for_the_whole(server, download, out, stated, keep):
+def test_a_piece_saved_by_the_release_does_not_pass_for_the_whole(
+    server, download, out, stated, keep
+):
     as_released(out, "AF-P12345-F1", named(stated, 40))
     serve_pieces(server, "P12345", PIECES)
     assert download("P12345", keep=keep) == {}
@@ -379,7 +381,9 @@ def test_assemblies_and_their_chains(server, download, out):
     structure = gemmi.read_pdb_string(TRIMER)
     structure.setup_entities()
     structure.rename_chain("B", "A-2")
-    server.routes["/pdb/3tri-assembly1.cif.gz"] = [structure.make_mmcif_document().as_string().encode()]
+    server.routes["/pdb/3tri-assembly1.cif.gz"] = [
+        structure.make_mmcif_document().as_string().encode()
+    ]
     assert download("3tri-assembly1_A 3tri-assembly1.cif.gz_A-2 3tri-assembly1_B") == {
         "3tri-assembly1_B": "no such chain"
     }

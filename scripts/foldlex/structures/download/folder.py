@@ -129,7 +129,9 @@ def download_structures(
             tables = [path.name for path in (failed_path, labels_path) if path] + [NOTES_FILE]
             _remove_unwanted(output, {*names, *tables, *_kept(requests, failures, earlier_notes)})
 
-        notes = [Note(r.given, file.name, file.note, file.detail) for r, file in placed if file.note]
+        notes = [
+            Note(r.given, file.name, file.note, file.detail) for r, file in placed if file.note
+        ]
         _report_notes(notes)
         still_true = [n for n in earlier_notes if n.file not in names and output.owns(n.file)]
         _write_notes(still_true + notes, output)

@@ -17,7 +17,7 @@ from foldlex.structures.naming import UNIPROT_ACCESSION
 SCOPE_SETS = {"scope40": 40, "scope95": 95}
 CATH_SETS = {"cath40": 40}
 
-_FILE_SUFFIX = r"(?:\.(?:pdb|ent|cif|mmcif|bcif))?(?:\.gz)?"
+_FILE_SUFFIX = r"(?:\.(?:pdb|ent|cif|mmcif|bcif))?(?:\.(?:gz|bz2|xz))?"
 PDB_ID = re.compile(
     r"(?:pdb:?)?(?P<entry>[1-9][a-z0-9]{3}|pdb_[a-z0-9]{8})"
     r"(?:(?:[-_]assembly-?|\.pdb)(?P<assembly>[1-9]\d*))?"  # 1ubq.pdb1 is an assembly too.
