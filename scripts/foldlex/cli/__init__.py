@@ -28,7 +28,7 @@ MAIN_COMMANDS = {
     "Getting structures": {
         "download": ("download", "Fetch structures from the PDB, AlphaFold DB, SCOPe or CATH."),
         "read": ("read", "Read every protein chain into one table."),
-        "index": ("search", "Encode a set of structures once, to search it often."),
+        "index": ("index", "Encode a set of structures once, to search it often."),
     },
     "Comparing structures": {
         "search": ("search", "Find each structure's relatives."),
@@ -45,7 +45,7 @@ MAIN_COMMANDS = {
 
 # By topic: each command's module. The help page only names them.
 MORE_COMMANDS = {
-    "results": {"figures": "report", "layout": "report", "score": "store"},
+    "results": {"figures": "report", "layout": "report", "score": "index"},
     "clusters": {
         "assign": "cluster",
         "cluster-table": "cluster",
@@ -83,7 +83,7 @@ MORE_COMMANDS = {
 WORKFLOW_STEPS = {
     "read-part": "read",
     "read-join": "read",
-    "encode": "store",
+    "encode": "index",
     "gather-skipped": "run",
 }
 

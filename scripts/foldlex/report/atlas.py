@@ -23,7 +23,7 @@ from foldlex.report.columns import Column, Ids, picked, picked_numbers
 from foldlex.report.metadata import read_metadata
 from foldlex.report.run import Run
 from foldlex.report.sequences import TOPOLOGIES
-from foldlex.search.layout import FLAT, LAYOUT, SOLID, layout_table
+from foldlex.search.layout import FLAT, LAYOUT, SOLID, lay_out_structures
 from foldlex.structures.labels import Labels, as_labels, class_names, matching_rows
 
 log = logging.getLogger(__name__)
@@ -108,7 +108,9 @@ class Atlas:
         if run.has("layout"):
             table = read_table(run.path("layout"), LAYOUT)[0]
         elif run.index:  # A run that was asked only for some tables has no layout yet.
-            table = layout_table(run.index, run.setting("seed", 0), run.threads)
+            table = pa.table(
+                lay_out_structures(run.index, seed=run.setting("seed", 0), threads=run.threads)
+            )
         else:
             return None
         coordinates = np.column_stack([numbers_of(table[axis]) for axis in FLAT + SOLID])
@@ -125,7 +127,8 @@ class Atlas:
     def _add_labels(self, labels: Labels) -> None:
         if self.run.has("reference_hits"):
             if reference := self.run.reference:
-                rows = labels.rows_of(reference.ids, reference.accessions)
+                table = reference.structures.table
+                rows = labels.rows_of(table["id"].to_pylist(), table["accession"].to_pylist())
                 self._note_unmatched("labels", "reference structures", labels.ids, rows)
                 self.reference_labels = picked(labels.labels, rows)
             return
@@ -144,7 +147,7 @@ class Atlas:
             by_hits = novelty_from_hits(
                 run.read("structures", ["id", "length", "masked_share"]),
                 column_batches(run.path("reference_hits"), ["query", "p_fold"]),
-                set(run.index.ids if run.index else self.ids.names),
+                set(run.index.structures.ids if run.index else self.ids.names),
             )
             self._add(Column.of_text("novelty", "Known or new", "Reference", by_hits))
             return

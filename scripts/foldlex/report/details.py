@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Float64s, Mask, Rows
+from foldlex.index.index import Index
 from foldlex.io.columns import number_column, numbers_of, ragged_values
 from foldlex.io.tables import BATCH_ROWS, column_batches
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids, picked
-from foldlex.report.index_view import IndexView, Superpositions
+from foldlex.search.alignments import Superpositions, superpose_pairs
 from foldlex.structures.schema import plddt_by_residue
 
 # These keep a page under 25 MB, and its superpositions within seconds.
@@ -83,7 +84,7 @@ class PageDetails:
             members = self._index_rows[self.hits.best["target"]]
             data["hits"]["own"] = self._hit_data(self.hits, run.index, members)
         if reference := run.reference:
-            path, ids = run.path("reference_hits"), Ids(reference.ids)
+            path, ids = run.path("reference_hits"), Ids(reference.structures.ids)
             hits = _summarise_hits(path, atlas.ids, ids, self.shown, {})
             members, member_of_hit = np.unique(hits.best["target"], return_inverse=True)
             best_scores, superposed = np.zeros(len(members)), self._is_superposed(hits)
@@ -94,7 +95,9 @@ class PageDetails:
             data["hits"]["reference"]["target"] = member_of_hit + len(atlas.ids)
             labels = picked(atlas.reference_labels or [None] * len(ids), members)
             data["reference"] = {"ids": picked(ids.names, members), "labels": labels}
-            backbones.append(reference.columns(drawn[drawn >= 0], _BACKBONE_COLUMNS))
+            backbones.append(
+                reference.take(drawn[drawn >= 0]).structures.table.select(_BACKBONE_COLUMNS)
+            )
             lengths = np.concatenate([lengths, drawn_lengths])
         packed = _packed_backbones(pa.concat_tables(backbones), lengths[lengths > 0])
         return {**data, "offsets": offsets_of(lengths), **packed}
@@ -103,7 +106,7 @@ class PageDetails:
     def _index_rows(self) -> Rows:
         """Each structure's row in the index, or -1."""
         index = self.atlas.run.index
-        return Ids(index.ids if index else []).rows_of(self.atlas.ids.names)
+        return Ids(index.structures.ids if index else []).rows_of(self.atlas.ids.names)
 
     def _is_superposed(self, hits: HitSummary) -> Mask:
         """Whether each hit is within its query's share of `MAX_SUPERPOSITIONS`."""
@@ -122,7 +125,7 @@ class PageDetails:
         return pa.concat_tables(tables)
 
     def _hit_data(
-        self, hits: HitSummary, targets: IndexView | None, target_rows: Rows
+        self, hits: HitSummary, targets: Index | None, target_rows: Rows
     ) -> dict[str, np.ndarray]:
         """Hits with their superpositions; `target_rows` is -1 where the target is not drawn."""
         run, best = self.atlas.run, dict(hits.best)
@@ -134,7 +137,9 @@ class PageDetails:
             # Aligning is quickest when like queries follow one another.
             order = np.lexsort([query, *(x.codes[query] for x in self.atlas.levels.values())])
             rows = order[wanted[order]]
-            found = run.index.superpose(targets, query_rows[rows], target_rows[rows], run.threads)
+            found = superpose_pairs(
+                run.index, targets, query_rows[rows], target_rows[rows], run.threads
+            )
             for column, values in zip(superpositions, found, strict=True):
                 column[rows] = values
         best["log_evalue"] = np.log10(np.maximum(best.pop("evalue"), 1e-300))
@@ -186,9 +191,9 @@ def _ranks(queries: Rows) -> Rows:
     return np.arange(len(queries)) - np.searchsorted(queries, queries)
 
 
-def _drawn_lengths(reference: IndexView, members: Rows, scores: Float64s) -> Rows:
+def _drawn_lengths(reference: Index, members: Rows, scores: Float64s) -> Rows:
     """The members' lengths, or 0 for those that do not fit in the page; the best scores do."""
-    lengths = np.array(reference.columns(members, ["length"])["length"].to_pylist(), np.int64)
+    lengths = numbers_of(reference.take(members).structures.table["length"]).astype(np.int64)
     lengths[scores == 0] = 0
     order = np.argsort(-scores, kind="stable")
     lengths[order[np.cumsum(lengths[order]) > MAX_REFERENCE_RESIDUES]] = 0

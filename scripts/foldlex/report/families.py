@@ -58,10 +58,10 @@ def heat_map(atlas: Atlas, name: str) -> HeatMap | None:
     if not index:
         return None
     codes, representatives = atlas.levels[name].codes, atlas.levels[name].representatives
-    if len(index.ids) <= MAX_HEAT_MAP_ROWS:
+    if len(index) <= MAX_HEAT_MAP_ROWS:
         name = STRUCTURE
         codes = representatives = np.arange(len(atlas.ids))
-    member_codes = picked_numbers(codes, atlas.ids.rows_of(index.ids), -1)
+    member_codes = picked_numbers(codes, atlas.ids.rows_of(index.structures.ids), -1)
     rows = np.unique(member_codes[member_codes >= 0])[:MAX_HEAT_MAP_ROWS]
     if len(rows) < 2:
         return None
@@ -69,7 +69,8 @@ def heat_map(atlas: Atlas, name: str) -> HeatMap | None:
     samples = []
     for row in rows:
         members = np.flatnonzero(member_codes == row)
-        samples.append(index.profiles(members[:: math.ceil(len(members) / MAX_AVERAGED)]))
+        sample = members[:: math.ceil(len(members) / MAX_AVERAGED)]
+        samples.append(index.encodings.whole_profiles(index.encoding_of[sample]))
     return HeatMap(name, rows, mean_cosines(samples))
 
 

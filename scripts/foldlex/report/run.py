@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import pyarrow as pa
 import yaml
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import PathLike
+from foldlex.index.folder import is_index
+from foldlex.index.index import Index
+from foldlex.index.sources import open_index
 from foldlex.io.tables import read_parquet
 from foldlex.structures.labels import LabelSource
-
-if TYPE_CHECKING:
-    from foldlex.report.index_view import IndexView
 
 log = logging.getLogger(__name__)
 
@@ -99,12 +99,12 @@ class Run:
         return sorted(name.removesuffix(suffix) for name in self.inputs if name.endswith(suffix))
 
     @cached_property
-    def index(self) -> "IndexView | None":
+    def index(self) -> Index | None:
         """The index of the run's structures."""
         return self._open_index("index") if self.has("structures") else None
 
     @cached_property
-    def reference(self) -> "IndexView | None":
+    def reference(self) -> Index | None:
         """The index that the reference's hits were found in."""
         if not self.has("reference_hits"):
             return None
@@ -112,12 +112,10 @@ class Run:
             log.warning("Going on without the reference's hits, since its index is gone")
         return self._open_index("reference_index")
 
-    def _open_index(self, name: str) -> "IndexView | None":
+    def _open_index(self, name: str) -> Index | None:
         if not self.has(name):
             return None
-        from foldlex.report.index_view import IndexView  # A run of sequences alone needs no numba.
-
-        return IndexView.of(self.inputs[name], self.setting("search.model"), self.threads)
+        return open_index(self.inputs[name], self.setting("search.model"), self.threads)
 
 
 def _checked(named: Mapping[str, PathLike]) -> dict[str, Path]:
@@ -137,14 +135,11 @@ def _found_in(folder: Path) -> dict[str, Path]:
     inputs = {path.relative_to(folder).with_suffix("").as_posix(): path for path in tables}
     if (folder / "settings.yaml").is_file():
         inputs[SETTINGS] = folder / "settings.yaml"
-    if "structures" in inputs:
-        from foldlex.index.folder import is_index
-
-        inputs |= {name: folder / name for name in INDEXES if is_index(folder / name)}
-        # A reference that is an index already is searched where it lies.
-        reference = _paths(_read_settings(inputs.get(SETTINGS)).get("reference"))
-        if len(reference) == 1 and is_index(reference[0]):
-            inputs["reference_index"] = reference[0]
+    inputs |= {name: folder / name for name in INDEXES if is_index(folder / name)}
+    # A reference that is an index already is searched where it lies.
+    reference = _paths(_read_settings(inputs.get(SETTINGS)).get("reference"))
+    if len(reference) == 1 and is_index(reference[0]):
+        inputs["reference_index"] = reference[0]
     return inputs
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -47,11 +47,3 @@ def lay_out_structures(
     write_table(table, Path(output), LAYOUT, provenance)
     log.info("Laid out %s structures, into %s", f"{len(index):,}", output)
     return None
-
-
-def layout_table(view: Any, seed: int, threads: int | None) -> pa.Table:
-    return pa.Table.from_pandas(lay_out_structures(view.library, seed=seed, threads=threads))
-
-
-def write_layout(view: Any, path: Path, seed: int, threads: int | None) -> None:
-    lay_out_structures(view.library, seed=seed, output=path, threads=threads)

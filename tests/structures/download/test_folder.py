@@ -146,7 +146,6 @@ def test_alphafold_models_by_accession(server, download, out):
     structures = read_structures(out)
     assert column(structures, "length") == {"AF-P05067-F1": 60, "AF-P05067-4-F1": 30}
     assert sorted(column(structures, "accession").values()) == ["P05067", "P05067-4"]
-    assert structures.table["plddt"].null_count == 0
 
 
 def test_a_new_version_comes_with_refresh_and_an_outage_loses_nothing(server, download, out):

@@ -1,6 +1,5 @@
 """``foldlex report``, ``foldlex figures`` and ``foldlex layout``."""
 
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,6 @@ from typing import Any
 import click
 
 from foldlex.cli import options
-
-log = logging.getLogger(__name__)
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -73,16 +70,11 @@ def figures(results: Path | None, inputs: tuple[str, ...], **keywords: Any) -> N
 @options.model
 @options.seed
 @options.threads
-def layout(
-    inputs: tuple[Path, ...], output: Path, model: Path | None, seed: int, threads: int | None
-) -> None:
+def layout(inputs: tuple[Path, ...], **keywords: Any) -> None:
     """Place structures in two and three dimensions, with like ones together."""
-    from foldlex.report.index_view import IndexView
-    from foldlex.search.layout import write_layout
+    from foldlex.search.layout import lay_out_structures
 
-    encodings = IndexView.of(inputs[0] if len(inputs) == 1 else inputs, model, threads)
-    write_layout(encodings, output, seed, threads)
-    log.info("Laid out %s structures, into %s", f"{len(encodings.ids):,}", output)
+    lay_out_structures(inputs[0] if len(inputs) == 1 else inputs, **keywords)
 
 
 COMMANDS = [report, figures, layout]
