@@ -1,4 +1,4 @@
-"""How well paired points agree: TM-score, RMSD and lDDT."""
+"""Measures of an alignment: TM-score, RMSD and lDDT."""
 
 from typing import NamedTuple
 
@@ -16,22 +16,24 @@ LDDT_TOLERANCES = (0.5, 1.0, 2.0, 4.0)
 
 
 class Measures(NamedTuple):
-    tm: Float32s  # (groups, 2) normalised by each of the two lengths
-    rmsd: Float32s  # (groups,) after a least-squares fit of all pairs
-    lddt: Float32s  # (groups,) among the pairs, with the fixed points as the reference
-    transform: Float32s  # (groups, 3, 4) that gives the first TM-score
+    """How well the aligned Cα atoms of each of some alignments agree."""
+
+    tm: Float32s  # (alignments, 2) normalised by each of the two lengths
+    rmsd: Float32s  # (alignments,) after a least-squares fit of all pairs
+    lddt: Float32s  # (alignments,) among the pairs, with the fixed points as the reference
+    transform: Float32s  # (alignments, 3, 4) that gives the first TM-score
 
 
 def measure_alignments(
     fixed: Float32s, moving: Float32s, offsets: NDArray[np.int64], lengths: NDArray[np.integer]
 ) -> Measures:
-    """For each group ``offsets[g]:offsets[g + 1]`` of paired (n, 3) points.
+    """Measure each alignment ``offsets[a]:offsets[a + 1]`` of the paired (n, 3) coordinates.
 
-    `lengths` (groups, 2) normalise the TM-score (Zhang and Skolnick, 2004), whose d0 follows
+    `lengths` (alignments, 2) normalise the TM-score (Zhang and Skolnick, 2004), whose d0 follows
     TM-align.
     """
-    groups = len(lengths)
-    shapes = (groups, 2), (groups,), (groups,), (groups, 3, 4)
+    alignments = len(lengths)
+    shapes = (alignments, 2), (alignments,), (alignments,), (alignments, 3, 4)
     out = Measures(*(np.zeros(shape, np.float32) for shape in shapes))
     d0 = np.where(lengths > 21, 1.24 * np.cbrt(lengths - 15.0) - 1.8, 0.5)
     _measure(fixed, moving, offsets, d0, out)
@@ -44,8 +46,8 @@ def _measure(
     fixed: Float32s, moving: Float32s, offsets: NDArray[np.int64], d0: np.ndarray, out: Measures
 ) -> None:
     transform = np.empty((3, 4), np.float32)
-    for group in range(len(d0)):
-        start, count = offsets[group], offsets[group + 1] - offsets[group]
+    for pair in range(len(d0)):
+        start, count = offsets[pair], offsets[pair + 1] - offsets[pair]
         paired = np.zeros((PAIRED_ROWS, (count // LANES + 2) * LANES), np.float32)
         for n in range(count):
             for k in range(3):
@@ -59,7 +61,7 @@ def _measure(
                 for other in range(3):
                     gap += transform[k, other] * paired[other, n]
                 squares += gap * gap
-        out.rmsd[group], out.lddt[group] = np.sqrt(squares / count), _lddt(paired, count)
+        out.rmsd[pair], out.lddt[pair] = np.sqrt(squares / count), _lddt(paired, count)
 
         # The score has several peaks, so climb from the whole and from ever shorter stretches.
         for side in range(2):
@@ -68,14 +70,14 @@ def _measure(
                 for first in range(0, count - size + 1, max(size // 2, 2)):
                     for n in range(count):
                         paired[WEIGHT, n] = first <= n < first + size
-                    reached = fit(paired, count, 4, d0[group, side], transform)
-                    if reached > 0.9 * out.tm[group, side]:
-                        reached = fit(paired, count, 12, d0[group, side], transform)
-                    if reached > out.tm[group, side]:
-                        out.tm[group, side] = reached
+                    reached = fit(paired, count, 4, d0[pair, side], transform)
+                    if reached > 0.9 * out.tm[pair, side]:
+                        reached = fit(paired, count, 12, d0[pair, side], transform)
+                    if reached > out.tm[pair, side]:
+                        out.tm[pair, side] = reached
                         for k in range(12 if side == 0 else 0):
-                            out.transform[group, k // 4, k % 4] = transform[k // 4, k % 4]
-                if out.tm[group, side] > 0.8 * count:
+                            out.transform[pair, k // 4, k % 4] = transform[k // 4, k % 4]
+                if out.tm[pair, side] > 0.8 * count:
                     break  # No other peak can hold more of the pairs.
 
 

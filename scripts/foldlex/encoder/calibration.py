@@ -9,14 +9,15 @@ from foldlex.core.types import Floats
 
 LEVELS = ("fold", "superfamily", "family")
 USUAL_LENGTH = 150
-# A few queries hold most false hits: where the mean is 30, the median query has 10.
+# Above 1, the E-value is the mean number of false hits to this power. A few queries hold most false
+# hits: where the mean is 30, the median query has 10.
 MEDIAN_POWER = 0.68
-MAX_CAPPING = 7  # The factor by which a query's own hits can lower an E-value.
+MAX_CAPPING = 7  # The largest factor by which a query's own hits can lower an E-value.
 DOMAIN_LENGTH = 250  # A longer target counts as more than one.
 
 
 class Calibration(NamedTuple):
-    """Curves over `scores`, fitted on folds that the network had not seen."""
+    """What scores mean: curves over `scores`, fitted on folds that the network had not seen."""
 
     scores: Floats  # (knots,) ascending
     log_false_rate: Floats  # (knots,) of unrelated pairs above the score, for a usual query
@@ -37,19 +38,21 @@ class Calibration(NamedTuple):
         return np.minimum(mean, mean**MEDIAN_POWER)
 
     def probability(self, score: Floats, level: str) -> Floats:
+        """The probability that a pair with this score shares `level`."""
         return np.interp(score, self.scores, self.probabilities[LEVELS.index(level)])
 
     def superfamily_probability(self, matches: NDArray[np.void]) -> Floats:
-        """Sharper than by the score alone: within a fold, size and sequence tell as well."""
+        """The probability of one superfamily, from size and sequence as well as the score."""
         weights = self.superfamily_weights[np.isnan(matches["identity"]).astype(np.intp)]
         odds = (superfamily_evidence(matches) * weights).sum(axis=1)
         return self.probability(matches["score"], "fold") * _logistic(odds)
 
     def label_evidence(self, score: Floats, rival: Floats) -> Floats:
-        """(n, 3), from the best hit's score and the best of any hit with another label."""
+        """(n, 3) the best hit's score, its lead over the best hit with another label, and 1."""
         return np.c_[score, score - np.maximum(rival, self.background), np.ones(len(score))]
 
     def label_confidence(self, score: Floats, rival: Floats, level: str) -> Floats:
+        """The probability that the best hit's label is right at `level`."""
         odds = self.label_evidence(score, rival) @ self.label_weights[LEVELS.index(level)]
         return _logistic(odds)
 
@@ -73,7 +76,7 @@ def _logistic(odds: Floats) -> Floats:
 
 
 def cap_evalues(evalues: Floats, false_so_far: Floats) -> Floats:
-    """A query whose better hits hold n false ones is not to expect more than n + 1 of them.
+    """Cap each E-value at one more than the false hits expected among the query's better hits.
 
     The fitted rate is that of a usual query, and far too high for one that is like nothing else.
     """
@@ -81,5 +84,5 @@ def cap_evalues(evalues: Floats, false_so_far: Floats) -> Floats:
 
 
 def database_size(lengths: NDArray[np.integer]) -> float:
-    """The size of a database, as E-values count it."""
+    """The size of a database for E-values: one for every 250 residues, and at least one a chain."""
     return float(np.maximum(lengths / DOMAIN_LENGTH, 1).sum())

@@ -13,16 +13,20 @@ from foldlex.structures.windows.distances import cut_windows
 from foldlex.structures.windows.shape import WindowShape
 
 CONTACTS = 16  # The residue itself, then its nearest.
-MIN_SEPARATION = 3
+MIN_SEPARATION = 3  # Along the chain: closer residues are always near, and tell nothing.
 WINDOW = WindowShape((-3, -1, 0, 1, 3), cap=20.0)
 SEPARATION_STEPS = (1, 4, 5, 8, 16, 40, 110)
-_WINDOW_AT = 15 + 2 * len(SEPARATION_STEPS)
+# A contact's features: two directions and a rotation, the separation's codes, then the window.
+_SEPARATION_AT = 3 + 3 + 9
+_WINDOW_AT = _SEPARATION_AT + 2 * len(SEPARATION_STEPS)
 FEATURES = _WINDOW_AT + WINDOW.size**2
 _FADING = np.array([1, 1, 36], np.float32)  # Axes fade below these squared lengths.
 CHAIN_OFFSETS = (-2, -1, 0, 1, 2)
 
 
 class Contacts(NamedTuple):
+    """Each residue's nearest residues in space, and a description of each such contact."""
+
     partners: Int32s  # (residues, CONTACTS) rows of the traces
     along: Int32s  # (residues, 5) rows at CHAIN_OFFSETS, kept within the segment
     windows: Float32s  # (residues · CONTACTS, 25)
@@ -83,6 +87,11 @@ def _frames(ca: Float32s, along: Int32s) -> Float32s:
 
 @compiled()
 def _nearest_residues(planes: Float32s, offsets: NDArray[np.int64], partners: Int32s) -> None:
+    """Fill `partners`, from the (3, residues + LANES) coordinates in `planes`.
+
+    Only the residues within a radius are ranked. It starts from the last residue's, and grows
+    until it holds enough. A residue that has too few partners is its own in the spare ranks.
+    """
     width = planes.shape[1]
     squares, near = np.empty(width, np.float32), np.empty(width + LANES, np.float32)
     rows = np.empty(width, np.int32)
@@ -135,8 +144,8 @@ def _describe(ca: Float32s, frames: Float32s, codes: Float32s, contacts: Contact
         for rank in range(CONTACTS):
             row, partner = np.uintp(residue * CONTACTS + rank), partners[residue, rank]
             separation = np.uintp(farthest + min(max(partner - residue, -farthest), farthest))
-            for k in range(_WINDOW_AT - 15):
-                features[row, 15 + k] = codes[separation, k]
+            for k in range(_WINDOW_AT - _SEPARATION_AT):
+                features[row, _SEPARATION_AT + k] = codes[separation, k]
             for k in range(FEATURES - _WINDOW_AT):
                 features[row, _WINDOW_AT + k] = np.float32(2.5) - np.float32(0.25) * windows[row, k]
             i, j = np.uintp(residue), np.uintp(partner)

@@ -17,20 +17,20 @@ from foldlex.encoder.spans import Spans
 Lengths = NDArray[Any]
 
 HELICAL, EXTENDED = 6.0, 9.3  # Å across three bonds: under the first, or over the second.
-MOST = 0.5  # Either way: the weights were fitted on domains, and say little far from them.
-LEFT_OUT = 120  # Residues. A span that leaves out far more of its chain is no mere trimming.
+MAX_DISCOUNT = 0.5  # Either way: the weights were fitted on domains, and hold only near them.
+TRIMMING_SCALE = 120  # Residues. A span that leaves out far more is not merely trimmed.
 
 
 class Discounting(NamedTuple):
     """Weights of a span's traits, each of which is about 0 for a usual domain."""
 
     length: float = 0.1
-    repetition: float = 0.38  # The mean squared cosine between its residues' profiles ...
-    uniformity: float = -0.14  # ... and their mean cosine.
+    repetition: float = 0.38  # The mean squared cosine between its residues' vectors.
+    uniformity: float = -0.14  # Their mean cosine.
     extent: float = -0.4  # Its radius of gyration, for its length.
     regularity: float = 0.2  # The share of it in helices and strands.
-    leak: float = 0.6
-    trimming: float = 0.17
+    leak: float = 0.6  # The share of its contacts that leave it.
+    trimming: float = 0.17  # See `trimming`.
 
 
 def span_discounts(
@@ -40,10 +40,10 @@ def span_discounts(
     chain_lengths: Lengths,
     weights: Discounting,
 ) -> NDArray[np.float32]:
-    """The strength of a match's shapes is divided by e to its spans' joint discount."""
+    """Each span's discount. A match's strength is divided by e to its spans' `joint_discount`."""
     length = np.diff(spans.edges[spans.pieces])[:, 0].astype(np.float64)
     # In whole numbers, so that a sum does not depend on the chains before it.
-    places = np.rint(ca * 16).astype(np.int64)
+    coordinates = np.rint(ca * 16).astype(np.int64)
     across = np.linalg.norm(np.roll(ca, -3, axis=0) - ca, axis=1)
     regular = (across < HELICAL) | (across > EXTENDED)
     regular[(spans.edges[1:, None] - [1, 2, 3]).ravel()] = False
@@ -57,7 +57,7 @@ def span_discounts(
 
     exact = vectors.astype(np.float32)
     moments = [(exact[a:b].T @ exact[a:b]).ravel() for a, b in pairwise(spans.edges.tolist())]
-    geometry = mean(by_piece(np.c_[places, np.square(places).sum(axis=1), regular]))
+    geometry = mean(by_piece(np.c_[coordinates, np.square(coordinates).sum(axis=1), regular]))
     radius = np.sqrt(np.maximum(geometry[:, 3] - _squares(geometry[:, :3]), 1)) / 16
     traits = (  # In the order of their weights.
         np.log(length / 120),
@@ -69,17 +69,17 @@ def span_discounts(
         trimming(length, chain_lengths),
     )
     total = sum(weight * trait for weight, trait in zip(weights, traits, strict=True))
-    return np.clip(total, -MOST, MOST, dtype=np.float32)
+    return np.clip(total, -MAX_DISCOUNT, MAX_DISCOUNT, dtype=np.float32)
 
 
 def joint_discount(one: Floats, other: Floats, cosine: Floats) -> Floats:
-    """The sum; for near copies twice the larger, so that none outscores a chain itself."""
+    """The sum of two discounts; for near copies twice the larger, so none beats the self hit."""
     return one + other + cosine**2 * abs(one - other)
 
 
 def trimming(lengths: Lengths, chain_lengths: Lengths) -> Floats:
-    """Near 1 for a span that leaves out little of its chain; 0 for a whole chain."""
-    return (lengths < chain_lengths) * np.exp((lengths - chain_lengths) / LEFT_OUT)
+    """How far a span is just its chain, trimmed: near 1 if it leaves out little, 0 if nothing."""
+    return (lengths < chain_lengths) * np.exp((lengths - chain_lengths) / TRIMMING_SCALE)
 
 
 def _squares(rows: Floats) -> Floats:

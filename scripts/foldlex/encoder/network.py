@@ -1,4 +1,4 @@
-"""The network that turns a residue's contacts into its profile.
+"""The message-passing network that turns a residue's contacts into its vector.
 
 It is written once, over a few array operations: compiled ones when searching, and JAX's when
 training.
@@ -20,6 +20,8 @@ Weights = Mapping[str, Array]
 
 
 class Inputs(NamedTuple):
+    """What the network is told of a batch of residues; see `encoder.contacts.Contacts`."""
+
     features: Array  # (residues · CONTACTS, FEATURES)
     words: Array  # (residues · CONTACTS,) each window's nearest medoid
     partners: Array  # (residues, CONTACTS)
@@ -28,7 +30,9 @@ class Inputs(NamedTuple):
 
 
 class Operations(NamedTuple):
-    xp: Any
+    """The array operations that the network is written in."""
+
+    xp: Any  # NumPy, or jax.numpy.
     dense: Callable[..., Array]  # x @ weights + bias, then ReLU if asked
     add_rows: Callable[..., Array]  # relu(x + table[rows])
     sum_contacts: Callable[..., Array]  # Σ_k relu(edges[i, k] + theirs[partners[i, k]] + own[i])
@@ -36,7 +40,7 @@ class Operations(NamedTuple):
 
 
 def residue_vectors(weights: Weights, inputs: Inputs, ops: Operations) -> Array:
-    """One unit vector a residue; those of residues that align have a high cosine."""
+    """(residues, depth) unit vectors. Those of residues that align have a high cosine."""
     hidden = ops.dense(inputs.features, weights["contact"])
     hidden = ops.add_rows(hidden, weights["words"], inputs.words)
     edges = ops.dense(hidden, weights["edge"], weights["edge_bias"])
@@ -44,6 +48,7 @@ def residue_vectors(weights: Weights, inputs: Inputs, ops: Operations) -> Array:
     state = state + ops.dense(hidden[::CONTACTS], weights["self"])
     for layer in range(sum(name.startswith("taps") for name in weights)):
         x = _normalised(state)
+        # A message has a part from the contact, one from the partner and one from the residue.
         theirs = ops.dense(x, weights[f"theirs{layer}"], weights[f"theirs_bias{layer}"])
         own = ops.dense(x, weights[f"own{layer}"])
         contacts = ops.sum_contacts(edges, theirs, own, inputs.partners) * 0.25
@@ -51,8 +56,8 @@ def residue_vectors(weights: Weights, inputs: Inputs, ops: Operations) -> Array:
         both = ops.xp.concatenate([chain, contacts], axis=1)
         wide = ops.dense(both, weights[f"widen{layer}"], weights[f"widen_bias{layer}"], relu=True)
         state = state + ops.dense(wide, weights[f"narrow{layer}"])
-    profiles = ops.dense(_normalised(state), weights["out"], weights["out_bias"])
-    return _normalised(profiles) * profiles.shape[1] ** -0.5
+    vectors = ops.dense(_normalised(state), weights["out"], weights["out_bias"])
+    return _normalised(vectors) * vectors.shape[1] ** -0.5
 
 
 def _normalised(x: Array) -> Array:

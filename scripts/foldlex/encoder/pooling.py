@@ -1,7 +1,7 @@
-"""From the profiles of residues to one profile for a span.
+"""Pool the vectors of a span's residues into one profile.
 
-A span is described by how far its residues reach along many fixed directions, both ways. Unlike
-a mean, this notices a single telling residue and is little moved by a tail or an insertion.
+The vectors are projected on fixed directions, and each projection is max- and min-pooled. Unlike
+a mean, this notices a single telling residue, and is little moved by a tail or an insertion.
 """
 
 from typing import NamedTuple
@@ -14,42 +14,47 @@ from foldlex.accel.dense import aligned_empty, dense, product_into
 from foldlex.accel.simd import LANES, load, maximum, splat, store
 from foldlex.core.types import Float32s, Int32s
 
-_ROWS = 8  # Residues projected at a time, so that their projections stay in cache.
+_BATCH_ROWS = 8  # Residues projected together, so that their projections stay in cache.
 
 
 class Pooling(NamedTuple):
+    """The directions to project on, and the partial whitening of the pooled values."""
+
     directions: Float32s  # (depth, size / 2)
     mean: Float32s  # (size,)
-    common: Float32s  # (size, rank) the ways in which unrelated spans vary together ...
-    damping: Float32s  # (rank, size) ... and how much of each to take out.
+    common: Float32s  # (size, rank) the axes along which unrelated spans vary together
+    damping: Float32s  # (rank, size) how much of each of those to take out
 
 
 def max_pool(vectors: Float32s, directions: Float32s, edges: Int32s, pieces: Int32s) -> Float32s:
-    """A centred unit vector for each run of `pieces`, which lie between rows `edges`."""
+    """(spans, size) the highest and lowest projections of each span, centred and of length 1.
+
+    The residues are cut into pieces at the rows `edges`. Each span is a first piece and a stop.
+    """
     depth, count = directions.shape
     of_pieces, of_spans = (aligned_empty(n, 2 * count) for n in (len(edges) - 1, len(pieces)))
-    scratch, zeros = aligned_empty(_ROWS * count), np.zeros(count, np.float32)
-    _reach(vectors.ravel(), directions.ravel(), depth, edges, scratch, zeros, of_pieces)
+    scratch, zeros = aligned_empty(_BATCH_ROWS * count), np.zeros(count, np.float32)
+    _pool_pieces(vectors.ravel(), directions.ravel(), depth, edges, scratch, zeros, of_pieces)
     for span, (first, stop) in zip(of_spans, pieces.tolist(), strict=True):
         np.maximum.reduce(of_pieces[first:stop], out=span)
     of_spans -= of_spans.mean(axis=1, keepdims=True)
-    return _of_length(of_spans, 1)
+    return _scaled_to(of_spans, 1)
 
 
-def span_profiles(reach: Float32s, pooling: Pooling) -> NDArray[np.int8]:
-    """Whitened, and in bytes: their dot products are whole numbers that float32 holds exactly."""
-    centred = reach - pooling.mean
+def span_profiles(pooled: Float32s, pooling: Pooling) -> NDArray[np.int8]:
+    """Pooled values, whitened and as bytes, whose dot products float32 holds exactly."""
+    centred = pooled - pooling.mean
     centred -= dense(dense(centred, pooling.common), pooling.damping)
-    scaled = _of_length(centred, 32 * centred.shape[1] ** 0.5)
+    scaled = _scaled_to(centred, 32 * centred.shape[1] ** 0.5)
     return np.rint(scaled).clip(-127, 127).astype(np.int8)
 
 
-def _of_length(rows: Float32s, length: float) -> Float32s:
+def _scaled_to(rows: Float32s, length: float) -> Float32s:
     return rows * (length / np.sqrt(np.square(rows).sum(axis=1, keepdims=True) + 1e-12))
 
 
 @compiled()
-def _reach(
+def _pool_pieces(
     vectors: Float32s,
     directions: Float32s,
     depth: int,
@@ -58,19 +63,23 @@ def _reach(
     zeros: Float32s,
     out: Float32s,
 ) -> None:
+    """For each piece, the highest projections and then the lowest ones negated."""
     count = len(zeros)
     for piece in range(len(out)):
         forwards, backwards = 2 * piece * count, (2 * piece + 1) * count
         for c in range(0, 2 * count, LANES):
             store(out, forwards + c, splat(-np.inf))
-        for row in range(edges[piece], edges[piece + 1], _ROWS):
-            rows = min(_ROWS, edges[piece + 1] - row)
-            some = vectors[row * depth :]
-            product_into(scratch, some, directions, zeros, rows, depth, count, -np.inf)
+        for row in range(edges[piece], edges[piece + 1], _BATCH_ROWS):
+            rows = min(_BATCH_ROWS, edges[piece + 1] - row)
+            batch = vectors[row * depth :]
+            product_into(scratch, batch, directions, zeros, rows, depth, count, -np.inf)
             for c in range(0, count, LANES):
-                most, least = load(out, forwards + c), load(out, backwards + c)
+                highest, lowest_negated = load(out, forwards + c), load(out, backwards + c)
                 for r in range(rows):
                     along = load(scratch, r * count + c)
-                    most, least = maximum(most, along), maximum(least, splat(0) - along)
-                store(out, forwards + c, most)
-                store(out, backwards + c, least)
+                    highest, lowest_negated = (
+                        maximum(highest, along),
+                        maximum(lowest_negated, splat(0) - along),
+                    )
+                store(out, forwards + c, highest)
+                store(out, backwards + c, lowest_negated)
