@@ -1,0 +1,47 @@
+"""``foldlex domains``."""
+
+import logging
+from pathlib import Path
+
+import click
+
+from foldlex.cli import options, structure_options
+from foldlex.structures.settings import ReadSettings
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@structure_options.inputs
+@options.output_table
+@click.option(
+    "--model",
+    type=options.EXISTING_FILE,
+    show_default="the shipped one",
+    help="A parser from foldlex train --parser.",
+)
+@structure_options.reading
+@options.threads
+def domains(
+    inputs: tuple[Path, ...],
+    output: Path,
+    model: Path | None,
+    reading: ReadSettings,
+    threads: int | None,
+) -> None:
+    """Divide chains into domains, without a reference.
+
+    Writes a row for each domain, with its residue range and a confidence. Linkers, tails and
+    poorly predicted parts are in no domain. Other commands take the table as --domains. Chains
+    without a domain are listed in OUTPUT with .skipped before its extension.
+    """
+    from foldlex.domains.finding import check_domain_outputs, find_domains
+
+    check_domain_outputs(output)
+    found = find_domains(inputs, model=model, threads=threads, **vars(reading))
+    found.write(output)
+    chains = len(set(found.domains.parents))
+    log.info("Wrote %s domains of %s chains to %s", f"{len(found):,}", f"{chains:,}", output)
+
+
+COMMANDS = [domains]

@@ -1,0 +1,215 @@
+"""The domain parser's model: a small network that says which blocks of a chain share a domain.
+
+The network is written once, over the array module `xp`: NumPy when parsing, JAX when training.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from foldlex.core.errors import InputError
+from foldlex.core.types import Float32s, PathLike
+from foldlex.domains.features import BLOCK_FEATURES, FIRST_GUESS, PAIR_FEATURES, Features
+from foldlex.io.arrays import read_arrays, write_arrays
+
+KIND, FORMAT = "domain parser", 1
+PARSER_VERSION = 1  # Raise it when a change of code gives other domains with the same weights.
+SHIPPED = Path(__file__).parents[1] / "models" / "domains.npz"
+
+DOMAIN_STATISTICS, PAIR_STATISTICS = 10, 8
+CONFIDENCE_FEATURES = 4
+TYPICAL_SIZE = 15  # Of a domain, in blocks.
+
+Array: TypeAlias = Any  # Of NumPy or JAX.
+Weights: TypeAlias = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class ParserModel:
+    """The network's weights, and the logistic regression that gives a domain its confidence."""
+
+    weights: Weights
+    calibration: Float32s  # (CONFIDENCE_FEATURES,)
+    training: Mapping[str, Any] = field(default_factory=dict)  # How it was made.
+
+    @cached_property
+    def id(self) -> str:
+        """A digest of all that a parse depends on, besides the chain."""
+        digest = hashlib.sha256(str(PARSER_VERSION).encode())
+        for _, array in sorted(self._arrays().items()):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+    def save(self, path: PathLike) -> None:
+        """Write plain NumPy arrays and a JSON header, as one .npz file."""
+        header = json.dumps({"kind": KIND, "format": FORMAT, "training": self.training})
+        write_arrays(Path(path), {"header": header, **self._arrays()})
+
+    def _arrays(self) -> dict[str, Float32s]:
+        arrays = {**self.weights, "calibration": self.calibration}
+        return {name: np.asarray(array, np.float32) for name, array in arrays.items()}
+
+
+ParserSource: TypeAlias = ParserModel | PathLike | None
+
+
+def load_parser(source: ParserSource = None) -> ParserModel:
+    """The model in a file that `ParserModel.save` wrote; by default, the one that foldlex ships."""
+    if isinstance(source, ParserModel):
+        return source
+    return _shipped() if source is None else _read(Path(source))
+
+
+@cache
+def _shipped() -> ParserModel:
+    return _read(SHIPPED)
+
+
+def _read(path: Path) -> ParserModel:
+    arrays = read_arrays(path)
+    try:
+        header = json.loads(arrays.pop("header").item())
+        if header["kind"] != KIND:
+            raise ValueError(header["kind"])
+        if header["format"] <= FORMAT:
+            calibration = arrays.pop("calibration").reshape(CONFIDENCE_FEATURES)
+            sizes = len(arrays["coarse"]), len(arrays["out0"]), _round_count(arrays)
+            if {name: array.shape for name, array in arrays.items()} != weight_shapes(*sizes):
+                raise ValueError("the weights do not fit the network")
+            return ParserModel(arrays, calibration, header["training"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a domain parser from foldlex train --parser") from error
+    raise InputError(f"{path} was written by a later foldlex; upgrade to use it")
+
+
+def weight_shapes(width: int, pair_width: int, rounds: int) -> dict[str, tuple[int, ...]]:
+    """The shape of each weight, for states of `width` numbers a block and `pair_width` a pair."""
+    shapes: dict[str, tuple[int, ...]] = {
+        "block": (BLOCK_FEATURES, width),
+        "block_bias": (width,),
+        "coarse": (width,),
+    }
+    for k in range(rounds):
+        shapes |= {
+            f"widen{k}": (4 * width + DOMAIN_STATISTICS, 2 * width),
+            f"widen_bias{k}": (2 * width,),
+            f"narrow{k}": (2 * width, width),
+            f"sum{k}": (width, pair_width),
+            f"sum_bias{k}": (pair_width,),
+            f"product{k}": (width, pair_width),
+            f"pair{k}": (pair_width if k else PAIR_FEATURES, pair_width),
+            f"statistics{k}": (PAIR_STATISTICS, pair_width),
+            f"out{k}": (pair_width,),
+            f"out_bias{k}": (1,),
+        }
+    return shapes
+
+
+def _round_count(weights: Weights) -> int:
+    return sum(name.startswith("narrow") for name in weights)
+
+
+def pair_logits(
+    weights: Weights, features: Features, coarse: Array = 0, xp: Any = np
+) -> list[Array]:
+    """The (B, B) log-odds that two blocks share a domain, after each round of the network.
+
+    A round reads row b of the last answer as the fuzzy domain of block b. It measures those
+    domains and their interfaces, updates a state for each block and each pair, and answers again.
+    `coarse` is 1 to ask for SCOPe's boundaries, which training also learns from, and 0 for CATH's.
+    """
+    count = len(features.sizes)
+    present = xp.sign(features.sizes)[:, None]
+    touching = features.contacts / (_row_sums(features.contacts) + 4)
+    squares = sum((axis[:, None] - axis) ** 2 for axis in features.centres.T)
+    blocks = features.blocks @ weights["block"] + weights["block_bias"] + coarse * weights["coarse"]
+    pairs = features.pairs.reshape(PAIR_FEATURES, -1)
+    same, logits, answers = features.pairs[FIRST_GUESS] / 2, 0, []
+    for k in range(_round_count(weights)):
+        members, by_block, by_pair = _measure_domains(same, features, touching, squares, xp)
+
+        state = _normalised(blocks) * present
+        edge = xp.zeros_like(state[:1])
+        along_chain = xp.concatenate([edge, state[:-1]]) + xp.concatenate([state[1:], edge])
+        seen = xp.concatenate([state, touching @ state, along_chain, members @ state, by_block], 1)
+        hidden = xp.maximum(seen @ weights[f"widen{k}"] + weights[f"widen_bias{k}"], 0)
+        blocks = blocks + hidden @ weights[f"narrow{k}"]
+
+        state = _normalised(blocks)
+        terms = (state @ weights[f"sum{k}"] + weights[f"sum_bias{k}"]).T
+        factors = (state @ weights[f"product{k}"]).T
+        # f_a · f_b + t_a + t_b for all pairs, as one product of thin matrices.
+        ones = xp.ones_like(terms)
+        both = xp.stack([factors, terms, ones], 2) @ xp.stack([factors, ones, terms], 1)
+        pairs = weights[f"pair{k}"].T @ pairs + weights[f"statistics{k}"].T @ by_pair
+        pairs = xp.maximum(pairs + both.reshape(pairs.shape), 0)
+
+        logits = (
+            logits + (weights[f"out{k}"] @ pairs).reshape(count, count) + weights[f"out_bias{k}"]
+        )
+        answers.append(logits)
+        same = sigmoid(logits, xp)
+    return answers
+
+
+def _measure_domains(
+    same: Array, features: Features, touching: Array, squares: Array, xp: Any
+) -> tuple[Array, Array, Array]:
+    """Describe the fuzzy domains that are the rows of `same`. The constants only centre and scale.
+
+    Returns each domain's members as (B, B) shares, (B, DOMAIN_STATISTICS) figures for each domain
+    and (PAIR_STATISTICS, B · B) for each pair of domains.
+    """
+    weighted, outside = same * features.sizes, 1 - same
+    size = _row_sums(weighted) + 0.1
+    members, log_size, surface = weighted / size, xp.log(size / TYPICAL_SIZE), size**0.67
+    contacts, sheets, spread = same @ features.contacts, same @ features.sheets, members @ squares
+    steps = xp.abs(same[:, 1:] - same[:, :-1]) * xp.sign(features.sizes[1:])
+    by_block = [
+        log_size,
+        xp.log((features.sizes.sum() - size + 1.1) / TYPICAL_SIZE) / 2,  # The rest of the chain.
+        _row_sums(contacts * same) / size / 10 - 2,  # Packing.
+        xp.log(_row_sums(contacts * outside) / surface / 10 + 0.1),  # The interface.
+        xp.log(_row_sums(sheets * outside) + 1) / 2,  # β-sheets that the boundary would cut.
+        xp.log(_row_sums(spread * members) / surface + 0.05) * 2,  # Elongation.
+        xp.log(_row_sums(squares * members) / surface + 0.05),  # How far out the block lies.
+        _row_sums(same * touching) * 2 - 1,  # The block's contacts that stay inside.
+        _row_sums(same * members) * 4 - 3,  # Sharpness.
+        _row_sums(steps) / 2 - 1,  # Cuts of the chain.
+    ]
+
+    shared = weighted @ same.T
+    norm = xp.sqrt(xp.diagonal(shared) + 0.01)
+    per_area = size**-0.43 * size.T**-0.43
+    votes = members @ same
+    buried = contacts / (features.contacts.sum(axis=0) + 2)
+    by_pair = [
+        2 * same - 1,
+        2 * shared / norm / norm[:, None] - 1,  # Whether the two domains are the same.
+        votes + votes.T - 1,  # Whether one's members take the other block in.
+        buried + buried.T - 1,  # Whether one block's contacts lie in the other's domain.
+        xp.log(contacts @ same.T * per_area / 5 + 0.1),
+        xp.log(sheets @ same.T + 1) / 2,
+        xp.log(spread @ members.T * per_area * 2 + 0.05),
+        xp.minimum(log_size, log_size.T),
+    ]
+    return members, xp.concatenate(by_block, 1), xp.stack(by_pair).reshape(PAIR_STATISTICS, -1)
+
+
+def sigmoid(logits: Array, xp: Any = np) -> Array:
+    """Probabilities from log-odds, without overflow."""
+    return 0.5 + 0.5 * xp.tanh(logits / 2)
+
+
+def _row_sums(matrix: Array) -> Array:
+    return matrix.sum(axis=1, keepdims=True)
+
+
+def _normalised(states: Array) -> Array:
+    return states * (_row_sums(states * states) / states.shape[1] + 1e-5) ** -0.5
