@@ -65,3 +65,17 @@ def test_mistakes_are_kept_to_be_reported():
         read_requests("missing.txt")
     with pytest.raises(InputError, match="no ids"):
         read_requests("# nothing")
+
+
+def test_a_title_does_not_turn_a_list_into_a_table(tmp_path):
+    (tmp_path / "ids.txt").write_text("PDB entries\n1abc 2xyz\n3abc 4xyz\n")
+    names = [request.name for request in read_requests(tmp_path / "ids.txt") if request.service]
+    assert names == ["1abc", "2xyz", "3abc", "4xyz"]
+
+
+def test_a_huge_list_is_refused(tmp_path):
+    with (tmp_path / "ids.txt").open("w") as file:
+        file.write("1abc\n" * 100_000)
+        file.truncate(3 * 10**9)
+    with pytest.raises(InputError, match="20 MB"):
+        read_requests(tmp_path / "ids.txt")

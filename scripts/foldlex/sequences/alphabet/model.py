@@ -15,7 +15,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.parallel import batches_of
 from foldlex.core.types import PathLike
 from foldlex.io.atomic import atomic_path
-from foldlex.io.outputs import check_outputs, starts_like
+from foldlex.io.outputs import Recogniser, check_outputs, starts_like
 from foldlex.io.tables import read_table, table_of, table_writer, write_table
 from foldlex.sequences.alphabet.dendrogram import dendrogram_svg
 from foldlex.sequences.alphabet.indexing import rewrite
@@ -179,7 +179,7 @@ class Alphabet:
 
 def check_alphabet_folder(folder: Path) -> None:
     """Raise `InputError` if saving an alphabet there would replace a file of the user's."""
-    recognisers = {folder / f"{name}.parquet": kind.recognises for name, kind in KINDS.items()}
+    recognisers: dict[Path, Recogniser] = {folder / f"{name}.parquet": kind.recognises for name, kind in KINDS.items()}
     recognisers[folder / SUMMARY] = starts_like(r"Learnt from [\d,]+ positive")
     recognisers[folder / DENDROGRAM] = starts_like(r"(?s)<svg .{,400}Amino acids grouped")
     check_outputs(implied=recognisers)

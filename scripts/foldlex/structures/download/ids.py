@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldlex.core.errors import InputError
-from foldlex.io.sheets import HEADER_WITHIN, WORKBOOK_SUFFIXES, column_name, read_sheet
+from foldlex.io.sheets import HEAD_BYTES, HEADER_WITHIN, WORKBOOK_SUFFIXES, column_name, read_sheet
 from foldlex.io.tables import PARQUET_SUFFIXES
-from foldlex.io.text import read_text
+from foldlex.io.text import read_start, read_text
 from foldlex.structures.listing import Inputs, without_suffixes
 from foldlex.structures.naming import UNIPROT_ACCESSION
 
 SCOPE_SETS = {"scope40": 40, "scope95": 95}
 CATH_SETS = {"cath40": 40}
+MAX_LIST_BYTES = 20_000_000  # About two million ids.
 
 _FILE_SUFFIX = r"(?:\.(?:pdb|ent|cif|mmcif|bcif))?(?:\.(?:gz|bz2|xz))?"
 PDB_ID = re.compile(
@@ -123,17 +124,21 @@ def _is_file(text: str) -> bool:
 def _read_list(path: Path) -> list[Request]:
     if path.suffix.lower() in (*PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES):
         return _read_column(path)
-    lines = read_text(path).splitlines()
-    if any(_is_header(line) for line in lines[:HEADER_WITHIN]):
+    start = read_start(path, HEAD_BYTES)[0] if path.is_file() else ""  # A pipe is read only once.
+    if any(map(_is_header, start.splitlines()[:HEADER_WITHIN])):
         with suppress(InputError):  # A title may look like a header; the lines then tell more.
             column = _read_column(path)
             if any(request.service for request in column):
                 return column
-    return _parse_lines(lines)
+    return _parse_lines(read_text(path, MAX_LIST_BYTES).splitlines())
 
 
 def _is_header(line: str) -> bool:
-    """A comment such as "# PDB entries to fetch" is not a header, though it names a column."""
+    """Whether a line heads a table.
+
+    This is stricter than `read_sheet`, since a title such as "PDB entries" may stand above a
+    plain list with several ids on each line.
+    """
     cells = [column_name(cell.strip(' "#')) for cell in re.split("[\t,;|]", line)]
     words = [] if line.lstrip().startswith("#") else line.lower().split()
     return not {"id", *ID_COLUMNS}.isdisjoint(cells) or ("chain" in words[1:2] and len(words) == 2)
