@@ -31,6 +31,7 @@ MAIN_COMMANDS = {
         "index": ("index", "Encode a set of structures once, to search it often."),
     },
     "Comparing structures": {
+        "domains": ("domains", "Divide chains into domains, without a reference."),
         "search": ("search", "Find each structure's relatives."),
         "compare": ("search", "Align two structures, and say how alike they are."),
         "classify": ("search", "Name each structure's fold from a labelled reference."),

@@ -13,9 +13,23 @@ EXISTING = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
+
+class _FileOrAuto(click.Path):
+    """An existing file, or the word auto."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return Path("auto") if str(value) == "auto" else super().convert(value, param, ctx)
+
+
 _SHORT_FLAGS = {"evalue": "-e"}
-# What `--help` calls the value of a text setting, where that is not the setting's own name.
-_METAVARS = {"chains": "NAMES", "exclude": "PATTERN", "base_url": "URL", "where": "COLUMN=VALUE"}
+# What `--help` calls a setting's value, where neither its type nor its name would say enough.
+_METAVARS = {
+    "chains": "NAMES",
+    "exclude": "PATTERN",
+    "domains": "FILE|auto",
+    "base_url": "URL",
+    "where": "COLUMN=VALUE",
+}
 
 
 def settings(
@@ -60,14 +74,15 @@ def _option(setting: Setting) -> Callable[..., Any]:
 
 def _metavar(setting: Setting) -> str | None:
     """None lets click name a number, a file or the choices."""
-    if setting.kind is not str or setting.choices:
-        return None
-    return _METAVARS.get(setting.name, setting.name.upper())
+    is_free_text = setting.kind is str and not setting.choices
+    return _METAVARS.get(setting.name, setting.name.upper() if is_free_text else None)
 
 
 def _option_type(setting: Setting) -> Any:
     if setting.choices:
         return click.Choice(setting.choices, case_sensitive=False)
+    if setting.name == "domains":
+        return _FileOrAuto(exists=True, dir_okay=False, path_type=Path)
     if setting.kind is Path:
         return EXISTING_FILE
     if setting.minimum is not None:
