@@ -1,9 +1,11 @@
+import resource
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from foldlex.io.packed_tables import PackedTable, table_arrays
-from foldlex.io.packs import DamagedPack, Pack, write_pack
+from foldlex.io.packs import DamagedPack, Pack, PackedTable, table_arrays, write_pack
 
 
 def test_no_flipped_bit_or_lost_end_changes_what_is_read(tmp_path):
@@ -41,3 +43,28 @@ def test_a_pack_from_code_that_kept_other_arrays_counts_as_damaged(tmp_path):
     write_pack(tmp_path / "old.pack", [("leaks", np.zeros(3))], {})
     with pytest.raises(DamagedPack):
         Pack(tmp_path / "old.pack")["discounts"]
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux")
+def test_a_closed_or_dropped_pack_frees_its_mapping_and_descriptor(tmp_path):
+    def held():
+        descriptors = [fd for fd in Path("/proc/self/fd").iterdir() if fd.resolve() == path]
+        return Path("/proc/self/maps").read_text().count(str(path)), len(descriptors)
+
+    write_pack(path := tmp_path / "a.pack", [("a", np.arange(3))], {})
+    dropped = Pack(path)
+    with Pack(path) as closed:
+        array = closed["a"]
+    assert held() == (2, 2) and array.tolist() == [0, 1, 2]
+    del dropped, array
+    assert held() == (0, 0)
+
+
+def test_more_packs_may_be_open_than_the_soft_limit_on_files(tmp_path):
+    write_pack(path := tmp_path / "a.pack", [("a", np.arange(3))], {})
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        assert sum(pack["a"][1] for pack in [Pack(path) for _ in range(400)]) == 400
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -12,7 +12,7 @@ for _letters in (AMINO_ACIDS, AMINO_ACIDS.lower()):
 
 
 def encode(letters: str | bytes | NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Each letter's place in `AMINO_ACIDS`, in either case; any other letter is `UNKNOWN`.
+    """Each letter's index in `AMINO_ACIDS`, in either case; any other letter is `UNKNOWN`.
 
     >>> encode("ACyX").tolist()
     [0, 1, 19, 20]

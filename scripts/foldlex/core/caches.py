@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def provide_kernel_cache() -> None:
-    """numba tries the package's folder and the user's cache, and fails if both are read-only."""
+    """Give numba a spare folder if both of its own, the package's and the user's, are read-only."""
     if "NUMBA_CACHE_DIR" in os.environ or _is_writable(Path(__file__).parent / "__pycache__"):
         return
     if not _is_writable(user_cache()):
@@ -17,7 +17,10 @@ def provide_kernel_cache() -> None:
 
 
 def provide_user_cache() -> None:
-    """Snakemake needs one, and matplotlib would list the fonts anew for each picture."""
+    """Point `XDG_CACHE_HOME` and matplotlib at a spare folder if the home folder is read-only.
+
+    Snakemake fails without a cache, and matplotlib would list the fonts anew for each picture.
+    """
     if not _is_writable(user_cache()):
         os.environ["XDG_CACHE_HOME"] = str(_spare_cache())
     if not _is_writable(_in_home("XDG_CONFIG_HOME", ".config") / "matplotlib"):
@@ -25,6 +28,7 @@ def provide_user_cache() -> None:
 
 
 def user_cache() -> Path:
+    """The user's folder for caches, usually ~/.cache."""
     return _in_home("XDG_CACHE_HOME", ".cache")
 
 

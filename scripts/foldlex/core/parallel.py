@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 def thread_count(threads: int | None) -> int:
-    """`threads`, or every core that this process may use."""
+    """How many threads to use: `threads`, or one for each core that this process may use."""
     if threads:
         return threads
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -47,7 +47,7 @@ def thread_map(
 def pool_map(
     function: Callable[[Item], Result], items: Iterable[Item], pool: Executor, workers: int
 ) -> Iterator[Result]:
-    """`pool.map`, which would take in every item before it gave the first result."""
+    """`function` of each item, in order. Unlike `pool.map`, it takes in the items gradually."""
     pending: deque[Future[Result]] = deque()
     for item in items:
         pending.append(pool.submit(function, item))
@@ -60,7 +60,7 @@ def pool_map(
 def batches_of(
     items: Iterable[Item], size: Callable[[Item], int], full: int
 ) -> Iterator[list[Item]]:
-    """Consecutive items, as many at a time as make their sizes add up to `full`.
+    """Group consecutive items into batches, each ending once its sizes add up to `full`.
 
     >>> list(batches_of(["ab", "cd", "e"], len, 3))
     [['ab', 'cd'], ['e']]
@@ -76,5 +76,5 @@ def batches_of(
 
 
 def in_runs(rows: "NDArray[Any]", size: int) -> "list[NDArray[Any]]":
-    """`size` rows at a time; no rows make one empty run."""
+    """Split `rows` into batches of `size`. No rows make one empty batch."""
     return [rows[first : first + size] for first in range(0, max(len(rows), 1), size)]

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from foldlex.cluster.memberships import MemberSource, read_memberships
-from foldlex.evaluate.bcubed import BCubed, b_cubed
+from foldlex.evaluate.measures import BCubed, b_cubed
 from foldlex.structures.labels import LabelSource, as_labels
 
 log = logging.getLogger(__name__)
@@ -17,9 +17,9 @@ def evaluate_clusters(clusters: MemberSource, labels: LabelSource) -> dict[tuple
     A level is compared with the labels' level of the same name, or else with each of them.
     """
     known, scores = as_labels(labels), {}
-    for n, (level, membership) in enumerate(read_memberships(clusters).items()):
+    for level, membership in read_memberships(clusters).items():
         rows = known.rows_of(list(membership.cluster))
-        if n == 0:
+        if not scores:  # Every level has the same ids, so say this once.
             known.report_unmatched(rows, "clustered ids")
             if (rows < 0).any():
                 log.warning("Passed over %s ids with no label", f"{np.sum(rows < 0):,}")

@@ -1,17 +1,23 @@
-"""Sensitivity up to the first false hit, and top-1 accuracy, on arrays."""
+"""The measures, on arrays: sensitivity and top-1 accuracy of hits, and B-cubed of clusters."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from foldlex.core.types import Float64s, Floats, Mask
 
 Indices = NDArray[np.integer]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Means over queries; NaN where no query has the relatives that a measure needs."""
+    """How well a table of hits finds known relatives.
+
+    Each measure is a mean over queries, or NaN if no query has the relatives that it needs.
+    """
 
     sensitivity: dict[str, float]  # By level, narrowest first.
     sensitivity_queries: int  # Those with relatives of their own at every level.
@@ -23,9 +29,9 @@ class Evaluation:
 def measure_hits(
     query: Indices,
     target: Indices,
-    score: NDArray[np.floating],
+    score: Floats,
     levels: Mapping[str, Indices],
-    queries: NDArray[np.bool_] | None = None,
+    queries: Mask | None = None,
 ) -> Evaluation:
     """Score hits between items numbered from 0; a higher `score` is a better hit.
 
@@ -45,15 +51,18 @@ def measure_hits(
     asked = np.ones(items, bool) if queries is None else queries
     kept = asked[query] & (query != target) & ~np.isnan(score)
     query, target, score = query[kept], target[kept], score[kept].astype(np.float64)
+    # How many levels each hit shares with its query; 0 makes it a false hit.
     shared = sum((group[query] == group[target] for group in groups), np.zeros(len(query), np.int8))
+    # (levels, items): how many others are in an item's group.
     mates = np.array([np.bincount(group)[group] - 1 for group in groups])
 
-    def best_of(hits: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def best_of(hits: Mask) -> Float64s:
         best = np.full(items, -np.inf)
         np.maximum.at(best, query[hits], score[hits])
         return best
 
     found = score > best_of(shared == 0)[query]
+    # Those in its group at one level, but not at the next narrower one.
     relatives = -np.diff(mates, axis=0, append=0)
     complete = asked & (relatives > 0).all(axis=0)
     sensitivity = {}
@@ -69,6 +78,31 @@ def measure_hits(
     return Evaluation(
         sensitivity, int(complete.sum()), _mean(right[has_mate]), names[top], int(has_mate.sum())
     )
+
+
+class BCubed(NamedTuple):
+    """How well a clustering agrees with known classes, each measure from 0 to 1."""
+
+    precision: float  # The mean share of an item's cluster that is of its class.
+    recall: float  # The mean share of an item's class that is in its cluster.
+    f1: float  # Their harmonic mean.
+
+
+def b_cubed(clusters: ArrayLike, classes: ArrayLike) -> BCubed:
+    """B-cubed precision, recall and F1, from one cluster and one class for each item.
+
+    The measure is that of Bagga and Baldwin (1998).
+
+    >>> b_cubed([1, 1, 2, 2], ["a", "a", "a", "a"])[:2]
+    (1.0, 0.5)
+    """
+    found, known = (np.unique(labels, return_inverse=True)[1] for labels in (clusters, classes))
+    if found.shape != known.shape or not len(found):
+        raise ValueError("B-cubed needs one cluster and one class for each item")
+    cell = np.unique(found * len(known) + known, return_inverse=True)[1]
+    both = np.bincount(cell)[cell]
+    precision, recall = (float(np.mean(both / np.bincount(x)[x])) for x in (found, known))
+    return BCubed(precision, recall, 2 * precision * recall / (precision + recall))
 
 
 def _mean(values: np.ndarray) -> float:

@@ -21,12 +21,13 @@ _GARBLED_HEADER = (SyntaxError, TypeError, tokenize.TokenError)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write the arrays by name, uncompressed."""
     with atomic_path(path) as partial, partial.open("wb") as file:
         np.savez(file, **arrays)
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
-    """Raises `InputError` for a damaged file, before taking the memory that it asks for."""
+    """Read the arrays by name. A damaged file raises `InputError` before it can take memory."""
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

@@ -5,5 +5,5 @@ TOO_PACKED = f"unpacks to over {MAX_EXPANSION} times its size"
 
 
 def is_bomb(packed: int, unpacked: int, harmless: int = 20_000_000) -> bool:
-    """Up to `harmless` bytes, no expansion is too much."""
+    """Whether `packed` bytes expand too much. Up to `harmless` bytes, no expansion is too much."""
     return unpacked > max(harmless, MAX_EXPANSION * packed)

@@ -4,14 +4,15 @@ The arrays come first, then a checksum for every 128 kB of each, a JSON header, 
 whose checksum covers those two.
 """
 
-import ctypes
 import json
 import math
 import mmap
+import resource
 import struct
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -26,110 +27,154 @@ from foldlex.io.columns import number_column
 
 Arrays = Iterable[tuple[str, NDArray[Any]]]
 
-_CHUNK, _ALIGNMENT = 1 << 17, 64
-_BATCH_ROWS, _BATCHES_MAPPED = 128, 256
+_CHUNK_BYTES = 1 << 17  # Each chunk has a checksum.
+_ALIGNMENT = 64
 _FOOTER = struct.Struct("<QQQ")  # Where the checksums and the header start, and their checksum.
-_madvise = ctypes.CDLL(None).madvise
-_madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+_BATCH_ROWS = 128  # Of a packed table: the least that is read for one row.
+_MAX_MAPPED_BATCHES = 256
+_MAC_MAX_FILES = 10_240  # macOS states no hard limit on open files, but refuses more.
+
+
+class _Entry(NamedTuple):
+    """What a pack's header says of one array."""
+
+    dtype: str
+    shape: list[int]
+    start: int  # Its first byte.
+    first_chunk: int  # The number of its first checksum.
 
 
 class DamagedPack(InputError):
+    """A pack is missing, or is not as it was written."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(
-            f"{path} is missing or damaged; run foldlex index again (in the workflow, add --forcerun index)"
+            f"{path} is missing or damaged; run foldlex index again "
+            "(in the workflow, add --forcerun index)"
         )
 
 
 def write_pack(path: Path, arrays: Arrays, facts: Mapping[str, Any]) -> str:
-    """`facts` is any JSON. Returns a digest of the whole content."""
-    places: dict[str, Any] = {}
-    sums: list[int] = []
+    """Write named arrays and `facts`, which is any JSON. Returns a digest of the whole content."""
+    entries: dict[str, _Entry] = {}
+    checksums: list[int] = []
     with atomic_path(path) as partial, partial.open("wb") as file:
         for name, array in arrays:
-            places[name] = array.dtype.str, array.shape, file.tell(), len(sums)
+            entries[name] = _Entry(array.dtype.str, list(array.shape), file.tell(), len(checksums))
             data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-            sums += (
-                xxh3_64_intdigest(data[at : at + _CHUNK]) for at in range(0, len(data), _CHUNK)
-            )
+            checksums += _checksums(data, range(0, len(data), _CHUNK_BYTES))
             file.write(data)
             file.write(bytes(-len(data) % _ALIGNMENT))
-        header = json.dumps({"facts": facts, "arrays": places}).encode()
-        tail, start = np.array(sums, "<u8").tobytes() + header, file.tell()
+        header = json.dumps({"facts": facts, "arrays": entries}).encode()
+        tail, start = np.array(checksums, "<u8").tobytes() + header, file.tell()
         digest = xxh3_64_intdigest(tail)
-        file.write(tail + _FOOTER.pack(start, start + 8 * len(sums), digest))
+        file.write(tail + _FOOTER.pack(start, start + 8 * len(checksums), digest))
     return f"{digest:016x}"
 
 
 class Pack:
-    """It holds no file descriptor, and stays readable if its file is deleted or replaced."""
+    """An open pack. It stays readable if its file is deleted or replaced.
+
+    Its arrays are read-only views of the mapped file. The mapping and its file descriptor are
+    freed once the pack is closed or dropped, and none of those arrays is in use.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            with pa.memory_map(str(path)) as file:
-                self._buffer = file.read_buffer()
-            self._bytes = np.frombuffer(self._buffer, np.uint8)
-            start, middle, digest = _FOOTER.unpack(self._bytes[-_FOOTER.size :].tobytes())
-            tail = self._bytes[start : -_FOOTER.size].tobytes()
+            mapping = _map_file(path)
+            start, header_start, digest = _FOOTER.unpack(mapping[-_FOOTER.size :])
+            tail = mapping[start : -_FOOTER.size]
             if xxh3_64_intdigest(tail) != digest:
                 raise DamagedPack(path)
-            header = json.loads(tail[middle - start :])
-            self._sums = np.frombuffer(tail[: middle - start], "<u8")
+            header = json.loads(tail[header_start - start :])
+            self._checksums = np.frombuffer(tail[: header_start - start], "<u8")
         except (FileNotFoundError, ValueError, struct.error) as error:
             raise DamagedPack(path) from error
+        self._mapping: mmap.mmap | None = mapping
         self.facts: dict[str, Any] = header["facts"]
-        self._places = header["arrays"]
-        self._sound = np.zeros(len(self._sums), bool)
+        self._entries: dict[str, list[Any]] = header["arrays"]
+        self._is_checked = np.zeros(len(self._checksums), bool)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A whole array, checked."""
-        self._check_chunks(name, np.arange(-(-len(self._data(name)) // _CHUNK)))
+        self._check_chunks(name, np.arange(math.ceil(len(self._bytes(name)) / _CHUNK_BYTES)))
         return self.unchecked(name)
 
     def unchecked(self, name: str) -> NDArray[Any]:
         """An array whose rows are to be passed to `check` before they are used."""
-        dtype, shape = self._place(name)[:2]
-        return self._data(name).view(dtype).reshape(shape)
+        entry = self._entry(name)
+        return self._bytes(name).view(entry.dtype).reshape(entry.shape)
 
     def check(self, name: str, starts: Rows, counts: Rows) -> None:
         """Raise `DamagedPack` unless these runs of rows are as they were written."""
-        dtype, shape = self._place(name)[:2]
-        width = np.dtype(dtype).itemsize * math.prod(shape[1:])
-        first, last = starts * width // _CHUNK, ((starts + counts) * width - 1) // _CHUNK
-        self._check_chunks(
-            name, np.flatnonzero(np.bincount(concat_ranges(first, last + 1 - first)))
-        )
+        entry = self._entry(name)
+        row_bytes = np.dtype(entry.dtype).itemsize * math.prod(entry.shape[1:])
+        first = starts * row_bytes // _CHUNK_BYTES
+        last = ((starts + counts) * row_bytes - 1) // _CHUNK_BYTES
+        chunks = concat_ranges(first, last + 1 - first)
+        self._check_chunks(name, np.flatnonzero(np.bincount(chunks)))
 
     def check_all(self) -> None:
-        for name in self._places:
+        """Raise `DamagedPack` unless every array is as it was written."""
+        for name in self._entries:
             self[name]
         self.release()
 
     def release(self) -> None:
         """Stop the pages read so far from counting as this process's memory. Arrays stay valid."""
-        _madvise(self._buffer.address, self._buffer.size, mmap.MADV_DONTNEED)
+        if self._mapping is not None:
+            self._mapping.madvise(mmap.MADV_DONTNEED)
 
-    def _place(self, name: str) -> list[Any]:
-        """The array's type, shape, first byte and first checksum."""
-        if name not in self._places:
+    def close(self) -> None:
+        """Let go of the file. Arrays that were taken stay valid, and no more can be taken."""
+        self.release()
+        self._mapping = None
+
+    def _entry(self, name: str) -> _Entry:
+        if name not in self._entries:
             raise DamagedPack(self.path)
-        return self._places[name]
+        return _Entry(*self._entries[name])
 
-    def _data(self, name: str) -> NDArray[np.uint8]:
-        dtype, shape, start, _ = self._place(name)
-        return self._bytes[start : start + np.dtype(dtype).itemsize * math.prod(shape)]
+    def _bytes(self, name: str) -> NDArray[np.uint8]:
+        if self._mapping is None:
+            raise ValueError(f"{self.path} is closed")
+        entry = self._entry(name)
+        size = np.dtype(entry.dtype).itemsize * math.prod(entry.shape)
+        return np.frombuffer(self._mapping, np.uint8)[entry.start : entry.start + size]
 
     def _check_chunks(self, name: str, chunks: Rows) -> None:
-        data, first = self._data(name).data, self._place(name)[3]
-        chunks = chunks[~self._sound[first + chunks]]
-        found = [xxh3_64_intdigest(data[at : at + _CHUNK]) for at in (chunks * _CHUNK).tolist()]
-        if found != self._sums[first + chunks].tolist():
+        first = self._entry(name).first_chunk
+        chunks = chunks[~self._is_checked[first + chunks]]
+        found = _checksums(self._bytes(name).data, (chunks * _CHUNK_BYTES).tolist())
+        if found != self._checksums[first + chunks].tolist():
             raise DamagedPack(self.path)
-        self._sound[first + chunks] = True
+        self._is_checked[first + chunks] = True
+
+
+def _checksums(data: memoryview, starts: Iterable[int]) -> list[int]:
+    return [xxh3_64_intdigest(data[start : start + _CHUNK_BYTES]) for start in starts]
+
+
+def _map_file(path: Path) -> mmap.mmap:
+    # Each mapping keeps a file descriptor, and a large index has more shards than the usual soft
+    # limit of 256 or 1,024 open files.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < (wanted := _MAC_MAX_FILES if hard == resource.RLIM_INFINITY else hard):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def table_arrays(name: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> Arrays:
-    """What `write_pack` takes, for the rows of `tables` in turn."""
+    """The arrays that hold a table in a pack, for `write_pack`. Its rows are those of `tables`."""
     yield f"{name}.schema", np.frombuffer(schema.serialize(), np.uint8)
     counts: list[int] = []
     for table in tables:
@@ -140,6 +185,8 @@ def table_arrays(name: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> Ar
 
 
 class PackedTable:
+    """An Arrow table in a pack, of which a few rows can be read without touching the others."""
+
     def __init__(self, pack: Pack, name: str) -> None:
         self._pack, self._name = pack, name
         self._schema = pa.ipc.read_schema(pa.py_buffer(pack[f"{name}.schema"]))
@@ -147,11 +194,13 @@ class PackedTable:
         self._read_since_release = 0
 
     def whole(self) -> pa.Table:
+        """Every row."""
         batches = map(self._batch, range(len(self._starts) - 1))
         return pa.Table.from_batches(batches, self._schema)
 
     def take(self, rows: Rows) -> pa.Table:
-        ascending, places = np.unique(rows, return_inverse=True)
+        """These rows, in this order."""
+        ascending, positions = np.unique(rows, return_inverse=True)
         edges = np.searchsorted(ascending, self._starts)
         batches = [
             self._batch(n).take(number_column(ascending[edges[n] : edges[n + 1]] - self._starts[n]))
@@ -159,11 +208,12 @@ class PackedTable:
         ]
         self._pack.release()
         table = pa.Table.from_batches(batches, self._schema).combine_chunks()
-        return table if np.array_equal(rows, ascending) else table.take(number_column(places))
+        return table if np.array_equal(rows, ascending) else table.take(number_column(positions))
 
     def _batch(self, number: int) -> pa.RecordBatch:
-        if self._read_since_release == _BATCHES_MAPPED:
+        if self._read_since_release == _MAX_MAPPED_BATCHES:
             self._pack.release()
-        self._read_since_release = self._read_since_release % _BATCHES_MAPPED + 1
+            self._read_since_release = 0
+        self._read_since_release += 1
         data = pa.py_buffer(self._pack[f"{self._name}.{number}"])
         return pa.ipc.read_record_batch(data, self._schema)

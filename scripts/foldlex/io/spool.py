@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-HELD_BYTES = 256 << 20
+HELD_BYTES = 256 << 20  # The most that is kept in memory.
 
 
 class Spool:
-    """For one thread. Close it after use."""
+    """A store of arrays for one thread. Close it after use."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(HELD_BYTES)  # noqa: SIM115
         self._end = 0
 
     def add(self, array: NDArray[Any]) -> Callable[[], NDArray[Any]]:
-        """A function that gives a read-only copy of this flat array."""
+        """Put a flat array aside, and return a function that gives a read-only copy of it."""
         start, size, dtype = self._end, array.nbytes, array.dtype
         self._file.seek(start)
         self._end += self._file.write(array.view(np.uint8).data)
@@ -30,4 +30,5 @@ class Spool:
         return read
 
     def close(self) -> None:
+        """Free the memory or the temporary file."""
         self._file.close()

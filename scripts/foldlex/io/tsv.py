@@ -26,7 +26,10 @@ class TsvWriter:
 
     def __init__(self, path: Path, schema: pa.Schema | None = None, separator: str = "\t") -> None:
         self._separator = separator
-        self._needs_quotes = re.compile(rf'^(?:\s|{COMMENT_START})|\s$|["\r\n{separator}]')
+        self._other_separators = "" if separator == "\t" else "\t;"  # They would win over commas.
+        self._needs_quotes = re.compile(
+            rf'^(?:\s|{COMMENT_START})|\s$|["\r\n{separator}{self._other_separators}]'
+        )
         self._file = path.open("wb")
         if schema is not None:
             self.write_table(pa.table([text_column([name]) for name in schema.names], schema.names))
@@ -50,6 +53,9 @@ class TsvWriter:
             pc.any(pc.starts_with(columns[0], start)).as_py() for start in ("#", "```")
         ):
             return None
+        for separator in self._other_separators:
+            if any(pc.any(pc.match_substring(column, separator)).as_py() for column in texts):
+                return None
         sink = pa.BufferOutputStream()
         options = csv.WriteOptions(
             include_header=False, delimiter=self._separator, quoting_style="none"
