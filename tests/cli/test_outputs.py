@@ -108,7 +108,9 @@ def test_no_output_replaces_an_input(tmp_path, command, output, source):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_command_replaces_only_its_own_unnamed_files(inputs, name):
+def test_a_command_replaces_only_its_own_unnamed_files(inputs, monkeypatch, name):
+    for module in ("tables", "pictures"):  # Their last check would hide a missing early one.
+        monkeypatch.setattr(f"foldlex.io.{module}.check_replaceable", lambda *_: None)
     foldlex(RUNS[name])
     foldlex(RUNS[name])
     written = contents("out")

@@ -37,16 +37,19 @@ def is_our_picture(path: Path) -> bool:
     """Whether foldlex drew this PNG or SVG file.
 
     Release 0.1 did not sign its pictures. Those are known by their PNG's unusual resolution, and
-    by always coming with an SVG or a table of the same name.
+    by always coming with an SVG or a table.
     """
     head = head_of(path)
     if _MAKER.encode() in head:
         return True
     png = path.with_suffix(".png")
-    companions = (".svg", ".parquet", ".pq", ".tsv", ".tab", ".txt", ".csv")
+    suffixes = (".svg", ".parquet", ".pq", ".tsv", ".tab", ".txt", ".csv")
+    companions = [path.with_suffix(suffix) for suffix in suffixes]
+    if path.name == "dendrogram.png":
+        companions.append(path.with_name("accuracy.svg"))
     return (
         b"Matplotlib v" in head
         and png.is_file()
         and _PNG_RESOLUTION in head_of(png)
-        and any(path.with_suffix(suffix).exists() for suffix in companions)
+        and any(companion.exists() for companion in companions)
     )

@@ -26,18 +26,29 @@ from foldlex.cli import options
 @click.option(
     "-o", "--output", type=options.NEW_FILE, help="Also write a .parquet, .tsv or .csv table."
 )
-def evaluate(hits: Path, labels: Path, **chosen: Any) -> None:
-    """Measure a table of hits against known labels.
+def evaluate(
+    hits: Path, labels: Path, where: dict[str, str], output: Path | None, **ranking: Any
+) -> None:
+    """Measure a table of hits, or of domains, against the known answer.
 
     HITS has query, target and a score, or Foldseek's 12 columns. Sensitivity is the share of a
     query's relatives ranked above its first hit from another fold; top-1 is the share of queries
     whose best hit is of their superfamily. Ties count as misses.
+
+    If --labels is a Parquet table of chains with a domain number for each residue, HITS is a table
+    of domains, as from foldlex domains, and their overlap with the true ones is measured.
     """
+    from foldlex.evaluate.domains import evaluate_domains, holds_known_domains
     from foldlex.evaluate.hits import evaluate_hits, summary_rows
 
-    result = evaluate_hits(hits, labels, **chosen)
+    if not holds_known_domains(labels):
+        rows = summary_rows(evaluate_hits(hits, labels, where=where, output=output, **ranking))
+    elif ranking["score"] or ranking["only_listed"] or ranking["lower_is_better"] is not None:
+        raise click.UsageError("--score, its direction and --only-listed apply to hits only")
+    else:
+        rows = evaluate_domains(hits, labels, where=where, output=output).summary_rows()
     click.echo(f"{'measure':<13}{'level':<13}{'value':>6}{'queries':>9}")
-    for measure, level, value, queries in summary_rows(result):
+    for measure, level, value, queries in rows:
         shown = "-" if math.isnan(value) else f"{value:.3f}"
         click.echo(f"{measure:<13}{level:<13}{shown:>6}{queries:>9}")
 
