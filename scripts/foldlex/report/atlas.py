@@ -22,7 +22,7 @@ from foldlex.io.tables import column_batches, read_table
 from foldlex.report.columns import Column, Ids, picked, picked_numbers
 from foldlex.report.metadata import read_metadata
 from foldlex.report.run import Run
-from foldlex.report.sequences import TOPOLOGIES
+from foldlex.report.sequences import topology_classes
 from foldlex.search.layout import FLAT, LAYOUT, SOLID, lay_out_structures
 from foldlex.structures.labels import Labels, as_labels, class_names, matching_rows
 
@@ -177,13 +177,13 @@ class Atlas:
         return Column(name, name.capitalize(), "Clusters", values, codes, captions=captions)
 
     def _add_topology(self) -> None:
-        table = self.run.read("topology.summary", ["id", "class", "helices"])
+        table = self.run.read("topology.summary", ["id", "helices"])
         names = table["id"].to_pylist()
         # As in a FASTA header from UniProt: sp|P12345|NAME.
         accessions = [name.split("|")[1] if name.count("|") == 2 else name for name in names]
         rows = matching_rows(names, self.ids.names, self.accessions)
         rows = np.where(rows < 0, matching_rows(accessions, self.ids.names, self.accessions), rows)
-        classes = [TOPOLOGIES.get(name, name) for name in table["class"].to_pylist()]
+        classes = topology_classes(self.run).cells()
         helices = picked_numbers(numbers_of(table["helices"]), rows, np.nan)
         self._add(
             Column.of_text("topology", "Topology", "Structure", picked(classes, rows)),
