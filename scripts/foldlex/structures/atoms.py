@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from enum import Enum, IntEnum
+from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
@@ -30,19 +30,14 @@ NOT_A_RESIDUE, UNLISTED = 0, ord("?")  # In place of a letter; both sort before 
 MIN_BOND, MAX_BOND = 2.5, 4.3  # Å between Cα atoms, cis peptides included.
 MIN_HETERO_PEPTIDE = 4  # Shorter runs of HETATM or unlisted residues are ligands.
 
+# What a file says about the molecule that an atom belongs to. The values are gemmi's.
+UNSTATED_ENTITY, POLYMER, NOT_POLYMER = 0, 1, 2
+
 EXPERIMENTS = "DIFFRACTION|NMR|MICROSCOPY|CRYSTALLOGRAPHY|SCATTERING"
 PREDICTORS = "(?:ALPHA|COLAB|ESM|OPEN|OMEGA|ROSETTA)FOLD|PLDDT"
 
 # A sample of a model's atoms is so many runs of so many atoms: about 24 residues.
 SAMPLE_RUNS, SAMPLE_RUN_LENGTH = 6, 32
-
-
-class Entity(IntEnum):
-    """What a file says about the molecule that an atom belongs to. The values are gemmi's."""
-
-    UNSTATED = 0
-    POLYMER = 1
-    OTHER = 2
 
 
 class Method(Enum):
@@ -63,11 +58,11 @@ class Atoms(NamedTuple):
     insertion_codes: NDArray[np.uint8]  # ASCII; a space for none.
     altlocs: NDArray[np.uint8]  # ASCII; 0 for none.
     hetero: Mask
-    entities: NDArray[np.uint8]  # An `Entity`.
+    entities: NDArray[np.uint8]  # Such as `POLYMER`.
     xyz: Float32s  # (atoms, 3), in Å; NaN if missing.
     b_factors: Float32s  # NaN if missing.
 
-    def take(self, rows: Rows | Mask) -> "Atoms":
+    def take(self, rows: Rows | Mask | slice) -> "Atoms":
         """The atoms with these indices, or those flagged."""
         return Atoms._make(field[rows] for field in self)
 
@@ -113,7 +108,7 @@ def atoms_from_records(records: list[Record]) -> Atoms:
         insertion_codes=np.array([(each.insertion_code or b" ")[0] for each in records], np.uint8),
         altlocs=np.array([(each.altloc or b"\0")[0] for each in records], np.uint8),
         hetero=np.array([each.hetero for each in records], bool),
-        entities=np.full(len(records), Entity.UNSTATED, np.uint8),
+        entities=np.full(len(records), UNSTATED_ENTITY, np.uint8),
         xyz=np.array([each.xyz for each in records], np.float32).reshape(-1, 3),
         b_factors=np.array([each.b_factor for each in records], np.float32),
     )
@@ -132,10 +127,10 @@ def protein_residues(atoms: Atoms) -> tuple[Atoms, NDArray[np.uint8]]:
     atoms = _first_conformers(atoms)
     letters = np.frombuffer(bytes(map(residue_letter, atoms.residue_names.tolist())), np.uint8)
     is_residue = _in_polypeptide(atoms, letters)
-    if not np.count_nonzero(is_residue):
+    if not (count := np.count_nonzero(is_residue)):
         cause = "no chain of amino acids" if len(letters) else "no Cα atoms"
         raise UnusableFile(Cause.NO_PROTEIN, cause)
-    if np.count_nonzero(is_residue) < len(letters):
+    if count < len(letters):
         atoms, letters = atoms.take(is_residue), letters[is_residue]
     return atoms, np.frombuffer(letters.tobytes().replace(b"?", b"X"), np.uint8)
 
@@ -146,7 +141,7 @@ def residue_letter(residue_name: bytes) -> int:
 
     For any other residue it is `UNLISTED` or, if that can be no part of a chain, `NOT_A_RESIDUE`.
     """
-    name = residue_name.upper()
+    name = residue_name.strip().upper()
     if name in NOT_RESIDUES:
         return NOT_A_RESIDUE
     if name in LETTERS:
@@ -179,8 +174,8 @@ def _in_polypeptide(atoms: Atoms, letters: NDArray[np.uint8]) -> Mask:
     """Amino acids of a polymer, and whatever continues their backbone; not ligands or ions."""
     amino_acid = letters > UNLISTED
     plain = amino_acid & ~atoms.hetero
-    certain = amino_acid & (atoms.entities == Entity.POLYMER.value)
-    certain |= plain & (atoms.entities == Entity.UNSTATED.value)
+    certain = amino_acid & (atoms.entities == POLYMER)
+    certain |= plain & (atoms.entities == UNSTATED_ENTITY)
     if np.count_nonzero(certain) == len(certain):
         return certain
     certain |= amino_acid & _numbered_between(atoms, certain)

@@ -8,8 +8,10 @@ the weights below, and measures how often the decision is wrong.
 import re
 from dataclasses import replace
 from enum import StrEnum
-from math import dist, log, sqrt
-from typing import Any, NamedTuple, TypeAlias
+from functools import cache
+from itertools import pairwise
+from math import log, sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,12 +32,13 @@ PREDICTORS_NAME = re.compile(
 LOWEST_PLDDT = 15.0  # Predictors hardly ever give less, whereas B-factors often are.
 MAX_LOW_SHARE = 0.1  # Of the residues of a prediction that may be below that.
 
-# The first two characters of the names of side chains' atoms, hydrogens aside.
-SIDE_CHAIN_ATOMS = {bytes([element, level]) for element in b"CNOS" for level in b"BGDEZH"}
 WATERS = {b"HOH", b"WAT", b"DOD"}
 SAME_DISTANCE = 0.003  # Å; coordinates are rounded to 0.001.
 MIN_REPEATS = 4  # Of amino acids in a sample, to judge its geometry.
-CLEAR_SIGN = 2.5  # Standard deviations from chance, in a sign test.
+HIGHER_SIDE_CHAINS, LOWER_SIDE_CHAINS = (
+    1.5,
+    -2.5,
+)  # Standard deviations from chance, in a sign test.
 
 MIN_RESIDUES = 20  # To judge by the Cα atoms' values alone.
 CONTACT = 10.0  # Å
@@ -49,9 +52,6 @@ MIN_LOG_ODDS = 0.5  # Masking an experiment does more harm than leaving a predic
 FRACTIONS_LOG_ODDS = 3.0  # No B-factor is under 1, although an ensemble's RMSD can be.
 PER_RESIDUE_LOG_ODDS = -1.0  # Cryo-EM writes one value a residue too, and has no ideal geometry.
 PER_ATOM_LOG_ODDS = -2.0  # Where a predictor gives a value for each atom, side chains mostly tell.
-
-# A residue's name, and by their names its atoms' values and positions.
-SampledResidue: TypeAlias = tuple[bytes, dict[bytes, tuple[float, list[float]]]]
 
 
 class Evidence(StrEnum):
@@ -118,13 +118,12 @@ def _weigh(
     ca: Float32s, values: Float32s, sample: Atoms, claim: Evidence | None, are_fractions: bool
 ) -> tuple[bool, Evidence]:
     """Decide on `values` that could be pLDDT, by a `sample` of all atoms and by the Cα trace."""
-    residues = _sampled_residues(sample)
-    side_chains = _side_chain_sign(residues)
-    if side_chains is not None and side_chains > CLEAR_SIGN:
+    side_chains = _side_chain_sign(sample)
+    if side_chains is not None and side_chains > HIGHER_SIDE_CHAINS:
         return False, Evidence.SIDE_CHAINS
-    if side_chains is not None and side_chains < -CLEAR_SIGN:
+    if side_chains is not None and side_chains < LOWER_SIDE_CHAINS:
         return True, claim or Evidence.SIDE_CHAINS
-    if claim is None and _has_ideal_geometry(residues):
+    if claim is None and _has_ideal_geometry(sample):
         claim = Evidence.IDEAL_GEOMETRY
     if claim and not _masks_most(values):
         return True, claim
@@ -141,7 +140,7 @@ def _weigh(
         log_odds += FRACTIONS_LOG_ODDS
     if side_chains is not None:
         log_odds += PER_ATOM_LOG_ODDS - side_chains
-    elif any(len(atoms) > 1 for _, atoms in residues):
+    elif np.count_nonzero(sample.names == b"N"):
         is_plddt = bool(log_odds + PER_RESIDUE_LOG_ODDS > MIN_LOG_ODDS)
         return is_plddt, Evidence.PER_RESIDUE if is_plddt else Evidence.PROFILE
     return bool(log_odds > MIN_LOG_ODDS), Evidence.PROFILE
@@ -151,61 +150,53 @@ def _masks_most(plddt: Float32s) -> bool:
     return 2 * int(np.count_nonzero(plddt < MIN_PLDDT)) >= len(plddt)
 
 
-def _sampled_residues(sample: Atoms) -> list[SampledResidue]:
-    """The residues of `sample` that have a Cα atom."""
-    keys = zip(sample.numbers.tolist(), sample.residue_names.tolist(), strict=True)
-    sites = zip(sample.b_factors.tolist(), sample.xyz.tolist(), strict=True)
-    residues, last_key = [], None
-    for key, name, site in zip(keys, sample.names.tolist(), sites, strict=True):
-        if key != last_key:
-            atoms: dict[bytes, tuple[float, list[float]]] = {}
-            residues.append((key[1], atoms))
-            last_key = key
-        atoms[name] = site
-    return [residue for residue in residues if b"CA" in residue[1]]
-
-
-def _side_chain_sign(residues: list[SampledResidue]) -> float | None:
+def _side_chain_sign(sample: Atoms) -> float | None:
     """By how many standard deviations side chains tend to have higher values than their Cα.
 
     They move more and are harder to predict, so their B-factors are higher and their pLDDT is
     lower. None if the atoms of a residue share one value, as AlphaFold 2 writes them.
     """
-    higher = lower = varied = 0
-    for _, atoms in residues:
-        centre = atoms[b"CA"][0]
-        if (
-            atoms.get(b"C", atoms[b"CA"])[0] != centre
-            or atoms.get(b"CB", atoms[b"CA"])[0] != centre
-        ):
-            varied += 1
-            outer = [site[0] for name, site in atoms.items() if name[:2] in SIDE_CHAIN_ATOMS]
-            excess = sum(outer) - len(outer) * centre
-            higher += excess > 0
-            lower += excess < 0
-    if 4 * varied <= len(residues):
+    values, starts_residue = sample.b_factors, sample.numbers[1:] != sample.numbers[:-1]
+    changes = np.count_nonzero((values[1:] != values[:-1]) > starts_residue)
+    if 4 * changes <= np.count_nonzero(starts_residue):
         return None
+    residues = np.zeros(len(values), np.intp)
+    np.add.accumulate(starts_residue, out=residues[1:], dtype=np.intp)
+    is_ca = sample.names == b"CA"
+    of_ca = np.full(residues[-1] + 1, np.nan)
+    of_ca[residues[is_ca]] = values[is_ca]
+    in_side_chain = np.frombuffer(bytes(map(_is_side_chain, sample.names.tolist())), bool)
+    excess = np.bincount(residues, (values - of_ca[residues]) * in_side_chain)
+    higher, lower = np.count_nonzero(excess > 1e-4), np.count_nonzero(excess < -1e-4)
     return (higher - lower) / sqrt(max(higher + lower, 1))
 
 
-def _has_ideal_geometry(residues: list[SampledResidue]) -> bool:
+@cache
+def _is_side_chain(atom_name: bytes) -> bool:
+    """Hydrogens aside. The second letter tells how far out an atom is, from β to η."""
+    return re.match(rb"[CNOS][BGDEZH]", atom_name) is not None
+
+
+def _has_ideal_geometry(sample: Atoms) -> bool:
     """Whether residues are rigid copies of one template an amino acid, joined by inexact bonds.
 
     That is how AlphaFold 2, ESMFold and their like build a chain. Refinement bends each residue a
     little, and programs that only turn torsion angles keep the peptide bonds exact as well.
     """
-    widths: dict[bytes, float] = {}
-    agreements, peptide_bonds, last_carbon = [], [], None
-    for name, atoms in residues:
-        if b"N" in atoms and b"C" in atoms:
-            nitrogen, carbon = atoms[b"N"][1], atoms[b"C"][1]
-            width = dist(nitrogen, carbon)
+    rows = ((sample.names == b"C") | (sample.names == b"N")).nonzero()[0]
+    distances = _distances(sample.xyz[rows], 1).tolist()
+    numbers, residue_names = sample.numbers[rows].tolist(), sample.residue_names[rows].tolist()
+    widths: dict[bytes, float] = {}  # From N to C, in the last residue of each name.
+    agreements, peptide_bonds = [], []
+    for (before, number), name, distance in zip(
+        pairwise(numbers), residue_names[1:], distances, strict=True
+    ):
+        if number == before:
             if name in widths:
-                agreements.append(abs(width - widths[name]) < SAME_DISTANCE)
-            widths[name] = width
-            if last_carbon and name != b"PRO" and (bond := dist(last_carbon, nitrogen)) < 2:
-                peptide_bonds.append(bond)
-            last_carbon = carbon
+                agreements.append(abs(distance - widths[name]) < SAME_DISTANCE)
+            widths[name] = distance
+        elif distance < 2 and name != b"PRO":
+            peptide_bonds.append(distance)
     return (
         len(agreements) >= MIN_REPEATS
         and sum(agreements) >= 0.9 * len(agreements)
@@ -226,22 +217,26 @@ def _is_converted(ca: Float32s, values: Float32s) -> bool:
 
 def profile_features(ca: Float32s, values: Float32s) -> Float64s:
     """What `PROFILE_WEIGHTS` weighs, for (residues, 3) Cα positions and a value for each."""
-    spread = max(values.std(), 1e-6)
-    scores = (values - values.mean()) / spread
+    count = len(values)
+    deviations = values - values.sum() / count
+    spread = max(sqrt(deviations @ deviations / count), 1e-6)
+    scores, ordered = deviations / spread, np.sort(values)
     steps = _distances(ca, 1)
-    bonds = steps[(steps > 3.6) & (steps < 4.1)]
-    stretch = bonds.mean() - BOND if len(bonds) else 0.0
-    strained = np.count_nonzero((np.abs(steps - BOND) > 0.2) & (steps < 4.5)) / len(steps)
+    errors = steps - BOND
+    bond_errors = errors[(errors > -0.2) & (errors < 0.3)]
+    stretch = bond_errors.sum() / max(len(bond_errors), 1)
+    strained = np.count_nonzero((np.abs(errors) > 0.2) & (steps < 4.5)) / len(steps)
+    skew = (scores * scores) @ scores / count
     return np.array(
         [
             _burial_trend(ca, values),  # pLDDT is highest in the core, and B-factors lowest.
             _correlation(_distances(ca, 4) < 7, values[2:-2]),  # The same holds for helices.
-            np.median(values) / 100,
-            values.max() / 100,
+            ordered[count // 2] / 100,
+            ordered[-1] / 100,
             spread / 20,
-            np.clip((scores**3).mean(), -2, 2),  # pLDDT has a low tail, and B-factors a high one.
-            np.abs(np.diff(scores)).mean(),
-            np.clip(20 * stretch, 0, 1.2),  # Relaxing a model lengthens its steps to 3.85 Å.
+            min(max(skew, -2), 2),  # pLDDT has a low tail, and B-factors a high one.
+            np.abs(scores[1:] - scores[:-1]).sum() / (count - 1),
+            min(max(20 * stretch, 0), 1.2),  # Relaxing a model lengthens its steps to 3.85 Å.
             min(10 * strained, 1),  # An unsure predictor leaves steps of the wrong length.
         ]
     )
@@ -253,7 +248,7 @@ def _burial_trend(ca: Float32s, values: Float32s) -> float:
     centred = ca - ca[0]
     norms = np.einsum("ij,ij->i", centred, centred)
     squared = norms - 2 * centred[::stride] @ centred.T + norms[::stride, None]
-    contacts = np.count_nonzero(squared < CONTACT**2, axis=1)
+    contacts = (squared < CONTACT**2).sum(axis=1)
     return _correlation(contacts, values[::stride]) * log(min(len(ca), 200) / MIN_RESIDUES)
 
 

@@ -7,8 +7,6 @@ import re
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
@@ -26,6 +24,7 @@ from foldlex.structures.skips import Cause, Skip, UnusableFile
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZ": "bz2", b"\xfd7": "lzma"}
 CIF_START = re.compile(rb"(?:\s|#[^\n]*+)*+data_", re.I)
 BINARY_CIF_START = re.compile(rb"[\x81-\x8f][\xa1-\xbf](?:version|encoder|dataBlocks)")
+PRINTABLE = bytes(code if 32 < code < 127 else NO_INSERTION for code in range(256))
 SCOPE_DOMAIN_OF_SEVERAL_CHAINS = re.compile(r"[dg]\d\w{3}\.\w")
 
 # The counts in a Foldcomp header: residues, anchors, side-chain torsions and the title's length.
@@ -38,8 +37,10 @@ def chains_from_bytes(data: bytes, origin: Origin, all_models: bool = False) -> 
 
     Raises `UnusableFile` if it has none.
     """
-    with _parser_errors():
+    try:
         return chains_from_models(_models(unpack(data)), origin, all_models)
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise UnusableFile(Cause.DAMAGED, " ".join(str(error).split())) from error
 
 
 def chain_names(data: bytes) -> list[str]:
@@ -63,14 +64,6 @@ def unpack(data: bytes) -> bytes:
         data = b"".join(chunks)
     limits.check_size(len(data))
     return data
-
-
-@contextmanager
-def _parser_errors() -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, ValueError, IndexError) as error:
-        raise UnusableFile(Cause.DAMAGED, " ".join(str(error).split())) from error
 
 
 def _models(data: bytes) -> list[Model]:
@@ -118,6 +111,8 @@ def chains_from_models(models: list[Model], origin: Origin, all_models: bool) ->
     Unless `all_models`, a model is skipped if an earlier one has the same residues, as in an NMR
     ensemble or a trajectory. Models that each have a title of their own are always read.
     """
+    if len(models) == 1:
+        return _model_chains(models[0], origin, origin.path, [])
     titles = [without_suffixes(model.title) for model in models]
     has_titles = all(titles) and len(set(titles)) == len(models)
     names = titles if has_titles else [f"{origin.name}_model{n}" for n in range(1, len(models) + 1)]
@@ -151,13 +146,14 @@ def chains_from_models(models: list[Model], origin: Origin, all_models: bool) ->
 def _model_chains(model: Model, origin: Origin, file: str, skips: list[Skip]) -> Chains:
     atoms, letters = protein_residues(model.alpha_carbons())
     is_plddt, evidence, values = judge_b_factors(atoms, model, origin.name)
-    codes = atoms.insertion_codes
     residues = Residues(
         offsets=np.array([0, len(letters)]),
         ca=atoms.xyz,
         letters=letters,
         numbers=atoms.numbers,
-        insertion_codes=np.where((codes > NO_INSERTION) & (codes < 127), codes, NO_INSERTION),
+        insertion_codes=np.frombuffer(
+            atoms.insertion_codes.tobytes().translate(PRINTABLE), np.uint8
+        ),
         b_factors=values,
         breaks=np.zeros(len(letters), bool),
     )

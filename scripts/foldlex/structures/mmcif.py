@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, partial
-from itertools import count, pairwise
-from typing import Any
+from functools import partial
+from itertools import accumulate, count, pairwise
+from typing import Any, NamedTuple
 
 import gemmi
 import numpy as np
@@ -41,11 +41,9 @@ MAX_COLUMNS, MAX_ENCODING_STEPS = 100, 8
 
 def cif_models(data: bytes) -> list[Model]:
     """The models of every data block of an mmCIF file."""
-    blocks = _parse(without_other_atoms(data))
-    # Only the first atom table was thinned, so only that has to be parsed again for a sample.
-    with_atoms = [block for block in blocks if block.find_values("_atom_site.Cartn_x")]
-    sampled = cache(lambda: _sampled_block(data) or with_atoms[0])
-    return _models(with_atoms, sampled)
+    table = _first_atom_table(data)
+    blocks = _parse(_without_other_atoms(data, table.starts) if table else data)
+    return _models(list(blocks), partial(_sampled_block, data, table) if table else None)
 
 
 def binary_cif_models(data: bytes) -> list[Model]:
@@ -55,8 +53,7 @@ def binary_cif_models(data: bytes) -> list[Model]:
     misreads quantised ones.
     """
     block = _binary_block(data, lambda names: names == "CA")
-    sampled = cache(lambda: _binary_block(data, lambda names: sample_rows(len(names))))
-    return _models([block] if block.find_values("_atom_site.Cartn_x") else [], sampled)
+    return _models([block], partial(_binary_block, data, lambda names: sample_rows(len(names))))
 
 
 def _parse(data: bytes) -> gemmi.cif.Document:
@@ -76,30 +73,35 @@ def _parse(data: bytes) -> gemmi.cif.Document:
         raise ValueError(f"not valid mmCIF: {cause}") from error
 
 
-def _models(blocks: list[gemmi.cif.Block], sampled: Callable[[], gemmi.cif.Block]) -> list[Model]:
-    """`sampled` gives a block with a sample of all the atoms that the first of `blocks` had."""
+def _models(
+    blocks: list[gemmi.cif.Block], sampled: Callable[[], gemmi.cif.Block] | None
+) -> list[Model]:
+    """If the first atom table was thinned, `sampled` gives a block with a sample of all its rows."""
+    blocks = [block for block in blocks if block.find_values("_atom_site.Cartn_x")]
     if not blocks:
         raise UnusableFile(Cause.NO_PROTEIN, "no atom records")
     models = []
-    for number, block in enumerate(blocks):
-        structure = NAMED_CA.copy_structure_selection(_structure(block))
-        method = _block_method(block)
-        title = block.name.partition("#")[0] if len(blocks) > 1 and len(structure) == 1 else ""
-        sample = partial(_sample, sampled if number == 0 else partial(_same, block))
-        for model in structure:
-            if method is Method.PREDICTION:
+    for block in blocks:
+        whole = _structure(block)
+        structure, method = NAMED_CA.copy_structure_selection(whole), _block_method(block)
+        if method is Method.PREDICTION:
+            for model in structure:
                 _fill_in_plddt(block, model)
-            models.append(_model(model, title, method, sample))
+        title = block.name.partition("#")[0] if len(blocks) > 1 and len(structure) == 1 else ""
+        sample = partial(_sample, whole, sampled)
+        sampled = None
+        atoms, edges = flatten(structure)
+        for first, stop in pairwise(edges):
+            composition = atoms.residue_names[first:stop].tobytes()
+            models.append(
+                Model(composition, title, method, partial(atoms.take, slice(first, stop)), sample)
+            )
     return models
 
 
-def _same(block: gemmi.cif.Block) -> gemmi.cif.Block:
-    return block
-
-
-def _model(model: gemmi.Model, title: str, method: Method, sample: Callable[[], Atoms]) -> Model:
-    atoms = flatten(model)
-    return Model(atoms.residue_names.tobytes(), title, method, lambda: atoms, sample)
+def _sample(whole: gemmi.Structure, sampled: Callable[[], gemmi.cif.Block] | None) -> Atoms:
+    atoms, edges = flatten(_structure(sampled()) if sampled else whole)
+    return atoms.take(sample_rows(edges[1]))
 
 
 def _structure(block: gemmi.cif.Block) -> gemmi.Structure:
@@ -119,26 +121,26 @@ def _structure(block: gemmi.cif.Block) -> gemmi.Structure:
     return structure
 
 
-def flatten(model: gemmi.Model) -> Atoms:
-    """All the atoms of a gemmi model, which is not changed."""
-    structure = gemmi.Structure()
-    structure.add_model(model)
+def flatten(structure: gemmi.Structure) -> tuple[Atoms, list[int]]:
+    """All the atoms of a structure; model ``m`` has those from ``edges[m]`` to ``edges[m + 1]``."""
+    edges = list(accumulate((model.count_atom_sites() for model in structure), initial=0))
+    if edges[-1] == 0:
+        return atoms_from_records([]), edges
     long_names = None
     try:
         flat: Any = gemmi.FlatStructure(structure)
     except RuntimeError:
-        long_names = _shorten_names(structure[0])
+        structure = structure.clone()
+        long_names = _shorten_names(structure)
         flat = gemmi.FlatStructure(structure)
-    if not len(flat):
-        return atoms_from_records([])
     flat.strings_as_numbers = False
-    # Copies, since a view would keep gemmi's whole structure alive.
+    # What outlives the parsing is copied, since a view would keep gemmi's whole structure alive.
     atoms = Atoms(
         names=flat.atom_names,
         chains=flat.chain_ids if long_names is None else long_names[flat.chain_ids.astype(int)],
         residue_names=flat.residue_names,
         numbers=flat.resnums.copy(),
-        insertion_codes=flat.icodes.view(np.uint8).copy(),
+        insertion_codes=flat.icodes.view(np.uint8),
         altlocs=flat.altlocs.view(np.uint8),
         hetero=flat.het_flags == ord("H"),
         entities=flat.entity_type,
@@ -148,28 +150,25 @@ def flatten(model: gemmi.Model) -> Atoms:
     # gemmi joins residues that share a chain and number, as a simulation's molecules do.
     merged = atoms.numbers[1:] == atoms.numbers[:-1]
     if np.count_nonzero(merged):
-        for field in (atoms.names, atoms.insertion_codes, atoms.altlocs):
+        for field in (atoms.names, atoms.insertion_codes, atoms.altlocs, atoms.chains):
             merged &= field[1:] == field[:-1]
         if merged.any():
-            return atoms.take(np.argsort(flat.serials, kind="stable"))
-    return atoms
+            models = np.repeat(np.arange(len(structure)), np.diff(edges))
+            atoms = atoms.take(np.lexsort((flat.serials, models)))
+    return atoms, edges
 
 
-def _shorten_names(model: gemmi.Model) -> NDArray[np.bytes_]:
+def _shorten_names(structure: gemmi.Structure) -> NDArray[np.bytes_]:
     """Name each chain by its index, so that it can be flattened; returns the former names."""
-    names = np.array([chain.name.encode() for chain in model], bytes)
-    for index, chain in enumerate(model):
+    chains = [chain for model in structure for chain in model]
+    names = np.array([chain.name.encode() for chain in chains], bytes)
+    for index, chain in enumerate(chains):
         chain.name = str(index)
         for residue in chain:
             residue.name, residue.subchain, residue.entity_id = residue.name[:MAX_FLAT_NAME], "", ""
             for atom in residue:
                 atom.name = atom.name[:MAX_FLAT_NAME]
     return names
-
-
-def _sample(block: Callable[[], gemmi.cif.Block]) -> Atoms:
-    atoms = flatten(_structure(block())[0])
-    return atoms.take(sample_rows(len(atoms.names)))
 
 
 def _block_method(block: gemmi.cif.Block) -> Method:
@@ -203,47 +202,50 @@ def _fill_in_plddt(block: gemmi.cif.Block, model: gemmi.Model) -> None:
         site.atom.b_iso = scores.get(key, site.atom.b_iso)
 
 
+class _AtomTable(NamedTuple):
+    header: bytes
+    starts: Rows  # Where each row starts in the text, and where the last one ends.
+
+
 def without_other_atoms(data: bytes) -> bytes:
-    """mmCIF text without the rows of its first atom table that cannot be Cα atoms.
-
-    Parsing is most of the cost of reading. `data` is unchanged unless each row of the table is
-    one line, as nearly all programs write.
-    """
-    if not (found := _atom_rows(data)):
-        return data
-    _, starts = found
-    rows = np.frombuffer(data, np.uint8)[starts[0] : starts[-1]]
-    letter_c = np.flatnonzero(rows[:-1] == ord("C"))
-    mentions = letter_c[rows[letter_c + 1] == ord("A")] + starts[0]
-    wanted = np.zeros(len(starts) - 1, bool)
-    wanted[np.searchsorted(starts, mentions, "right") - 1] = True
-    # The first row tells the first model; the last lets the parser see that a file is cut off.
-    wanted[[0, -1]] = True
-    kept = rows[np.repeat(wanted, np.diff(starts))]
-    return b"".join((data[: starts[0]], kept.data, data[starts[-1] :]))
+    """mmCIF text without the rows of its first atom table that cannot be Cα atoms."""
+    table = _first_atom_table(data)
+    return _without_other_atoms(data, table.starts) if table else data
 
 
-def _sampled_block(data: bytes) -> gemmi.cif.Block | None:
-    """A sample of the rows of the first atom table, or None if its rows are not lines."""
-    if not (found := _atom_rows(data)):
-        return None
-    header, starts = found
-    rows = sample_rows(len(starts) - 1)
-    lines = map(slice, starts[rows].tolist(), starts[rows + 1].tolist())
-    return _parse(b"".join([b"data_sample\nloop_", header, b"\n", *(data[x] for x in lines)]))[0]
-
-
-def _atom_rows(data: bytes) -> tuple[bytes, Rows] | None:
-    """The first atom table's header, and where each of its rows starts and the last one ends."""
+def _first_atom_table(data: bytes) -> _AtomTable | None:
+    """None unless each row is one line, as nearly all programs write them."""
     if not (header := ATOM_TABLE_HEADER.search(data)):
         return None
     table = data[header.end() :] + b"\n    "
-    starts = np.flatnonzero(np.frombuffer(table, np.uint8) == NEWLINE) + 1
+    starts = (np.frombuffer(table, np.uint8) == NEWLINE).nonzero()[0] + 1
     records = np.ndarray(len(table) - 3, "<u4", table, strides=1)[starts]
     rows = int(((records == ATOM) | (records == HETATM)).argmin())
     if not rows or not AFTER_A_TABLE.match(table, starts[rows]):
         return None
-    return header[0], np.minimum(starts[: rows + 1] + header.end(), len(data))
+    return _AtomTable(header[0], np.minimum(starts[: rows + 1] + header.end(), len(data)))
+
+
+def _without_other_atoms(data: bytes, starts: Rows) -> bytes:
+    """Parsing is most of the cost of reading, so only the rows that mention CA are kept."""
+    first, end = int(starts[0]), int(starts[-1])
+    rows = np.frombuffer(data, np.uint8)[first:end]
+    letter_c = (rows[:-1] == ord("C")).nonzero()[0]
+    mentions = letter_c[rows[1:].take(letter_c) == ord("A")] + first
+    # The first row tells the first model; the last lets the parser see that a file is cut off.
+    wanted = {0, len(starts) - 2, *(starts.searchsorted(mentions, "right") - 1).tolist()}
+    return b"".join([data[:first], *_lines(data, starts, np.array(sorted(wanted))), data[end:]])
+
+
+def _sampled_block(data: bytes, table: _AtomTable) -> gemmi.cif.Block:
+    lines = _lines(data, table.starts, sample_rows(len(table.starts) - 1))
+    return _parse(b"".join([b"data_sample\nloop_", table.header, b"\n", *lines]))[0]
+
+
+def _lines(data: bytes, starts: Rows, rows: Rows) -> list[bytes]:
+    return [
+        data[a:b] for a, b in zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
+    ]
 
 
 def _binary_block(data: bytes, choose: Callable[[NDArray[Any]], Rows | Mask]) -> gemmi.cif.Block:

@@ -7,6 +7,7 @@ columns alone, and silently misread such lines.
 """
 
 import re
+from bisect import bisect
 from functools import partial
 from itertools import pairwise
 from math import nan
@@ -14,15 +15,16 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.core.types import Rows
+from foldlex.core.types import Float32s, Rows
 from foldlex.structures import limits
 from foldlex.structures.atoms import (
     EXPERIMENTS,
     LETTERS,
+    NOT_POLYMER,
+    POLYMER,
     PREDICTORS,
     UNLISTED,
     Atoms,
-    Entity,
     Method,
     Model,
     Record,
@@ -44,43 +46,54 @@ TITLE = re.compile(rb"\nTITLE +(\S+)")
 # The standard's columns, from 0. Those after the B-factor often hold something else.
 WIDTH = 66
 NAME, ALTLOC, RESIDUE, CHAIN = slice(12, 16), 16, slice(17, 20), slice(20, 22)
-NUMBER, INSERTION, COORDINATES, SEGMENT = slice(22, 26), 26, slice(30, 54), slice(72, 76)
-B_FACTOR = slice(60, 66)
-X_POINT, Y_POINT, Z_POINT, B_POINT = 34, 42, 50, 63
-NEWLINE, RETURN, TAB, SPACE, POINT, MINUS = b"\n\r\t .-"
+INSERTION, COORDINATES, B_FACTOR, SEGMENT = 26, slice(30, 54), slice(60, 66), slice(72, 76)
+X_POINT, Z_POINT = 34, 50
+NEWLINE, RETURN, TAB, SPACE, POINT = b"\n\r\t ."
 
 # The first four characters of a line, and of an atom's name, as one number.
 ATOM, HETATM, MODEL, END, TER = np.frombuffer(b"ATOMHETAMODEEND\0TER\0", "<u4")
 CA_NAMES = np.frombuffer(b" CA " + b"CA  " + b"  CA", "<u4")
 FIRST_THREE = np.uint32(0xFFFFFF)
 
-# Five numbers of eight characters each: x, y, z, the B-factor and the residue number. The last
-# two are padded with a column that is always blank.
-BLANK = 28
-NUMERIC_COLUMNS = np.array(
-    [*range(30, 54), *[BLANK] * 2, *range(60, 66), *[BLANK] * 4, 22, 23, 24, 25]
+# What a line that keeps to the standard has in each column: anything (?), anything but a space
+# (!), an insertion code or space (i), a digit (9), the start of a number (#), a point or a space.
+#         ATOM      2  CA  MET A   1      26.381  25.361   2.894  1.00  9.58
+LAYOUT = "???????????????????!??###9i   ####.999####.999####.999 ?????###.99"
+# Each class of characters is a bit, so that all columns are checked at once.
+BLANK, DIGIT, MINUS, DOT, OTHER = 1, 2, 4, 8, 16
+CLASSES = bytes(
+    {" ": BLANK, "-": MINUS, ".": DOT}.get(chr(code), DIGIT if 48 <= code <= 57 else OTHER)
+    for code in range(256)
 )
-PLACE_VALUES = np.array(
-    [
-        [10**6, 10**5, 10**4, 1000, 0, 100, 10, 1],
-        [10**6, 10**5, 10**4, 1000, 0, 100, 10, 1],
-        [10**6, 10**5, 10**4, 1000, 0, 100, 10, 1],
-        [0, 0, 10**4, 1000, 100, 0, 10, 1],
-        [0, 0, 0, 0, 1000, 100, 10, 1],
-    ],
-    np.int32,
-)
-DIGIT_VALUES = bytes(code - 48 if 48 <= code <= 57 else 0 for code in range(256))
-# The "shape" of some characters has 9 for a digit or minus sign, and A for a letter.
-SHAPES = bytes.maketrans(b"012345678-" + bytes(range(65, 123)), b"9" * 10 + b"A" * 58)
-NUMBER_SHAPES = {
-    number + code + b"   "
-    for number in (b"   9", b"  99", b" 999", b"9999")
-    for code in (b" ", b"A")
+ALLOWED = {
+    "?": 255,
+    "!": 255 - BLANK,
+    "i": BLANK | OTHER,
+    "9": DIGIT,
+    "#": BLANK | MINUS | DIGIT,
+    ".": DOT,
+    " ": BLANK,
 }
+FORBIDDEN = np.array([255 - ALLOWED[kind] for kind in LAYOUT], np.uint8)
+FORBIDDEN_WITHOUT_B = np.append(FORBIDDEN[:60], [255 - BLANK] * 6).astype(np.uint8)
+DIGIT_VALUES = bytes(code - 48 if 48 <= code <= 57 else 0 for code in range(256))
+
+
+def _place_values() -> Float32s:
+    """(columns, 5): what a digit adds to x, y and z in mÅ, to 100 B, and to the residue number."""
+    values = np.zeros((WIDTH, 5), np.float32)
+    for field, (start, stop) in enumerate([(30, 38), (38, 46), (46, 54), (60, 66), (22, 26)]):
+        columns = [column for column in range(start, stop) if LAYOUT[column] != "."]
+        values[columns, field] = 10 ** np.arange(len(columns))[::-1]
+    return values
+
+
+PLACE_VALUES = _place_values()  # Seven digits are exact in single precision.
+UNITS = np.array([1000, 1000, 1000, 100, 1], np.float32)
 
 # For lines that are read word by word.
 HEAD = re.compile(rb"(ATOM|HETATM)(?: {7,}|\s*\S+\s+)(\S{1,4})\s+(\S+)(.*)", re.S)
+AFTER_CA = re.compile(rb"\sCA\s+(\S{1,3})")
 NO_NUMBER = rb"[-+]?(?:nan|inf)|\*+"
 DECIMAL = rb"[-+]?\d*\.\d+(?:e[-+]?\d+)?"
 FIELD = re.compile(rb" *([-+]?\d+|%b|%b)" % (DECIMAL, NO_NUMBER), re.I)
@@ -130,108 +143,108 @@ class _Lines:
             raise _without_atoms(self.text)
         short_records = self.records & FIRST_THREE
         dividers = ((short_records == END) | (self.records == MODEL)).nonzero()[0]
-        edges = sorted({0, len(atoms), *np.searchsorted(atoms, dividers).tolist()})
-        last = atoms[-1]
+        edges = sorted({0, len(atoms), *atoms.searchsorted(dividers).tolist()})
+        last = int(atoms[-1])
         if last == len(self.records) - 1 and len(self[last]) < COORDINATES.stop:
             if len(edges) == 2:
                 raise UnusableFile(Cause.DAMAGED, "the file ends in the middle of an atom")
             del edges[-1]  # A trajectory that is still being written.
-        alpha_carbons = self._possible_alpha_carbons(atoms)
-        terminators = (short_records == TER).nonzero()[0]
+        terminators = (short_records == TER).nonzero()[0].tolist()
         models: list[Model] = []
         header_start = 0
         for first, stop in pairwise(edges):
             lines = atoms[first:stop]
-            chosen = lines[alpha_carbons[first:stop]]
+            chosen, in_place = self._possible_alpha_carbons(lines)
             header = self.text[header_start : self.starts[lines[0]]]
             header_start = self.starts[lines[-1]]
-            title = TITLE.search(header) if len(edges) > 2 else None
-            method = _method(header)
-            if method is Method.UNSTATED and models and not title:
-                method = models[0].method
+            composition, title, method = b"", "", _method(header)
+            if len(edges) > 2:
+                composition = self._composition(chosen, in_place)
+                if match := TITLE.search(header):
+                    title = match[1].decode(errors="replace")
+                elif models and method is Method.UNSTATED:
+                    method = models[0].method
+            alpha_carbons = partial(self._alpha_carbons, chosen, in_place, terminators)
             models.append(
-                Model(
-                    self.rows[self.starts[chosen], RESIDUE].tobytes() if len(edges) > 2 else b"",
-                    title[1].decode(errors="replace") if title else "",
-                    method,
-                    partial(self._alpha_carbons, chosen, terminators),
-                    partial(self._sample, lines),
-                )
+                Model(composition, title, method, alpha_carbons, partial(self._sample, lines))
             )
         return models
 
-    def _possible_alpha_carbons(self, atoms: Rows) -> NDArray[np.bool_]:
-        """Which atoms have the name CA in its columns, or near them if their line has shifted."""
-        starts = self.starts[atoms]
-        names = self.words[starts + NAME.start]
-        possible = (names == CA_NAMES[0]) | (names == CA_NAMES[1]) | (names == CA_NAMES[2])
-        in_place = self.characters[starts + X_POINT] == POINT
-        in_place &= self.characters[starts + Z_POINT] == POINT
-        in_place &= self.characters[starts + NAME.start - 1] == SPACE
-        if np.count_nonzero(in_place) < len(atoms):
-            heads = self.rows[starts[~in_place], 5:26]
+    def _possible_alpha_carbons(self, lines: Rows) -> tuple[Rows, bool]:
+        """The lines of the atoms named CA, and True; or if any has shifted, all that could be."""
+        starts = self.starts.take(lines)
+        if self.characters[Z_POINT:].take(starts).tobytes().strip(b"."):
+            heads = self.rows[starts, 5:26]
             mentions = (heads[:, :-1] == ord("C")) & (heads[:, 1:] == ord("A"))
-            possible[~in_place] = mentions.any(axis=1)
-        return possible
+            return lines[mentions.any(axis=1)], False
+        names = self.words[starts + NAME.start]
+        return lines[(names == CA_NAMES[0]) | (names == CA_NAMES[1]) | (names == CA_NAMES[2])], True
+
+    def _composition(self, lines: Rows, in_place: bool) -> bytes:
+        if in_place:
+            return self.rows[self.starts[lines], RESIDUE].tobytes()
+        matches = (AFTER_CA.search(self[line], 4, 32) for line in lines.tolist())
+        return b"".join(match[1] for match in matches if match)
 
     def _sample(self, lines: Rows) -> Atoms:
         lines = lines[sample_rows(len(lines))]
-        return self._by_columns(lines) or self._by_words(lines, strict=False)[0]
+        if (atoms := self._by_columns(lines)) is None:
+            return self._by_words(lines, strict=False)[0]
+        return atoms._replace(names=np.strings.strip(atoms.names))
 
-    def _alpha_carbons(self, lines: Rows, terminators: Rows) -> Atoms:
+    def _alpha_carbons(self, lines: Rows, in_place: bool, terminators: list[int]) -> Atoms:
         limits.check_count(len(lines), limits.MAX_RESIDUES, "residues")
-        if (atoms := self._by_columns(lines)) is None or np.count_nonzero(atoms.names != b"CA"):
+        if not in_place or (atoms := self._by_columns(lines)) is None:
             atoms, lines = self._by_words(lines, strict=True)
         if not len(lines):
             return atoms
         atoms = _with_three_letter_names(atoms)
         # A TER line is known by the atom that it follows.
-        inside = terminators[np.searchsorted(terminators, lines[0]) :]
-        ends = sorted(set((np.searchsorted(lines, inside) - 1).tolist()))
+        later = terminators[bisect(terminators, lines[0]) : bisect(terminators, lines[-1]) + 1]
+        ends = sorted({after - 1 for after in lines.searchsorted(later).tolist()})
         atoms = self._with_molecules_apart(atoms, lines, ends)
         _mark_polymers(atoms, ends)
         return atoms
 
     def _by_columns(self, lines: Rows) -> Atoms | None:
-        """The atoms of these lines, or None unless every line keeps to the standard's columns."""
-        starts = self.starts[lines]
-        rows = self.rows[starts]
-        lengths = self.starts[lines + 1] - starts - 1
-        if np.count_nonzero(lengths <= WIDTH):
-            inside = (np.arange(WIDTH) < lengths[:, None]) & (rows != RETURN)
-            rows = np.where(inside, rows, SPACE).astype(np.uint8)
-        fields = rows.take(NUMERIC_COLUMNS, axis=1)
-        text = fields.tobytes()
-        has_b_factors = rows[:, B_FACTOR].tobytes().strip() != b""
-        points = [X_POINT, Y_POINT, Z_POINT, B_POINT][: 4 if has_b_factors else 3]
-        shapes = np.frombuffer(rows[:, 22:30].tobytes().translate(SHAPES), "S8")
-        if (
-            text.translate(None, b"0123456789- ") != b"." * (len(points) * len(rows))
-            or np.count_nonzero(rows.take(points, axis=1) != POINT)
-            or not NUMBER_SHAPES.issuperset(shapes.tolist())
-            or SPACE in rows[:, RESIDUE.stop - 1].tobytes()
-            or SPACE in rows[:, COORDINATES.stop - 1].tobytes()
-            or rows[:, COORDINATES.stop].tobytes().strip()
-            or rows[rows[:, RESIDUE.start] == SPACE, CHAIN.start].tobytes().strip()
-        ):
+        """The atoms of these lines, or None unless every line keeps to the standard's columns.
+
+        The atoms' names keep their spaces.
+        """
+        rows = self.rows[self.starts.take(lines)]
+        text = rows.tobytes()
+        if NEWLINE in text or RETURN in text:  # Some lines end early.
+            past_end = np.logical_or.accumulate((rows == NEWLINE) | (rows == RETURN), axis=1)
+            rows[past_end] = SPACE
+            text = rows.tobytes()
+        classes = np.frombuffer(text.translate(CLASSES), np.uint8).reshape(-1, WIDTH)
+        has_b_factors = text[B_FACTOR].strip() != b""
+        if np.count_nonzero(classes & (FORBIDDEN if has_b_factors else FORBIDDEN_WITHOUT_B)):
             return None
-        digits = np.frombuffer(text.translate(DIGIT_VALUES), np.uint8).reshape(-1, 5, 8)
-        values = np.einsum("nfd,fd->nf", digits.astype(np.int32), PLACE_VALUES)
-        is_negative = (fields == MINUS).view(np.uint64) != 0  # Eight flags make one word.
-        np.negative(values, out=values, where=is_negative)
+        # A gap inside the residue number, as in "A1  1", is the end of a chain's name.
+        if text[22::WIDTH].strip() and np.any((rows[:, 22] != SPACE) & (rows[:, 23] == SPACE)):
+            return None
+        chains = np.frombuffer(text[CHAIN.stop - 1 :: WIDTH].replace(b" ", b"\0"), "S1")
+        if text[CHAIN.start :: WIDTH].strip():
+            if np.count_nonzero(
+                (rows[:, RESIDUE.start] == SPACE) & (rows[:, CHAIN.start] != SPACE)
+            ):
+                return None  # The residue's name has moved to the right.
+            chains = np.strings.lstrip(_field(rows, CHAIN))
+        digits = np.frombuffer(text.translate(DIGIT_VALUES), np.uint8).reshape(-1, WIDTH)
+        values = digits.astype(np.float32) @ PLACE_VALUES / UNITS
+        values[(classes & MINUS).astype(np.float32) @ PLACE_VALUES > 0] *= -1
         return Atoms(
-            names=_words(rows, NAME),
-            chains=_words(rows, CHAIN)
-            if rows[:, 20].tobytes().strip() == b""
-            else _raw(rows, CHAIN),
-            residue_names=_words(rows, RESIDUE),
-            numbers=values[:, 4].copy(),
-            insertion_codes=rows[:, INSERTION].copy(),
-            altlocs=np.where(rows[:, ALTLOC] == SPACE, 0, rows[:, ALTLOC]),
+            names=_field(rows, NAME),
+            chains=chains,
+            residue_names=_field(rows, RESIDUE),
+            numbers=values[:, 4].astype(np.int32),
+            insertion_codes=np.frombuffer(text[INSERTION::WIDTH], np.uint8),
+            altlocs=np.frombuffer(text[ALTLOC::WIDTH].replace(b" ", b"\0"), np.uint8),
             hetero=rows[:, 0] == ord("H"),
             entities=np.zeros(len(rows), np.uint8),
-            xyz=(values[:, :3] / 1000).astype(np.float32),
-            b_factors=(values[:, 3] / (100 if has_b_factors else nan)).astype(np.float32),
+            xyz=values[:, :3].copy(),
+            b_factors=values[:, 3].copy() if has_b_factors else np.full(len(rows), nan, np.float32),
         )
 
     def _by_words(self, lines: Rows, strict: bool) -> tuple[Atoms, Rows]:
@@ -305,12 +318,8 @@ def _ordinal_name(name: bytes, ordinal: int, taken: set[bytes]) -> bytes:
     return new
 
 
-def _raw(rows: NDArray[np.uint8], columns: slice) -> NDArray[np.bytes_]:
+def _field(rows: NDArray[np.uint8], columns: slice) -> NDArray[np.bytes_]:
     return np.frombuffer(rows[:, columns].tobytes(), f"S{columns.stop - columns.start}")
-
-
-def _words(rows: NDArray[np.uint8], columns: slice) -> NDArray[np.bytes_]:
-    return np.strings.strip(_raw(rows, columns))
 
 
 def _method(header: bytes) -> Method:
@@ -321,22 +330,20 @@ def _method(header: bytes) -> Method:
 
 def _mark_polymers(atoms: Atoms, ends: list[int]) -> None:
     """A chain's only TER line ends its polymer, and what follows it are ligands."""
-    if ends == [len(atoms.chains) - 1] and not np.count_nonzero(atoms.hetero):
+    if not ends or (ends == [len(atoms.chains) - 1] and not np.count_nonzero(atoms.hetero)):
         return  # Nothing would come of it.
     ends_of: dict[bytes, list[int]] = {}
     for end in ends:
         ends_of.setdefault(atoms.chains[end], []).append(end)
-    single = {chain: found[0] for chain, found in ends_of.items() if len(found) == 1}
-    last = np.array([single.get(chain, -1) for chain in atoms.chains.tolist()])
-    entities = np.where(np.arange(len(last)) <= last, Entity.POLYMER.value, Entity.OTHER.value)
-    atoms.entities[last >= 0] = entities[last >= 0]
+    for chain, found in ends_of.items():
+        if len(found) == 1:
+            rows = (atoms.chains == chain).nonzero()[0]
+            atoms.entities[rows] = np.where(rows <= found[0], POLYMER, NOT_POLYMER)
 
 
 def _with_three_letter_names(atoms: Atoms) -> Atoms:
     """Force fields write HISH or NALA, whose last letter lies in the first column of the chain."""
-    if atoms.chains.dtype.itemsize < 2 or not np.count_nonzero(
-        np.strings.str_len(atoms.chains) > 1
-    ):
+    if atoms.chains.dtype.itemsize < 2:
         return atoms
     chains, residue_names = atoms.chains.copy(), atoms.residue_names.copy()
     for chain in set(atoms.chains.tolist()):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from math import nan
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -168,17 +169,18 @@ def _gemmi_models(item: Any) -> list[Model]:
 
     from foldlex.structures.mmcif import flatten
 
-    method = Method.UNSTATED
-    if isinstance(item, gemmi.Structure):
-        info = dict(item.info)
-        method = stated_method(info.get("_exptl.method", ""), info.get("_struct.title", ""))
-        models = list(item)
-    elif isinstance(item, gemmi.Chain):
-        models = [gemmi.Model(1)]
-        models[0].add_chain(item)
-    else:
-        models = [item]
-    return [_model(flatten(model), method) for model in models]
+    if isinstance(item, gemmi.Chain):
+        model = gemmi.Model(1)
+        model.add_chain(item)
+        item = model
+    if isinstance(item, gemmi.Model):
+        structure = gemmi.Structure()
+        structure.add_model(item)
+        item = structure
+    info = dict(item.info)
+    method = stated_method(info.get("_exptl.method", ""), info.get("_struct.title", ""))
+    atoms, edges = flatten(item)
+    return [_model(atoms.take(slice(first, stop)), method) for first, stop in pairwise(edges)]
 
 
 def _biopython_models(entity: Any) -> list[Model]:
