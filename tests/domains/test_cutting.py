@@ -50,3 +50,12 @@ def test_a_domain_may_span_chains():
 def test_domains_of_other_structures_are_refused(segment):
     with pytest.raises(InputError, match="does not lie on a chain"):
         cut(DIMER, Domains(["d"], [[segment]]))
+
+
+def test_no_domains_leave_every_chain_whole():
+    assert cut(DIMER, Domains.from_labels(DIMER, [0] * 30)) == DIMER
+
+
+def test_auto_finds_the_domains(example_folder):
+    structures = read_structures(example_folder / "files" / "1cs4_C.pdb.gz", domains="auto")
+    assert structures.ids == ["1cs4_C_d1", "1cs4_C_d2"]  # A GTPase, and its helical insertion.

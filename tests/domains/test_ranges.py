@@ -68,3 +68,43 @@ def test_domains_that_are_not_there_are_listed(cut):
 def test_bad_tables_name_the_cause(cut, table, message):
     with pytest.raises(InputError, match=message):
         cut(table)
+
+
+MD5 = "0123456789abcdef" * 2
+CHAINSAW = "chain_id\tsequence_md5\tnres\tndom\tchopping\tconfidence\ttime_sec\n"
+MERIZO = "filename\tnres\tnres_dom\tnres_ndr\tndom\tpIoU\truntime\tresult\n"
+CHOPPING = "-5-10_40-50,11-39"
+CHOPPINGS = {
+    "two columns": f"structure\tchopping\n1abc_A\t{CHOPPING}\n",
+    "under another name": f'id,range\n1abc_A,"{CHOPPING}"\n',
+    "Chainsaw": f"{CHAINSAW}1abc\t{MD5}\t76\t2\t{CHOPPING}\t0.9\t1\n"
+    f"x\t{MD5}\t9\t0\tNULL\tNULL\t1\n",
+    "Chainsaw without its header": f"1abc\t{MD5}\t76\t2\t{CHOPPING}\t0.9\n",
+    "Chainsaw counting from 1": f"{CHAINSAW}1abc\t{MD5}\t76\t3\t1-16_46-56,17-45,57-76\t0.9\t1\n",
+    "Merizo": f"{MERIZO}1abc.pdb\t76\t56\t20\t2\t0.9\t0.1\t-5-10_40-49_50,11-39\n",
+    "Merizo without its header": f"1abc.pdb\t76\t56\t20\t2\t0.9\t0.1\t{CHOPPING}\nx.pdb\tfailed.\n",
+    "TED's consensus": f"1abc_A\t{MD5}\t76\t1\t1\t1\t-5-10_40-50\t11-39\t51-60\n",
+}
+
+
+@pytest.mark.parametrize("table", CHOPPINGS)
+def test_choppings_are_read_as_their_programs_mean_them(cut, table):
+    structures = cut(CHOPPINGS[table])
+    numbers = [x for id_, x in column(structures, "residue_numbers").items() if "-" in id_[3:]]
+    expected = [[*range(-5, 11), *range(40, 51)], list(range(11, 40)), list(range(1, 77))]
+    if "from 1" in table:
+        expected.append(list(range(51, 71)))
+    assert sorted(numbers) == sorted(expected)
+    assert causes(structures) == {}
+
+
+@pytest.mark.parametrize("header", ["", "ted_id\tmd5_domain\tconsensus_level\tchopping\tnres\n"])
+def test_teds_domains_keep_their_names_whatever_the_release(cut, header):
+    name = "AF-P12345-F1-model_v4_TED0"
+    rows = f"{name}1\t{MD5}\thigh\t1-9_31-40\t19\n{name}2\t{MD5}\tmedium\t10-30\t21\n"
+    lengths = {"1abc_A": 76, "1abc_L": 76, f"{name}1": 19, f"{name}2": 21}
+    assert column(cut(header + rows), "length") == lengths
+
+
+def test_a_row_that_names_its_domain_is_one_domain(cut):
+    assert column(cut("domain\tid\tchopping\nd\t1abc_A\t1-5,11-15\n"), "length")["d"] == 10

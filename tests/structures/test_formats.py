@@ -206,6 +206,13 @@ def test_shifted_columns_are_repaired(names, serial, first, shift, code):
         assert chain.letters.tobytes() == b"L" * 12
 
 
+@pytest.mark.parametrize("length", range(2, 20))
+def test_a_chain_name_of_any_length(length):
+    name, ca = "ChainWithAVeryLongName"[:length], example_ca()[:5]
+    (chain,) = protein_chains("".join(formatted(xyz, i, name) for i, xyz in enumerate(ca)))
+    assert (chain.name, chain.ca.tolist()) == (name, ca.tolist())
+
+
 @pytest.mark.parametrize(
     ("positions", "name", "numbers"),
     [
@@ -280,5 +287,9 @@ def test_molecules_of_one_chain_name_that_the_file_sets_apart():
     assert sequences(first + "TER\n" + second) == {"A": "L" * 5, "A2": "L" * 4}
     segments = first.replace("\n", "      PROA\n") + second.replace("\n", "      PROB\n")
     assert sequences(segments) == {"PROA": "L" * 5, "PROB": "L" * 4}
+    other = pdb_text(line_of(4, (0, 60, 0)), "B")
+    assert list(sequences(first + other + second)) == ["A", "B", "A2"]
+    ligand = atom((0, 30, 0), 1, "GLU")
+    assert sequences(first + "TER\n" + ligand) == {"A": "L" * 5}
     fusion = pdb_text(line_of(5), first=1001) + "TER\n" + second
     assert sequences(fusion) == {"A": "L" * 9}

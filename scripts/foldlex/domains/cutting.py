@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 
 from foldlex.core.errors import InputError
@@ -29,6 +30,8 @@ def cut(structures: Structures, domains: Domains) -> Structures:
     pieces = pieces.take(sorted(range(len(pieces)), key=positions.__getitem__))
 
     chains = chains_from_table(structures.table, "the structures")
+    if not np.array_equal(chains.residues.lengths, structures.lengths):
+        raise InputError("the structures have residues that cannot be used; read them anew")
     residues = chains.residues.gather(*pieces.residues(structures))
     info = []
     for id_, segments in zip(pieces.ids, pieces.segments, strict=True):

@@ -29,7 +29,7 @@ STRUCTURE_NAMES = (
     *("ted_id", "filename", "input", "target", "af_chain_id", "chain_id"),
 )
 OPTIONAL_COLUMNS = {
-    "domain": ("domain_id", "sid", "name", "id"),
+    "domain": ("domain_id", "sid", "ted_id", "name", "id"),
     "range": ("ranges", "region", "residues"),
     "chopping": ("result",),
     "start": ("from", "begin", "first"),
@@ -38,6 +38,7 @@ OPTIONAL_COLUMNS = {
 }
 NO_DOMAINS = {"", "null", "none", "na", "nan", "0", "no_ss"}  # In place of a chopping.
 TED_ID = re.compile(r"(.+)_TED\d\d+")
+MODEL_VERSION = re.compile(r"-model_v\d+$")  # TED names release 4 of the AlphaFold DB.
 MD5 = re.compile(r"[0-9a-f]{32}")
 
 _RESIDUE = r"(-?\d{1,9})(?:\.0)?([A-Za-z]?)"  # A spreadsheet may write 12 as 12.0.
@@ -87,13 +88,9 @@ def parse_range(text: str, chain: str | None = None) -> list[Span]:
 
 def read_ranges(path: Path) -> list[DomainRange]:
     """The domains of a table, with unique ids. Raises `InputError` for a faulty row."""
-    sheet = read_sheet(path, {"structure": STRUCTURE_NAMES}, OPTIONAL_COLUMNS)
-    columns = sheet.columns.keys()
-    if columns.isdisjoint({"range", "chopping"}) and not {"start", "end"} <= columns:
-        raise InputError(f"{path} needs a column 'range' or 'chopping', or 'start' and 'end'")
-    found = [(row, each) for row in range(len(sheet.lines)) for each in _ranges_in(sheet, row)]
-    if not sheet.lines:
-        raise InputError(f"{path} lists no domains")
+    required = {"structure": STRUCTURE_NAMES}
+    sheet = read_sheet(path, required, OPTIONAL_COLUMNS, unheaded=_program_columns, check=_by_row)
+    found = _by_row(sheet)
     if len({each.id for _, each in found}) < len({(each.id, each.structure) for _, each in found}):
         # Names such as 1, 2 or "kinase" are unique only within a structure.
         found = [(row, each._replace(id=_qualified(each))) for row, each in found]
@@ -111,42 +108,51 @@ def read_ranges(path: Path) -> list[DomainRange]:
 def _program_columns(cells: Sequence[str]) -> list[str] | None:
     """The columns of the programs' tables that have no header, told by their first row."""
     numeric = [re.fullmatch(r"-?[\d.]+", cell) is not None for cell in cells]
-    if len(cells) >= 2 and TED_ID.fullmatch(cells[0]):
-        spans = [number for number, cell in enumerate(cells) if re.match(r"\d+-\d+(_|$)", cell)]
-        return ["ted_id", *[""] * (spans[0] - 1), "chopping"] if spans else None
-    if len(cells) >= 5 and MD5.fullmatch(cells[1]) and numeric[2] and numeric[3]:
-        if len(cells) == 9 and numeric[4] and numeric[5]:  # TED's consensus of three programs.
-            return ["structure", "", "", "", "", "", "chopping", "medium_chopping"]
-        return ["chain_id", "sequence_md5", "nres", "ndom", "chopping"]
-    if len(cells) == 8 and all(numeric[1:7]):
-        return ["filename", "nres", "nres_dom", "nres_ndr", "ndom", "piou", "runtime", "result"]
-    return None
+    spans = [number for number, cell in enumerate(cells) if re.match(r"\d+-\d+(_|$)", cell)]
+    has_checksum = len(cells) >= 5 and MD5.fullmatch(cells[1]) and all(numeric[2:4])
+    if TED_ID.fullmatch(cells[0]) and spans:
+        names = {0: "ted_id", spans[0]: "chopping"}
+    elif has_checksum and len(cells) == 9 and all(numeric[4:6]):
+        # TED's consensus of three programs. TED itself keeps the high and the medium level.
+        names = {0: "structure", 6: "chopping", 7: "medium_chopping"}
+    elif has_checksum:
+        names = {0: "chain_id", 1: "sequence_md5", 2: "nres", 4: "chopping"}
+    elif len(cells) == 8 and all(numeric[1:7]):
+        names = {0: "filename", 1: "nres", 3: "nres_ndr", 7: "result"}
+    else:
+        return None
+    return [names.get(number, f"column_{number + 1}") for number in range(len(cells))]
+
+
+def _by_row(sheet: Sheet) -> list[tuple[int, DomainRange]]:
+    columns = sheet.columns.keys()
+    if columns.isdisjoint({"range", "chopping"}) and not {"start", "end"} <= columns:
+        raise InputError(f"{sheet.path} needs a column 'range' or 'chopping', or 'start' and 'end'")
+    if not sheet.lines:
+        raise InputError(f"{sheet.path} lists no domains")
+    found = []
+    for row in range(len(sheet.lines)):
+        try:
+            found += [(row, domain) for domain in _ranges_in(sheet, row)]
+        except ValueError as error:
+            raise sheet.error(row, str(error)) from error
+    return found
 
 
 def _ranges_in(sheet: Sheet, row: int) -> list[DomainRange]:
     cells = defaultdict(str, {name: column[row] for name, column in sheet.columns.items()})
     structure, name = without_suffixes(cells["structure"]), cells["domain"]
-    is_chopping = "chopping" in sheet.columns and not cells["range"]
-    if not structure or not (is_chopping or cells["range"] or cells["start"] or cells["chain"]):
-        raise sheet.error(row, "each row needs a structure and a range")
-    if is_chopping and (ted := TED_ID.fullmatch(structure)):
+    has_range = cells["range"] or cells["start"] or cells["chain"] or "chopping" in sheet.columns
+    if not structure or not has_range:
+        raise ValueError("each row needs a structure and a range")
+    if ted := TED_ID.fullmatch(structure):
         structure, name = ted[1], name or structure
-    try:
-        if is_chopping:
-            choppings = (cells[column] for column in ("chopping", "medium_chopping"))
-            texts = [
-                x for text in choppings if text.lower() not in NO_DOMAINS for x in text.split(",")
-            ]
-        else:
-            texts = [cells["range"] or "-".join(_one_end(cells[end]) for end in ("start", "end"))]
-        domains = [parse_range(text, cells["chain"] or None) for text in texts]
-    except ValueError as error:
-        raise sheet.error(row, str(error)) from error
+    domains = [parse_range(text, cells["chain"] or None) for text in _domain_texts(sheet, cells)]
     if name and len(domains) > 1:
         names = [f"{name}_{number}" for number in range(1, len(domains) + 1)]
     else:
         names = [name or _default_name(structure, spans) for spans in domains]
-    program = _program(sheet) if is_chopping else None
+    program = _program(sheet)
     length = int(cells["nres"]) if program and cells["nres"].isdecimal() else None
     return [
         DomainRange(name, structure, spans, program, length)
@@ -154,8 +160,26 @@ def _ranges_in(sheet: Sheet, row: int) -> list[DomainRange]:
     ]
 
 
+def _domain_texts(sheet: Sheet, cells: dict[str, str]) -> list[str]:
+    """The range of each domain that a row lists."""
+    text = cells["range"]
+    if "chopping" in sheet.columns and not text:
+        choppings = (cells["chopping"], cells["medium_chopping"])
+        text = ",".join(each for each in choppings if each.lower() not in NO_DOMAINS)
+        if not text:
+            return []
+        names_one_domain = sheet.titles.get("domain", "").lower().startswith(("domain", "sid"))
+        is_chopping = "_" in text or not names_one_domain
+    else:
+        text = text or "-".join(_one_end(cells[end]) for end in ("start", "end"))
+        is_chopping = re.search(r"\d_-?\d", text) is not None  # Whatever its column is called.
+    return text.split(",") if is_chopping else [text]
+
+
 def _program(sheet: Sheet) -> str | None:
-    if "sequence_md5" in sheet.columns or sheet.titles["structure"].lower() == "chain_id":
+    if "chopping" not in sheet.columns:
+        return None
+    if "sequence_md5" in sheet.columns or sheet.titles.get("structure", "").lower() == "chain_id":
         return "chainsaw"
     return "merizo" if "nres_ndr" in sheet.columns else None
 
@@ -212,10 +236,7 @@ class _ChainFinder:
         self._ids, self._numbering = structures.ids, Numbering(structures.table)
         self._names = structures.table["chain"].to_pylist()
         wholes, accessions = (structures.table[x].to_pylist() for x in ("structure", "accession"))
-        aliases = [
-            {whole, re.sub(r"^pdb(?=\d\w{3}$)", "", whole), f"{whole}_{chain}", accession or whole}
-            for whole, chain, accession in zip(wholes, self._names, accessions, strict=True)
-        ]
+        aliases = list(map(_aliases, wholes, self._names, accessions))
         # Chains by id; failing that by their structure's name or accession, then in lower case.
         self._rows: dict[str, list[int]] = {}
         for spell in (str, str.lower):
@@ -259,7 +280,9 @@ class _ChainFinder:
         return segments
 
     def _row(self, domain: DomainRange, chain: str | None) -> int:
-        rows = self._rows.get(domain.structure) or self._rows.get(domain.structure.lower())
+        name = domain.structure
+        spellings = (name, name.lower(), MODEL_VERSION.sub("", name), name.rpartition("/")[2])
+        rows = next((self._rows[each] for each in spellings if each in self._rows), None)
         if not rows:
             raise LookupError("no such structure among the inputs")
         rows = [row for row in rows if chain is None or self._names[row] in (chain, None)]
@@ -296,6 +319,13 @@ class _ChainFinder:
         if not len(inside):
             raise LookupError(f"no residues numbered {_bounds_text(span.bounds)}")
         return inside
+
+
+def _aliases(structure: str, chain: str | None, accession: str | None) -> set[str]:
+    """What a table may call a chain's structure."""
+    pdb_id = re.sub(r"^pdb(?=\d\w{3}$)", "", structure)
+    unversioned = MODEL_VERSION.sub("", structure)
+    return {structure, pdb_id, unversioned, f"{structure}_{chain}", accession or structure}
 
 
 def _key(number: int, code: str) -> int:

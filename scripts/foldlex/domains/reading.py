@@ -1,9 +1,9 @@
 """`read_structures`: read protein chains from any input, and cut them into domains on the way."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from foldlex.core.types import PathLike
 from foldlex.domains.cutting import cut
@@ -14,7 +14,7 @@ from foldlex.structures.listing import list_input_files, once_each
 from foldlex.structures.manifests import read_manifest
 from foldlex.structures.reading import read_listed
 from foldlex.structures.selection import Selection
-from foldlex.structures.settings import ModelChoice, PlddtChoice, ReadSettings
+from foldlex.structures.settings import AUTO_DOMAINS, ModelChoice, PlddtChoice, ReadSettings
 from foldlex.structures.sources import Source, is_in_memory, read_source
 
 Names = str | Iterable[str] | None
@@ -45,10 +45,10 @@ def read_structures(
     sorted by id; those from memory alone keep their order.
 
     `chains` keeps only the chains so named, and `exclude` leaves out the ids and files that match
-    shell patterns. `domains` is a table of residue ranges to cut the chains by. With
-    `models="all"`, every model of an ensemble or trajectory is a structure. `plddt` ("yes" or
-    "no") says whether the B-factor column is pLDDT, and residues under `min_plddt` are masked.
-    With a `cache` file (.npz), the next call opens only the files that have changed.
+    shell patterns. `domains` is a table of residue ranges to cut the chains by, or "auto" to have
+    them found. With `models="all"`, every model of an ensemble or trajectory is a structure.
+    `plddt` ("yes" or "no") says whether the B-factor column is pLDDT, and residues under
+    `min_plddt` are masked. With a `cache` file (.npz), the next call opens only changed files.
 
     What is left out is in the result's `skipped`. If that is everything, `InputError` is raised.
     """
@@ -59,10 +59,8 @@ def read_structures(
         plddt=plddt,
         min_plddt=min_plddt,
     )
-    in_order = is_in_memory(inputs)
-    return _read_and_cut(
-        lambda: read_source(inputs, settings, threads, cache), domains, settings, in_order
-    )
+    read = partial(read_source, inputs, settings, threads, cache)
+    return _read_and_cut(read, domains, settings, threads, keep_order=is_in_memory(inputs))
 
 
 def read_manifest_structures(
@@ -78,40 +76,37 @@ def read_manifest_structures(
     Files that one of `parts` holds unchanged are not opened.
     """
     files = once_each([*read_manifest(manifest), *list_input_files(also)])
-    return _read_and_cut(
-        lambda: read_listed(files, settings, threads, cache, parts=parts),
-        settings.domains,
-        settings,
-    )
+    read = partial(read_listed, files, settings, threads, cache, parts=parts)
+    return _read_and_cut(read, settings.domains, settings, threads)
 
 
 def _read_and_cut(
     read: Callable[[], Structures],
     domains: PathLike | Domains | None,
     settings: ReadSettings,
+    threads: int | None,
     keep_order: bool = False,
 ) -> Structures:
     if domains is None:
         return read().checked()
     if isinstance(domains, Domains):
-        structures = cut(read(), domains)
+        structures = read()
+    elif str(domains) == AUTO_DOMAINS:
+        from foldlex.domains.parser import parse  # It loads numba.
+
+        structures = read()
+        domains = parse(structures, threads=threads)
     else:
         ranges = read_ranges(Path(domains))  # First, so that a faulty table wastes no time.
         structures = read()
-        structures = cut(structures, locate_ranges(ranges, structures))
-    structures = Selection(settings).of_domains(structures)
+        domains = locate_ranges(ranges, structures)
+    structures = Selection(settings).of_domains(cut(structures, domains))
     if not keep_order:
-        structures = structures.take(
-            np.array(sorted(range(len(structures)), key=structures.ids.__getitem__), int)
-        )
+        structures = structures.take(sorted(range(len(structures)), key=structures.ids.__getitem__))
     return structures.checked()
 
 
 def _as_tuple(names: Names) -> tuple[str, ...]:
-    if names is None:
-        return ()
-    return (
-        tuple(map(str, names))
-        if isinstance(names, Iterable) and not isinstance(names, str)
-        else (str(names),)
-    )
+    if isinstance(names, str | os.PathLike):
+        return (str(names),)
+    return () if names is None else tuple(map(str, names))

@@ -189,13 +189,3 @@ class Chains:
             return self
         skips = [self.info[row].skip(cause, detail(row)) for row in unwanted]
         return self.take(np.delete(np.arange(len(self)), unwanted).tolist(), skips)
-
-
-def protein_chains(data: bytes) -> list[Any]:
-    """Replaced by `formats.chain_names`."""
-    from types import SimpleNamespace
-
-    import foldlex.structures as package
-
-    names = __import__(f"{package.__name__}.formats", fromlist=["chain_names"]).chain_names(data)
-    return [SimpleNamespace(name=name) for name in names]

@@ -31,6 +31,7 @@ PREDICTORS_NAME = re.compile(
 )
 LOWEST_PLDDT = 15.0  # Predictors hardly ever give less, whereas B-factors often are.
 MAX_LOW_SHARE = 0.1  # Of the residues of a prediction that may be below that.
+IMPOSSIBLE_PLDDT = 10.0  # Unless a file claims to be a prediction, one such value rules it out.
 
 WATERS = {b"HOH", b"WAT", b"DOD"}
 SAME_DISTANCE = 0.003  # Å; coordinates are rounded to 0.001.
@@ -106,6 +107,8 @@ def judge_b_factors(atoms: Atoms, model: Model, name: str) -> Verdict:
         claim = Evidence.HEADER
     elif PREDICTORS_NAME.search(name):
         claim = Evidence.FILE_NAME
+    elif np.fmin.reduce(scaled) < IMPOSSIBLE_PLDDT:
+        return Verdict(False, Evidence.RANGE, values)
     # A prediction keeps its title and its name when it is refined, or prepared for molecular
     # replacement. So a claim is checked if it would have most of the residues masked.
     if claim and not _masks_most(scaled):

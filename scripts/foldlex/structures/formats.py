@@ -109,12 +109,14 @@ def chains_from_models(models: list[Model], origin: Origin, all_models: bool) ->
     """The protein chains of the models of one file. Raises `UnusableFile` if there are none.
 
     Unless `all_models`, a model is skipped if an earlier one has the same residues, as in an NMR
-    ensemble or a trajectory. Models that each have a title of their own are always read.
+    ensemble or a trajectory. A collection of different proteins is read whole if each model has
+    a title, which becomes its name.
     """
     if len(models) == 1:
         return _model_chains(models[0], origin, origin.path, [])
     titles = [without_suffixes(model.title) for model in models]
-    has_titles = all(titles) and len(set(titles)) == len(models)
+    is_mixed = len({model.composition for model in models}) > 1
+    has_titles = is_mixed and all(titles) and len(set(titles)) == len(models)
     names = titles if has_titles else [f"{origin.name}_model{n}" for n in range(1, len(models) + 1)]
     first_of: dict[bytes, int] = {}
     wanted, skips = [], []

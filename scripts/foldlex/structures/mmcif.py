@@ -76,7 +76,7 @@ def _parse(data: bytes) -> gemmi.cif.Document:
 def _models(
     blocks: list[gemmi.cif.Block], sampled: Callable[[], gemmi.cif.Block] | None
 ) -> list[Model]:
-    """If the first atom table was thinned, `sampled` gives a block with a sample of all its rows."""
+    """If the first atom table was thinned, `sampled` gives a block with a sample of its rows."""
     blocks = [block for block in blocks if block.find_values("_atom_site.Cartn_x")]
     if not blocks:
         raise UnusableFile(Cause.NO_PROTEIN, "no atom records")

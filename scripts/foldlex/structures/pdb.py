@@ -9,8 +9,9 @@ columns alone, and silently misread such lines.
 import re
 from bisect import bisect
 from functools import partial
-from itertools import pairwise
+from itertools import count, islice, pairwise
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from foldlex.structures import limits
 from foldlex.structures.atoms import (
     EXPERIMENTS,
     LETTERS,
+    MIN_HETERO_PEPTIDE,
     NOT_POLYMER,
     POLYMER,
     PREDICTORS,
@@ -41,7 +43,7 @@ EXPERIMENT = re.compile(
 )
 PREDICTION = re.compile(rb"\n(?:HEADER|TITLE|REMARK|EXPDTA).*(?:%b)" % PREDICTORS.encode(), re.I)
 INDENT = re.compile(rb"^[ \t]+(?=ATOM|HETATM|TER|END|MODEL)", re.M)
-TITLE = re.compile(rb"\nTITLE +(\S+)")
+TITLE = re.compile(rb"\nMODEL.*\nTITLE +(\S+)")  # As Foldseek names each model.
 
 # The standard's columns, from 0. Those after the B-factor often hold something else.
 WIDTH = 66
@@ -162,7 +164,7 @@ class _Lines:
                 composition = self._composition(chosen, in_place)
                 if match := TITLE.search(header):
                     title = match[1].decode(errors="replace")
-                elif models and method is Method.UNSTATED:
+                if models and method is Method.UNSTATED and composition == models[0].composition:
                     method = models[0].method
             alpha_carbons = partial(self._alpha_carbons, chosen, in_place, terminators)
             models.append(
@@ -273,49 +275,58 @@ class _Lines:
     def _with_molecules_apart(self, atoms: Atoms, lines: Rows, ends: list[int]) -> Atoms:
         """Name apart the molecules that share a chain name, where the file shows them to be two.
 
-        That is where residue numbers come again after a TER line, or in another segment. The
-        molecules are named by their segments if these differ, and otherwise A, A2, A3.
+        That is where residue numbers come again after a TER line, after another chain or in
+        another segment.
         """
         restarts = (atoms.numbers[1:] < atoms.numbers[:-1]).nonzero()[0] + 1
         if not len(restarts):
             return atoms
-        names, numbers = atoms.chains.tolist(), atoms.numbers.tolist()
-        terminated = set(ends)
-        molecules: dict[bytes, list[tuple[bytes, list[int]]]] = {}  # By name: segment and rows.
         changes = (atoms.chains[1:] != atoms.chains[:-1]).nonzero()[0] + 1
-        for first, stop in pairwise(sorted({0, len(names), *restarts.tolist(), *changes.tolist()})):
-            segment, found = (
-                self[lines[first]][SEGMENT].strip(),
-                molecules.setdefault(names[first], []),
-            )
-            if found and not atoms.hetero[first]:
-                earlier_segment, rows = found[-1]
-                is_apart = segment != earlier_segment or rows[-1] in terminated
-                is_new = is_apart and any(numbers[row] == numbers[first] for row in rows)
+        edges = sorted({0, len(lines), *restarts.tolist(), *changes.tolist()})
+        molecules: dict[bytes, list[_Molecule]] = {}  # By the name that they share.
+        for first, stop in pairwise(edges):
+            run = _Molecule(self[lines[first]][SEGMENT].strip(), list(range(first, stop)))
+            found = molecules.setdefault(atoms.chains[first], [])
+            if not found or _is_another_molecule(run, found[-1], atoms, ends):
+                found.append(run)
             else:
-                is_new = not found
-            if is_new:
-                found.append((segment, []))
-            found[-1][1].extend(range(first, stop))
-        taken = set(molecules)
+                found[-1].rows.extend(run.rows)
+        if all(len(found) == 1 for found in molecules.values()):
+            return atoms
+        names, taken = atoms.chains.astype(object), set(molecules)
         for name, found in molecules.items():
-            segments = {segment for segment, _ in found} - {b""} - taken
-            for ordinal, (segment, rows) in enumerate(found if len(found) > 1 else [], 1):
-                new = (
-                    segment if len(segments) == len(found) else _ordinal_name(name, ordinal, taken)
-                )
+            for molecule, new in zip(found, _molecule_names(name, found, taken), strict=True):
+                names[molecule.rows] = new
                 taken.add(new)
-                for row in rows:
-                    names[row] = new
-        return atoms._replace(chains=np.array(names, bytes))
+        return atoms._replace(chains=names.astype(bytes))
 
 
-def _ordinal_name(name: bytes, ordinal: int, taken: set[bytes]) -> bytes:
-    if name and ordinal == 1:
-        return name
-    while (new := b"%b%d" % (name, ordinal)) in taken:
-        ordinal += 1
-    return new
+class _Molecule(NamedTuple):
+    segment: bytes
+    rows: list[int]
+
+
+def _is_another_molecule(run: _Molecule, last: _Molecule, atoms: Atoms, ends: list[int]) -> bool:
+    """Whether a run of residues is no continuation, ligand or second conformer of `last`."""
+    first, end = run.rows[0], last.rows[-1]
+    if run.segment == last.segment and end == first - 1 and end not in ends:
+        return False
+    if atoms.hetero[run.rows].all() or atoms.altlocs[run.rows].all():
+        return False
+    amino_acids = sum(map(_is_amino_acid, atoms.residue_names[run.rows].tolist()))
+    repeats = np.isin(atoms.numbers[run.rows], atoms.numbers[last.rows])
+    return amino_acids >= MIN_HETERO_PEPTIDE and bool(repeats.any())
+
+
+def _molecule_names(name: bytes, molecules: list[_Molecule], taken: set[bytes]) -> list[bytes]:
+    """Their segments' names if these differ; otherwise A, A2, A3, or 1, 2, 3 for a blank name."""
+    segments = [molecule.segment for molecule in molecules]
+    if len(molecules) > 1 and len(set(segments) - {b""} - taken) == len(molecules):
+        return segments
+    names = [name] if name or len(molecules) == 1 else []
+    numbered = (b"%b%d" % (name, number) for number in count(len(names) + 1))
+    free = (each for each in numbered if each not in taken)
+    return [*names, *islice(free, len(molecules) - len(names))]
 
 
 def _field(rows: NDArray[np.uint8], columns: slice) -> NDArray[np.bytes_]:
@@ -351,9 +362,7 @@ def _with_three_letter_names(atoms: Atoms) -> Atoms:
             rows = np.flatnonzero(atoms.chains == chain)
             names = [name + chain[:1] for name in residue_names[rows].tolist()]
             names = [name[1:] if _is_terminal(name) else name for name in names]
-            if all(
-                (len(name) == 3 and name in LETTERS) or name[:3] in TITRATABLE for name in names
-            ):
+            if all(name in LETTERS or name[:3] in TITRATABLE for name in names):
                 chains[rows], residue_names[rows] = chain[1:], [name[:3] for name in names]
     return atoms._replace(chains=np.strings.strip(chains), residue_names=residue_names)
 
@@ -386,15 +395,11 @@ def _record(line: bytes, previous: Record | None) -> Record:
         residue_name=residue_name,
         number=number,
         insertion_code=code,
-        altloc=b"" if altloc in (b"N", b"C") and not _follows_conformer(previous) else altloc,
+        altloc=altloc,
         hetero=kind == b"HETATM",
         xyz=xyz,
         b_factor=float(b_factor[1]) if b_factor else nan,
     )
-
-
-def _follows_conformer(previous: Record | None) -> bool:
-    return previous is not None and previous.altloc != b""
 
 
 def _is_amino_acid(name: bytes) -> bool:
@@ -451,7 +456,7 @@ def _chain_and_number(text: bytes, previous: Record | None, fits: bool) -> tuple
         splits.append(match.start())
     for split in splits:
         if match := RESIDUE_NUMBER.fullmatch(text, split):
-            return text[:split], int(match[1]), match[2]
+            return text[:split].rstrip(), int(match[1]), match[2]
     raise ValueError("its chain and residue number cannot be told apart")
 
 

@@ -10,6 +10,7 @@ PlddtChoice: TypeAlias = Literal["auto", "yes", "no"]
 ModelChoice: TypeAlias = Literal["distinct", "all"]
 
 MIN_PLDDT = 60.0
+AUTO_DOMAINS = "auto"  # In place of a table of domains, has them found.
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class ReadSettings(Settings):
         (), "Leave out ids, files or folders that match, such as '*_unrelaxed*'."
     )
     domains: Path | None = setting(
-        None, "Table of residue ranges to cut chains by, or the output of Chainsaw, Merizo or TED."
+        None, "Cut chains into domains: by a table of residue ranges, or 'auto' to find them."
     )
     models: ModelChoice = setting(
         "distinct", "Of a file with several models, read one for each different protein, or all."

@@ -1,3 +1,0 @@
-"""Moved to `naming`."""
-
-from foldlex.structures.naming import UNIPROT_ACCESSION as UNIPROT_ACCESSION
