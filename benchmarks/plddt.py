@@ -91,6 +91,12 @@ def alpha_carbons(piece):
     return [[x for x in lines if x[12:16] == " CA "][:1] for lines in piece]
 
 
+def grouped(piece):
+    """With its Cα's value for every atom, as refinement at low resolution often leaves it."""
+    values = (lines[0][60:66] for lines in alpha_carbons(piece))
+    return [[x[:60] + value for x in lines] for lines, value in zip(piece, values, strict=True)]
+
+
 def shaken(piece, random):
     """Without ideal geometry, as after relaxation."""
 
@@ -113,6 +119,8 @@ def forms(kind, piece, random):
     if kind != "other predictions":
         yield "all atoms", is_plddt, piece
     yield "Cα only", is_plddt, alpha_carbons(piece)
+    if kind == "experimental":
+        yield "one value a residue", False, grouped(piece)
     if kind == "ColabFold":
         yield "pLDDT from 0 to 1", True, with_values(piece, lambda x: x / 100)
         yield "geometry not ideal", True, shaken(piece, random)

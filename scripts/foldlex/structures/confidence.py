@@ -170,7 +170,7 @@ def _side_chain_sign(sample: Atoms) -> float | None:
     of_ca[residues[is_ca]] = values[is_ca]
     in_side_chain = np.frombuffer(bytes(map(_is_side_chain, sample.names.tolist())), bool)
     excess = np.bincount(residues, (values - of_ca[residues]) * in_side_chain)
-    higher, lower = np.count_nonzero(excess > 1e-4), np.count_nonzero(excess < -1e-4)
+    higher, lower = int(np.count_nonzero(excess > 1e-4)), int(np.count_nonzero(excess < -1e-4))
     return (higher - lower) / sqrt(max(higher + lower, 1))
 
 
