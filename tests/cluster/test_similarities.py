@@ -66,6 +66,7 @@ def test_numbered_items_are_pairs_not_a_matrix(tmp_path):
         (",a,b\na,1,2\nb,2\n", "line 3: 1 scores for 2"),
         (",a,b\na,1,2\nc,2,1\n", "line 3: 'c' heads no column"),
         (",X1a,b\n1a,1,2\nb,2,1\n", "line 2: '1a' heads no column, .* is 'X1a'"),
+        (",a,b\na,#DIV/0!,2\nb,2,1\n", "line 2: '#DIV/0!' is not"),
         (",a,b\nA,1,2\nB,2,1\n", "line 2: 'A' heads no column"),
         ("id,a,b\nA,1,2\nB,2,1\n", "line 2: 'A' heads no column"),
         (",a,a\na,1,2\na,2,1\n", "two columns are named 'a'"),
@@ -187,7 +188,7 @@ def test_an_item_may_be_in_two_clusters():
 
 
 @pytest.mark.parametrize(
-    "members", ["Family,Protein\nA,a\nA,b\nC,c\nD,d\n", "a\ta\na\tb\nc\tc\nd\td\n"]
+    "members", ["Family,Protein\nAb,a\nAB,b\nC,c\nD,d\n", "a\ta\na\tb\nc\tc\nd\td\n"]
 )
 def test_families_with_the_same_homologues_merge(foldlex, members):
     Path("members.txt").write_text(members)

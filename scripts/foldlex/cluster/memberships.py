@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 from foldlex.cluster.tables import Clustering
 from foldlex.core.errors import InputError
 from foldlex.io.sheets import Sheet, TableSource, UnknownHeader, column_name, read_sheet
+from foldlex.structures.labels import one_spelling_each
 
 MemberSource: TypeAlias = "Clustering | TableSource"
 
@@ -54,12 +55,14 @@ def _check_first_rows(sheet: Sheet) -> None:
 
 def _levels(sheet: Sheet) -> dict[str, Membership]:
     columns, empty = sheet.columns, [""] * len(sheet.lines)
-    representatives = columns.get("representative", empty)
-    if column_name(sheet.titles.get("cluster", "representative")) == "representative":
-        representatives = columns["cluster"]
-    rows = zip(
-        columns["id"], columns["cluster"], columns.get("level", empty), representatives, strict=True
-    )
+    clusters, representatives = columns["cluster"], columns.get("representative", empty)
+    title = column_name(sheet.titles.get("cluster", "representative"))
+    if title == "representative":
+        representatives = clusters
+    elif title != "cluster" and set(clusters).isdisjoint(columns["id"]):
+        # These are names that were typed. Among ids, letter case would matter.
+        clusters = one_spelling_each(clusters)
+    rows = zip(columns["id"], clusters, columns.get("level", empty), representatives, strict=True)
     levels: dict[str, Membership] = {}
     for row, (id_, cluster, level, representative) in enumerate(rows):
         if not id_ or not cluster:

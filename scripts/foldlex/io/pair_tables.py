@@ -279,9 +279,12 @@ def _is_matrix(table: UserTable) -> bool:
     if len(table.head) < 2:
         return False
     header, row = table.head[0].cells, table.head[1].cells
+    labels = {each.cells[0] for each in table.head[1:]}
+    shared = [label for label in labels.intersection(header[1:]) if label and not is_number(label)]
+    if len(shared) > 1 and not table.has_header:
+        return True  # Whatever its cells are; reading it will name a faulty one.
     if len(row) < 2 or not all(is_number(cell) or _is_absent(cell) for cell in row[1:20]):
         return False
-    labels = {each.cells[0] for each in table.head[1:]}
     if table.has_header:  # Unless two of the items are called "query" and "target".
         return len(labels.intersection(header)) > 1
     if len(row) == len(header) + 1 and row[-1] and not labels.isdisjoint(header):

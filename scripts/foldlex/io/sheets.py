@@ -132,7 +132,7 @@ class UserTable:
             self._text, self._is_whole = read_start(path, HEAD_BYTES)
         else:  # A pipe can be read only once.
             self._text, self._is_whole = read_text(path, self._max_bytes), True
-        if "\0" in self._text[:HEAD_BYTES]:
+        if self._text.count("\0") > len(self._text) / 50:  # Some exports leave a stray one.
             raise InputError(f"{path} is not a text table; save it as CSV or TSV, in UTF-8")
         if not self._is_whole:
             self._text = self._text[: max(map(self._text.rfind, "\r\n")) + 1]

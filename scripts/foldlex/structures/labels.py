@@ -113,7 +113,7 @@ class Labels:
 
     def report_unmatched(self, rows: Rows, what: str = "structures") -> None:
         """Say which labelled ids are not among `rows`; it is an error if none is."""
-        unmatched = np.setdiff1d(np.arange(len(self)), rows)
+        unmatched = _rows_not_in(rows, len(self))
         examples = ", ".join(self.ids[row] for row in unmatched[:3])
         if len(unmatched) == len(self):
             raise InputError(f"no labelled id (such as {examples}) matches any of the {what}")
@@ -136,7 +136,7 @@ def matching_rows(
     rows = np.array([exact.get(id_, -1) for id_ in ids], np.int64)
     missing = np.flatnonzero(rows < 0).tolist()
     if missing:
-        spare = np.setdiff1d(np.arange(len(names)), rows).tolist()
+        spare = _rows_not_in(rows, len(names)).tolist()
         loose = _by_unique_key(names, spare)
         for key, index in _by_unique_key(ids, missing).items():
             accession = _loosely(accessions[index] or "") if accessions else ""
@@ -188,7 +188,7 @@ def _columns_by_words(names: list[str]) -> Wanted | None:
 
 def _check_first_rows(sheet: Sheet) -> None:
     with _naming_the_line(sheet):
-        _labelled_rows(sheet.columns["id"], _one_spelling_each(sheet.columns["label"]))
+        _labelled_rows(sheet.columns["id"], one_spelling_each(sheet.columns["label"]))
 
 
 @contextmanager
@@ -207,7 +207,7 @@ class _RowError(InputError):
         self.row = row
 
 
-def _one_spelling_each(labels: list[str]) -> list[str]:
+def one_spelling_each(labels: list[str]) -> list[str]:
     """Make "Kinase" and "kinase" one label, as it was first spelt."""
     first: dict[str, str] = {}
     spellings = {
@@ -230,7 +230,7 @@ def _labelled_rows(ids: list[str], labels: list[str]) -> list[int]:
 
 
 def _from_columns(columns: dict[str, list[str]]) -> Labels:
-    labels = _one_spelling_each(columns["label"])
+    labels = one_spelling_each(columns["label"])
     columns = {**columns, "label": labels}
     rows = _labelled_rows(columns["id"], labels)
     if not rows:
@@ -263,6 +263,12 @@ def _scheme_of(labels: list[str], rows: list[int]) -> str:
             cause = f"'{labels[odd[0]]}' is not a {scheme} code like the others; fix or empty it"
             raise _RowError(odd[0], cause)
     return "flat"
+
+
+def _rows_not_in(rows: Rows, count: int) -> Rows:
+    is_left = np.ones(count, bool)
+    is_left[rows[rows >= 0]] = False
+    return np.flatnonzero(is_left)
 
 
 def _loosely(id_: str) -> str:
