@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from foldlex.core.errors import InputError
 from foldlex.domains import model as parser_model
-from foldlex.domains.features import _loosest_cuts
+from foldlex.domains.features import loosest_cuts
 from foldlex.domains.model import load_parser
 from foldlex.domains.parser import MIN_DOMAIN_LENGTH, NO_DOMAIN, _average_linkage, parse_traces
 from foldlex.evaluate.domains import chain_overlap
@@ -135,7 +135,7 @@ def test_any_walk_gets_a_valid_parse(length, step, seed):
 def test_average_linkage_agrees_with_scipy(count, seed):
     distances = np.random.default_rng(seed).random(count * (count - 1) // 2, np.float32)
     expected = fcluster(linkage(distances, "average"), 0.4, "distance")
-    groups = _average_linkage(1 - squareform(distances), np.ones(count, np.int64), 0.6)
+    groups = _average_linkage(1 - squareform(distances)[None], np.ones((1, count), int), 0.6)[0]
     assert np.array_equal(groups[:, None] == groups, expected[:, None] == expected)
 
 
@@ -146,13 +146,13 @@ def test_the_loosest_cuts_agree_with_trying_every_stretch():
     for start in range(count):
         for stop in range(start + 1, count + 1):
             inside = (np.arange(count) >= start) & (np.arange(count) < stop)
-            area = np.prod((6 * np.array([inside.sum(), (~inside).sum()])) ** 0.43 + 1e-3)
+            area = (36 * inside.sum() * (~inside).sum() + 1e-3) ** 0.43
             score = (touching[inside][:, ~inside].sum() + 15) / area
             parted = np.where(inside[:, None] != inside, score, 3)
             for plane in expected[0 if start == 0 else 1 :]:
                 np.minimum(plane, parted, out=plane)
-    found = _loosest_cuts(touching, np.full(count, 6, np.float32))
-    assert np.allclose(found, 2 * np.sqrt(expected) - 2, atol=1e-4)
+    found = loosest_cuts(touching[None], np.full((1, count), 6, np.float32))
+    assert np.allclose(found[0], expected, atol=1e-4)
 
 
 def test_a_saved_model_is_the_same_model(tmp_path):

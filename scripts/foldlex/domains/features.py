@@ -1,6 +1,8 @@
 """What the domain parser is told about a chain: its contacts, summed over short blocks.
 
 Only Cα positions are used, so a backbone without a sequence is parsed like any other chain.
+Several chains are described at once, padded to the same number of blocks. In the shapes below,
+N is the number of chains and B that number of blocks.
 """
 
 from typing import NamedTuple
@@ -15,257 +17,264 @@ MIN_SEPARATION = 3  # Residues that are closer in the chain touch in any conform
 SIDE_CHAIN_LENGTH = 2.0  # Å from Cα to the point that stands for the side chain.
 FULL_CONTACT, NO_CONTACT = 6.0, 9.5  # Å between side chains; a contact fades out in between.
 PAIRED_STRANDS = 6.0  # Å between the Cα atoms of neighbouring strands, at most.
-DISTANCE_STEPS = np.array([7, 11, 16, 23, 32], np.float32)  # Å between the centres of blocks.
+DISTANCE_STEPS = (7, 11, 16, 23, 32)  # Å between the centres of blocks.
 WALK_DOUBLINGS = 6  # Random walks of 2, 4, ... 64 steps.
+TIGHTEST_CUT = 3.0  # Tighter interfaces are not told apart.
 BLOCK_FEATURES = 13
-PAIR_FEATURES = 11 + len(DISTANCE_STEPS) + WALK_DOUBLINGS
+PAIR_FEATURES = 11 + WALK_DOUBLINGS + len(DISTANCE_STEPS)
 FIRST_GUESS = 14  # The plane of pair features that the network starts from: walks of 16 steps.
 
 
+class Blocks(NamedTuple):
+    """Chains laid end to end, in bonded segments and those in blocks. Each array is by residue."""
+
+    ca: Float32s  # (residues, 3), in Å
+    starts_chain: Mask
+    starts_segment: Mask
+    starts_block: Mask
+
+    def take(self, kept: Mask) -> "Blocks":
+        """The flagged residues, which are whole chains or their first blocks."""
+        return Blocks(*(array[kept] for array in self))
+
+    def positions(self) -> tuple[Rows, Rows]:
+        """Each residue's chain, and the number of its block within that chain."""
+        chain, block = np.cumsum(self.starts_chain) - 1, np.cumsum(self.starts_block)
+        return chain, block - block[self.starts_chain][chain]
+
+
 class Contacts(NamedTuple):
-    """The pairs of residues that touch, each listed once."""
+    """The pairs of residues that touch within a chain, each listed once, by `first`."""
 
     first: Rows
     second: Rows  # At least MIN_SEPARATION after `first`.
     strength: Float32s  # Above 0, and at most 1.
-    in_sheet: Mask  # Whether the two face each other on neighbouring β-strands.
 
 
 class Features(NamedTuple):
-    """The network's input for a chain of B blocks."""
+    """The network's input."""
 
-    blocks: Float32s  # (B, BLOCK_FEATURES)
-    pairs: Float32s  # (PAIR_FEATURES, B, B), symmetric
-    contacts: Float32s  # (B, B) summed strengths
-    sheets: Float32s  # (B, B) residue pairs of neighbouring strands
-    centres: Float32s  # (B, 3) in units of 10 Å
-    sizes: Float32s  # (B,) in units of BLOCK_SIZE residues; 0 for padding
+    blocks: Float32s  # (N, B, BLOCK_FEATURES)
+    pairs: Float32s  # (N, PAIR_FEATURES, B, B), symmetric
+    contacts: Float32s  # (N, B, B) summed strengths
+    sheets: Float32s  # (N, B, B) residue pairs that face each other on neighbouring β-strands
+    squares: Float32s  # (N, B, B) squared distances between centres, in units of 10 Å
+    sizes: Float32s  # (N, B) in units of BLOCK_SIZE residues; 0 for padding
 
 
-def block_offsets(starts_segment: Mask) -> Offsets:
+def run_offsets(starts: Mask) -> Offsets:
+    """The offsets of the runs that begin at each flag."""
+    return np.append(np.flatnonzero(starts), len(starts))
+
+
+def block_starts(starts_segment: Mask) -> Mask:
     """Divide each bonded segment evenly into blocks of about `BLOCK_SIZE` residues.
 
-    >>> block_offsets(np.isin(np.arange(16), [0, 13])).tolist()
-    [0, 6, 13, 16]
+    >>> np.flatnonzero(block_starts(np.isin(np.arange(16), [0, 13]))).tolist()
+    [0, 6, 13]
     """
-    starts = np.flatnonzero(starts_segment)
-    lengths = np.diff(starts, append=len(starts_segment))
+    offsets = run_offsets(starts_segment)
+    lengths = np.diff(offsets)
     counts = np.maximum((lengths + BLOCK_SIZE // 2) // BLOCK_SIZE, 1)
-    segment = np.repeat(np.arange(len(starts)), counts)
+    segment = np.repeat(np.arange(len(counts)), counts)
     rank = np.arange(len(segment)) - (np.cumsum(counts) - counts)[segment]
-    offsets = starts[segment] + rank * lengths[segment] // counts[segment]
-    return np.append(offsets, len(starts_segment))
+    starts = np.zeros(len(starts_segment), bool)
+    starts[offsets[segment] + rank * lengths[segment] // counts[segment]] = True
+    return starts
 
 
-def find_contacts(ca: Float32s, starts_segment: Mask) -> Contacts:
-    """The contacts within one trace of (L, 3) Cα positions in Å."""
+def find_contacts(blocks: Blocks) -> Contacts:
+    """The contacts between side chains, whose positions are guessed from the bend of the trace."""
+    ca = blocks.ca
     outward = np.zeros_like(ca)
     outward[1:-1] = 2 * ca[1:-1] - ca[:-2] - ca[2:]
-    outward[starts_segment] = outward[np.roll(starts_segment, -1)] = 0
-    outward /= np.sqrt((outward**2).sum(axis=1, keepdims=True) + np.float32(0.5))
-    side_chains = ca + np.float32(SIDE_CHAIN_LENGTH) * outward
-    return Contacts(*_contacts(ca, np.ascontiguousarray(side_chains.T)))
+    outward[~_is_inner(blocks, 1)] = 0
+    outward /= np.sqrt(_squared_lengths(outward) + 0.5)[:, None]
+    side_chains = np.ascontiguousarray((ca + SIDE_CHAIN_LENGTH * outward).T)
+    offsets = run_offsets(blocks.starts_chain)
+    capacity = (np.diff(offsets) ** 2).sum() // 2 + 1
+    pairs, squares = np.empty((2, capacity), np.int64), np.empty(capacity, np.float32)
+    count = _close_pairs(side_chains, offsets, np.empty(len(ca), np.float32), pairs, squares)
+    fade = (NO_CONTACT - np.sqrt(squares[:count])) / (NO_CONTACT - FULL_CONTACT)
+    return Contacts(pairs[0, :count], pairs[1, :count], np.minimum(fade, 1))
 
 
 @compiled()
-def _distance(ca: Float32s, i: int, j: int) -> float:
-    """Between two residues; infinite if either lies beyond an end of the chain."""
-    if min(i, j) < 0 or max(i, j) >= len(ca):
-        return np.inf
-    x, y, z = ca[i, 0] - ca[j, 0], ca[i, 1] - ca[j, 1], ca[i, 2] - ca[j, 2]
-    return np.sqrt(x * x + y * y + z * z)
-
-
-@compiled()
-def _is_bridge(ca: Float32s, i: int, j: int) -> bool:
-    """Whether two extended stretches run side by side through `i` and `j`, in either direction."""
-    if _distance(ca, i, j) > PAIRED_STRANDS:
-        return False
-    if min(_distance(ca, i - 1, i + 1), _distance(ca, j - 1, j + 1)) < 5.9:
-        return False
-    parallel = max(_distance(ca, i - 1, j - 1), _distance(ca, i + 1, j + 1))
-    antiparallel = max(_distance(ca, i - 1, j + 1), _distance(ca, i + 1, j - 1))
-    return min(parallel, antiparallel) < PAIRED_STRANDS + 0.5
-
-
-@compiled()
-def _contacts(ca: Float32s, side_chains: Float32s) -> tuple[Rows, Rows, Float32s, Mask]:
-    length = len(ca)
-    capacity = length * length // 2
-    first, second = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
-    strength, in_sheet = np.empty(capacity, np.float32), np.empty(capacity, np.bool_)
-    x, y, z = side_chains[0], side_chains[1], side_chains[2]
-    squares = np.empty(length, np.float32)
+def _close_pairs(
+    points: Float32s, offsets: Offsets, scratch: Float32s, pairs: Rows, squares: Float32s
+) -> int:
+    """Fill `pairs` and `squares` from (3, residues) `points`, and return how many there are."""
     count = 0
-    for i in range(length):
-        for j in range(length):
-            squares[j] = (x[j] - x[i]) ** 2 + (y[j] - y[i]) ** 2 + (z[j] - z[i]) ** 2
-        for j in range(i + MIN_SEPARATION, length):
-            if squares[j] < NO_CONTACT**2:
-                fade = (NO_CONTACT - np.sqrt(squares[j])) / (NO_CONTACT - FULL_CONTACT)
-                first[count], second[count] = i, j
-                strength[count], in_sheet[count] = min(fade, 1.0), _is_bridge(ca, i, j)
-                count += 1
-    return first[:count], second[:count], strength[:count], in_sheet[:count]
+    for chain in range(len(offsets) - 1):
+        stop = offsets[chain + 1]
+        for i in range(offsets[chain], stop - MIN_SEPARATION):
+            start = i + MIN_SEPARATION
+            x, y, z = points[0, start:stop], points[1, start:stop], points[2, start:stop]
+            x0, y0, z0 = points[0, i], points[1, i], points[2, i]
+            for j in range(stop - start):
+                dx, dy, dz = x[j] - x0, y[j] - y0, z[j] - z0
+                scratch[j] = dx * dx + dy * dy + dz * dz
+            for j in range(stop - start):
+                if scratch[j] < NO_CONTACT**2:
+                    pairs[0, count], pairs[1, count], squares[count] = i, start + j, scratch[j]
+                    count += 1
+    return count
 
 
-def describe(ca: Float32s, starts_segment: Mask, contacts: Contacts, offsets: Offsets) -> Features:
-    """The features of the blocks ``offsets[b]:offsets[b + 1]`` of one trace, and of their pairs."""
-    count = len(offsets) - 1
-    sizes = np.diff(offsets).astype(np.float32)
-    touching, sheets = _sum_by_block(contacts, np.repeat(np.arange(count), np.diff(offsets)))
-    centres = np.add.reduceat(ca - ca[0], offsets[:-1]) / sizes[:, None]
-    directions = ca[offsets[1:] - 1] - ca[offsets[:-1]]
-    bonded = ~starts_segment[offsets[:-1]]  # To the block before.
+def _squared_lengths(vectors: Float32s) -> Float32s:
+    return vectors[..., 0] ** 2 + vectors[..., 1] ** 2 + vectors[..., 2] ** 2
 
-    pairs = np.empty((PAIR_FEATURES, count, count), np.float32)
-    _describe_geometry(pairs, centres, directions, bonded)
-    pairs[4], pairs[5] = np.sqrt(touching) / 2, np.sqrt(sheets)
-    pairs[6], pairs[7] = _loosest_cuts(touching, sizes)
-    bonds = np.diag(bonded[1:].astype(np.float32), 1)
-    walks = _walk_similarities(touching + 2 * sheets + 2 * (bonds + bonds.T))
-    pairs[8:11] = _walk_similarities(sheets)[1::2]
-    pairs[11 : 11 + WALK_DOUBLINGS] = walks
 
-    blocks = np.stack(
-        [
-            sizes / BLOCK_SIZE - 1,
-            ~bonded,
-            ~np.roll(bonded, -1),
-            np.sqrt((directions**2).sum(axis=1)) / sizes - 2,
-            *_secondary_structure(ca, offsets).T,
-            touching.sum(axis=1) / sizes / 2 - 2,
-            np.diagonal(touching) / sizes,
-            sheets.sum(axis=1) / sizes,
-            *np.log(pairs[-3:-1].sum(axis=2) / 10 + 0.1),
-            np.full(count, np.log(len(ca) / 200)),
-            np.exp(-np.minimum(np.arange(count), np.arange(count)[::-1]) / 3),
-        ],
-        axis=1,
-        dtype=np.float32,
+def _distances(ca: Float32s, first: Rows, second: Rows) -> Float32s:
+    return np.sqrt(_squared_lengths(ca.take(first, axis=0) - ca.take(second, axis=0)))
+
+
+def _is_inner(blocks: Blocks, reach: int) -> Mask:
+    """Which residues have `reach` bonded residues on either side."""
+    segment = np.cumsum(blocks.starts_segment)
+    inner = np.zeros(len(segment), bool)
+    inner[reach:-reach] = segment[: -2 * reach] == segment[2 * reach :]
+    return inner
+
+
+def _secondary_structure(blocks: Blocks) -> tuple[Mask, Mask]:
+    """Which residues are helical, and which are extended."""
+    helical, extended = np.zeros((2, len(blocks.ca)), bool)
+    inner = np.flatnonzero(_is_inner(blocks, 2))
+    span = _distances(blocks.ca, inner - 2, inner + 2)
+    helical[inner] = (span < 7) & (_distances(blocks.ca, inner - 1, inner + 2) < 6)
+    extended[inner] = (span > 11.5) & (span < 15)
+    return helical, extended
+
+
+def _bridges(blocks: Blocks, contacts: Contacts) -> tuple[Rows, Rows]:
+    """The contacts at which two straight stretches run side by side, in either direction."""
+    ca, is_straight = blocks.ca, _is_inner(blocks, 1)
+    is_straight[1:-1] &= _squared_lengths(ca[2:] - ca[:-2]) > 5.9**2
+    both = is_straight[contacts.first] & is_straight[contacts.second]
+    i, j = contacts.first[both], contacts.second[both]
+    close = _distances(ca, i, j) < PAIRED_STRANDS
+    i, j = i[close], j[close]
+    parallel = np.maximum(_distances(ca, i - 1, j - 1), _distances(ca, i + 1, j + 1))
+    antiparallel = np.maximum(_distances(ca, i - 1, j + 1), _distances(ca, i + 1, j - 1))
+    paired = np.minimum(parallel, antiparallel) < PAIRED_STRANDS + 0.5
+    return i[paired], j[paired]
+
+
+def describe(blocks: Blocks, contacts: Contacts, size: int) -> Features:
+    """The features of each chain's blocks and of their pairs, padded to `size` blocks."""
+    chain, block = blocks.positions()
+    count, slot = chain[-1] + 1, chain * size + block
+    offsets = run_offsets(blocks.starts_block)
+    first, last = offsets[:-1], offsets[1:] - 1
+
+    def padded(values: np.ndarray) -> Float32s:
+        """(N, B, ...) from a value for each block."""
+        result = np.zeros((count * size, *values.shape[1:]), np.float32)
+        result[slot[first]] = values
+        return result.reshape(count, size, *values.shape[1:])
+
+    def block_means(values: np.ndarray) -> Float32s:
+        return padded((np.add.reduceat(values, first, dtype=float).T / np.diff(offsets)).T)
+
+    def pair_sums(i: Rows, j: Rows, weights: Float32s | None = None) -> Float32s:
+        sums = np.bincount(slot[i] * size + block[j], weights, count * size * size)
+        upper = sums.astype(np.float32).reshape(count, size, size)
+        return upper + upper.mT
+
+    lengths, bonded = padded(np.diff(offsets)), padded(~blocks.starts_segment[first])
+    touching, sheets = pair_sums(*contacts), pair_sums(*_bridges(blocks, contacts))
+    squares = sum(
+        (x[:, None] - x[..., None]) ** 2 for x in np.moveaxis(block_means(blocks.ca), 2, 0)
     )
-    centres /= 10
-    sizes /= BLOCK_SIZE
-    return Features(blocks, pairs, touching, sheets, centres, sizes)
+    directions = padded(blocks.ca[last] - blocks.ca[first])
+    rank = np.arange(size)
+
+    pairs = np.empty((count, PAIR_FEATURES, size, size), np.float32)
+    pairs[:, 0] = np.log1p(abs(rank - rank[:, None])) / 1.5 - 1.5
+    bonds = np.eye(size, k=1, dtype=np.float32) * bonded[:, None]  # Each block to the one before.
+    pairs[:, 1] = bonds + bonds.mT
+    unit = directions / np.sqrt(_squared_lengths(directions) + 4)[..., None]
+    pairs[:, 2] = unit @ unit.mT.copy()
+    pairs[:, 3], pairs[:, 4], pairs[:, 5] = abs(pairs[:, 2]), np.sqrt(touching) / 2, np.sqrt(sheets)
+    pairs[:, 6:8] = 2 * np.sqrt(loosest_cuts(touching, lengths)) - 2
+    _walk_similarities(sheets, pairs[:, 8:11])
+    _walk_similarities(touching + 2 * sheets + 2 * pairs[:, 1], pairs[:, 11 : 11 + WALK_DOUBLINGS])
+    for plane, step in enumerate(DISTANCE_STEPS, 11 + WALK_DOUBLINGS):
+        pairs[:, plane] = 2 * step**4 / (step**4 + squares * squares)
+
+    present, per_residue = np.sign(lengths), 1 / np.maximum(lengths, 1)
+    from_end = np.minimum(rank, present.sum(axis=1, keepdims=True) - 1 - rank)
+    columns = [
+        lengths / BLOCK_SIZE - 1,
+        1 - bonded,
+        1 - np.roll(bonded, -1, axis=1),
+        np.sqrt(_squared_lengths(directions)) * per_residue - 2,
+        *map(block_means, _secondary_structure(blocks)),
+        touching.sum(axis=1) * per_residue / 2 - 2,
+        touching[:, rank, rank] * per_residue,
+        sheets.sum(axis=1) * per_residue,
+        *(np.log((present[:, None] @ pairs[:, k])[:, 0] / 10 + 0.1) for k in (-3, -2)),  # Burial.
+        np.log(lengths.sum(axis=1, keepdims=True) / 200) * present,
+        np.exp(-abs(from_end) / 3),
+    ]
+    by_block = np.stack(columns, axis=2, dtype=np.float32)
+    sizes = (lengths / BLOCK_SIZE).astype(np.float32)
+    return Features(by_block, pairs, touching, sheets, np.divide(squares, 100), sizes)
 
 
-@compiled()
-def _sum_by_block(contacts: Contacts, block: Rows) -> tuple[Float32s, Float32s]:
-    count = block[-1] + 1
-    touching, sheets = np.zeros((count, count), np.float32), np.zeros((count, count), np.float32)
-    for k in range(len(contacts.first)):
-        a, b = block[contacts.first[k]], block[contacts.second[k]]
-        touching[a, b] += contacts.strength[k]
-        touching[b, a] += contacts.strength[k]
-        sheets[a, b] += contacts.in_sheet[k]
-        sheets[b, a] += contacts.in_sheet[k]
-    return touching, sheets
+def _walk_similarities(weights: Float32s, out: Float32s) -> None:
+    """Fill (N, K, B, B) `out` with the cosines between where random walks from two blocks end.
 
-
-@compiled()
-def _secondary_structure(ca: Float32s, offsets: Offsets) -> Float32s:
-    """(B, 2): the shares of each block's residues that are helical, and that are extended."""
-    shares = np.zeros((len(offsets) - 1, 2), np.float32)
-    for block in range(len(shares)):
-        share = 1 / (offsets[block + 1] - offsets[block])
-        for i in range(offsets[block], offsets[block + 1]):
-            span = _distance(ca, i - 2, i + 2)
-            if span < 7 and _distance(ca, i - 1, i + 2) < 6:
-                shares[block, 0] += share
-            elif 11.5 < span < 15:
-                shares[block, 1] += share
-    return shares
-
-
-@compiled()
-def _describe_geometry(
-    pairs: Float32s, centres: Float32s, directions: Float32s, bonded: Mask
-) -> None:
-    """Fill the first four planes of `pairs`, and the last with steps of distance."""
-    count, first_step = len(centres), PAIR_FEATURES - len(DISTANCE_STEPS)
-    lengths = np.sqrt((directions**2).sum(axis=1) + np.float32(4))
-    separations = np.log(np.arange(count) + 1.0) / 1.5 - 1.5
-    squares = np.empty(count, np.float32)
-    for a in range(count):
-        for b in range(count):
-            square = cosine = np.float32(0)
-            for axis in range(3):
-                square += (centres[a, axis] - centres[b, axis]) ** 2
-                cosine += directions[a, axis] * directions[b, axis]
-            squares[b] = square
-            pairs[0, a, b] = separations[abs(a - b)]
-            pairs[1, a, b] = abs(a - b) == 1 and bonded[max(a, b)]
-            pairs[2, a, b] = cosine / (lengths[a] * lengths[b])
-            pairs[3, a, b] = abs(pairs[2, a, b])
-        for k in range(len(DISTANCE_STEPS)):
-            scale = np.float32(1) / DISTANCE_STEPS[k] ** 2
-            for b in range(count):
-                pairs[first_step + k, a, b] = np.float32(2) / (
-                    np.float32(1) + (squares[b] * scale) ** 2
-                )
-
-
-def _walk_similarities(weights: Float32s) -> Float32s:
-    """(WALK_DOUBLINGS, B, B): the cosine between where random walks from two blocks end.
-
-    Walks rarely cross the thin interface between two domains.
+    The walks have K lengths, up to the longest. They rarely cross the interface of two domains.
     """
-    weights = weights + np.diag(weights.sum(axis=1) / 4 + np.float32(0.5))
-    scale = weights.sum(axis=1) ** np.float32(-0.5)
-    # The floor keeps the products clear of subnormal numbers, which are slow.
-    kernel = weights * scale * scale[:, None] + np.float32(1e-9)
-    similarities = np.empty((WALK_DOUBLINGS, *weights.shape), np.float32)
-    for doubling in range(WALK_DOUBLINGS):
-        kernel = kernel @ kernel
-        scale = np.diagonal(kernel) ** np.float32(-0.5)
-        similarities[doubling] = kernel * (2 * scale) * scale[:, None]
-    return similarities
+    rank, stride = np.arange(weights.shape[1]), WALK_DOUBLINGS // out.shape[1]
+    kernel = weights + 1e-9  # Keeps the products clear of subnormal numbers, which are slow.
+    kernel[:, rank, rank] += weights.sum(axis=1) / 4 + 0.5
+    scale = 1 / np.sqrt(kernel.sum(axis=1, keepdims=True))
+    kernel *= scale * scale.mT
+    for plane in range(out.shape[1]):
+        for _ in range(stride):
+            kernel = kernel @ kernel
+        scale = np.sqrt(2 / kernel[:, None, rank, rank])
+        np.multiply(kernel * scale, scale.mT, out=out[:, plane])
 
 
-@compiled()
-def _loosest_cuts(touching: Float32s, sizes: Float32s) -> tuple[Float32s, Float32s]:
-    """For each pair of blocks, the loosest interface that parts them.
+def loosest_cuts(touching: Float32s, lengths: Float32s) -> Float32s:
+    """(N, 2, B, B): for each pair of blocks, the loosest interface that parts them.
 
-    The first array allows one cut of the chain, and the second two, which take a stretch out.
-    An interface is its contacts over the surfaces of the two parts, much as in PDP (Alexandrov
-    and Shindyalov 2003).
+    The first plane allows one cut of the chain, and the second two, which take a stretch out.
+    An interface is its contacts, plus a constant, over the surfaces of the two parts.
     """
-    count = len(sizes)
-    sums = np.zeros((count + 1, count + 1))  # Of touching[:a, :b].
-    residues = np.zeros(count + 1, np.int64)
-    for a in range(count):
-        residues[a + 1] = residues[a] + int(sizes[a])
-        for b in range(count):
-            sums[a + 1, b + 1] = touching[a, b] + sums[a, b + 1] + sums[a + 1, b] - sums[a, b]
-    surface = np.arange(residues[count] + 1) ** 0.43 + 1e-3
-
-    tightest = np.float32(3)
-    stretch = np.full((count + 1, count + 1), tightest)  # Blocks start:stop against the others.
-    for start in range(count):
-        for stop in range(start + 1, count + 1):
-            inside = sums[stop, stop] - 2 * sums[start, stop] + sums[start, start]
-            leaving = sums[stop, count] - sums[start, count] - inside
-            size = residues[stop] - residues[start]
-            area = surface[size] * surface[residues[count] - size]
-            stretch[start, stop] = stretch[stop, start] = min((leaving + 15) / area, tightest)
-
+    count, size = lengths.shape
+    # Rows and columns are now the places before, between and after the blocks.
+    sums = np.zeros((count, size + 1, size + 1), np.float32)
+    sums[:, 1:, 1:] = touching.cumsum(axis=1).cumsum(axis=2)
+    residues = np.zeros((count, size + 1, 1), np.float32)
+    residues[:, 1:, 0] = lengths.cumsum(axis=1)
+    corners, inside = sums.diagonal(axis1=1, axis2=2)[..., None], abs(residues - residues.mT)
+    leaving = abs(sums[:, :, -1:] - sums[:, :, -1:].mT) - (corners + corners.mT - sums - sums.mT)
+    areas = (inside * (residues[:, -1:] - inside) + 1e-3) ** 0.43
+    stretches = np.minimum((leaving + 15) / areas, TIGHTEST_CUT)
     # With one cut between blocks a and b, the other lies at or before a, or after b.
-    one, two = np.full((count, count), tightest), np.full((count, count), tightest)
-    before, after = stretch.copy(), stretch.copy()
-    for other in range(1, count + 1):
-        for cut in range(count + 1):
-            before[other, cut] = min(before[other, cut], before[other - 1, cut])
-            last = count - other
-            after[last, cut] = min(after[last, cut], after[last + 1, cut])
-    for a in range(count):
-        single = double = tightest
-        for b in range(a + 1, count):
-            single, double = min(single, stretch[0, b]), min(double, before[a, b])
-            one[a, b] = one[b, a] = single
-            two[a, b] = double
-    for b in range(count):
-        double = tightest
-        for a in range(b - 1, -1, -1):
-            double = min(double, after[b + 1, a + 1])
-            two[a, b] = two[b, a] = min(two[a, b], double)
-    return 2 * np.sqrt(one) - 2, 2 * np.sqrt(two) - 2
+    before = np.minimum.accumulate(stretches, axis=1)
+    after = np.minimum.accumulate(stretches[:, ::-1], axis=1)[:, ::-1].copy()
+    cuts = np.full((count, 2, size, size), TIGHTEST_CUT, np.float32)
+    _loosest_between(before, after, cuts)
+    return np.minimum(cuts, cuts.mT)
+
+
+@compiled()
+def _loosest_between(before: Float32s, after: Float32s, cuts: Float32s) -> None:
+    """Fill the upper triangles of `cuts` with running minima over the places between two blocks."""
+    for chain in range(len(cuts)):
+        one, two = cuts[chain, 0], cuts[chain, 1]
+        for a in range(len(one)):
+            for b in range(a + 1, len(one)):
+                one[a, b] = min(one[a, b - 1], before[chain, 0, b])
+                two[a, b] = min(two[a, b - 1], before[chain, a, b])
+        for b in range(len(one)):
+            loosest = one[b, b]
+            for a in range(b - 1, -1, -1):
+                loosest = min(loosest, after[chain, b + 1, a + 1])
+                two[a, b] = min(two[a, b], loosest)

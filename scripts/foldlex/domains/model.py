@@ -118,88 +118,91 @@ def _round_count(weights: Weights) -> int:
 def pair_logits(
     weights: Weights, features: Features, coarse: Array = 0, xp: Any = np
 ) -> list[Array]:
-    """The (B, B) log-odds that two blocks share a domain, after each round of the network.
+    """The (N, B, B) log-odds that two blocks share a domain, after each round of the network.
 
     A round reads row b of the last answer as the fuzzy domain of block b. It measures those
     domains and their interfaces, updates a state for each block and each pair, and answers again.
-    `coarse` is 1 to ask for SCOPe's boundaries, which training also learns from, and 0 for CATH's.
+    `coarse`, (N, 1, 1) or a number, is 0 to ask for CATH's boundaries. Training sets it to 1 for
+    chains with SCOPe's, which are fewer.
     """
-    count = len(features.sizes)
-    present = xp.sign(features.sizes)[:, None]
-    touching = features.contacts / (_row_sums(features.contacts) + 4)
-    squares = sum((axis[:, None] - axis) ** 2 for axis in features.centres.T)
+    present = xp.sign(features.sizes)[..., None]
+    touching = features.contacts / (_row_dots(features.contacts, present.mT, xp) + 4)
+    rank = np.arange(present.shape[1])
+    neighbours = (abs(rank - rank[:, None]) == 1).astype(np.float32)
     blocks = features.blocks @ weights["block"] + weights["block_bias"] + coarse * weights["coarse"]
-    pairs = features.pairs.reshape(PAIR_FEATURES, -1)
-    same, logits, answers = features.pairs[FIRST_GUESS] / 2, 0, []
+    pairs = features.pairs.reshape(len(present), PAIR_FEATURES, -1)
+    same, logits, answers = features.pairs[:, FIRST_GUESS] / 2, 0, []
     for k in range(_round_count(weights)):
-        members, by_block, by_pair = _measure_domains(same, features, touching, squares, xp)
+        members, by_block, by_pair = _measure_domains(same, features, touching, xp)
 
-        state = _normalised(blocks) * present
-        edge = xp.zeros_like(state[:1])
-        along_chain = xp.concatenate([edge, state[:-1]]) + xp.concatenate([state[1:], edge])
-        seen = xp.concatenate([state, touching @ state, along_chain, members @ state, by_block], 1)
+        state = _normalised(blocks, xp) * present
+        along_chain = neighbours @ state
+        seen = xp.concatenate([state, touching @ state, along_chain, members @ state, by_block], 2)
         hidden = xp.maximum(seen @ weights[f"widen{k}"] + weights[f"widen_bias{k}"], 0)
         blocks = blocks + hidden @ weights[f"narrow{k}"]
 
-        state = _normalised(blocks)
-        terms = (state @ weights[f"sum{k}"] + weights[f"sum_bias{k}"]).T
-        factors = (state @ weights[f"product{k}"]).T
+        state = _normalised(blocks, xp)
+        terms = (state @ weights[f"sum{k}"] + weights[f"sum_bias{k}"]).mT
+        factors = (state @ weights[f"product{k}"]).mT
         # f_a · f_b + t_a + t_b for all pairs, as one product of thin matrices.
         ones = xp.ones_like(terms)
-        both = xp.stack([factors, terms, ones], 2) @ xp.stack([factors, ones, terms], 1)
-        pairs = weights[f"pair{k}"].T @ pairs + weights[f"statistics{k}"].T @ by_pair
-        pairs = xp.maximum(pairs + both.reshape(pairs.shape), 0)
+        both = xp.stack([factors, terms, ones], 3) @ xp.stack([factors, ones, terms], 2)
+        pairs = weights[f"pair{k}"].T @ pairs
+        pairs += weights[f"statistics{k}"].T @ by_pair
+        pairs += both.reshape(pairs.shape)
+        pairs = xp.maximum(pairs, 0)
 
-        logits = (
-            logits + (weights[f"out{k}"] @ pairs).reshape(count, count) + weights[f"out_bias{k}"]
-        )
+        logits = logits + (weights[f"out{k}"] @ pairs).reshape(same.shape) + weights[f"out_bias{k}"]
         answers.append(logits)
         same = sigmoid(logits, xp)
     return answers
 
 
 def _measure_domains(
-    same: Array, features: Features, touching: Array, squares: Array, xp: Any
+    same: Array, features: Features, touching: Array, xp: Any
 ) -> tuple[Array, Array, Array]:
     """Describe the fuzzy domains that are the rows of `same`. The constants only centre and scale.
 
-    Returns each domain's members as (B, B) shares, (B, DOMAIN_STATISTICS) figures for each domain
-    and (PAIR_STATISTICS, B · B) for each pair of domains.
+    Returns each domain's members as (N, B, B) shares, (N, B, DOMAIN_STATISTICS) figures for each
+    domain and (N, PAIR_STATISTICS, B · B) for each pair of domains. `same` is symmetric.
     """
-    weighted, outside = same * features.sizes, 1 - same
-    size = _row_sums(weighted) + 0.1
+    sizes, outside = features.sizes[:, None], 1 - same
+    size = same @ sizes.mT + 0.1
+    weighted = same * sizes
     members, log_size, surface = weighted / size, xp.log(size / TYPICAL_SIZE), size**0.67
-    contacts, sheets, spread = same @ features.contacts, same @ features.sheets, members @ squares
-    steps = xp.abs(same[:, 1:] - same[:, :-1]) * xp.sign(features.sizes[1:])
+    contacts, sheets = same @ features.contacts, same @ features.sheets
+    spread = members @ features.squares
+    steps = xp.abs(same[..., 1:] - same[..., :-1])
     by_block = [
         log_size,
-        xp.log((features.sizes.sum() - size + 1.1) / TYPICAL_SIZE) / 2,  # The rest of the chain.
-        _row_sums(contacts * same) / size / 10 - 2,  # Packing.
-        xp.log(_row_sums(contacts * outside) / surface / 10 + 0.1),  # The interface.
-        xp.log(_row_sums(sheets * outside) + 1) / 2,  # β-sheets that the boundary would cut.
-        xp.log(_row_sums(spread * members) / surface + 0.05) * 2,  # Elongation.
-        xp.log(_row_sums(squares * members) / surface + 0.05),  # How far out the block lies.
-        _row_sums(same * touching) * 2 - 1,  # The block's contacts that stay inside.
-        _row_sums(same * members) * 4 - 3,  # Sharpness.
-        _row_sums(steps) / 2 - 1,  # Cuts of the chain.
+        xp.log((sizes.sum(axis=2, keepdims=True) - size + 1.1) / TYPICAL_SIZE) / 2,  # The rest.
+        _row_dots(contacts, same, xp) / size / 10 - 2,  # Packing.
+        xp.log(_row_dots(contacts, outside, xp) / surface / 10 + 0.1),  # The interface.
+        xp.log(_row_dots(sheets, outside, xp) + 1) / 2,  # β-sheets that the boundary would cut.
+        xp.log(_row_dots(spread, members, xp) / surface + 0.05) * 2,  # Elongation.
+        xp.log(_row_dots(features.squares, members, xp) / surface + 0.05),  # How far out it lies.
+        _row_dots(same, touching, xp) * 2 - 1,  # The block's contacts that stay inside.
+        _row_dots(same, members, xp) * 4 - 3,  # Sharpness.
+        steps @ xp.sign(sizes[..., 1:]).mT / 2 - 1,  # Cuts of the chain.
     ]
 
-    shared = weighted @ same.T
-    norm = xp.sqrt(xp.diagonal(shared) + 0.01)
-    per_area = size**-0.43 * size.T**-0.43
-    votes = members @ same
-    buried = contacts / (features.contacts.sum(axis=0) + 2)
+    shared = weighted @ same
+    norm = (xp.diagonal(shared, axis1=1, axis2=2)[..., None] + 0.01) ** -0.5
+    per_area = size**-0.43 * size.mT**-0.43
+    votes = shared / size
+    buried = contacts / (features.contacts.sum(axis=1, keepdims=True) + 2)
     by_pair = [
         2 * same - 1,
-        2 * shared / norm / norm[:, None] - 1,  # Whether the two domains are the same.
-        votes + votes.T - 1,  # Whether one's members take the other block in.
-        buried + buried.T - 1,  # Whether one block's contacts lie in the other's domain.
-        xp.log(contacts @ same.T * per_area / 5 + 0.1),
-        xp.log(sheets @ same.T + 1) / 2,
-        xp.log(spread @ members.T * per_area * 2 + 0.05),
-        xp.minimum(log_size, log_size.T),
+        shared * (2 * norm) * norm.mT - 1,  # Whether the two domains are the same.
+        votes + votes.mT - 1,  # Whether one's members take the other block in.
+        buried + buried.mT - 1,  # Whether one block's contacts lie in the other's domain.
+        xp.log(contacts @ same * per_area / 5 + 0.1),
+        xp.log(sheets @ same + 1) / 2,
+        xp.log(spread @ members.mT * per_area * 2 + 0.05),
+        xp.minimum(log_size, log_size.mT),
     ]
-    return members, xp.concatenate(by_block, 1), xp.stack(by_pair).reshape(PAIR_STATISTICS, -1)
+    flat = xp.stack(by_pair, 1).reshape(len(same), PAIR_STATISTICS, -1)
+    return members, xp.concatenate(by_block, 2), flat
 
 
 def sigmoid(logits: Array, xp: Any = np) -> Array:
@@ -207,9 +210,10 @@ def sigmoid(logits: Array, xp: Any = np) -> Array:
     return 0.5 + 0.5 * xp.tanh(logits / 2)
 
 
-def _row_sums(matrix: Array) -> Array:
-    return matrix.sum(axis=1, keepdims=True)
+def _row_dots(a: Array, b: Array, xp: Any) -> Array:
+    """The dot product of each row of `a` with the same row of `b`, as a column."""
+    return np.vecdot(a, b)[..., None] if xp is np else (a * b).sum(axis=-1, keepdims=True)
 
 
-def _normalised(states: Array) -> Array:
-    return states * (_row_sums(states * states) / states.shape[1] + 1e-5) ** -0.5
+def _normalised(states: Array, xp: Any) -> Array:
+    return states * (_row_dots(states, states, xp) / states.shape[-1] + 1e-5) ** -0.5

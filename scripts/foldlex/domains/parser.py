@@ -4,19 +4,25 @@ A network gives the probability that two blocks of a chain share a domain. Avera
 the blocks, the boundaries are then placed residue by residue, and what is not folded is left out.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from foldlex.accel.compiling import compiled
 from foldlex.core.parallel import progress, thread_map
-from foldlex.core.ragged import offsets_of, rows_in_groups
+from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
 from foldlex.core.types import Float32s, Float64s, Int32s, Mask, Offsets, Rows
-from foldlex.domains.features import Contacts, block_offsets, describe, find_contacts
+from foldlex.domains.features import (
+    BLOCK_SIZE,
+    Blocks,
+    Contacts,
+    block_starts,
+    describe,
+    find_contacts,
+    run_offsets,
+)
 from foldlex.domains.model import (
     CONFIDENCE_FEATURES,
-    ParserModel,
     ParserSource,
     Weights,
     load_parser,
@@ -37,7 +43,10 @@ TERTIARY_SEPARATION = 5  # Contacts between closer residues hold only a helix or
 MIN_SUPPORT = 0.5  # The tertiary contacts of a residue that is packed against its domain.
 MIN_TAIL, MIN_LOOP = 12, 30  # Unpacked residues in a row that are left out.
 MIN_PACKED_SHARE = 0.3  # Of a domain's residues.
-_BATCH_RESIDUES = 8192
+
+# Chains of like length are parsed together, which spares NumPy's overhead and frees the GIL.
+_BATCH_RESIDUE_PAIRS = 1_000_000
+_PADDING = 4  # A chain is padded to a multiple of this many blocks, whatever its batch.
 
 
 class Parse(NamedTuple):
@@ -71,57 +80,78 @@ def parse_with_confidence(
 def parse_traces(traces: Traces, model: ParserSource = None, threads: int | None = None) -> Parse:
     """The domains of every chain. They depend neither on the other chains nor on `threads`."""
     parser = load_parser(model)
+    labels, offsets, evidence = domains_and_evidence(traces, parser.weights, threads)
+    confidence = sigmoid((evidence * parser.calibration).sum(axis=1))
+    return Parse(labels, offsets, confidence.astype(np.float32))
 
-    def parse_batch(chains: Rows) -> list[tuple[Int32s, Float32s]]:
-        return [
-            parse_chain(traces.ca[start:stop], traces.starts_segment[start:stop], parser)
-            for start, stop in pairwise(traces.offsets[chains[0] : chains[-1] + 2])
-        ]
 
-    batches = rows_in_groups(traces.lengths, _BATCH_RESIDUES)
-    parsed = progress(thread_map(parse_batch, batches, threads), "Finding domains", len(batches))
-    chains = [chain for batch in parsed for chain in batch]
-    return Parse(
-        np.concatenate([np.empty(0, np.int32), *(labels for labels, _ in chains)]),
-        offsets_of([len(confidence) for _, confidence in chains]),
-        np.concatenate([np.empty(0, np.float32), *(confidence for _, confidence in chains)]),
+def parse_chain(ca: Float32s, starts_segment: Mask, model: ParserSource) -> tuple[Int32s, Float32s]:
+    """One chain's labels and confidences. `parse_traces` of many chains is faster."""
+    letters, positions = np.zeros(len(ca), np.uint8), np.arange(len(ca), dtype=np.int32)
+    parsed = parse_traces(
+        Traces(offsets_of([len(ca)]), ca, letters, starts_segment, positions), model, 1
     )
-
-
-def parse_chain(ca: Float32s, starts_segment: Mask, model: ParserModel) -> tuple[Int32s, Float32s]:
-    """One chain's `Parse.labels` and `Parse.confidence`, from (L, 3) Cα positions in Å."""
-    labels, evidence = domains_and_evidence(ca, starts_segment, model.weights)
-    return labels, sigmoid(evidence @ model.calibration).astype(np.float32)
+    return parsed.labels, parsed.confidence
 
 
 def domains_and_evidence(
-    ca: Float32s, starts_segment: Mask, weights: Weights
-) -> tuple[Int32s, Float64s]:
-    """One chain's labels, and the (domains, CONFIDENCE_FEATURES) figures behind its confidences.
+    traces: Traces, weights: Weights, threads: int | None
+) -> tuple[Int32s, Offsets, Float64s]:
+    """A `Parse` with (domains, CONFIDENCE_FEATURES) figures in place of the confidences."""
+    lengths = traces.lengths
+    by_length = np.argsort(lengths, kind="stable")
+    by_length = by_length[lengths[by_length] >= MIN_DOMAIN_LENGTH]
+    groups = rows_in_groups(lengths[by_length] ** 2, _BATCH_RESIDUE_PAIRS)
+    batches = [by_length[group] for group in groups]
+    parsed = thread_map(lambda chains: _parse_batch(traces.take(chains), weights), batches, threads)
+
+    labels = np.full(len(traces.ca), NO_DOMAIN, np.int32)
+    owners, evidence = [np.empty(0, np.int64)], [np.empty((0, CONFIDENCE_FEATURES))]
+    parsed_in_view = progress(parsed, "Finding domains", len(batches))
+    for chains, (numbers, counts, figures) in zip(batches, parsed_in_view, strict=True):
+        labels[concat_ranges(traces.offsets[chains], lengths[chains])] = numbers
+        owners.append(np.repeat(chains, counts))
+        evidence.append(figures)
+    owner = np.concatenate(owners)
+    offsets = offsets_of(np.bincount(owner, minlength=len(traces)))
+    return labels, offsets, np.concatenate(evidence)[np.argsort(owner, kind="stable")]
+
+
+def _parse_batch(traces: Traces, weights: Weights) -> tuple[Rows, Rows, Float64s]:
+    """`Parse.labels`, each chain's number of domains, and their evidence.
 
     The domains that end early in a window are settled and taken out of the chain. The others are
     parsed again with the residues that follow, so the halves of a split domain can still meet.
     """
-    labels = np.full(len(ca), NO_DOMAIN, np.int32)
+    chain_of = np.repeat(np.arange(len(traces)), traces.lengths)
+    labels = np.full(len(chain_of), NO_DOMAIN)  # Counted through all the chains, for now.
     evidence = np.empty((0, CONFIDENCE_FEATURES))
-    pending = np.arange(len(ca))
-    while len(pending) >= MIN_DOMAIN_LENGTH:
-        starts = starts_segment[pending] | (np.diff(pending, prepend=-2) > 1)
-        offsets = block_offsets(starts)[: WINDOW_BLOCKS + 1]
-        window = pending[: offsets[-1]]
-        found, found_evidence = _parse_window(ca[window], starts[: len(window)], offsets, weights)
-        is_last = len(window) == len(pending)
-        settled = np.ones(len(window), bool) if is_last else _settled(found)
-        in_domain = settled & (found != NO_DOMAIN)
-        labels[window[in_domain]] = found[in_domain] + len(evidence)
-        evidence = np.concatenate([evidence, found_evidence])
-        pending = np.concatenate([window[~settled], pending[len(window) :]])
+    is_pending = np.ones(len(chain_of), bool)
+    while len(pending := np.flatnonzero(is_pending)):
+        starts_chain = np.diff(chain_of[pending], prepend=-1) > 0
+        starts_segment = traces.starts_segment[pending] | (np.diff(pending, prepend=-2) > 1)
+        blocks = Blocks(
+            traces.ca[pending], starts_chain, starts_segment, block_starts(starts_segment)
+        )
+        chain, block = blocks.positions()
+        counts = block[run_offsets(starts_chain)[1:] - 1] + 1
+        padded = -(-np.minimum(counts, WINDOW_BLOCKS) // _PADDING) * _PADDING
+        in_window = block < WINDOW_BLOCKS
+        for size in np.unique(padded).tolist():
+            chosen = in_window & (padded[chain] == size)
+            found, figures = _parse_windows(blocks.take(chosen), size, weights)
+            labels[pending[chosen]] = np.where(found == NO_DOMAIN, NO_DOMAIN, found + len(evidence))
+            evidence = np.concatenate([evidence, figures])
+        is_pending[pending[in_window]] = False
+        for unfinished in np.flatnonzero(counts > WINDOW_BLOCKS):
+            window = pending[in_window & (chain == unfinished)]
+            is_pending[window] = ~_settled(labels[window])
 
-    in_domain = labels != NO_DOMAIN
-    used, first, numbers = np.unique(labels[in_domain], return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    labels[in_domain] = np.argsort(order)[numbers]
-    return labels, evidence[used[order]]
+    members = np.flatnonzero(labels != NO_DOMAIN)
+    used, first, inverse = np.unique(labels[members], return_index=True, return_inverse=True)
+    counts, order = np.bincount(chain_of[members[first]], minlength=len(traces)), np.argsort(first)
+    labels[members] = np.argsort(order)[inverse] - offsets_of(counts)[chain_of[members]]
+    return labels, counts, evidence[used[order]]
 
 
 def _settled(labels: Rows) -> Mask:
@@ -134,144 +164,148 @@ def _settled(labels: Rows) -> Mask:
     return settled
 
 
-def _parse_window(
-    ca: Float32s, starts_segment: Mask, offsets: Offsets, weights: Weights
-) -> tuple[Rows, Float64s]:
-    contacts = find_contacts(ca, starts_segment)
-    features = describe(ca, starts_segment, contacts, offsets)
+def _parse_windows(blocks: Blocks, size: int, weights: Weights) -> tuple[Rows, Float64s]:
+    """Labels counted through all these chains, which have up to `size` blocks, and the evidence."""
+    contacts = find_contacts(blocks)
+    features = describe(blocks, contacts, size)
     same = sigmoid(pair_logits(weights, features)[-1])
-    members = _group_blocks(same, np.diff(offsets))
-    affinities = same @ members / members.sum(axis=0) + 1e-6
-    affinities /= affinities.sum(axis=1, keepdims=True)
-    labels = _best_path(_residue_affinities(affinities, offsets, contacts), starts_segment)
-    labels[_unfolded(labels, starts_segment, contacts)] = NO_DOMAIN
-    return labels, _evidence(labels, members.shape[1], same, offsets)
+    lengths = np.rint(features.sizes * BLOCK_SIZE).astype(np.int64)
+    groups = _average_linkage(same.copy(), lengths.copy(), MERGE_PROBABILITY)
 
+    chain, block = blocks.positions()
+    offsets = run_offsets(blocks.starts_chain)
+    labels = chain * size  # A domain's label is that of a block, until the end.
+    for row in np.flatnonzero(((groups > 0) & (lengths > 0)).any(axis=1)):
+        span = slice(*offsets[row : row + 2])
+        listed = slice(*np.searchsorted(contacts.first, offsets[row : row + 2]))
+        first, second, strength = (array[listed] for array in contacts)
+        within = Contacts(first - span.start, second - span.start, strength)
+        affinities = _residue_affinities(same[row], groups[row], lengths[row], within)
+        labels[span] += _best_path(affinities, blocks.starts_segment[span])
+    folded = ~_unfolded(labels, blocks.starts_segment, contacts)
 
-def _group_blocks(same: Float32s, sizes: Rows) -> Float64s:
-    """(B, domains): the residues that each block gives each domain. Slivers are in none."""
-    groups = _average_linkage(same, sizes, MERGE_PROBABILITY)
-    lengths = np.bincount(groups, sizes)
-    large = np.flatnonzero(lengths >= min(MIN_DOMAIN_LENGTH, lengths.max()))
-    return (groups[:, None] == large) * sizes[:, None].astype(np.float64)
+    used, labels[folded] = np.unique(labels[folded], return_inverse=True)
+    labels[~folded] = NO_DOMAIN
+    members = np.bincount(labels[folded] * size + block[folded], minlength=len(used) * size)
+    starts_piece = folded & (np.diff(labels, prepend=NO_DOMAIN) != 0)
+    owners, pieces = used // size, np.bincount(labels[starts_piece])
+    return labels, _evidence(members.reshape(-1, size), same[owners], lengths[owners], pieces)
 
 
 @compiled()
-def _average_linkage(similarities: Float32s, sizes: Rows, threshold: float) -> Rows:
-    """Each block's group, after merging the most alike groups down to `threshold`."""
-    means, weights = similarities.copy(), sizes.copy()
-    groups, active = np.arange(len(sizes)), list(range(len(sizes)))
-    while len(active) > 1:
-        best, kept, merged = np.float32(-1), 0, 0
-        for rank, a in enumerate(active):
-            for other in range(rank):
-                if means[a, active[other]] > best:
-                    best, kept, merged = means[a, active[other]], active[other], a
-        if best < threshold:
-            break
-        active.remove(merged)
-        share = weights[merged] / (weights[kept] + weights[merged])
-        for a in active:
-            mean = means[kept, a] + share * (means[merged, a] - means[kept, a])
-            means[kept, a] = means[a, kept] = mean
-        weights[kept] += weights[merged]
-        for block in range(len(groups)):
-            if groups[block] == merged:
-                groups[block] = kept
+def _average_linkage(means: Float32s, lengths: Rows, threshold: float) -> Rows:
+    """(N, B): the first block of each block's group, after merging down to `threshold`.
+
+    Overwrites the (N, B, B) probabilities in `means` and the (N, B) `lengths`.
+    """
+    groups = np.empty_like(lengths)
+    for chain in range(len(means)):
+        mean, length, group = means[chain], lengths[chain], groups[chain]
+        for block in range(len(group)):
+            group[block] = block
+        while True:
+            best, kept, merged = -1.0, 0, 0
+            for a in range(len(group)):
+                for b in range(a if length[a] else 0):
+                    if mean[a, b] > best and length[b]:
+                        best, kept, merged = mean[a, b], b, a
+            if best < threshold:
+                break
+            share = length[merged] / (length[kept] + length[merged])
+            length[kept], length[merged] = length[kept] + length[merged], 0
+            for block in range(len(group)):
+                step = mean[merged, block] - mean[kept, block]
+                mean[kept, block] = mean[block, kept] = mean[kept, block] + share * step
+                if group[block] == merged:
+                    group[block] = kept
     return groups
 
 
-@compiled()
-def _residue_affinities(affinities: Float64s, offsets: Offsets, contacts: Contacts) -> Float64s:
-    """(L, domains): half from the nearest blocks' affinities, half from the residue's contacts."""
-    length, count = offsets[-1], affinities.shape[1]
-    own = np.empty((length, count))
-    for block in range(len(affinities)):
-        size = offsets[block + 1] - offsets[block]
-        for i in range(offsets[block], offsets[block + 1]):
-            off_centre = (i - offsets[block] + 0.5) / size - 0.5
-            beside = min(max(block + (1 if off_centre > 0 else -1), 0), len(affinities) - 1)
-            for domain in range(count):
-                step = affinities[beside, domain] - affinities[block, domain]
-                own[i, domain] = affinities[block, domain] + abs(off_centre) * step
-    votes, voters = own.copy(), np.ones((length, 1))
-    for k, strength in enumerate(contacts.strength):
-        i, j = contacts.first[k], contacts.second[k]
-        voters[i, 0] += strength
-        voters[j, 0] += strength
-        for domain in range(count):
-            votes[i, domain] += strength * own[j, domain]
-            votes[j, domain] += strength * own[i, domain]
-    return (own + votes / voters) / 2
+def _residue_affinities(
+    same: Float32s, groups: Rows, lengths: Rows, contacts: Contacts
+) -> Float64s:
+    """(L, domains) for one chain: half from the nearest blocks, half from each residue's contacts.
+
+    Groups that are too small to be a domain are shared out among the others.
+    """
+    totals = np.bincount(groups, lengths)
+    large = np.flatnonzero(totals >= min(MIN_DOMAIN_LENGTH, totals.max()))
+    present = lengths > 0
+    by_block = (
+        same[present] @ ((groups[:, None] == large) * lengths[:, None] / totals[large]) + 1e-6
+    )
+    by_block /= by_block.sum(axis=1, keepdims=True)
+    centres = np.cumsum(lengths[present]) - (lengths[present] + 1) / 2
+    residues = np.arange(lengths.sum())
+
+    def from_contacts(values: Float64s) -> Float64s:
+        i, j, strength = contacts
+        forwards = np.bincount(i, strength * values[j], len(values))
+        return values + forwards + np.bincount(j, strength * values[i], len(values))
+
+    voters = from_contacts(np.ones(len(residues)))
+    nearest = [np.interp(residues, centres, column) for column in by_block.T]
+    return np.column_stack([(column + from_contacts(column) / voters) / 2 for column in nearest])
 
 
 @compiled()
 def _best_path(affinities: Float64s, starts_segment: Mask) -> Rows:
-    """The labels with the highest sum of affinities, less a cost for each boundary (Viterbi)."""
+    """The labels with the highest sum of affinities, less a cost for each boundary (Viterbi).
+
+    Overwrites `affinities` with the best sum that ends in each domain.
+    """
     length, count = affinities.shape
-    totals, previous = np.zeros(count), np.empty((length, count), np.int64)
+    labels = np.empty(length, np.int64)
     for i in range(length):
-        best = totals.argmax()
-        switched = totals[best] - (COST_AT_BREAK if starts_segment[i] else BOUNDARY_COST)
+        best = 0
         for domain in range(count):
-            previous[i, domain] = best if switched > totals[domain] else domain
-            totals[domain] = max(totals[domain], switched) + affinities[i, domain]
-    labels = np.full(length, totals.argmax())
+            if i > 0:
+                cost = COST_AT_BREAK if starts_segment[i] else BOUNDARY_COST
+                switched = affinities[i - 1, labels[i - 1]] - cost
+                affinities[i, domain] += max(affinities[i - 1, domain], switched)
+            if affinities[i, domain] > affinities[i, best]:
+                best = domain
+        labels[i] = best
     for i in range(length - 1, 0, -1):
-        labels[i - 1] = previous[i, labels[i]]
+        cost = COST_AT_BREAK if starts_segment[i] else BOUNDARY_COST
+        if affinities[i - 1, labels[i]] >= affinities[i - 1, labels[i - 1]] - cost:
+            labels[i - 1] = labels[i]
     return labels
 
 
 def _unfolded(labels: Rows, starts_segment: Mask, contacts: Contacts) -> Mask:
     """Which residues are linkers, tails or lone helices, or are in too small a domain."""
-    first, second = contacts.first, contacts.second
-    segments = np.cumsum(starts_segment)
-    is_tertiary = (second - first >= TERTIARY_SEPARATION) | (segments[first] != segments[second])
-    strength = contacts.strength * (is_tertiary & (labels[first] == labels[second]))
+    first, second, strength = contacts
+    segment = np.cumsum(starts_segment)
+    is_tertiary = (second - first >= TERTIARY_SEPARATION) | (segment[first] != segment[second])
+    strength = strength * (is_tertiary & (labels[first] == labels[second]))
     support = np.bincount(first, strength, len(labels)) + np.bincount(second, strength, len(labels))
     is_packed = support >= MIN_SUPPORT
-    unfolded = _loose_stretches(labels, starts_segment, is_packed, MIN_TAIL, MIN_LOOP)
-    lengths, packed = np.bincount(labels, ~unfolded), np.bincount(labels, is_packed & ~unfolded)
+
+    # A run of unpacked residues is a tail if it ends a stretch of its domain, and else a loop.
+    starts_stretch = np.diff(labels, prepend=-1) != 0
+    runs = run_offsets(starts_stretch | (is_packed != np.roll(is_packed, 1)))
+    is_end = np.append(starts_stretch, True)[runs]
+    is_long = np.diff(runs) >= np.where(is_end[:-1] | is_end[1:], MIN_TAIL, MIN_LOOP)
+    unfolded = np.repeat(is_long, np.diff(runs)) & ~is_packed
+
+    fragment = np.cumsum(starts_stretch | starts_segment)
+    unfolded |= np.bincount(fragment, is_packed)[fragment] == 0
+
+    lengths, packed = np.bincount(labels, ~unfolded), np.bincount(labels, is_packed)
     is_domain = (lengths >= MIN_DOMAIN_LENGTH) & (packed >= MIN_PACKED_SHARE * lengths)
     return unfolded | ~is_domain[labels]
 
 
-@compiled()
-def _loose_stretches(
-    labels: Rows, starts_segment: Mask, is_packed: Mask, min_tail: int, min_loop: int
-) -> Mask:
-    """The long runs of unpacked residues, and the fragments that are not packed anywhere."""
-    length = len(labels)
-    loose = np.zeros(length, np.bool_)
-    start = 0
-    while start < length:
-        stop = start + 1
-        if not is_packed[start]:
-            while stop < length and not is_packed[stop] and labels[stop] == labels[start]:
-                stop += 1
-            held_before = start > 0 and labels[start - 1] == labels[start]
-            held_after = stop < length and labels[stop] == labels[start]
-            if stop - start >= (min_loop if held_before and held_after else min_tail):
-                loose[start:stop] = True
-        start = stop
-    start = 0
-    for stop in range(1, length + 1):
-        if stop == length or starts_segment[stop] or labels[stop] != labels[start]:
-            if not is_packed[start:stop].any():
-                loose[start:stop] = True
-            start = stop
-    return loose
+def _evidence(members: Rows, same: Float32s, lengths: Rows, pieces: Rows) -> Float64s:
+    """For each domain: 1, its expected overlap as log-odds, and the logs of its size and pieces.
 
-
-def _evidence(labels: Rows, count: int, same: Float32s, offsets: Offsets) -> Float64s:
-    """For each domain: 1, its expected overlap as log-odds, and the logs of its size and pieces."""
-    inside = labels[:, None] == np.arange(count)
-    members = np.add.reduceat(inside, offsets[:-1], dtype=np.float64)
-    sizes = np.maximum(members.sum(axis=0), 1)
-    # The residues of each block that share a true domain with a random residue of the found one.
-    shared = same @ members / sizes
-    others = np.diff(offsets)[:, None] - members
-    overlap = (shared * members).sum(axis=0) / (sizes + (shared * others).sum(axis=0))
-    pieces = np.maximum(inside[0] + (inside[1:] & ~inside[:-1]).sum(axis=0), 1)
+    `members` is (domains, B): each domain's residues in each block of its chain. `same` and
+    `lengths` are its chain's.
+    """
+    sizes = members.sum(axis=1)
+    # The chance that a block is in the true domain of a random residue of the found one.
+    shared = np.vecdot(same, members[:, None].astype(np.float32)) / sizes[:, None]
+    overlap = np.vecdot(shared, members) / (sizes + np.vecdot(shared, lengths - members))
     log_odds = np.log((overlap + 0.005) / (1.005 - overlap))
-    return np.column_stack([np.ones(count), log_odds, np.log(sizes / 100), np.log(pieces)])
+    return np.column_stack([np.ones(len(sizes)), log_odds, np.log(sizes / 100), np.log(pieces)])

@@ -14,8 +14,9 @@ from foldlex.core.errors import InputError
 from foldlex.core.types import Float64s, Mask, PathLike, Rows
 from foldlex.domains.ranges import locate_ranges, read_ranges
 from foldlex.domains.table import Domains
+from foldlex.evaluate.hits import EVALUATION
 from foldlex.io.columns import ragged_values
-from foldlex.io.tables import PARQUET_SUFFIXES, open_parquet, read_parquet
+from foldlex.io.tables import PARQUET_SUFFIXES, open_parquet, read_parquet, table_of, write_table
 from foldlex.structures.collection import Structures
 from foldlex.structures.schema import chains_from_table
 
@@ -122,11 +123,15 @@ class DomainEvaluation:
 
 
 def evaluate_domains(
-    found: PathLike | Domains, known: PathLike, *, where: Mapping[str, str] | None = None
+    found: PathLike | Domains,
+    known: PathLike,
+    *,
+    where: Mapping[str, str] | None = None,
+    output: PathLike | None = None,
 ) -> DomainEvaluation:
     """Measure `found`, any table that ``--domains`` takes, against `read_known_domains` of `known`.
 
-    A chain for which nothing was found has an overlap of 0.
+    A chain for which nothing was found has an overlap of 0. `output` gets the summary as a table.
     """
     structures, true, _ = read_known_domains(known, where)
     if not isinstance(found, Domains):
@@ -144,7 +149,13 @@ def evaluate_domains(
         for id_, (start, stop) in zip(structures.ids, pairwise(structures.offsets), strict=True)
         if true[start:stop].any()
     }
-    return compare_numbers(chains)
+    result = compare_numbers(chains)
+    if output:
+        rows = [
+            dict(zip(EVALUATION.schema.names, row, strict=True)) for row in result.summary_rows()
+        ]
+        write_table(table_of(rows, EVALUATION), Path(output), EVALUATION)
+    return result
 
 
 def compare_numbers(chains: Mapping[str, tuple[Rows, Rows]]) -> DomainEvaluation:

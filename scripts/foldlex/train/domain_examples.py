@@ -1,5 +1,7 @@
 """Training examples for the domain parser: known chains, varied anew each time they are drawn."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +9,19 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from foldlex.core.types import Float32s, Mask, Rows
-from foldlex.domains.features import BLOCK_SIZE, Features, block_offsets, describe, find_contacts
+from foldlex.domains.features import (
+    BLOCK_SIZE,
+    Blocks,
+    Features,
+    block_starts,
+    describe,
+    find_contacts,
+)
 from foldlex.domains.parser import MIN_DOMAIN_LENGTH, NO_DOMAIN
 
-PADDED_BLOCKS = (24, 40, 56, 72, 96)  # JAX compiles once for each; longer chains are cropped.
+# The chains in a batch, by its number of blocks. JAX compiles once for each shape.
+BATCH_SHAPES = {24: 4, 36: 3, 52: 2, 72: 1, 96: 1}
+MAX_BLOCKS = max(BATCH_SHAPES)
 # How often each kind of chain is drawn, by (coarse, of several domains).
 SHARES = {(False, True): 0.35, (False, False): 0.2, (True, True): 0.3, (True, False): 0.15}
 CHIMERA_SHARE = 0.07
@@ -38,37 +49,34 @@ class Chain(NamedTuple):
         return Chain(self.ca[kept], starts[kept], self.labels[kept], self.coarse)
 
 
-class Example(NamedTuple):
-    """The network's input and the answer that it should give, padded to B blocks."""
+class Batch(NamedTuple):
+    """The network's input for N chains of up to B blocks, and the answer that it should give."""
 
     features: Features
-    coarse: np.float32
-    same: Float32s  # (B, B) the share of the two blocks' residue pairs that are in one domain
-    importance: Float32s  # (B, B), summing to 1
+    coarse: Float32s  # (N, 1, 1)
+    same: Float32s  # (N, B, B) the share of the two blocks' residue pairs that are in one domain
+    importance: Float32s  # (N, B, B), summing to 1 for each chain
 
 
-class Examples:
-    """An endless random supply of examples."""
-
-    def __init__(self, chains: list[Chain], rng: np.random.Generator) -> None:
-        pools: dict[tuple[bool, bool], list[Chain]] = {}
-        for chain in chains:
-            pools.setdefault((chain.coarse, len(chain.domains) > 1), []).append(chain)
-        self._pools = list(pools.values())
-        self._shares = np.array([SHARES[kind] for kind in pools])
-        self._shares /= self._shares.sum()
-        self._beads = [chain for chain in chains if _is_bead(chain)]
-        self._rng = rng
-
-    def draw(self) -> Example:
-        """The next example."""
-        rng = self._rng
-        if self._beads and rng.random() < CHIMERA_SHARE:
-            chain = chimera(self._beads, rng)
+def random_batches(chains: list[Chain], rng: np.random.Generator) -> Iterator[Batch]:
+    """An endless supply of batches, each of a shape in `BATCH_SHAPES`."""
+    pools: dict[tuple[bool, bool], list[Chain]] = {}
+    for chain in chains:
+        pools.setdefault((chain.coarse, len(chain.domains) > 1), []).append(chain)
+    kinds, shares = list(pools), np.array([SHARES[kind] for kind in pools])
+    beads = [chain for chain in chains if _is_bead(chain)]
+    waiting: dict[int, list[tuple[Blocks, Rows, bool]]] = defaultdict(list)
+    while True:
+        if beads and rng.random() < CHIMERA_SHARE:
+            chain = chimera(beads, rng)
         else:
-            pool = self._pools[rng.choice(len(self._pools), p=self._shares)]
+            pool = pools[kinds[rng.choice(len(kinds), p=shares / shares.sum())]]
             chain = pool[rng.integers(len(pool))]
-        return _example(varied(chain, rng), rng)
+        blocks, labels = _in_blocks(varied(chain, rng), rng)
+        size = min(size for size in BATCH_SHAPES if size >= blocks.starts_block.sum())
+        waiting[size].append((blocks, labels, chain.coarse))
+        if len(waiting[size]) == BATCH_SHAPES[size]:
+            yield _batch(waiting.pop(size), size)
 
 
 def _is_bead(chain: Chain) -> bool:
@@ -83,7 +91,7 @@ def chimera(beads: list[Chain], rng: np.random.Generator) -> Chain:
         parts = [parts[0]] * len(parts)
     ca, starts, labels, _ = parts[0]
     for part in parts[1:]:
-        if len(ca) + len(part.ca) > PADDED_BLOCKS[-1] * BLOCK_SIZE:
+        if len(ca) + len(part.ca) > MAX_BLOCKS * BLOCK_SIZE:
             break
         is_bonded = rng.random() < 0.6
         placed = _placed_after(ca, part.ca, 3.8 if is_bonded else rng.uniform(6, 30), rng)
@@ -125,42 +133,34 @@ def varied(chain: Chain, rng: np.random.Generator) -> Chain:
     return Chain(ca, starts, labels, coarse)
 
 
-def _example(chain: Chain, rng: np.random.Generator) -> Example:
-    offsets = block_offsets(chain.starts_segment)
-    is_movable = ~np.append(chain.starts_segment, True)[offsets]
-    offsets = np.unique(np.where(is_movable, offsets + rng.integers(-2, 3), offsets))
-    if (excess := len(offsets) - 1 - PADDED_BLOCKS[-1]) > 0:
-        offsets = offsets[rng.integers(excess + 1) :][: PADDED_BLOCKS[-1] + 1]
-        residues = np.arange(len(chain.ca))
-        chain = chain.keep((residues >= offsets[0]) & (residues < offsets[-1]))
-        offsets = offsets - offsets[0]
-    ca, starts, labels, coarse = chain
-    features = describe(ca, starts, find_contacts(ca, starts), offsets)
-
-    inside = labels[:, None] == chain.domains
-    members = np.add.reduceat(inside, offsets[:-1], dtype=np.float32)
-    labelled = members.sum(axis=1)
-    shares = members / np.maximum(labelled, 1)[:, None]
-    # Overlap is a share of a domain's size, so the pairs of a small domain count for more.
-    rarity = 1 / (shares @ members.sum(axis=0) + 1)
-    importance = np.outer(labelled, labelled) * (rarity[:, None] + rarity)
-    importance /= importance.sum() + 1e-9
-
-    size = next(size for size in PADDED_BLOCKS if size >= len(members))
-
-    def padded(array: Float32s, *axes: int) -> Float32s:
-        shape = [size if axis in axes else extent for axis, extent in enumerate(array.shape)]
-        result = np.zeros(shape, np.float32)
-        result[tuple(map(slice, array.shape))] = array
-        return result
-
-    features = Features(
-        padded(features.blocks, 0),
-        padded(features.pairs, 1, 2),
-        padded(features.contacts, 0, 1),
-        padded(features.sheets, 0, 1),
-        padded(features.centres, 0),
-        padded(features.sizes, 0),
+def _in_blocks(chain: Chain, rng: np.random.Generator) -> tuple[Blocks, Rows]:
+    """A chain in blocks at a random phase, cropped to the largest batch's size, and its labels."""
+    starts_block = np.roll(
+        block_starts(chain.starts_segment) & ~chain.starts_segment, rng.integers(-2, 3)
     )
-    same = shares @ shares.T
-    return Example(features, np.float32(coarse), padded(same, 0, 1), padded(importance, 0, 1))
+    starts_block |= chain.starts_segment
+    block = np.cumsum(starts_block) - 1
+    first = rng.integers(max(block[-1] + 1 - MAX_BLOCKS, 0) + 1)
+    kept = (block >= first) & (block < first + MAX_BLOCKS)
+    ca, starts_segment, labels, _ = chain.keep(kept)
+    return Blocks(ca, np.arange(len(ca)) == 0, starts_segment, starts_block[kept]), labels
+
+
+def _batch(chains: list[tuple[Blocks, Rows, bool]], size: int) -> Batch:
+    parts, labels, coarse = zip(*chains, strict=True)
+    blocks = Blocks(*map(np.concatenate, zip(*parts, strict=True)))
+    # Labels are shifted by one, so that the first column counts the residues in no domain.
+    columns = np.concatenate(labels) - NO_DOMAIN
+    members = np.zeros((len(chains), size, columns.max() + 1), np.float32)
+    np.add.at(members, (*blocks.positions(), columns), 1)
+    members = members[..., 1:]
+    labelled = members.sum(axis=2, keepdims=True)
+    shares = members / np.maximum(labelled, 1)
+    # Overlap is a share of a domain's size, so the pairs of a small domain count for more.
+    rarity = 1 / (shares @ members.sum(axis=1)[..., None] + 1)
+    importance = labelled * labelled.mT * (rarity + rarity.mT)
+    importance /= importance.sum(axis=(1, 2), keepdims=True) + 1e-9
+    features = describe(blocks, find_contacts(blocks), size)
+    return Batch(
+        features, np.array(coarse, np.float32)[:, None, None], shares @ shares.mT, importance
+    )

@@ -29,13 +29,15 @@ from foldlex.evaluate.domains import (
     overlap_matrix,
     read_known_domains,
 )
-from foldlex.train.domain_examples import Chain, Example, Examples
+from foldlex.structures.traces import Traces
+from foldlex.train.domain_examples import Batch, Chain, random_batches
 from foldlex.train.search_model import WORKER_ENVIRONMENT
 
 log = logging.getLogger(__name__)
 
 MIN_CHAINS = 10
-BATCH_CHAINS = 8
+BATCHES_PER_STEP = 4  # About eight chains.
+MAX_GRADIENT = 8.0
 LEARNING_RATE = 0.01
 WEIGHT_DECAY = 0.05
 EARLY_ROUND_WEIGHT = 0.3  # In the loss, beside 1 for the last round.
@@ -50,7 +52,7 @@ class ParserSettings(Settings):
 
     steps: int = setting(16_000, "Batches to learn from.", minimum=20)
     seed: int = setting(0, "Random seed.", minimum=0)
-    width: int = 32  # Of a block's state.
+    width: int = 48  # Of a block's state.
     pair_width: int = 16
     rounds: int = 3
 
@@ -104,9 +106,9 @@ def fit_parser(
     rng = np.random.default_rng(settings.seed)
     held_out, unrelated = _hold_out(chains, sequences, rng)
     pause = int(HELD_OUT_UNTIL * settings.steps)
-    early, late = Examples(unrelated, rng), Examples(chains, rng)
+    early, late = random_batches(unrelated, rng), random_batches(chains, rng)
     batches = (
-        [(early if step < pause else late).draw() for _ in range(BATCH_CHAINS)]
+        islice(early if step < pause else late, BATCHES_PER_STEP)
         for step in progress(range(settings.steps), "Training", settings.steps)
     )
     descent = _descend(batches, settings, rng)
@@ -148,17 +150,17 @@ def initial_weights(settings: ParserSettings, rng: np.random.Generator) -> Weigh
 
 
 def _descend(
-    batches: Iterator[list[Example]], settings: ParserSettings, rng: np.random.Generator
+    batches: Iterator[Iterator[Batch]], settings: ParserSettings, rng: np.random.Generator
 ) -> Iterator[Weights]:
     """The weights after each step of gradient descent."""
     import jax
     import jax.numpy as jnp
     import optax
 
-    def loss(weights: Weights, example: Example) -> Any:
+    def loss(weights: Weights, batch: Batch) -> Any:
         *early, last = (
-            (example.importance * optax.sigmoid_binary_cross_entropy(logits, example.same)).sum()
-            for logits in pair_logits(weights, example.features, example.coarse, jnp)
+            (batch.importance * optax.sigmoid_binary_cross_entropy(logits, batch.same)).sum()
+            for logits in pair_logits(weights, batch.features, batch.coarse, jnp)
         )
         return last + EARLY_ROUND_WEIGHT * sum(early)
 
@@ -169,12 +171,12 @@ def _descend(
     muon = optax.contrib.muon(
         rate, weight_decay=WEIGHT_DECAY, adam_weight_decay=WEIGHT_DECAY, consistent_rms=0.2
     )
-    optimiser = optax.chain(optax.clip_by_global_norm(BATCH_CHAINS), muon)
+    optimiser = optax.chain(optax.clip_by_global_norm(MAX_GRADIENT), muon)
 
-    # Chains differ in size, so a batch's gradient is summed one chain at a time.
+    # A batch holds chains of like length, so a step sums the gradients of several.
     @jax.jit
-    def add_gradient(total: Weights, weights: Weights, example: Example) -> Weights:
-        return jax.tree.map(jnp.add, total, jax.grad(loss)(weights, example))
+    def add_gradient(total: Weights, weights: Weights, batch: Batch) -> Weights:
+        return jax.tree.map(jnp.add, total, jax.grad(loss)(weights, batch))
 
     @jax.jit
     def update(weights: Weights, state: Any, gradient: Weights) -> Any:
@@ -183,10 +185,10 @@ def _descend(
 
     weights = initial_weights(settings, rng)
     state, zero = optimiser.init(weights), jax.tree.map(jnp.zeros_like, weights)
-    for batch in batches:
+    for step in batches:
         gradient = zero
-        for example in batch:
-            gradient = add_gradient(gradient, weights, example)
+        for batch in step:
+            gradient = add_gradient(gradient, weights, batch)
         weights, state = update(weights, state, gradient)
         yield weights
 
@@ -201,16 +203,16 @@ def _calibrate(weights: Weights, chains: list[Chain]) -> tuple[Float32s, dict[st
     """The logistic regression for whether a found domain is right, and the measures on `chains`."""
     from sklearn.linear_model import LogisticRegression
 
+    traces = Traces.from_arrays([chain.ca for chain in chains])
+    labels, _, evidence = domains_and_evidence(traces, weights, threads=1)
+    found = np.split(labels.astype(np.int64) + 1, traces.offsets[1:-1])
+    numbers = {str(row): (chain.labels + 1, found[row]) for row, chain in enumerate(chains)}
+    overlaps = [overlap_matrix(*pair)[0].max(axis=0) for pair in numbers.values()]
     # One right and one wrong domain without evidence keep the fit defined for a handful of chains.
-    evidence, is_right = [np.zeros((2, CONFIDENCE_FEATURES))], [np.array([True, False])]
-    numbers = {}
-    for row, chain in enumerate(chains):
-        labels, figures = domains_and_evidence(chain.ca, chain.starts_segment, weights)
-        numbers[str(row)] = chain.labels + 1, labels.astype(np.int64) + 1
-        evidence.append(figures)
-        is_right.append(overlap_matrix(*numbers[str(row)])[0].max(axis=0) >= CORRECT_OVERLAP)
+    evidence = np.concatenate([evidence, np.zeros((2, CONFIDENCE_FEATURES))])
+    is_right = np.concatenate([*overlaps, [0, 1]]) >= CORRECT_OVERLAP
     regression = LogisticRegression(fit_intercept=False)
-    regression.fit(np.concatenate(evidence), np.concatenate(is_right))
+    regression.fit(evidence, is_right)
     rows = compare_numbers(numbers).summary_rows()
     measures = {f"{measure}, {kind}": value for measure, kind, value, count in rows if count}
     return regression.coef_[0].astype(np.float32), measures
