@@ -65,3 +65,13 @@ def test_tables_of_two_alphabets_are_not_mixed(helices, draw, tmp_path):
     shutil.copy(tmp_path / "b/indexing.parquet", tmp_path / "a")
     with pytest.raises(InputError, match="different alphabets"):
         Alphabet.load(tmp_path / "a")
+
+
+def test_predictions_may_lie_beside_the_tables_but_replace_none(helices, tmp_path):
+    helices.save(tmp_path)
+    loaded = Alphabet.load(tmp_path)
+    for _ in range(2):
+        loaded.apply(["LIVA" * 5], output=tmp_path / "new.parquet")
+    for name in ("tree.parquet", "tree.txt"):
+        with pytest.raises(InputError, match="an input"):
+            loaded.apply(["LIVA" * 5], output=tmp_path / name)

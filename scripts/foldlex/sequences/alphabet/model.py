@@ -19,7 +19,7 @@ from foldlex.io.outputs import Recogniser, check_outputs, starts_like
 from foldlex.io.tables import read_table, table_of, table_writer, write_table
 from foldlex.sequences.alphabet.dendrogram import dendrogram_svg
 from foldlex.sequences.alphabet.indexing import rewrite
-from foldlex.sequences.alphabet.settings import DENDROGRAM, SUMMARY, ApplySettings, Part
+from foldlex.sequences.alphabet.settings import DENDROGRAM, FILES, SUMMARY, ApplySettings, Part
 from foldlex.sequences.alphabet.summary import summary_text
 from foldlex.sequences.alphabet.tables import KINDS, PREDICTIONS
 from foldlex.sequences.alphabet.tree import Node, Tree, find_leaves
@@ -42,6 +42,7 @@ class Alphabet:
 
     tables: dict[str, pa.Table]
     facts: dict[str, Any]  # The settings, and the anchor and lengths of the training sequences.
+    files: tuple[Path, ...] = ()  # Those that it was loaded from, which no output may replace.
 
     indexing = _frame("indexing", "Each residue's symbol.")
     symbols = _frame("symbols", "Each symbol's residues, and its share of each set.")
@@ -80,7 +81,7 @@ class Alphabet:
             tables[name], provenances[name] = read_table(Path(folder, f"{name}.parquet"), kind)
         if len({provenance["alphabet"] for provenance in provenances.values()}) > 1:
             raise InputError(f"{folder} holds tables of different alphabets; learn it again")
-        return cls(tables, provenances["tree"]["facts"])
+        return cls(tables, provenances["tree"]["facts"], tuple(Path(folder, f) for f in FILES))
 
     @overload
     def apply(self, sequences: Sequences, part: Part = ...) -> "pd.DataFrame": ...
@@ -105,7 +106,8 @@ class Alphabet:
         tables = (table_of(self._rows(batch, settings.part), PREDICTIONS) for batch in batches)
         if output is None:
             return pa.concat_tables([table_of([], PREDICTIONS), *tables]).to_pandas()
-        check_outputs([output], inputs=[sequences] if isinstance(sequences, str | Path) else [])
+        fasta = sequences if isinstance(sequences, str | Path) else None
+        check_outputs([output], inputs=[fasta, *self.files])
         with table_writer(Path(output), PREDICTIONS, {"alphabet": self.id, "part": part}) as append:
             for table in tables:
                 append(table)
@@ -179,7 +181,9 @@ class Alphabet:
 
 def check_alphabet_folder(folder: Path) -> None:
     """Raise `InputError` if saving an alphabet there would replace a file of the user's."""
-    recognisers: dict[Path, Recogniser] = {folder / f"{name}.parquet": kind.recognises for name, kind in KINDS.items()}
+    recognisers: dict[Path, Recogniser] = {
+        folder / f"{name}.parquet": kind.recognises for name, kind in KINDS.items()
+    }
     recognisers[folder / SUMMARY] = starts_like(r"Learnt from [\d,]+ positive")
     recognisers[folder / DENDROGRAM] = starts_like(r"(?s)<svg .{,400}Amino acids grouped")
     check_outputs(implied=recognisers)
