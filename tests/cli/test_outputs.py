@@ -86,7 +86,7 @@ def path_parameters(command, **attributes):
 def outputs_and_inputs():
     for name, command in cli.commands.items():
         for output in path_parameters(command, exists=False, dir_okay=False):
-            for source in path_parameters(command, exists=True):
+            for source in path_parameters(command, exists=True, file_okay=True):
                 yield pytest.param(
                     command, output, source, id=f"{name}-{output.name}-{source.name}"
                 )
@@ -97,10 +97,10 @@ def test_no_output_replaces_an_input(tmp_path, command, output, source):
     """The check comes before the command looks at any other parameter, so none is given."""
     folder = tmp_path / "in"
     folder.mkdir()
-    kept = folder / ("x.pdb" if source.type.file_okay else "x.parquet")
+    kept = folder / "x.pdb"
     kept.write_bytes(MINE)
     (tmp_path / "link").symlink_to(kept)
-    for given in [kept] * source.type.file_okay + [folder] * source.type.dir_okay:
+    for given in [kept, folder] if source.type.dir_okay else [kept]:
         for path in (kept, tmp_path / "link"):
             with pytest.raises(InputError, match="already an input"):
                 command.callback(**{output.name: path, source.name: given})
@@ -149,3 +149,17 @@ def test_a_file_linked_from_an_input_folder_is_an_input(inputs):
     Path("in/1ubi_A.pdb").symlink_to("../elsewhere.pdb")
     with pytest.raises(InputError, match="already an input"):
         foldlex("topology in -o t.tsv --gff3 elsewhere.pdb")
+
+
+@pytest.mark.parametrize(
+    ("make", "use", "stored"),
+    [
+        ("index in -o db", "read db", "skipped.parquet"),
+        ("alphabet a.fasta b.fasta -o db", "alphabet-apply db a.fasta", "tree.parquet"),
+    ],
+)
+def test_a_stored_folder_keeps_its_files_and_takes_new_ones(inputs, make, use, stored):
+    for line in (make, f"{use} -o db/x.parquet", f"{use} -o db/x.parquet"):
+        foldlex(line)
+    with pytest.raises(InputError, match="already an input"):
+        foldlex(f"{use} -o db/{stored}")

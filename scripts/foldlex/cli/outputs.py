@@ -1,6 +1,6 @@
 """Apply the rule of `foldlex.io.outputs` to a command, from the types of its parameters.
 
-A `click.Path` that need not exist is an output, and every other path is an input. So a new
+A `click.Path` for a file that need not exist is an output, and other paths are inputs. So a new
 command or option is covered without a line of its own.
 """
 
@@ -12,10 +12,7 @@ from typing import Any
 import click
 
 from foldlex.io.outputs import check_outputs, command_files
-from foldlex.io.ownership import INDEX_MARKER, OUTPUTS, OwnedFolder
-
-# What is read from an index, a results folder or an alphabet's folder.
-_STORED_SUFFIXES = (".parquet", ".pack", ".npz", ".json", ".yaml")
+from foldlex.io.ownership import INDEX, INDEX_MARKER, OUTPUTS, OwnedFolder
 
 
 def guard_outputs(command: click.Command) -> click.Command:
@@ -26,8 +23,8 @@ def guard_outputs(command: click.Command) -> click.Command:
 
     @functools.wraps(callback)
     def guarded(**given: Any) -> Any:
-        inputs, stores, outputs = _sort_paths(command.params, given)
-        with command_files(outputs, lambda: _input_files(inputs, stores)):
+        inputs, outputs = _sort_paths(command.params, given)
+        with command_files(outputs, lambda: _input_files(inputs)):
             result = callback(**given)
         _record_structure_files(outputs, inputs)
         return result
@@ -39,33 +36,36 @@ def guard_outputs(command: click.Command) -> click.Command:
 
 def _sort_paths(
     parameters: Iterable[click.Parameter], given: dict[str, Any]
-) -> tuple[list[Path], list[Path], list[Path]]:
-    """The inputs; the input folders that hold stored results; and the output files."""
-    inputs, stores, outputs = [], [], []
+) -> tuple[list[Path], list[Path]]:
+    """The inputs, and the output files.
+
+    A parameter that must be a folder is neither: only its command knows which files in it count.
+    """
+    inputs, outputs = [], []
     for parameter in parameters:
         value, kind = given.get(parameter.name or ""), parameter.type
         values = value if isinstance(value, tuple | list) else [value]
         if not isinstance(kind, click.Path):
             inputs += [each for each in values if isinstance(each, Path) and each.exists()]
-            continue
-        paths = [Path(each) for each in values if each is not None]
-        if not kind.exists:
-            outputs += paths if kind.file_okay and not kind.dir_okay else []
         elif kind.file_okay:
-            inputs += paths
-        else:
-            stores += paths
-    return inputs, stores + [path for path in inputs if (path / INDEX_MARKER).exists()], outputs
+            paths = [Path(each) for each in values if each is not None]
+            if kind.exists or kind.dir_okay:
+                inputs += paths
+            else:
+                outputs += paths
+    return inputs, outputs
 
 
-def _input_files(inputs: list[Path], stores: list[Path]) -> Iterator[Path | str]:
+def _input_files(inputs: list[Path]) -> Iterator[Path | str]:
     from foldlex.structures.listing import list_input_files
 
-    yield from inputs
-    if folders := [path for path in inputs if path.is_dir() and path not in stores]:
-        yield from (file.path for file in list_input_files(folders))
-    for folder in stores:
-        yield from (path for path in folder.rglob("*") if path.suffix in _STORED_SUFFIXES)
+    for path in inputs:
+        if (path / INDEX_MARKER).exists():
+            yield from OwnedFolder(path, INDEX).owned_files()
+        elif path.is_dir():
+            yield from (file.path for file in list_input_files(path))
+        else:
+            yield path
 
 
 def _record_structure_files(outputs: list[Path], inputs: list[Path]) -> None:

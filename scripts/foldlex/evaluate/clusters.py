@@ -16,7 +16,8 @@ def evaluate_clusters(clusters: MemberSource, labels: LabelSource) -> dict[tuple
 
     A level is compared with the labels' level of the same name, or else with each of them.
     """
-    known, scores = as_labels(labels), {}
+    known = as_labels(labels)
+    scores: dict[tuple[str, str], BCubed] = {}
     for level, membership in read_memberships(clusters).items():
         rows = known.rows_of(list(membership.cluster))
         if not scores:  # Every level has the same ids, so say this once.

@@ -77,6 +77,13 @@ class OwnedFolder:
         patterns = (*self.kind.patterns, *self._patterns) if self.is_marked else ()
         return any(fnmatchcase(name, pattern) for pattern in patterns) and path.is_file()
 
+    def owned_files(self) -> Iterator[Path]:
+        """Every file for which `owns` holds."""
+        names = set(self._checksums)
+        if self.kind.patterns or self._patterns:
+            names.update(path.relative_to(self.path).as_posix() for path in self.path.rglob("*"))
+        return (self.path / name for name in sorted(names) if self.owns(name))
+
     def is_free(self, name: str) -> bool:
         """Whether writing this file would take nothing from the user."""
         return not os.path.lexists(self.path / name) or self.owns(name)
@@ -140,7 +147,7 @@ class OwnedFolder:
             try:
                 yield self
             except BaseException:
-                if was_marked or any(map(self.owns, self._files())):
+                if was_marked or any(self.owned_files()):
                     self._save()
                 else:
                     self._unmark(created)
@@ -148,12 +155,6 @@ class OwnedFolder:
             self._save()
         finally:
             lock.release()
-
-    def _files(self) -> Iterator[str]:
-        """The names of all files that could be ours."""
-        yield from self._checksums
-        if self.kind.patterns or self._patterns:
-            yield from (path.relative_to(self.path).as_posix() for path in self.path.rglob("*"))
 
     def _holds_anything(self) -> bool:
         return any(not path.name.startswith(".foldlex-") for path in self.path.glob("*"))
