@@ -17,9 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from foldlex import read_labels
+from foldlex import open_index, read_labels
 from foldlex.methods.neighbours import nearest_neighbours
-from foldlex.report.index_view import IndexView
 
 UNITS = "X = X.astype('f4'); X /= np.linalg.norm(X, axis=1, keepdims=True)"
 METHODS = {
@@ -41,12 +40,13 @@ def main():
     parser.add_argument("labels")
     parser.add_argument("--where", action="append", default=[])
     given = parser.parse_args()
-    encodings, labels = IndexView.of(given.index, None, None), read_labels(given.labels)
-    rows = labels.rows_of(encodings.ids)
-    meets = np.append(labels.meets(dict(pair.split("=") for pair in given.where)), False)
-    members = np.flatnonzero(meets[rows])
-    profiles, groups = encodings.profiles(members), labels.codes("superfamily")[rows[members]]
-    wanted = nearest(profiles, "cosine")
+    index, labels = open_index(given.index), read_labels(given.labels)
+    rows = labels.rows_of(index.structures.ids)
+    meets = labels.meets(dict(pair.split("=") for pair in given.where))
+    members = np.flatnonzero((rows >= 0) & meets[rows])
+    profiles = index.encodings.whole_profiles(index.encoding_of[members])
+    groups = labels.codes("superfamily")[rows[members]]
+    wanted = nearest(profiles.astype(np.float32), "cosine")
     print(f"{len(members)} structures; by profile, {np.mean(groups[wanted[:, 0]] == groups):.3f}")
     print("method\tten nearest kept\tnearest of one superfamily\tcore-seconds")
     with tempfile.TemporaryDirectory() as folder:

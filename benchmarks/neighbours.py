@@ -32,10 +32,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("profiles", type=Path)
     parser.add_argument("--structures", type=int, default=100_000)
-    parser.add_argument("--tried", type=int, default=MIN_CANDIDATES)
+    parser.add_argument("--candidates", type=int, default=MIN_CANDIDATES)
     given = parser.parse_args()
     points = blends(read_profiles(given.profiles).values, given.structures)
-    found, cost = timed_call(lambda: list(likely_neighbours(points, NEIGHBOURS, given.tried)))
+    found, cost = timed_call(lambda: list(likely_neighbours(points, NEIGHBOURS, given.candidates)))
     exact, part = timed_call(
         lambda: list(nearest_neighbours(points[:CHECKED], points, NEIGHBOURS + 1))
     )

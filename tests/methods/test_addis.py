@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldlex.methods.addis import EXACT_UP_TO, addi_s, spectral_bound
+from foldlex.methods.addis import MAX_EXACT_ITEMS, addi_s, spectral_bound
 from foldlex.methods.graph import Graph
 
 SEEDS = st.integers(0, 10**6)
@@ -44,7 +44,7 @@ def test_each_cluster_is_strict_among_the_items_left(seed, items, shift):
 
 
 def test_large_sets_are_strict_too():
-    check_strict(noise(0, EXACT_UP_TO + 100, absent=0.7), 0)
+    check_strict(noise(0, MAX_EXACT_ITEMS + 100, absent=0.7), 0)
 
 
 def check_strict(given, shift):

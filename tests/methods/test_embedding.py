@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -12,11 +11,6 @@ def blobs(count, groups):
     group = random.integers(groups, size=count)
     vectors = random.normal(size=(groups, 64))[group] + 0.6 * random.normal(size=(count, 64))
     return (20 * vectors).astype(np.int8), group
-
-
-def nearest_by_brute_force(vectors, count):
-    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return np.argsort(2 * np.eye(len(units)) - units @ units.T, axis=1)[:, :count]
 
 
 def test_groups_stay_together_and_dots_stay_apart():
@@ -36,17 +30,6 @@ def test_many_copies_do_not_cut_a_vector_off_from_its_group():
     places = embedding.embed(np.tile(vectors, (20, 1)), 0, 1)[0].reshape(20, -1, 2).mean(axis=0)
     distances = np.linalg.norm(places[:, None] - places, axis=2) + 1e9 * np.eye(120)
     assert np.mean(group[distances.argmin(axis=1)] == group) > 0.9
-
-
-@pytest.mark.parametrize(("exact_up_to", "least"), [(2000, 0.999), (600, 0.95)])
-def test_neighbours_are_found_within_cells_too(monkeypatch, exact_up_to, least):
-    monkeypatch.setattr(embedding, "EXACT_UP_TO", exact_up_to)
-    monkeypatch.setattr(embedding, "_CELL", 40)
-    vectors, _ = blobs(1500, 30)
-    found, cosines = embedding.near_neighbours(vectors, np.random.default_rng(0), 1)
-    wanted = nearest_by_brute_force(vectors, embedding.NEIGHBOURS)
-    assert (found[:, :, None] == wanted[:, None]).any(axis=2).mean() > least
-    assert (np.diff(cosines) <= 0).all() and (found != np.arange(1500)[:, None]).all()
 
 
 @given(arrays(np.int8, st.tuples(st.integers(1, 20), st.just(8)), elements=st.integers(-2, 2)))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from foldlex.methods.medoids import clara, pam
+from foldlex.methods.medoids import _all_distances, _swap_until_stable, clara, pam
 
 
 def swap_cost(distances, medoids, leaving, joining):
@@ -28,6 +28,15 @@ def test_no_swap_improves_on_pam(size, count, seed):
     assert found.quality == pytest.approx(distances[found.rows].min(axis=0).mean(), abs=1e-3)
     for joining in set(range(size)) - set(found.rows):
         assert all(swap_cost(distances, found.rows, m, joining) > -1e-3 for m in found.rows)
+
+
+@pytest.mark.parametrize("count", [1, 2, 9, 40])
+def test_the_swaps_are_those_of_the_kmedoids_package(count):
+    kmedoids = pytest.importorskip("kmedoids")
+    points = np.random.default_rng(count).normal(size=(400, 6)).astype(np.float32)
+    points[300:] = points[100:200]
+    expected = kmedoids.fasterpam(_all_distances(points), np.arange(count), 1000, n_cpu=1)
+    assert np.array_equal(_swap_until_stable(points, count), expected.medoids)
 
 
 def test_clara_finds_each_cluster_and_keeps_its_best_sample():

@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from foldlex.methods import neighbours
-from foldlex.methods.neighbours import likely_neighbours, matrix_blocks, nearest_neighbours
+from foldlex.methods.neighbours import (
+    likely_neighbours,
+    matrix_blocks,
+    nearest_neighbours,
+    neighbour_graph,
+)
 
 metrics = st.sampled_from(["cosine", "euclidean"])
 
@@ -21,7 +26,7 @@ def test_agrees_with_sorting_the_whole_matrix(size, count, metric, among_themsel
     rng = np.random.default_rng(size)
     targets = rng.random((size, 7), np.float32)
     queries = targets if among_themselves else rng.random((90, 7), np.float32)
-    with patch.object(neighbours, "_COLUMNS_A_TILE", 300 if size % 2 else 10):
+    with patch.object(neighbours, "_TILE_COLUMNS", 300 if size % 2 else 10):
         pool = None if among_themselves else targets
         blocks = list(nearest_neighbours(queries, pool, count, metric))
     distances = cdist(queries, targets, metric)
@@ -38,7 +43,7 @@ def test_agrees_with_sorting_the_whole_matrix(size, count, metric, among_themsel
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 def test_the_whole_matrix_comes_in_blocks(metric, monkeypatch):
-    monkeypatch.setattr(neighbours, "_CELLS_A_BLOCK", 1)
+    monkeypatch.setattr(neighbours, "_BLOCK_VALUES", 1)
     vectors = np.random.default_rng(0).random((70, 5), np.float32)
     blocks = [values for _, values in matrix_blocks(vectors, vectors, metric)]
     expected = cdist(vectors, vectors, metric)
@@ -73,3 +78,22 @@ def test_likely_neighbours_are_nearly_the_nearest_for_any_threads(metric):
     assert (exact[:, :, None] == likely[:, None]).any(axis=2).mean() > 0.9  # By chance, 0.4.
     assert (likely != np.arange(3000)[:, None]).all()
     assert np.array_equal(likely, targets(likely_neighbours(points, 5, 1200, metric, threads=2)))
+
+
+@pytest.mark.parametrize(("candidates", "min_recall"), [(3000, 0.999), (900, 0.95)])
+def test_the_graph_of_int8_vectors_has_their_cosines_for_any_threads(candidates, min_recall):
+    rng = np.random.default_rng(0)
+    blobs = rng.normal(size=(30, 64))[rng.integers(30, size=3000)]
+    vectors = (20 * (blobs + 0.6 * rng.normal(size=blobs.shape))).astype(np.int8)
+    found, cosines = neighbour_graph(vectors, 15, candidates, threads=1)
+    true = 1 - cdist(vectors, vectors, "cosine") - 9 * np.eye(3000)
+    wanted = np.argpartition(-true, 15)[:, :15]
+    assert (found[:, :, None] == wanted[:, None]).any(axis=2).mean() > min_recall
+    np.testing.assert_allclose(cosines, np.take_along_axis(true, found, 1), atol=1e-6)
+    assert (np.diff(cosines) <= 0).all()
+    assert np.array_equal(found, neighbour_graph(vectors, 15, candidates, threads=3)[0])
+
+
+def test_copies_of_one_vector_are_not_all_compared_with_each_other():
+    cells = neighbours._Cells(np.ones((5000, 4), np.float32), 300, "cosine", 1)
+    assert len(cells.candidates_of(np.arange(4900, 5000))) == 400

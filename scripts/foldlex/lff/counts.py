@@ -13,7 +13,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.parallel import progress, thread_map
 from foldlex.core.ragged import rows_in_groups
 from foldlex.core.types import Int32s, Rows
-from foldlex.io.columns import number_column, numbers_of, text_column
+from foldlex.io.columns import number_column, numbers_of, text_column, vector_column, vectors_of
 from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import (
     TableKind,
@@ -26,7 +26,6 @@ from foldlex.io.tables import (
     table_writer,
     write_table,
 )
-from foldlex.lff.columns import vector_column, vectors_of
 from foldlex.lff.sampling import with_windows
 from foldlex.lff.window_set import WindowSet
 from foldlex.structures.batches import structure_batches

@@ -9,9 +9,15 @@ from foldlex.core.errors import InputError
 from foldlex.core.parallel import progress
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Float32s, Offsets, Rows
-from foldlex.io.columns import number_column, numbers_of, ragged_column, ragged_values, text_column
+from foldlex.io.columns import (
+    number_column,
+    numbers_of,
+    ragged_column,
+    ragged_values,
+    text_column,
+    vector_column,
+)
 from foldlex.io.tables import TableKind, open_parquet, read_parquet, read_provenance, table_writer
-from foldlex.lff.columns import vector_column
 from foldlex.lff.sampling import draw_windows
 from foldlex.lff.settings import CodebookSettings
 from foldlex.lff.window_set import WindowSet

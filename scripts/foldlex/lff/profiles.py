@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import Float32s, PathLike
+from foldlex.io.columns import vector_column, vectors_of
 from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import (
     Provenance,
@@ -32,7 +33,6 @@ from foldlex.lff.codebook import (
     codebook_for,
     learn_medoids,
 )
-from foldlex.lff.columns import vector_column, vectors_of
 from foldlex.lff.counts import COUNTS, Counts, CountTables, count_patterns
 from foldlex.lff.sampling import sample_windows, with_windows
 from foldlex.lff.settings import DEFAULTS, CodebookSettings

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import Float32s, Int32s
-from foldlex.io.columns import number_column, numbers_of, text_column
+from foldlex.io.columns import number_column, numbers_of, text_column, vector_column, vectors_of
 from foldlex.io.tables import Provenance, TableKind, read_table, write_table
-from foldlex.lff.columns import vector_column, vectors_of
 from foldlex.structures.windows.shape import WindowShape
 
 WINDOW_SCHEMA = pa.schema(

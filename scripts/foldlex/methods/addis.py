@@ -11,13 +11,13 @@ from foldlex.accel.compiling import compiled
 from foldlex.core.types import Float64s, Rows
 from foldlex.methods.graph import Graph, best_of_each
 
-EXACT_UP_TO = 500  # Items; up to here every start is tried, and every flip is the best one.
+MAX_EXACT_ITEMS = 500  # Items; up to here every start is tried, and every flip is the best one.
 CAREFUL_FLIPS = 32  # In a larger set, later flips are made as soon as they are seen to gain.
 
 
 @dataclass(frozen=True)
 class Recovery:
-    """Clusters in the order found; the items in none of them have no partner left."""
+    """The clusters that ADDI-S found, in that order, and how much of the matrix they explain."""
 
     clusters: list[Rows]
     intensities: Float64s  # (clusters, layers) λ, after the shift
@@ -49,23 +49,26 @@ def addi_s(
     strongest = best_of_each(graph.items, graph.values.sum(axis=1), items)
     partner = np.arange(items)
     partner[strongest >= 0] = graph.neighbours[strongest[strongest >= 0]]
+    # Each start climbs to a candidate cluster, and the best candidate is taken first. A candidate
+    # holds: minus its value, its number, the clusters taken before it, its members, their totals.
     queue: list[tuple[float, int, int, Rows, Float64s]] = []
     waiting: dict[int, list[int]] = {}  # The starts to try again once a candidate is settled.
-    candidate_of, changed_by = np.full(items, -1), np.full(items, -1)
+    # For each item, the latest candidate and the latest cluster that it was in.
+    candidate_of, cluster_of = np.full(items, -1), np.full(items, -1)
     clusters: list[Rows] = []
     intensities = []
 
     def try_starts(starts: list[int]) -> None:
         for start in starts:
-            if changed_by[start] >= 0:
+            if cluster_of[start] >= 0:
                 continue
             # A start in or beside a candidate would mostly climb to it again.
             near = candidate_of[start if candidate_of[start] in waiting else partner[start]]
-            if items > EXACT_UP_TO and near in waiting:
+            if items > MAX_EXACT_ITEMS and near in waiting:
                 waiting[near].append(start)
                 continue
             members, totals, value = residual.climb(start)
-            if value > 0 and (changed_by[members] < 0).any():
+            if value > 0 and (cluster_of[members] < 0).any():
                 candidate_of[members] = number = next(serial)
                 waiting[number] = [start]
                 heapq.heappush(queue, (-value, number, len(clusters), members, totals))
@@ -74,8 +77,8 @@ def addi_s(
     try_starts(np.argsort(-degrees, kind="stable").tolist())
     while queue:
         _, number, known, members, totals = heapq.heappop(queue)
-        if changed_by[members].max() < known:
-            changed_by[members] = len(clusters)
+        if cluster_of[members].max() < known:  # No cluster has taken from it since its climb.
+            cluster_of[members] = len(clusters)
             clusters.append(members)
             intensities.append(totals / len(members) ** 2)
             residual.take(members, intensities[-1])
@@ -126,8 +129,9 @@ class _Residual:
         self.rows, self.lambdas = np.empty((0, 4), np.int64), np.empty((0, len(shifts)))
 
     def climb(self, start: int) -> tuple[Rows, Float64s, float]:
+        """The cluster that grows from `start`: its members, their (layers,) totals, its value."""
         graph, totals = self.graph, np.zeros(len(self.shifts))
-        careful = CAREFUL_FLIPS if len(graph) > EXACT_UP_TO else np.iinfo(np.int64).max
+        careful = CAREFUL_FLIPS if len(graph) > MAX_EXACT_ITEMS else np.iinfo(np.int64).max
         size, value = _climb(
             start,
             careful,
@@ -138,6 +142,7 @@ class _Residual:
         return np.sort(self.seen[:size]), totals, value
 
     def take(self, members: Rows, intensity: Float64s) -> None:
+        """Remove a cluster's members or, with `overlap`, subtract its intensity."""
         if not self.overlap:
             self.state[members] = _REMOVED
             return
@@ -156,7 +161,12 @@ _UNSEEN, _OUTSIDE, _INSIDE, _REMOVED = range(4)
 
 @compiled()
 def _climb(start: int, careful: int, links: tuple, taken: tuple, work: tuple) -> tuple[int, float]:
-    """Flip items while Σ (total / size)² grows. Leaves the members at the front of `seen`."""
+    """Add or remove one item at a time while Σ (total / size)² grows; return size and value.
+
+    A total is the sum of a layer's residual similarities within the cluster, and `sums` are each
+    item's to the members. Only items linked to a member are looked at. They are listed in `seen`,
+    at whose front the members are left.
+    """
     starts, neighbours, values, shifts = links
     latest, rows, lambdas, diagonal = taken
     state, sums, seen, totals = work
@@ -172,7 +182,7 @@ def _climb(start: int, careful: int, links: tuple, taken: tuple, work: tuple) ->
             return totals[v] - 2 * (sums[j, v] - shifts[v] * (size - 1)) + diagonal[j, v]
         return totals[v] + 2 * (sums[j, v] - shifts[v] * size) + diagonal[j, v]
 
-    best, size, value, flips, place = start, 0, 0.0, 0, 0
+    best, size, value, flips, position = start, 0, 0.0, 0, 0
     while best >= 0:
         for v in range(len(shifts)):
             totals[v] = total_after(best, v, size)
@@ -194,8 +204,8 @@ def _climb(start: int, careful: int, links: tuple, taken: tuple, work: tuple) ->
 
         best, needed = -1, value * (1 + 1e-9)
         for _ in range(known):
-            place = place + 1 if place + 1 < known else 0
-            j = seen[place]
+            position = position + 1 if position + 1 < known else 0
+            j = seen[position]
             after = size - 1 if state[j] == _INSIDE else size + 1
             reached = 0.0
             for v in range(len(shifts)):
@@ -205,9 +215,9 @@ def _climb(start: int, careful: int, links: tuple, taken: tuple, work: tuple) ->
                 if flips > careful:
                     break
 
-    size = 0
-    for place in range(known):
-        j = seen[place]
+    size = 0  # Gather the members, and clear the scratch arrays for the next climb.
+    for position in range(known):
+        j = seen[position]
         if state[j] == _INSIDE:
             seen[size] = j
             size += 1

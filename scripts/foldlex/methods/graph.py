@@ -4,71 +4,86 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Rows = NDArray[np.integer]
+from foldlex.core.types import Float32s, Float64s, Floats, Int32s, Mask, Offsets, Rows
+
+Indices: TypeAlias = NDArray[np.integer]  # Of any width, since graphs are large.
+SetMeasure: TypeAlias = Literal["jaccard", "mbc"]
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Item ``i`` is linked to ``neighbours[starts[i]:starts[i + 1]]``, in ascending order.
+    """A sparse symmetric matrix of similarities, with one or more layers of values.
 
-    Each link is listed from both ends, with a value in each layer. An absent pair counts as 0.
+    Item ``i`` is linked to ``neighbours[starts[i]:starts[i + 1]]``, in ascending order.
+    Each link is listed from both ends. An absent pair counts as 0.
     """
 
-    starts: NDArray[np.int64]  # (items + 1,)
-    neighbours: NDArray[np.int32]  # (links,)
-    values: NDArray[np.float32]  # (links, layers)
-    own: NDArray[np.float32]  # (items,) the first layer's diagonal or NaN; no method uses it.
+    starts: Offsets  # (items + 1,)
+    neighbours: Int32s  # (links,)
+    values: Float32s  # (links, layers)
+    diagonal: Float32s  # (items,) in the first layer, or NaN. No method uses it.
 
     @classmethod
-    def from_pairs(cls, items: int, first: Rows, second: Rows, values: ArrayLike) -> "Graph":
-        """`values` is (pairs,) or (pairs, layers). A pair listed twice has its higher value."""
+    def from_pairs(cls, items: int, first: Indices, second: Indices, values: ArrayLike) -> "Graph":
+        """Link each item of `first` to that of `second`, with (pairs,) or (pairs, layers) `values`.
+
+        A pair that is listed twice gets its higher value.
+        """
         layers = np.asarray(values, np.float32)
         layers = layers if layers.ndim == 2 else layers[:, None]
-        own, other = np.full(items, np.nan, np.float32), first != second
-        np.fmax.at(own, first[~other], layers[~other, 0])
-        first, second, layers = first[other], second[other], layers[other]
+        diagonal, off_diagonal = np.full(items, np.nan, np.float32), first != second
+        np.fmax.at(diagonal, first[~off_diagonal], layers[~off_diagonal, 0])
+        first, second, layers = first[off_diagonal], second[off_diagonal], layers[off_diagonal]
+        # One number for each link, in both directions, that sorts by item and then by neighbour.
         keys = np.r_[first * np.int64(items) + second, second * np.int64(items) + first]
-        layers = layers.take(np.argsort(keys), axis=0, mode="wrap")
+        layers = layers.take(np.argsort(keys), axis=0, mode="wrap")  # Both directions share a row.
         keys.sort()
         if len(keys):
             new = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
             keys, layers = keys[new], np.maximum.reduceat(layers, new)
         starts = np.searchsorted(keys, np.arange(items + 1) * items)
-        return cls(starts, (keys % items).astype(np.int32), layers, own)
+        return cls(starts, (keys % items).astype(np.int32), layers, diagonal)
 
     @classmethod
     def from_distinct_pairs(
-        cls, items: int, chunks: Callable[[], Iterable[tuple[Rows, Rows, NDArray[np.floating]]]]
+        cls, items: int, chunks: Callable[[], Iterable[tuple[Indices, Indices, Floats]]]
     ) -> "Graph":
         """`from_pairs` in a third of the memory, where no pair is listed twice.
 
-        `chunks` gives some pairs and their values at a time, and is called twice.
+        `chunks` gives the pairs and their values in batches. It is called twice: to count each
+        item's links, and then to fill them in.
         """
-        own, starts = np.full(items, np.nan, np.float32), np.zeros(items + 1, np.int64)
+        diagonal, starts = np.full(items, np.nan, np.float32), np.zeros(items + 1, np.int64)
         for first, second, values in chunks():
-            other = first != second
-            own[first[~other]] = values[~other]
-            np.add.at(starts[1:], np.r_[first[other], second[other]], 1)
+            off_diagonal = first != second
+            diagonal[first[~off_diagonal]] = values[~off_diagonal]
+            np.add.at(starts[1:], np.r_[first[off_diagonal], second[off_diagonal]], 1)
         starts = np.cumsum(starts)
-        # A link is a value and a neighbour, which read together as one number sort by neighbour.
+        # A link is 64 bits: the value's below the neighbour's, so that links sort in place by
+        # neighbour. `free` is where each item's next link goes.
         links, free = np.empty((starts[-1], 2), "<i4"), starts[:-1].copy()
-        numbers = links.view("<i8")[:, 0]
+        packed = links.view("<i8")[:, 0]
         for first, second, values in chunks():
-            other = first != second
-            bits = values[other].astype(np.float32).view(np.uint32)
-            for source, end in ((first[other], second[other]), (second[other], first[other])):
+            off_diagonal = first != second
+            bits = values[off_diagonal].astype(np.float32).view(np.uint32)
+            for source, end in (
+                (first[off_diagonal], second[off_diagonal]),
+                (second[off_diagonal], first[off_diagonal]),
+            ):
+                # A stable argsort of `source`, by the much quicker plain sort.
                 keys = np.sort((source.astype(np.int64) << 32) + np.arange(len(source)))
                 source, order = keys >> 32, keys & 0xFFFFFFFF
                 rank = np.arange(len(source)) - np.searchsorted(source, source)
-                numbers[free[source] + rank] = ((end.astype(np.int64) << 32) + bits)[order]
+                packed[free[source] + rank] = ((end.astype(np.int64) << 32) + bits)[order]
                 np.add.at(free, source, 1)
         for start, stop in pairwise(starts.tolist()):
-            numbers[start:stop].sort()
-        return cls(starts, links[:, 1].copy(), links[:, :1].copy().view(np.float32), own)
+            packed[start:stop].sort()
+        return cls(starts, links[:, 1].copy(), links[:, :1].copy().view(np.float32), diagonal)
 
     @classmethod
     def from_matrix(cls, matrix: ArrayLike) -> "Graph":
@@ -80,28 +95,52 @@ class Graph:
         return cls.from_pairs(len(cells), first, second, cells[first, second])
 
     def __len__(self) -> int:
-        return len(self.own)
+        return len(self.diagonal)
+
+    @property
+    def own(self) -> Float32s:
+        """Superseded by `diagonal`."""
+        return self.diagonal
 
     @cached_property
-    def items(self) -> NDArray[np.int32]:
+    def items(self) -> Int32s:
         """(links,) the item that each link starts from."""
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
 
-    def with_values(self, values: NDArray[np.floating]) -> "Graph":
+    def with_values(self, values: Floats) -> "Graph":
+        """The same links with other (links,) or (links, layers) values."""
         layers = values if values.ndim == 2 else values[:, None]
         return replace(self, values=np.ascontiguousarray(layers, np.float32))
 
-    def only(self, links: NDArray[np.bool_]) -> "Graph":
+    def only(self, links: Mask) -> "Graph":
+        """The graph of the links that this (links,) mask keeps."""
         kept = np.flatnonzero(links)
         starts = np.searchsorted(kept, self.starts)
-        return Graph(starts, self.neighbours[kept], self.values[kept], self.own)
+        return Graph(starts, self.neighbours[kept], self.values[kept], self.diagonal)
 
-    def mean(self) -> NDArray[np.float64]:
-        """(layers,) over all pairs of different items."""
+    def mean(self) -> Float64s:
+        """The (layers,) mean similarity over all pairs of different items."""
         return self.values.sum(axis=0, dtype=np.float64) / max(len(self) * (len(self) - 1), 1)
 
 
-def best_of_each(groups: Rows, values: NDArray[np.floating], count: int) -> NDArray[np.int64]:
+def set_similarities(sets: int, owners: Indices, elements: Indices, measure: SetMeasure) -> Graph:
+    """Link the sets that share an element; set ``owners[n]`` holds ``elements[n]``.
+
+    Jaccard is |A ∩ B| / |A or B|, and MBC the mean of |A ∩ B| / |A| and |A ∩ B| / |B|.
+    """
+    from scipy.sparse import csr_array, triu
+
+    if measure not in ("jaccard", "mbc"):
+        raise ValueError(f"sets are compared by 'jaccard' or 'mbc', not {measure!r}")
+    shape = sets, int(elements.max(initial=0)) + 1
+    holds = csr_array((np.ones(len(owners), bool), (owners, elements)), shape).astype(np.float32)
+    shared, sizes = triu(holds @ holds.T, format="coo"), holds.sum(axis=1)
+    both, a, b = shared.data, sizes[shared.row], sizes[shared.col]
+    values = both / (a + b - both) if measure == "jaccard" else (both / a + both / b) / 2
+    return Graph.from_pairs(sets, shared.row, shared.col, values)
+
+
+def best_of_each(groups: Indices, values: Floats, count: int) -> Rows:
     """Where the first highest value of each group is, or -1 for a group without values.
 
     >>> best_of_each(np.array([2, 0, 2, 2]), np.array([1.0, 5, 3, 3]), 3).tolist()
@@ -109,13 +148,13 @@ def best_of_each(groups: Rows, values: NDArray[np.floating], count: int) -> NDAr
     """
     highest, best = np.full(count, -np.inf, values.dtype), np.full(count, -1)
     np.maximum.at(highest, groups, values)
-    places = np.flatnonzero(values == highest[groups])
-    found, first = np.unique(groups[places], return_index=True)
-    best[found] = places[first]
+    tied = np.flatnonzero(values == highest[groups])
+    found, first = np.unique(groups[tied], return_index=True)
+    best[found] = tied[first]
     return best
 
 
-def members_of(labels: Rows) -> list[NDArray[np.int64]]:
+def members_of(labels: Indices) -> list[Rows]:
     """The items that have each label, by ascending label."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

@@ -1,19 +1,23 @@
 """K-Means that chooses its own K, and hierarchies made by splitting (Mirkin, 2005)."""
 
 import heapq
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from foldlex.core.types import Float64s
+from foldlex.core.types import Float64s, Mask, Rows
 from foldlex.methods.ward import Merges
 
-Rows = NDArray[np.intp]
-MOST_ROUNDS = 300
+MAX_ROUNDS = 300
 
 
-def intelligent_kmeans(points: ArrayLike, smallest: int = 2) -> Rows:
-    """A label for each of (n, d) `points`; anomalous clusters of `smallest` or more start K-Means.
+def intelligent_kmeans(points: ArrayLike, min_size: int = 2) -> Rows:
+    """A label for each of (n, d) `points`, by K-Means that starts from anomalous clusters.
+
+    Those are peeled off one by one, each grown from the point farthest from the mean of all. Only
+    those of `min_size` points or more give a starting centre.
 
     >>> intelligent_kmeans([[0.0], [1.0], [20.0], [22.0]]).tolist()
     [1, 1, 0, 0]
@@ -22,45 +26,57 @@ def intelligent_kmeans(points: ArrayLike, smallest: int = 2) -> Rows:
     starts = []
     while len(rest):
         centre, inside = rest[np.einsum("nd,nd->n", rest, rest).argmax()], np.zeros(len(rest), bool)
-        for _ in range(MOST_ROUNDS):
+        for _ in range(MAX_ROUNDS):
             before, inside = inside, 2 * rest @ centre >= centre @ centre  # Nearer than the origin.
             if (before == inside).all():
                 break
             centre = rest[inside].mean(axis=0)
-        if inside.sum() >= smallest:
+        if inside.sum() >= min_size:
             starts.append(centre)
         rest = rest[~inside]
     return kmeans(centred, np.array(starts)) if starts else np.zeros(len(centred), np.intp)
 
 
-def kmeans(points: Float64s, centres: Float64s) -> Rows:
-    """Lloyd's rounds from these centres. A cluster that empties is dropped."""
+def _nearest_centre(points: Float64s, centres: Float64s) -> Rows:
+    return (2 * points @ centres.T - np.square(centres).sum(axis=1)).argmax(axis=1)
+
+
+def kmeans(
+    points: NDArray[Any],
+    centres: NDArray[Any],
+    max_rounds: int = MAX_ROUNDS,
+    assign: Callable[[NDArray[Any], NDArray[Any]], Rows] = _nearest_centre,
+) -> Rows:
+    """A label for each of (n, d) `points`, by Lloyd's algorithm from these (K, d) `centres`.
+
+    `assign` gives each point's nearest centre. A cluster that empties is dropped.
+    """
     labels = np.full(len(points), -1)
-    for _ in range(MOST_ROUNDS):
-        nearest = (2 * points @ centres.T - np.square(centres).sum(axis=1)).argmax(axis=1)
+    for round_ in range(max_rounds):
+        if round_ > 0:
+            centres = centroids(points, labels)
+        nearest = assign(points, centres)
         if (nearest == labels).all():
             break
         labels = (np.cumsum(np.bincount(nearest) > 0) - 1)[nearest]
-        centres = centroids(points, labels)
     return labels
 
 
-def centroids(points: Float64s, labels: Rows) -> Float64s:
-    sizes = np.bincount(labels)
-    sums = np.add.reduceat(points[np.argsort(labels, kind="stable")], np.cumsum(sizes) - sizes)
-    return sums / sizes[:, None]
+def centroids(points: NDArray[Any], labels: Rows) -> Float64s:
+    """The (K, d) means of the points with each label from 0 to K − 1."""
+    members = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    return np.array([points[rows].sum(axis=0, dtype=np.float64) / len(rows) for rows in members])
 
 
 def divisive_ward(points: ArrayLike) -> Merges:
-    """Keep making the split with the largest ΔE; the merges are the splits, last first.
+    """A hierarchy of (n, d) `points`, made by always making the split with the largest ΔE.
 
-    A cluster is cut at the best place along its main axis, and 2-means mends the cut. Unlike
-    agglomerative costs, these need not ascend.
+    The merges are the splits, last first. Unlike agglomerative costs, theirs need not ascend.
     """
     centred = _centred(points)
     count = len(centred)
     children, costs = np.zeros((count - 1, 2), np.intp), np.zeros(count - 1)
-    queue: list[tuple[float, int, int, Rows, NDArray[np.bool_]]] = []
+    queue: list[tuple[float, int, int, Rows, Mask]] = []
 
     def propose(members: Rows, parent: int, side: int) -> None:
         if len(members) > 1:
@@ -80,12 +96,13 @@ def divisive_ward(points: ArrayLike) -> Merges:
     return Merges(np.sort(children), costs)
 
 
-def _split(points: Float64s) -> tuple[float, NDArray[np.bool_]]:
+def _split(points: Float64s) -> tuple[float, Mask]:
+    """ΔE and one side of the best cut across the main axis, after 2-means has mended it."""
     count, points = len(points), points - points.mean(axis=0)
     if not np.ptp(points, axis=0).any():
         return 0.0, np.arange(count) >= count // 2
     axis = points[np.square(points).sum(axis=1).argmax()]
-    for _ in range(10):
+    for _ in range(10):  # Power iteration; a rough axis will do.
         axis = points @ (axis / np.linalg.norm(axis)) @ points
     order, sizes = np.argsort(points @ axis, kind="stable"), np.arange(1, count)
     costs = np.square(np.cumsum(points[order], axis=0)[:-1]).sum(axis=1) / (sizes * (count - sizes))

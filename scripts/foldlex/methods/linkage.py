@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
-from foldlex.core.types import Rows
+from foldlex.core.types import Float64s, Int32s, Rows
 from foldlex.methods.graph import Graph
 
 
@@ -39,24 +39,29 @@ def average_linkage(graph: Graph, threshold: float, groups: Rows | None = None) 
 @compiled()
 def _merge(
     following: NDArray[np.uint32],
-    ends: NDArray[np.int32],
-    sums: NDArray[np.float64],
+    ends: Int32s,
+    sums: Float64s,
     parent: Rows,
     sizes: Rows,
     threshold: float,
     scratch: Rows,
-    reached: NDArray[np.float64],
+    chain_means: Float64s,
 ) -> None:
-    """Nearest-neighbour chains. Swapping the successors of two heads joins their rings."""
-    chain, link_to, met = scratch[0], scratch[1], scratch[2]
+    """Merge by nearest-neighbour chains, and leave the clusters as a union-find forest in `parent`.
+
+    A cluster's links form a ring in `following`, and swapping the successors of two heads joins
+    their rings. A link leads to the item in `ends`, and `sums` holds its total similarity.
+    """
+    chain, link_to, linked_to = scratch[0], scratch[1], scratch[2]
     heads = len(ends)
     for item in range(len(parent)):
-        a, b = heads + item, heads + parent[item]
+        a, b = heads + item, heads + parent[item]  # Join the rings of the starting groups.
         following[a], following[b] = following[b], following[a]
     for start in range(len(parent)):
         chain[0], depth = start, 1 if parent[start] == start else 0
         while depth:
             last, count = chain[depth - 1], 0
+            # Walk the ring: drop links within the cluster, and add up those to one other cluster.
             before = heads + last
             while following[before] != heads + last:
                 link = np.int64(following[before])
@@ -65,7 +70,7 @@ def _merge(
                     parent[other] = parent[parent[other]]
                     other = parent[other]
                 if other != last and link_to[other] < 0:
-                    link_to[other], met[count], before = link, other, link
+                    link_to[other], linked_to[count], before = link, other, link
                     count += 1
                     continue
                 if other != last:
@@ -73,14 +78,15 @@ def _merge(
                 following[before] = following[link]
             nearest, highest = -1, threshold
             for n in range(count):
-                other = met[n]
+                other = linked_to[n]
                 mean = sums[link_to[other]] / (sizes[last] * sizes[other])
                 link_to[other] = -1
                 if mean > highest:
                     nearest, highest = other, mean
+            # Two clusters that are each other's nearest merge; otherwise the chain grows.
             if nearest < 0:
                 depth -= 1
-            elif depth > 1 and highest <= reached[depth - 1] * (1 + 1e-9):  # Ties make no loop.
+            elif depth > 1 and highest <= chain_means[depth - 1] * (1 + 1e-9):  # Ties make no loop.
                 nearest = chain[depth - 2]
                 a, b = heads + last, heads + nearest
                 following[a], following[b] = following[b], following[a]
@@ -88,5 +94,5 @@ def _merge(
                 sizes[nearest] += sizes[last]
                 depth = max(depth - 2, 1)
             else:
-                chain[depth], reached[depth] = nearest, highest
+                chain[depth], chain_means[depth] = nearest, highest
                 depth += 1

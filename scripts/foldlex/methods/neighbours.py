@@ -1,31 +1,40 @@
-"""Nearest neighbours of vectors, a block of queries at a time."""
+"""Nearest neighbours of vectors: among all targets, or among those in nearby K-Means cells.
 
-from collections.abc import Iterator
+Scores are made a tile at a time, so memory does not grow with the number of pairs. Tiles are cut
+alike for any number of threads, which therefore changes no result.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.core.parallel import in_runs, progress, thread_map
-from foldlex.methods.cells import cells_and_candidates
+from foldlex.core.types import Float32s, Floats, Rows
+from foldlex.methods.graph import members_of
+from foldlex.methods.kmeans import centroids, kmeans
 
-Metric = Literal["cosine", "euclidean"]
-Vectors = NDArray[np.floating]
+Metric: TypeAlias = Literal["cosine", "euclidean"]
+Vectors: TypeAlias = NDArray[np.floating] | NDArray[np.int8]  # (n, d)
 
-_CELLS_A_BLOCK = 2**22
-_ROWS_A_TILE, _COLUMNS_A_TILE = 256, 1024
+_BLOCK_VALUES = 2**22
+_TILE_ROWS, _TILE_COLUMNS = 256, 1024
 _PAIRS_IN_CACHE = 512
+_MIN_CELL_SIZE = 64  # The mean number of points in a K-Means cell.
+_KMEANS_ROUNDS = 3
+_VOTES_PER_POINT = 32
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """For some queries in order, their (queries, k) nearest targets, nearest first."""
+    """The k nearest targets of some queries, nearest first, and both measures of each pair."""
 
-    queries: NDArray[np.int64]
-    targets: NDArray[np.int64]
-    cosine: NDArray[np.float32]
-    euclidean: NDArray[np.float32]
+    queries: Rows  # (queries,)
+    targets: Rows  # (queries, k)
+    cosine: Float32s  # (queries, k)
+    euclidean: Float32s  # (queries, k)
 
 
 def nearest_neighbours(
@@ -45,47 +54,71 @@ def nearest_neighbours(
     count = min(count, len(pool) - among_themselves)
     if count < 1 or not len(queries):
         return
-    left, right = _factors(queries, pool, metric, np.float32)
+    scores = _scores(queries, pool, metric)
 
-    def search(rows: NDArray[np.int64]) -> Neighbours:
-        found = _highest(left[rows], right, count, rows if among_themselves else None)
+    def search(rows: Rows) -> Neighbours:
+        found, _ = _highest(scores.tiles(rows, count), count, rows if among_themselves else None)
         return _ranked(queries, pool, rows, found, metric)
 
-    blocks = in_runs(np.arange(len(queries)), _rows_a_tile(count))
+    blocks = _row_blocks(np.arange(len(queries)), count)
     yield from progress(thread_map(search, blocks, threads), "Comparing", len(blocks))
 
 
 def likely_neighbours(
-    points: Vectors, count: int, tried: int, metric: Metric = "cosine", threads: int | None = None
+    points: Vectors,
+    count: int,
+    candidates: int,
+    metric: Metric = "cosine",
+    threads: int | None = None,
 ) -> Iterator[Neighbours]:
-    """`nearest_neighbours` of each point among about `tried` others that lie near it.
+    """`nearest_neighbours` of each point, among about `candidates` others that lie near it.
 
-    It may miss a neighbour, but its measures are exact. `count` must be less than `tried`.
+    It may miss a neighbour, but its measures are exact.
     """
-    left, right = _factors(points, points, metric, np.float32)
-    cells, candidates = cells_and_candidates(left[:, : points.shape[1]], tried, threads)
-    step = _rows_a_tile(count)
-    tiles = [tile for cell in cells for tile in in_runs(cell, step)]
-    found = np.empty((len(points), count), np.int64)
-
-    def search(rows: NDArray[np.int64]) -> None:
-        near = candidates(rows)
-        found[rows] = near[_highest(left[rows], right[near], count, np.searchsorted(near, rows))]
-
-    list(progress(thread_map(search, tiles, threads), "Comparing", len(tiles)))
-    blocks = in_runs(np.arange(len(points)), step)
+    found, _ = neighbour_graph(points, count, candidates, metric, threads)
+    blocks = _row_blocks(np.arange(len(points)), count)
     return thread_map(
         lambda rows: _ranked(points, points, rows, found[rows], metric), blocks, threads
     )
 
 
+def neighbour_graph(
+    points: Vectors,
+    count: int,
+    candidates: int,
+    metric: Metric = "cosine",
+    threads: int | None = None,
+) -> tuple[Rows, Float32s]:
+    """The (n, count) nearest others of each point, nearest first, and their scores.
+
+    A score is the cosine, or minus half the squared distance. Each point is compared with about
+    `candidates` others, so the time is linear in n, and with no more points the result is exact.
+    `count` must be less than both.
+    """
+    scores, everyone = _scores(points, points, metric), np.arange(len(points))
+    cells = _Cells(points, candidates, metric, threads) if len(points) > candidates else None
+    found = np.empty((len(points), count), np.int64)
+    best = np.empty((len(points), count), np.float32)
+
+    def search(rows: Rows) -> None:
+        near = cells.candidates_of(rows) if cells else everyone
+        tiles = scores.tiles(rows, count, near)
+        columns, best[rows] = _highest(tiles, count, np.searchsorted(near, rows))
+        found[rows] = near[columns]
+
+    groups = cells.members if cells else [everyone]
+    blocks = [rows for group in groups for rows in _row_blocks(group, count)]
+    list(progress(thread_map(search, blocks, threads), "Comparing", len(blocks)))
+    return found, best
+
+
 def matrix_blocks(
-    queries: Vectors, targets: Vectors, metric: Metric = "cosine", threads: int | None = None
-) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
-    """The whole matrix of cosines or distances, as some rows' numbers and their values."""
+    queries: Floats, targets: Floats, metric: Metric = "cosine", threads: int | None = None
+) -> Iterator[tuple[Rows, Float32s]]:
+    """The whole matrix of cosines or distances, in blocks: the rows' numbers and their values."""
     left, right = _factors(queries, targets, metric, np.float64)
 
-    def compute(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    def compute(rows: Rows) -> tuple[Rows, Float32s]:
         values = left[rows] @ right.T
         if metric == "euclidean":
             np.sqrt(np.maximum(-2 * values, 0, out=values), out=values)
@@ -93,41 +126,106 @@ def matrix_blocks(
                 values[np.arange(len(rows)), rows] = 0
         return rows, values.astype(np.float32)
 
-    blocks = in_runs(np.arange(len(queries)), max(32, _CELLS_A_BLOCK // len(targets)))
+    blocks = in_runs(np.arange(len(queries)), max(32, _BLOCK_VALUES // len(targets)))
     yield from progress(thread_map(compute, blocks, threads), "Comparing", len(blocks))
 
 
-def _ranked(
-    queries: Vectors,
-    targets: Vectors,
-    rows: NDArray[np.int64],
-    found: NDArray[np.int64],
-    metric: Metric,
-) -> Neighbours:
-    cosine, euclidean = _measure(queries, targets, rows, found)
-    order = np.lexsort((found, -cosine if metric == "cosine" else euclidean))
-    ranked = np.arange(len(rows))[:, None], order
-    return Neighbours(rows, found[ranked], cosine[ranked], euclidean[ranked])
+class _Cells:
+    """K-Means cells of the points, which say where to look for their neighbours."""
+
+    def __init__(
+        self, points: Vectors, candidates: int, metric: Metric, threads: int | None
+    ) -> None:
+        def nearest_centres(vectors: Vectors, centres: Vectors, count: int) -> Rows:
+            scores = _scores(vectors, centres, metric)
+            blocks = _row_blocks(np.arange(len(vectors)), count)
+            found = thread_map(
+                lambda rows: _highest(scores.tiles(rows, count), count)[0], blocks, threads
+            )
+            return np.concatenate(list(found))
+
+        # Finer cells miss fewer neighbours. The cells and the sample that they are learnt from
+        # are limited by `candidates`, so that finding the cells costs less than searching them.
+        cell_size = max(_MIN_CELL_SIZE, candidates // 125)
+        cells = max(1, min(len(points) // cell_size, candidates // 4))
+        sample = points[np.random.default_rng(0).permutation(len(points))[: 16 * candidates]]
+        labels = kmeans(
+            sample,
+            sample[:cells],
+            max_rounds=_KMEANS_ROUNDS,
+            assign=lambda vectors, centres: nearest_centres(vectors, centres, 1)[:, 0],
+        )
+        centres = centroids(sample, labels)
+        self._candidates, self._centres = candidates, len(centres)
+        self._nearest = nearest_centres(points, centres, min(_VOTES_PER_POINT, len(centres)))
+        self.members = members_of(self._nearest[:, 0])  # Of each cell that has any.
+        self._occupied, self._sizes = np.unique(self._nearest[:, 0], return_counts=True)
+
+    def candidates_of(self, rows: Rows) -> Rows:
+        """In ascending order, `rows` of one cell and the points of the cells that they vote for.
+
+        Each row votes for its nearest cells, and most for the very nearest.
+        """
+        nearest = self._nearest[rows]
+        weights = np.tile(1 / np.arange(1, nearest.shape[1] + 1) ** 3, len(rows))
+        votes = np.bincount(nearest.ravel(), weights, self._centres)[self._occupied]
+        ranked = np.argsort(-votes, kind="stable")
+        enough = np.searchsorted(np.cumsum(self._sizes[ranked]), self._candidates) + 1
+        chosen = np.concatenate([self.members[cell] for cell in ranked[:enough]])
+        chosen = chosen[: self._candidates]  # Many copies of one point make a cell of any size.
+        return np.sort(np.concatenate([chosen, rows[~np.isin(rows, chosen)]]))
 
 
-def _rows_a_tile(count: int) -> int:
-    return max(1, min(_ROWS_A_TILE, _CELLS_A_BLOCK // (16 * count)))
+class _FloatScores:
+    """Scores of queries against targets, by BLAS."""
+
+    def __init__(self, queries: Vectors, targets: Vectors, metric: Metric) -> None:
+        self._left, self._right = _factors(queries, targets, metric, np.float32)
+
+    def tiles(self, rows: Rows, count: int, targets: Rows | None = None) -> Iterator[Float32s]:
+        """The scores of these queries against these targets or all, some columns at a time."""
+        left, right = self._left[rows], self._right if targets is None else self._right[targets]
+        return (left @ part.T for part in in_runs(right, _tile_width(count)))
 
 
-def _lengths(vectors: Vectors) -> Vectors:
-    """Norms that are safe to divide by: a zero vector has cosine 0 with everything."""
-    lengths = np.sqrt(np.einsum("...d,...d", vectors, vectors))
-    return np.where(lengths > 0, lengths, 1)
+class _ByteCosines:
+    """Cosines of int8 queries, which are read in place and multiplied as integers."""
+
+    def __init__(self, queries: NDArray[np.int8], targets: Vectors) -> None:
+        from foldlex.accel.byte_products import int8_norms
+
+        if targets.dtype != np.int8:  # K-Means centres, of which only the direction matters.
+            peaks = np.maximum(np.abs(targets).max(axis=1, keepdims=True), 1e-9)
+            targets = np.rint(targets * (127 / peaks))
+        self._queries, self._targets = queries, targets.astype(np.int8, copy=False)
+        self._target_norms = int8_norms(self._targets)
+
+    def tiles(self, rows: Rows, count: int, targets: Rows | None = None) -> Iterator[Float32s]:
+        """As `_FloatScores.tiles`."""
+        from foldlex.accel.byte_products import ByteColumns, int8_norms
+
+        queries = self._queries[rows]
+        columns, norms = ByteColumns(queries), int8_norms(queries)
+        targets = np.arange(len(self._targets)) if targets is None else targets
+        for part in in_runs(targets, _tile_width(count)):
+            products = columns.products(self._targets, part)
+            yield np.divide(products.T, np.outer(norms, self._target_norms[part]), order="C")
+
+
+def _scores(queries: Vectors, targets: Vectors, metric: Metric) -> _FloatScores | _ByteCosines:
+    if queries.dtype == np.int8 and metric == "cosine":
+        return _ByteCosines(queries.view(np.int8), targets)
+    return _FloatScores(queries, targets, metric)
 
 
 def _factors(
     queries: Vectors, targets: Vectors, metric: Metric, dtype: type[np.floating]
-) -> tuple[Vectors, Vectors]:
+) -> tuple[Floats, Floats]:
     """Rows whose dot products are the cosine, or minus half the squared distance."""
     left, right = queries.astype(dtype), targets.astype(dtype)
     if metric == "cosine":
-        left /= _lengths(left)[:, None]
-        right /= _lengths(right)[:, None]
+        left /= _norms(left)[:, None]
+        right /= _norms(right)[:, None]
     elif metric == "euclidean":
         centre = right.mean(axis=0)  # Small norms lose less to cancellation.
         left -= centre
@@ -139,48 +237,80 @@ def _factors(
     return left, right
 
 
-def _highest(
-    left: Vectors, right: Vectors, count: int, barred: NDArray[np.int64] | None
-) -> NDArray[np.int64]:
-    """For each row of ``left @ right.T``, the columns of its `count` highest scores.
+def _norms(vectors: Floats) -> Floats:
+    """Norms that are safe to divide by: a zero vector has cosine 0 with everything."""
+    norms = np.sqrt(np.einsum("...d,...d", vectors, vectors))
+    return np.where(norms > 0, norms, 1)
 
-    Of equals the first is taken, and never the row's `barred` column. The product is made a tile
-    at a time, and only scores above each row's floor are looked at.
+
+def _row_blocks(rows: Rows, count: int) -> list[Rows]:
+    """The queries of each tile: fewer if each is to keep very many neighbours."""
+    return in_runs(rows, max(1, min(_TILE_ROWS, _BLOCK_VALUES // (16 * count))))
+
+
+def _tile_width(count: int) -> int:
+    return max(_TILE_COLUMNS, 2 * count)
+
+
+def _highest(
+    tiles: Iterable[Float32s], count: int, barred: Rows | None = None
+) -> tuple[Rows, Float32s]:
+    """The columns of each row's `count` highest scores, and those scores, highest first.
+
+    `tiles` are the matrix from left to right. Of equal scores the first is taken, and never the
+    row's `barred` column. Only scores above a floor, which rises as the tiles go by, are sorted.
     """
-    rows, step = np.arange(len(left)), max(_COLUMNS_A_TILE, 2 * count)
-    held: list[tuple[np.ndarray, ...]] = []
-    for first in range(0, len(right), step):
-        scores = left @ right[first : first + step].T
-        width = scores.shape[1]
+    held: list[tuple[np.ndarray, ...]] = []  # The row, column and score of each contender.
+    first = 0
+    for scores in tiles:
+        height, width = scores.shape
         if barred is not None:
             inside = (first <= barred) & (barred < first + width)
             scores[inside, barred[inside] - first] = -np.inf
         if first == 0:
-            # At least `count` scores reach the count-th highest of some groups' maxima.
-            groups = min(width, max(256, 8 * count))
-            maxima = scores[:, : width - width % groups].reshape(len(rows), -1, groups).max(axis=1)
-            floors = np.partition(maxima, -count, axis=1)[:, -count, None]
-        reached = np.flatnonzero(scores > floors if first else scores >= floors)
-        held.append((reached // width, first + reached % width, scores.ravel()[reached]))
-        if first + step >= len(right) or sum(len(h[0]) for h in held) > 4 * count * len(rows):
-            row, column, score = map(np.concatenate, zip(*held, strict=True))
-            order = np.lexsort((-score, row.astype(np.int16)))
-            best = order[np.searchsorted(row[order], rows)[:, None] + np.arange(count)]
-            held = [(row[best].ravel(), column[best].ravel(), score[best].ravel())]
-            floors = score[best[:, -1:]]
-    return column[best]
+            floors = _floors(scores, count)
+            above = np.flatnonzero(scores >= floors)
+        else:
+            above = np.flatnonzero(scores > floors)
+        held.append((above // width, first + above % width, scores.ravel()[above]))
+        if sum(len(rows) for rows, _, _ in held) > 4 * count * height:
+            columns, best = _best_of(held, height, count)
+            held = [(np.repeat(np.arange(height), count), columns.ravel(), best.ravel())]
+            floors = best[:, -1:]
+        first += width
+    return _best_of(held, height, count)
 
 
-def _measure(
-    queries: Vectors, targets: Vectors, rows: NDArray[np.int64], found: NDArray[np.int64]
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Both measures for chosen pairs in float64, so that (a, b) and (b, a) agree."""
+def _floors(scores: Float32s, count: int) -> Float32s:
+    """(rows, 1) values that at least `count` scores of each row reach, and not many more.
+
+    The count-th highest of some groups' maxima is one, and is far quicker than a partition.
+    """
+    height, width = scores.shape
+    groups = min(width, max(256, 8 * count))
+    maxima = scores[:, : width - width % groups].reshape(height, -1, groups).max(axis=1)
+    return np.partition(maxima, -count, axis=1)[:, -count, None]
+
+
+def _best_of(held: list[tuple[np.ndarray, ...]], height: int, count: int) -> tuple[Rows, Float32s]:
+    rows, columns, scores = map(np.concatenate, zip(*held, strict=True))
+    order = np.lexsort((-scores, rows.astype(np.int16)))  # Short keys get a radix sort.
+    best = order[np.searchsorted(rows[order], np.arange(height))[:, None] + np.arange(count)]
+    return columns[best], scores[best]
+
+
+def _ranked(
+    queries: Vectors, targets: Vectors, rows: Rows, found: Rows, metric: Metric
+) -> Neighbours:
+    """Measure the chosen pairs in float64, so that (a, b) and (b, a) agree, and sort them."""
     cosine, euclidean = np.empty((2, *found.shape), np.float32)
     step = max(1, _PAIRS_IN_CACHE // found.shape[1])
     for part in (slice(first, first + step) for first in range(0, len(rows), step)):
         a = queries[rows[part], None].astype(np.float64)
         b = targets[found[part]].astype(np.float64)
-        cosine[part] = np.einsum("...d,...d", a, b) / (_lengths(a) * _lengths(b))
+        cosine[part] = np.einsum("...d,...d", a, b) / (_norms(a) * _norms(b))
         b -= a
         euclidean[part] = np.sqrt(np.einsum("...d,...d", b, b))
-    return cosine, euclidean
+    order = np.lexsort((found, -cosine if metric == "cosine" else euclidean))
+    ranked = np.arange(len(rows))[:, None], order
+    return Neighbours(rows, found[ranked], cosine[ranked], euclidean[ranked])

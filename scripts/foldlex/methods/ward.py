@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from foldlex.core.types import Float64s, Rows
 
 
 class Merges(NamedTuple):
@@ -12,14 +14,14 @@ class Merges(NamedTuple):
     Clusters are numbered as in SciPy: the points are 0 to n − 1, and merge i makes n + i.
     """
 
-    children: NDArray[np.intp]  # (n − 1, 2), the lower number first
-    costs: NDArray[np.float64]  # ΔE; SciPy's height is sqrt(2 ΔE)
+    children: Rows  # (n − 1, 2), the lower number first
+    costs: Float64s  # ΔE; SciPy's height is sqrt(2 ΔE)
 
     def clusters_within(self, threshold: float) -> int:
         """How many clusters are left when merging stops before the first ΔE above `threshold`."""
         return 1 + int(np.count_nonzero(self.costs > threshold))
 
-    def labels(self, clusters: int) -> NDArray[np.intp]:
+    def labels(self, clusters: int) -> Rows:
         """Each point's cluster when `clusters` are left, numbered in order of first point."""
         points = len(self.costs) + 1
         if not 1 <= clusters <= points:
@@ -32,7 +34,7 @@ class Merges(NamedTuple):
 
 
 def ward(points: ArrayLike, sizes: ArrayLike | None = None) -> Merges:
-    """Keep merging the pair with the least ΔE = |A||B| / (|A| + |B|) · ‖mean A − mean B‖².
+    """Keep merging the pair with the lowest ΔE = |A||B| / (|A| + |B|) · ‖mean A − mean B‖².
 
     `points` is (n, d); `sizes` (n,) makes each stand for that many. Nearest-neighbour chains
     take O(n²) time, and the table of costs takes 8n² bytes.
@@ -50,7 +52,8 @@ def ward(points: ArrayLike, sizes: ArrayLike | None = None) -> Merges:
     return _in_order(_chain_merges(_pair_costs(points, size), size))
 
 
-def _pair_costs(points: NDArray[np.float64], size: NDArray[np.float64]) -> NDArray[np.float64]:
+def _pair_costs(points: Float64s, size: Float64s) -> Float64s:
+    """The (n, n) ΔE of merging each pair, with infinity on the diagonal."""
     centred = points - points.mean(axis=0)
     cost = centred @ centred.T
     squares = cost.diagonal().copy()
@@ -62,9 +65,7 @@ def _pair_costs(points: NDArray[np.float64], size: NDArray[np.float64]) -> NDArr
     return cost
 
 
-def _chain_merges(
-    cost: NDArray[np.float64], size: NDArray[np.float64]
-) -> list[tuple[float, int, int]]:
+def _chain_merges(cost: Float64s, size: Float64s) -> list[tuple[float, int, int]]:
     """(ΔE, row kept, row dropped) for each merge, in the order found."""
     merges: list[tuple[float, int, int]] = []
     formed = [0.0] * len(cost)
@@ -91,6 +92,7 @@ def _chain_merges(
 
 
 def _in_order(merges: list[tuple[float, int, int]]) -> Merges:
+    """Sort the merges by ΔE, and turn their rows into the numbers of clusters."""
     merges.sort(key=lambda merge: merge[0])
     cluster = list(range(len(merges) + 1))
     children = []
