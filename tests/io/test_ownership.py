@@ -117,3 +117,10 @@ def test_a_record_cannot_reach_outside_its_folder(tmp_path):
     (tmp_path / "shared" / DOWNLOADS.record).write_text(json.dumps({"format": 1, "files": files}))
     assert fill(tmp_path / "shared", DOWNLOADS) == []
     assert mine.exists()
+
+
+@pytest.mark.parametrize("kind", [RESULTS, INDEX, DOWNLOADS])
+def test_the_files_of_released_folders_are_ours(repository, kind):
+    path = repository / "tests" / "released" / kind.name
+    visible = {file for file in path.glob("[!.]*") if file.is_file()}
+    assert visible and visible <= set(OwnedFolder(path, kind).owned_files())

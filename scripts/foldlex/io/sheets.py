@@ -303,11 +303,6 @@ def read_sheet(
     return _sheet_of(table, header, titles, islice(table.rows(), skip, None))
 
 
-def has_header(path: Path, required: Wanted) -> bool:
-    """Whether `read_sheet` would find a header with these columns. Only the start is read."""
-    return UserTable(path, lambda names: _names_all(names, required)).has_header
-
-
 def tree_of(table: Path) -> Recogniser:
     """A recogniser for the Newick tree that was written beside a table of the same ids."""
 

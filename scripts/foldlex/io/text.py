@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from foldlex.core.errors import InputError
 from foldlex.io.limits import TOO_PACKED, is_bomb
 
@@ -63,6 +61,8 @@ def check_size(path: Path | str, size: int, max_bytes: int | None) -> None:
 
 
 def _encoding(data: bytes | bytearray) -> str | None:
+    from charset_normalizer import from_bytes  # Most searches read no text, and need not wait.
+
     fitting = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False)
     names = {name for match in fitting for name in match.could_be_from_charset}
     return min(names, key=ENCODINGS.index, default=None)
