@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldlex.cluster.assigning import assign_structures
+from foldlex.cluster.assignment import ASSIGNMENTS, assign_structures
 from foldlex.cluster.families import cluster_structures
+from foldlex.cluster.memberships import read_memberships
 from foldlex.core.errors import InputError
 from foldlex.evaluate.clusters import evaluate_clusters
+from foldlex.io.tables import read_provenance
 from foldlex.search.search import search_structures
 
 
@@ -134,3 +136,46 @@ def test_an_input_is_never_overwritten(foldlex, example_structures):
     example_structures.take([0]).write("out.summary.parquet")
     with pytest.raises(InputError, match="already an input"):
         foldlex("cluster", "out.summary.parquet", "-o", "out.parquet")
+
+
+@pytest.mark.parametrize("name", ["c.summary.tsv", "c.levels.tsv", "c.skipped.tsv"])
+def test_the_users_file_beside_the_output_is_kept(foldlex, clustering, tmp_path, name):
+    (tmp_path / name).write_text("my notes\n")
+    (tmp_path / "unread.parquet").write_text("The refusal comes before any input is read.")
+    with pytest.raises(InputError, match=f"{name} would be replaced"):
+        foldlex("cluster", "unread.parquet", "-o", "c.tsv")
+    with pytest.raises(InputError, match=f"{name} would be replaced"):
+        clustering.write("c.tsv")
+    assert {path.name for path in tmp_path.iterdir()} == {name, "unread.parquet"}
+    assert (tmp_path / name).read_text() == "my notes\n"
+
+
+@pytest.mark.parametrize("name", ["c.tsv", "c.csv", "c.parquet"])
+def test_a_clustering_replaces_an_earlier_one(clustering, library, tmp_path, name):
+    clustering.write(tmp_path / name)
+    cluster_structures(library.take(np.arange(5)), min_tm=0.9).write(tmp_path / name)
+    assert list(read_memberships(tmp_path / name)) == ["redundancy"]
+
+
+def test_assignments_are_written_with_their_provenance_but_not_over_an_input(library, tmp_path):
+    old, new = library.take(np.arange(8)), library.take(np.arange(6, 12))
+    clusters, output = tmp_path / "old.parquet", tmp_path / "new.parquet"
+    cluster_structures(old).write(clusters)
+    assert assign_structures(new, old, clusters, output=output) is None
+    assert pd.read_parquet(output).equals(assign_structures(new, old, clusters))
+    assert read_provenance(output, ASSIGNMENTS)["model"] == library.model.id
+    with pytest.raises(InputError, match="already an input"):
+        assign_structures(new, old, clusters, output=clusters)
+
+
+def test_domains_are_assigned_to_clusters_of_domains(foldlex, example_structures, tmp_path):
+    for name, id_ in {"old": "2hhb_A", "new": "2hhb_B"}.items():
+        example_structures.take([example_structures.ids.index(id_)]).write(f"{name}.parquet")
+    (tmp_path / "cuts.tsv").write_text(
+        "domain\tstructure\trange\nalpha\t2hhb_A\t1-120\nbeta\t2hhb_B\t1-125\n"
+    )
+    cutting = "--domains=cuts.tsv"
+    foldlex("cluster", "old.parquet", cutting, "-o", "old.tsv")
+    foldlex("assign", "new.parquet", "old.parquet", cutting, "--clusters=old.tsv", "-o", "new.tsv")
+    placed = pd.read_csv("new.tsv", sep="\t")
+    assert set(zip(placed.id, placed.representative, strict=True)) == {("beta", "alpha")}

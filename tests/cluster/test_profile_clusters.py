@@ -6,6 +6,7 @@ from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.spatial.distance import squareform
 
 from foldlex.cluster.profiles import cluster_profiles, unit_rows
+from foldlex.core.errors import InputError
 
 
 @pytest.mark.parametrize("method", ["k-means", "ward", "divisive"])
@@ -33,3 +34,31 @@ def test_the_newick_tree_has_scipys_heights(foldlex, example_profiles):
     heights = squareform(cophenet(linkage(unit_rows(example_profiles.values), "ward")))
     for other in range(1, len(ids), 9):
         assert tree.distance(ids[0], ids[other]) == pytest.approx(2 * heights[0, other], abs=1e-4)
+
+
+def test_only_an_earlier_tree_is_replaced(foldlex, example_profiles, tmp_path):
+    example_profiles.write("profiles.parquet")
+    foldlex("cluster-profiles", "profiles.parquet", "--method=ward", "-o", "w.tsv")
+    earlier = (tmp_path / "w.nwk").read_text()
+    foldlex("cluster-profiles", "profiles.parquet", "--method=divisive", "-o", "w.tsv")
+    assert (tmp_path / "w.nwk").read_text() != earlier
+
+    (tmp_path / "w.nwk").write_text("(cat:1,dog:1);")
+    with pytest.raises(InputError, match=r"w\.nwk would be replaced"):
+        foldlex("cluster-profiles", "profiles.parquet", "--method=ward", "-o", "w.tsv")
+    foldlex("cluster-profiles", "profiles.parquet", "-o", "w.tsv")  # K-Means writes no tree.
+    assert (tmp_path / "w.nwk").read_text() == "(cat:1,dog:1);"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"method": "upgma"}, "one of k-means, ward, divisive"),
+        ({"clusters": 3}, "only a hierarchy"),
+        ({"method": "ward", "clusters": 0}, "1 or more"),
+        ({"method": "ward", "clusters": 10_000}, "cannot make 10,000 clusters"),
+    ],
+)
+def test_impossible_settings_are_refused(example_profiles, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        cluster_profiles(example_profiles, **settings)

@@ -1,31 +1,37 @@
-"""The different chains of a index, in an order that depends on their content alone."""
+"""The items that structures are clustered as: the distinct chains of an index."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldlex.cluster.coverage import smallest_domains
-from foldlex.cluster.levels import Level
-from foldlex.cluster.settings import ClusterSettings
-from foldlex.cluster.tables import Clustering, tabulate
-from foldlex.core.types import Rows
-from foldlex.encoder.encoding import EncodedChains
+from foldlex.cluster.levels import NONE
+from foldlex.core.types import Float64s, Floats, Rows
+from foldlex.encoder.encoding import EncodedChains, Keys
 from foldlex.index.index import Index
+from foldlex.search.scores import match_pairs
 from foldlex.structures.skips import Cause
+
+# A piece at one end of a chain counts as a domain if it has this many residues,
+MIN_DOMAIN_LENGTH = 35
+MAX_DOMAIN_LEAK = 0.06  # and if no more than this share of its contacts are with the rest.
 
 
 @dataclass(frozen=True)
-class Chains:
-    """Identical members of `index` are one item."""
+class DistinctChains:
+    """The members of an index as items. Identical members are one item.
+
+    Items are numbered in the order of their content's digests. So a method that breaks ties by
+    item does not depend on the order of the input.
+    """
 
     index: Index
-    members: Rows  # (items,) the first of each by id
+    members: Rows  # (items,) of each item's members, the one with the first id
     item_of: Rows  # (members,)
 
     @classmethod
-    def of(cls, index: Index) -> "Chains":
+    def of(cls, index: Index) -> "DistinctChains":
+        """The distinct chains among all the members of `index`."""
         ids = index.structures.ids
         by_id = np.array(sorted(range(len(ids)), key=ids.__getitem__))
         keys, first = np.unique(index.keys[by_id], return_index=True)
@@ -35,58 +41,78 @@ class Chains:
         return len(self.members)
 
     @cached_property
+    def keys(self) -> Keys:
+        """(items,) the digest of each one's content."""
+        return self.index.keys[self.members]
+
+    @cached_property
+    def lengths(self) -> Rows:
+        """(items,) in confident residues."""
+        return self.index.lengths[self.members]
+
+    @cached_property
     def encoding_of(self) -> Rows:
-        """(items,)"""
+        """(items,) each one's row in the index's encodings."""
         return self.index.encoding_of[self.members]
 
     @cached_property
     def item_of_encoding(self) -> Rows:
-        items = np.full(len(self.index.encodings), -1)
+        """(encodings,) each one's item, or `NONE` for an encoding that no member has."""
+        items = np.full(len(self.index.encodings), NONE)
         items[self.encoding_of] = np.arange(len(self))
         return items
 
     @cached_property
-    def lengths(self) -> Rows:
-        return self.index.lengths[self.members]
-
-    def encodings(self, items: Rows) -> EncodedChains:
-        return self.index.encodings.take(self.encoding_of[items])
-
-    @cached_property
-    def smallest_domains(self) -> NDArray[np.float64]:
+    def smallest_domains(self) -> Float64s:
+        """(items,) the length of the shortest domain at either end; infinity if there is none."""
         shards = self.index.encodings.shards
-        return np.concatenate([smallest_domains(shard.chains) for shard in shards])[
-            self.encoding_of
-        ]
+        of_encodings = np.concatenate([_smallest_domains(shard.chains) for shard in shards])
+        return of_encodings[self.encoding_of]
 
     @cached_property
-    def unusable(self) -> list[str]:
+    def unusable_ids(self) -> list[str]:
         """The chains that were read, but are too short or disordered to compare."""
-        failed = zip(*self.index.structures.failures(), strict=True)
-        ids = {id_ for id_, cause in failed if cause in (Cause.TOO_SHORT, Cause.DISORDERED)}
+        failures = zip(*self.index.structures.failures(), strict=True)
+        ids = {id_ for id_, cause in failures if cause in (Cause.TOO_SHORT, Cause.DISORDERED)}
         return sorted(ids - set(self.index.structures.ids))
 
-    def tabulate(self, levels: list[Level], settings: ClusterSettings) -> Clustering:
-        """Each unusable chain is a cluster of its own, without a score."""
-        structures, alone = self.index.structures, len(self) + np.arange(len(self.unusable))
-        ids, items = structures.ids + self.unusable, np.r_[self.item_of, alone]
-        order = sorted(range(len(ids)), key=ids.__getitem__)
-        levels = [_with_singletons(level, alone) for level in levels]
-        found = tabulate(levels, [ids[row] for row in order], items[order])
-        provenance = {"model": self.index.model.id, "settings": asdict(settings)}
-        return Clustering(found.table, {**found.sides, "skipped": structures.skipped}, provenance)
+    def encodings(self, items: Rows) -> EncodedChains:
+        """A copy of these items' encodings."""
+        return self.index.encodings.take(self.encoding_of[items])
 
 
-def _with_singletons(level: Level, items: Rows) -> Level:
-    unknown = np.full(len(items), np.nan)
-    return replace(
-        level,
-        item=np.r_[level.item, items],
-        cluster=np.r_[level.cluster, len(level.representatives) + np.arange(len(items))],
-        score=np.r_[level.score, unknown],
-        runner_up=np.r_[level.runner_up, np.full(len(items), -1)],
-        next_score=np.r_[level.next_score, unknown],
-        representatives=np.r_[level.representatives, items],
-        of_rows={name: np.r_[values, unknown] for name, values in level.of_rows.items()},
-        of_clusters={name: np.r_[values, unknown] for name, values in level.of_clusters.items()},
-    )
+def fill_missing_scores(
+    scores: Floats,
+    queries: DistinctChains,
+    query: Rows,
+    targets: DistinctChains,
+    target: Rows,
+    threads: int | None,
+) -> Floats:
+    """The `scores` of pairs of items, with each NaN replaced by aligning that pair.
+
+    A member of a wide cluster may have no link to its representative, so no prefilter is applied.
+    A pair whose target is `NONE` keeps its NaN.
+    """
+    missing = np.flatnonzero(np.isnan(scores) & (target != NONE))
+    missing = missing[np.argsort(target[missing], kind="stable")]
+    members = queries.members[query[missing]], targets.members[target[missing]]
+    matches, pair = match_pairs(queries.index, targets.index, *members, -np.inf, threads)
+    is_best = matches["copy"] == 0
+    filled = scores.copy()
+    filled[missing[pair[is_best]]] = matches["score"][is_best]
+    return filled
+
+
+def _smallest_domains(chains: EncodedChains) -> Float64s:
+    """A span that reaches one end cuts its chain in two, and the shorter piece may be a domain."""
+    start, stop = chains.ranges.T
+    span_length, chain_length = stop - start, chains.lengths[chains.chain_of_span]
+    piece_length = np.minimum(span_length, chain_length - span_length)
+    # The same contacts leave both pieces, and a piece has contacts in proportion to its length.
+    is_loose = chains.leaks * span_length <= MAX_DOMAIN_LEAK * piece_length
+    at_an_end = (start == 0) | (stop == chain_length)
+    is_domain = at_an_end & is_loose & (piece_length >= MIN_DOMAIN_LENGTH)
+    smallest = np.full(len(chains), np.inf)
+    np.minimum.at(smallest, chains.chain_of_span[is_domain], piece_length[is_domain])
+    return smallest

@@ -1,4 +1,8 @@
-"""The matches that can join chains: strong enough, and over the whole of both."""
+"""Links: the matches that are strong enough to join two chains, and what each is evidence of.
+
+A link joins chains only if it covers both. Otherwise a shared domain would put the chains A+B,
+B+C and B into one cluster.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -6,92 +10,162 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.align.matches import Matches, range_lengths
-from foldlex.cluster.chains import Chains
-from foldlex.cluster.coverage import covered_in_all, covers
-from foldlex.core.types import Rows
+from foldlex.cluster.chains import DistinctChains
+from foldlex.core.types import Float64s, Floats, Int32s, Mask, Rows
+from foldlex.encoder.calibration import Calibration
 from foldlex.io.spool import Spool
 from foldlex.methods.graph import Graph
 from foldlex.search.candidates import prefilter_threshold
 from foldlex.search.scores import PairScores
 
-SomeLinks = NDArray[np.void]
+LinkRows = NDArray[np.void]  # Of the type LINK.
 
-LEAST_P_FOLD = 0.3  # Weaker matches count for nothing.
-FURTHER_LIKENESS = 0.05  # Pairs that only just earn an alignment hardly ever reach that.
 LINK = np.dtype(
     [
-        ("query", np.int32),
-        ("target", np.int32),
-        ("score", np.float32),
+        ("query", np.int32),  # An item of the queries.
+        ("target", np.int32),  # An item of the targets.
+        ("score", np.float32),  # Of the pair's best match.
         ("identity", np.float32),  # NaN where a sequence is unknown.
-        ("whole", np.bool_),  # Whether the chains cover each other.
+        ("covers", np.bool_),  # Whether the pair's matches cover both chains.
     ]
 )
 
+MIN_P_FOLD = 0.3  # A weaker match makes no link.
+PREFILTER_MARGIN = 0.05  # Pairs that only just pass the prefilter hardly ever reach MIN_P_FOLD.
+
+MIN_COVERAGE = 0.4
+MAX_DOMAIN_LEFT_OUT = 0.85  # The unmatched residues, as a share of the chain's smallest domain.
+# A close match must also leave out no more than this many residues, or else have this coverage.
+MAX_LEFT_OUT_IF_CLOSE, MIN_COVERAGE_IF_CLOSE = 80, 0.6
+
+# Below the fold, a score gains IDENTITY_WEIGHT times the identity's excess over the usual one.
+USUAL_IDENTITY, IDENTITY_WEIGHT = 0.15, 2.0
+IDENTITY_RANGE = (0.1, 0.4)
+
 
 class Links:
-    """Between items, chosen by score and not by E-value. Close it after use.
+    """All the links between two sets of chains, spooled to keep memory small. Close it after use.
 
-    If `queries` is `targets`, each pair is listed once, either way round.
+    They are chosen by score and not by E-value, which depends on the size of the set. If `queries`
+    is `targets`, each pair is listed once, either way round.
     """
 
-    def __init__(self, queries: Chains, targets: Chains, threads: int | None) -> None:
-        ranking = targets.index.model.ranking
-        least = prefilter_threshold(ranking, targets.index.size)
-        least = max(least, ranking.min_cosine + FURTHER_LIKENESS)
-        scores = PairScores(queries.index, targets.index, "align", least)
-        self._items, self._spool = len(queries), Spool()
-        self._readers = []
-        for _, matches, _ in scores.in_tiles(threads):
-            self._readers.append(self._spool.add(_links(matches, (queries, targets))))
-
-    def __iter__(self) -> Iterator[SomeLinks]:
-        return (read() for read in self._readers)
+    def __init__(
+        self, queries: DistinctChains, targets: DistinctChains, threads: int | None
+    ) -> None:
+        model = targets.index.model
+        self.calibration = model.calibration["align"]
+        threshold = max(
+            prefilter_threshold(model.ranking, targets.index.size),
+            model.ranking.min_cosine + PREFILTER_MARGIN,
+        )
+        scores = PairScores(queries.index, targets.index, "align", threshold)
+        self._query_count = len(queries)
+        self._spool = Spool()
+        self._readers = [
+            self._spool.add(_links_of(matches, queries, targets, self.calibration))
+            for _, matches, _ in scores.in_tiles(threads)
+        ]
 
     def close(self) -> None:
+        """Delete the spool."""
         self._spool.close()
 
-    def joined(self) -> SomeLinks:
-        """All in one array, by query and target."""
-        links = np.concatenate(list(self))
+    def read_all(self) -> LinkRows:
+        """Every link in one array, sorted by query and target."""
+        links = np.concatenate([read() for read in self._readers])
         return links.take(np.lexsort((links["target"], links["query"])))
 
-    def graph(self, value: Callable[[SomeLinks], NDArray[np.floating]], whole: bool) -> Graph:
-        """Among the queries, of all the links or only the `whole` ones."""
+    def graph(self, value: Callable[[LinkRows], Floats], *, covering_only: bool) -> Graph:
+        """The links of a set with itself as a graph, each with its `value`."""
 
-        def chunks() -> Iterator[tuple[Rows, Rows, NDArray[np.floating]]]:
-            for links in self:
-                some = links.take(np.flatnonzero(links["whole"])) if whole else links
-                yield some["query"], some["target"], value(some)
+        def chunks() -> Iterator[tuple[Rows, Rows, Floats]]:
+            for read in self._readers:
+                links = read()
+                if covering_only:
+                    links = links.take(np.flatnonzero(links["covers"]))
+                yield links["query"], links["target"], value(links)
 
-        return Graph.from_distinct_pairs(self._items, chunks)
+        return Graph.from_distinct_pairs(self._query_count, chunks)
+
+    def evidence(self, links: LinkRows, level: str) -> Floats:
+        """Each link's probability of joining chains that share `level`; 0 unless it covers both."""
+        score = links["score"]
+        if level != "fold":
+            excess = np.nan_to_num(links["identity"].clip(*IDENTITY_RANGE) - USUAL_IDENTITY)
+            score = score + IDENTITY_WEIGHT * excess
+        return np.where(links["covers"], self.calibration.probability(score, level), 0)
+
+    def evidence_graph(self, level: str) -> Graph:
+        """The graph of the links that cover both chains, each with its `evidence` for `level`."""
+        return self.graph(lambda links: self.evidence(links, level), covering_only=True)
 
 
-def _links(matches: Matches, sides: tuple[Chains, Chains]) -> SomeLinks:
+def _links_of(
+    matches: Matches, queries: DistinctChains, targets: DistinctChains, calibration: Calibration
+) -> LinkRows:
     """A link for each pair of chains whose best match is strong enough."""
-    items = sides[0].item_of_encoding, sides[1].item_of_encoding
-    calibration = sides[0].index.model.calibration["align"]
-    strong = calibration.probability(matches["score"], "fold") >= LEAST_P_FOLD
-    best, further = (
-        matches.take(np.flatnonzero(strong & rows))
-        for rows in (matches["copy"] == 0, matches["copy"] > 0)
-    )
-    pair, further_pair = (m["chain"] @ np.array([len(items[1]), 1]) for m in (best, further))
+    is_strong = calibration.probability(matches["score"], "fold") >= MIN_P_FOLD
+    best = matches.take(np.flatnonzero(is_strong & (matches["copy"] == 0)))
+    repeats = matches.take(np.flatnonzero(is_strong & (matches["copy"] > 0)))
+    matched = _matched_residues(best, repeats)
+    is_close = calibration.probability(best["score"], "superfamily") > 0.5
+    query = queries.item_of_encoding[best["chain"][:, 0]]
+    target = targets.item_of_encoding[best["chain"][:, 1]]
 
-    # Domains that sit differently in two chains match one at a time.
-    several = np.flatnonzero(np.isin(pair, further_pair))
-    group = np.unique(np.r_[pair[several], further_pair], return_inverse=True)[1]
-    ranges = np.concatenate([best["range"][several], further["range"]])
-    together = np.minimum(*(covered_in_all(group, *ranges[:, side].T) for side in (0, 1)))
-
-    close = calibration.probability(best["score"], "superfamily") > 0.5
     links = np.empty(len(best), LINK)
-    links["score"], links["identity"], links["whole"] = best["score"], best["identity"], True
-    for side, (name, chains) in enumerate(zip(("query", "target"), sides, strict=True)):
-        links[name] = item = items[side][best["chain"][:, side]]
-        covered = range_lengths(best["range"][:, side]).astype(np.float64)
-        covered[several] = np.maximum(covered[several], together[group[: len(several)]])
-        links["whole"] &= covers(
-            covered, chains.lengths[item], chains.smallest_domains[item], close
-        )
+    links["query"], links["target"] = query, target
+    links["score"], links["identity"] = best["score"], best["identity"]
+    covers_query = _covers(queries, query, matched[:, 0], is_close)
+    links["covers"] = covers_query & _covers(targets, target, matched[:, 1], is_close)
     return links
+
+
+def _covers(chains: DistinctChains, items: Rows, matched: Float64s, is_close: Mask) -> Mask:
+    """Whether `matched` residues are as good as the whole of each item, with no domain left out."""
+    length = chains.lengths[items]
+    left_out = length - matched
+    misses_loose_domain = left_out > MAX_DOMAIN_LEFT_OUT * chains.smallest_domains[items]
+    # A tightly packed domain has no loose cut. It shows only as a long stretch that even a close
+    # relative does not match.
+    misses_packed_domain = (
+        is_close & (left_out > MAX_LEFT_OUT_IF_CLOSE) & (matched < MIN_COVERAGE_IF_CLOSE * length)
+    )
+    return (matched >= MIN_COVERAGE * length) & ~misses_loose_domain & ~misses_packed_domain
+
+
+def _matched_residues(best: Matches, repeats: Matches) -> Float64s:
+    """(best, 2) how many residues of the query and of the target each pair's matches span.
+
+    Domains that sit differently in two chains, as across a hinge, match one at a time, so a pair's
+    further matches count too. They count only as far as they add to both chains: two copies of a
+    domain are not covered by a chain that has one.
+    """
+    matched = range_lengths(best["range"]).astype(np.float64)
+    best_pairs, repeat_pairs = _pair_keys(best), _pair_keys(repeats)
+    repeated = np.flatnonzero(np.isin(best_pairs, repeat_pairs))
+    _, pair = np.unique(np.concatenate([best_pairs[repeated], repeat_pairs]), return_inverse=True)
+    ranges = np.concatenate([best["range"][repeated], repeats["range"]])
+    together = np.minimum(_union_lengths(pair, ranges[:, 0]), _union_lengths(pair, ranges[:, 1]))
+    matched[repeated] = np.maximum(matched[repeated], together[pair[: len(repeated)], None])
+    return matched
+
+
+def _pair_keys(matches: Matches) -> Rows:
+    """One number for each pair of chains."""
+    query, target = matches["chain"].T
+    return (query.astype(np.int64) << 32) + target
+
+
+def _union_lengths(group: Rows, ranges: Int32s) -> np.ndarray:
+    """For each group, the length of the union of its `ranges`, which are (n, 2) starts and stops.
+
+    >>> _union_lengths(np.array([0, 0, 1]), np.array([[0, 10], [5, 20], [3, 7]])).tolist()
+    [20.0, 4.0]
+    """
+    order = np.lexsort((ranges[:, 0], group))
+    group = group[order]
+    # The groups are moved far apart on one axis, so that one running maximum serves them all.
+    start, stop = (ranges[order] + (group[:, None].astype(np.int64) << 32)).T
+    start[1:] = np.maximum(start[1:], np.maximum.accumulate(stop)[:-1])
+    return np.bincount(group, np.maximum(stop - start, 0))

@@ -1,155 +1,234 @@
-"""Representatives that every member matches, found without aligning every pair."""
+"""Representative sets: greedy clustering by TM-score and coverage, without aligning every pair.
+
+Longest first, each chain joins a representative that it matches, or becomes one. It is aligned
+only with the few representatives whose profiles are most like its own.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldlex.accel.byte_products import ByteColumns
 from foldlex.align.measures import measure_alignments
 from foldlex.align.pairs import align_pairs
-from foldlex.cluster.chains import Chains
-from foldlex.cluster.levels import Level
-from foldlex.cluster.settings import REDUNDANCY
+from foldlex.cluster.chains import DistinctChains
+from foldlex.cluster.levels import NONE, Level
+from foldlex.cluster.settings import REDUNDANCY, Limits
 from foldlex.core.parallel import in_runs, progress, thread_map
 from foldlex.core.ragged import counts_of, offsets_of
-from foldlex.core.types import Float32s, Rows
+from foldlex.core.types import Float32s, Float64s, Mask, Rows
 from foldlex.encoder.encoding import EncodedResidues
 
-TRIES = 16  # A chain is aligned with this many representatives at most, the likest first.
-COVERED_WITHIN = 8.0  # Å between aligned residues, once superposed.
-CHAINS_A_TASK, _BATCH, _COPIED = 64, 256, 2048
+MAX_TRIES = 16  # The most representatives that a chain is aligned with.
+COVERED_WITHIN = 8.0  # Å. Aligned residues count as covered if they superpose this closely.
+_RULED_OUT = -1  # In place of the cosine of a pair that is not to be aligned.
+_ROUND_CHAINS = 256  # These are all compared at once with the representatives of earlier rounds.
+_TASK_CHAINS = 64  # A thread's share of a round.
+_COPY_CHAINS = 2048
+
+
+class Fit(NamedTuple):
+    """How well some pairs of chains superpose. Both measures are relative to the longer chain."""
+
+    tm: Float64s
+    coverage: Float64s
+
+    def meets(self, limits: Limits) -> Mask:
+        """Which pairs reach both limits."""
+        return (self.tm >= limits.min_tm) & (self.coverage >= limits.coverage)
+
+    def take(self, pairs: Mask) -> "Fit":
+        """The fit of these pairs."""
+        return Fit(self.tm[pairs], self.coverage[pairs])
 
 
 class Matcher:
-    """Whole chains against one another: some items of each of `parts`, numbered in turn."""
+    """Puts chains in the clusters of representatives that they match, and keeps the result.
 
-    def __init__(self, parts: Sequence[tuple[Chains, Rows]], limits: tuple[float, float]) -> None:
-        self.model, self.limits = parts[0][0].index.model, np.array(limits)
-        self.lengths = np.concatenate([chains.lengths[items] for chains, items in parts])
-        like, total = parts[0][0].index.encodings.shards[0].chains, self.lengths.sum()
-        self.residues = residues = EncodedResidues(
-            keys=np.concatenate(
-                [chains.index.keys[chains.members[items]] for chains, items in parts]
-            ),
-            lengths=self.lengths,
-            vectors=np.empty((total, like.vectors.shape[1]), np.int8),
-            ca=np.empty((total, 3), np.float32),
-            amino_acids=np.empty(total, np.uint8),
-        )
-        self.profiles = np.empty((len(self.lengths), like.profiles.shape[1]), np.int8)
-        self.norms, first = np.empty(len(self.lengths), np.float32), 0
-        # A little at a time, so that the encodings are in memory only once.
-        for block in (c.encodings(some) for c, items in parts for some in in_runs(items, _COPIED)):
-            wholes, stop = block.span_offsets[:-1], first + len(block)
-            self.profiles[first:stop] = block.profiles[wholes]
-            self.norms[first:stop] = block.profile_norms[wholes]
-            rows = slice(residues.offsets[first], residues.offsets[stop])
-            residues.vectors[rows], residues.ca[rows] = block.vectors, block.ca
-            residues.amino_acids[rows] = block.amino_acids
-            first = stop
+    It holds the given items of each of `parts`, numbered in turn. A cluster is a position in the
+    array of representatives that the methods are given.
+    """
 
-    def likeness(self, items: Rows, others: Rows) -> Float32s:
-        """Cosines, or -1 where a search would not align the pair or the lengths rule it out."""
+    def __init__(self, parts: Sequence[tuple[DistinctChains, Rows]], limits: Limits) -> None:
+        self.model, self.limits = parts[0][0].index.model, limits
+        self.residues, self.profiles, self.norms = _whole_chains(parts)
+        self.lengths = self.residues.lengths
+        count = len(self.lengths)
+        self.cluster, self.next_cluster = np.full((2, count), NONE)
+        self.tm, self.coverage, self.next_tm = np.full((3, count), np.nan)
+
+    def cosines(self, items: Rows, others: Rows) -> Float32s:
+        """(items, others) the cosines of the chains' profiles.
+
+        A pair is ruled out if a search would not align it, or if its lengths differ too much.
+        """
         products = ByteColumns(self.profiles[items]).products(self.profiles, others).T
         cosines = products / np.outer(self.norms[items], self.norms[others])
+        # Neither measure can pass the ratio of the shorter length to the longer.
         ratio = self.lengths[items, None] / self.lengths[others]
-        possible = np.minimum(ratio, 1 / ratio) >= self.limits.max()
-        return np.where(possible & (cosines > self.model.ranking.min_cosine), cosines, -1)
+        possible = np.minimum(ratio, 1 / ratio) >= max(self.limits)
+        return np.where(possible & (cosines > self.model.ranking.min_cosine), cosines, _RULED_OUT)
 
-    def measure(self, items: Rows, others: Rows, every: bool = False) -> NDArray[np.float64]:
-        """(pairs, 2) the TM-score and the coverage, each for the longer chain.
+    def fit(self, items: Rows, others: Rows, always_tm: bool = False) -> Fit:
+        """Align each item with its one of `others`.
 
-        The TM-score costs more than the alignment, so unless `every` pair needs one, it is left
-        at 0 where the coverage fails.
+        The TM-score costs more than the alignment, so unless `always_tm` it is left at 0 where
+        the coverage fails.
         """
-        residues, scoring, pairs = self.residues, self.model.scoring, np.c_[items, others]
-        found = align_pairs(residues, residues, pairs, scoring, self.model.substitution)
+        residues, scoring = self.residues, self.model.scoring
+        pairs = np.column_stack([items, others])
+        alignments = align_pairs(residues, residues, pairs, scoring, self.model.substitution)
         longer = np.maximum(self.lengths[items], self.lengths[others])
-        near = found.closeness >= 1 / (1 + (COVERED_WITHIN / scoring.radius) ** 2)
-        measures = np.c_[np.zeros(len(items)), counts_of(near, found.offsets) / longer]
-        rows, counts = every | (measures[:, 1] >= self.limits[1]), np.diff(found.offsets)
-        cells = found.path + np.repeat(residues.offsets[pairs], counts, axis=0)
-        moving, fixed = (residues.ca[side] for side in cells[np.repeat(rows, counts)].T)
-        lengths = np.c_[longer, longer][rows]
-        agreement = measure_alignments(fixed, moving, offsets_of(counts[rows]), lengths)
-        measures[rows, 0] = agreement.tm[:, 0].clip(max=1)
-        return measures
+        is_near = alignments.closeness >= 1 / (1 + (COVERED_WITHIN / scoring.radius) ** 2)
+        coverage = counts_of(is_near, alignments.offsets) / longer
 
-    def meets(self, measures: NDArray[np.float64]) -> NDArray[np.bool_]:
-        return (measures[:, 0] >= self.limits[0]) & (measures[:, 1] >= self.limits[1])
-
-    def place(self, items: Rows, chosen: Rows) -> tuple[Rows, np.ndarray, Float32s]:
-        """Which of `chosen` each item matches, or -1; the measures; and the cosines tried."""
-        cosines = np.pad(self.likeness(items, chosen), ((0, 0), (0, 1)), constant_values=-1)
-        place, measures = np.full(len(items), -1), np.full((len(items), 2), np.nan)
-        tried, rows = np.full((len(items), TRIES), -1, np.float32), np.arange(len(items))
-        for attempt in range(TRIES):
-            best = cosines[rows].argmax(axis=1)
-            tried[rows, attempt], cosines[rows, best] = cosines[rows, best], -1
-            rows, best = (x[tried[rows, attempt] > -1] for x in (rows, best))
-            found = self.measure(items[rows], chosen[best])
-            met = self.meets(found)
-            place[rows[met]], measures[rows[met]], rows = best[met], found[met], rows[~met]
-            if not len(rows):
-                break
-        return place, measures, tried
-
-    def improve(
-        self, items: Rows, chosen: Rows, place: Rows, measures: np.ndarray, threads: int | None
-    ) -> tuple[Rows, Float32s]:
-        """Align each item with its likest other representative, and move it if that is better.
-
-        Changes `place` and `measures`, and returns the runner-up and its TM-score.
-        """
-        runner_up, next_score = np.full(len(items), -1), np.full(len(items), np.nan, np.float32)
-
-        def improve_some(rows: Rows) -> None:
-            cosines = self.likeness(items[rows], chosen)
-            cosines[np.arange(len(chosen)) == place[rows, None]] = -1
-            rows, other = (x[cosines.max(axis=1) > -1] for x in (rows, cosines.argmax(axis=1)))
-            found = self.measure(items[rows], chosen[other], every=True)
-            better = self.meets(found) & (found[:, 0] > measures[rows, 0])
-            runner_up[rows] = np.where(better, place[rows], other)
-            next_score[rows] = np.where(better, measures[rows, 0], found[:, 0])
-            place[rows[better]], measures[rows[better]] = other[better], found[better]
-
-        list(thread_map(improve_some, in_runs(np.arange(len(items)), CHAINS_A_TASK), threads))
-        return runner_up, next_score
-
-
-def representative_level(chains: Chains, limits: tuple[float, float], threads: int | None) -> Level:
-    """Longest first, each chain joins a representative that it matches, or becomes one."""
-    matcher, count = Matcher([(chains, np.arange(len(chains)))], limits), len(chains)
-    place, measures = np.full(count, -1), np.ones((count, 2))
-    chosen, known = np.empty(count, np.int64), 0
-
-    def against_earlier(items: Rows) -> tuple[Rows, np.ndarray, Float32s]:
-        return matcher.place(items, chosen[:known])
-
-    batches = in_runs(np.argsort(-chains.lengths, kind="stable"), _BATCH)
-    for batch in progress(batches, "Choosing representatives"):
-        parts = zip(
-            *thread_map(against_earlier, in_runs(batch, CHAINS_A_TASK), threads), strict=True
+        needs_tm, counts = always_tm | (coverage >= self.limits.coverage), alignments.counts
+        path = alignments.path + np.repeat(residues.offsets[pairs], counts, axis=0)
+        moving, fixed = path[np.repeat(needs_tm, counts)].T
+        measures = measure_alignments(
+            residues.ca[fixed],
+            residues.ca[moving],
+            offsets_of(counts[needs_tm]),
+            np.column_stack([longer, longer])[needs_tm],
         )
-        place[batch], measures[batch], tried = map(np.concatenate, parts)
-        left, tried = batch[place[batch] < 0], tried[place[batch] < 0]
-        cosines = matcher.likeness(left, left)
-        for row, item in enumerate(left):
-            if place[item] >= 0:
-                continue
-            place[item], measures[item] = known, 1
-            chosen[known] = item
-            # The rest of the batch try it if it is among the likest that they have seen.
-            rows = np.flatnonzero((place[left] < 0) & (cosines[row] > tried.min(axis=1)))
-            if len(rows):
-                tried[rows, tried[rows].argmin(axis=1)] = cosines[row, rows]
-                found = matcher.measure(left[rows], np.full(len(rows), item))
-                met = matcher.meets(found)
-                place[left[rows[met]]], measures[left[rows[met]]] = known, found[met]
-            known += 1
+        tm = np.zeros(len(pairs))
+        tm[needs_tm] = measures.tm[:, 0].clip(max=1)
+        return Fit(tm, coverage)
 
-    items, chosen = np.arange(count), chosen[:known]
-    following = matcher.improve(items, chosen, place, measures, threads)
-    tm, coverage = measures.T
-    return Level(REDUNDANCY, items, place, tm, *following, chosen, {"coverage": coverage})
+    def record(self, items: Rows, clusters: Rows, fit: Fit) -> None:
+        """Put `items` in `clusters`, whose representatives they fit like this."""
+        self.cluster[items] = clusters
+        self.tm[items], self.coverage[items] = fit
+
+    def try_clusters(self, items: Rows, clusters: Rows, representatives: Rows) -> Mask:
+        """Put each item in its one of `clusters` if it meets the limits, and say which did."""
+        fit = self.fit(items, representatives[clusters])
+        met = fit.meets(self.limits)
+        self.record(items[met], clusters[met], fit.take(met))
+        return met
+
+    def place(self, items: Rows, representatives: Rows, threads: int | None) -> Float32s:
+        """Put each item with the first representative that it matches, trying the likest first.
+
+        Returns the cosines of the representatives that each one tried, (items, MAX_TRIES).
+        """
+
+        def place_batch(batch: Rows) -> Float32s:
+            tried = np.full((len(batch), MAX_TRIES), _RULED_OUT, np.float32)
+            if not len(representatives):
+                return tried
+            cosines = self.cosines(batch, representatives)
+            waiting = np.arange(len(batch))
+            for attempt in range(MAX_TRIES):
+                likest = cosines[waiting].argmax(axis=1)
+                has_candidate = cosines[waiting, likest] > _RULED_OUT
+                waiting, likest = waiting[has_candidate], likest[has_candidate]
+                if not len(waiting):
+                    break
+                tried[waiting, attempt] = cosines[waiting, likest]
+                cosines[waiting, likest] = _RULED_OUT
+                waiting = waiting[~self.try_clusters(batch[waiting], likest, representatives)]
+            return tried
+
+        return np.concatenate(list(thread_map(place_batch, in_runs(items, _TASK_CHAINS), threads)))
+
+    def improve(self, items: Rows, representatives: Rows, threads: int | None) -> None:
+        """Align each item with its likest other representative, and move it if that fits better.
+
+        The worse of the two becomes its `next_cluster`.
+        """
+
+        def improve_batch(batch: Rows) -> None:
+            cosines = self.cosines(batch, representatives)
+            cosines[np.arange(len(representatives)) == self.cluster[batch, None]] = _RULED_OUT
+            has_other = cosines.max(axis=1) > _RULED_OUT
+            batch, other = batch[has_other], cosines.argmax(axis=1)[has_other]
+            fit = self.fit(batch, representatives[other], always_tm=True)
+            better = fit.meets(self.limits) & (fit.tm > self.tm[batch])
+            self.next_cluster[batch] = np.where(better, self.cluster[batch], other)
+            self.next_tm[batch] = np.where(better, self.tm[batch], fit.tm)
+            self.record(batch[better], other[better], fit.take(better))
+
+        list(thread_map(improve_batch, in_runs(items, _TASK_CHAINS), threads))
+
+
+def representative_level(chains: DistinctChains, limits: Limits, threads: int | None) -> Level:
+    """The one level in which every chain meets `limits` against its representative."""
+    items = np.arange(len(chains))
+    matcher = Matcher([(chains, items)], limits)
+    representatives = np.empty(0, np.int64)
+    rounds = in_runs(np.argsort(-chains.lengths, kind="stable"), _ROUND_CHAINS)
+    for batch in progress(rounds, "Choosing representatives"):
+        tried = matcher.place(batch, representatives, threads)
+        unplaced = matcher.cluster[batch] == NONE
+        representatives = _add_representatives(
+            matcher, batch[unplaced], tried[unplaced], representatives
+        )
+    matcher.improve(items, representatives, threads)
+    return Level(
+        REDUNDANCY,
+        items,
+        matcher.cluster,
+        matcher.tm,
+        matcher.next_cluster,
+        matcher.next_tm,
+        representatives,
+        member_columns={"coverage": matcher.coverage},
+    )
+
+
+def _add_representatives(
+    matcher: Matcher, items: Rows, tried: Float32s, representatives: Rows
+) -> Rows:
+    """`representatives`, with those added that `items` need, which match none of them so far.
+
+    In turn, each item that is still unplaced founds a cluster, which the later ones may join.
+    """
+    cosines = matcher.cosines(items, items)
+    for row, item in enumerate(items):
+        if matcher.cluster[item] != NONE:
+            continue
+        cluster = len(representatives)
+        representatives = np.append(representatives, item)
+        matcher.cluster[item], matcher.tm[item], matcher.coverage[item] = cluster, 1, 1
+        # A later item tries it only if it is among the MAX_TRIES likest that the item has seen.
+        is_likely = (matcher.cluster[items] == NONE) & (cosines[row] > tried.min(axis=1))
+        if is_likely.any():
+            rows = np.flatnonzero(is_likely)
+            tried[rows, tried[rows].argmin(axis=1)] = cosines[row, rows]
+            matcher.try_clusters(items[rows], np.full(len(rows), cluster), representatives)
+    return representatives
+
+
+def _whole_chains(
+    parts: Sequence[tuple[DistinctChains, Rows]],
+) -> tuple[EncodedResidues, np.ndarray, Float32s]:
+    """The residues of these items, with the profile of each whole chain and that profile's norm.
+
+    They are copied in batches into arrays of the final size, so that they are in memory only once.
+    """
+    lengths = np.concatenate([chains.lengths[items] for chains, items in parts])
+    template = parts[0][0].index.encodings.shards[0].chains
+    residues = EncodedResidues(
+        keys=np.concatenate([chains.keys[items] for chains, items in parts]),
+        lengths=lengths,
+        vectors=np.empty((lengths.sum(), template.vectors.shape[1]), np.int8),
+        ca=np.empty((lengths.sum(), 3), np.float32),
+        amino_acids=np.empty(lengths.sum(), np.uint8),
+    )
+    profiles = np.empty((len(lengths), template.profiles.shape[1]), np.int8)
+    norms = np.empty(len(lengths), np.float32)
+    start = 0
+    for chains, items in parts:
+        for batch in in_runs(items, _COPY_CHAINS):
+            encoded, stop = chains.encodings(batch), start + len(batch)
+            whole_spans = encoded.span_offsets[:-1]
+            profiles[start:stop] = encoded.profiles[whole_spans]
+            norms[start:stop] = encoded.profile_norms[whole_spans]
+            rows = slice(residues.offsets[start], residues.offsets[stop])
+            residues.vectors[rows] = encoded.vectors
+            residues.ca[rows] = encoded.ca
+            residues.amino_acids[rows] = encoded.amino_acids
+            start = stop
+    return residues, profiles, norms
