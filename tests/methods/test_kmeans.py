@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldlex.evaluate.bcubed import b_cubed
+from foldlex.evaluate.measures import b_cubed
 from foldlex.methods.kmeans import centroids, divisive_ward, intelligent_kmeans
 
 
