@@ -33,6 +33,11 @@ def each_line(change):
     return lambda text: "".join(change(line) + "\n" for line in text.splitlines()).encode()
 
 
+def among_categories(text, value):
+    others = "".join(f"# \n_other{number}.value {value}\n" for number in range(30))
+    return cif_text(text).replace("\n", f"\n{others}# \n", 1) + "# \n_last.value 1\n"
+
+
 SAVED_AS = {
     "plain": str.encode,
     "gzip": lambda text: gzip.compress(text.encode()),
@@ -52,6 +57,8 @@ SAVED_AS = {
     "tabs": each_line(lambda line: "\t".join(line.split())),
     "block name with a space": lambda text: ("data_my " + cif_text(text)[5:]).encode(),
     "block without a name": lambda text: ("data_\n" + cif_text(text).partition("\n")[2]).encode(),
+    "mmCIF among other categories": lambda text: among_categories(text, "a").encode(),
+    "mmCIF with # in a text": lambda text: among_categories(text, "\n;a\n# b\n;").encode(),
     "atoms in the second block": lambda text: ("data_a\n_x.y 1\n" + cif_text(text)).encode(),
     "frames": lambda text: (text * 2).encode(),
     "mmCIF": lambda text: cif_text(text).encode(),

@@ -47,8 +47,8 @@ MAX_PROBES = 100  # Residues whose contacts are counted.
 WEAK_TREND, STRONG_TREND = -0.2, -0.9  # Of `_burial_trend`.
 TRIMMED_GAP = 6.0  # Å between Cα atoms; even a poor predictor leaves none so far apart.
 # The log odds of pLDDT, by logistic regression on `profile_features`.
-PROFILE_WEIGHTS = np.array([2.5, 1.9, 6.3, 4.2, 0.2, -2.7, 2.1, 9.2, 6.5])
-PROFILE_INTERCEPT = -11.0
+PROFILE_WEIGHTS = np.array([2.3, 2.0, 5.8, 5.0, 0.3, -2.8, 2.4, 9.6, 6.6])
+PROFILE_INTERCEPT = -11.4
 MIN_LOG_ODDS = 0.5  # Masking an experiment does more harm than leaving a prediction whole.
 FRACTIONS_LOG_ODDS = 3.0  # No B-factor is under 1, although an ensemble's RMSD can be.
 PER_RESIDUE_LOG_ODDS = -1.0  # Cryo-EM writes one value a residue too, and has no ideal geometry.

@@ -25,13 +25,15 @@ from foldlex.structures.skips import Cause, UnusableFile
 
 ATOM_TABLE_HEADER = re.compile(rb"\n_atom_site\.group_PDB\s*(?:\n_atom_site\.\w+[ \r]*)+(?=\n)")
 AFTER_A_TABLE = re.compile(rb"(?:\s|#[^\n]*+)*+(?:_|loop_|data_|\Z)")
+CATEGORIES = ("_atom_site", "_entity", "_exptl", "_struct", "_ma_qa_metric", "_ma_qa_metric_local")
+OTHER_CATEGORY = re.compile(rb"\s*(?:loop_\s+)?(?!(?:%b)\.)_" % "|".join(CATEGORIES).encode(), re.I)
+MIN_SEPARATORS = 20  # A file with fewer may not put one between every two categories.
 BLOCK_NAME = re.compile(rb"^[ \t]*data_(.*)", re.I | re.M)
 # gemmi finds no atoms without these columns, which scripts often leave out.
 OFTEN_OMITTED = ("id", "type_symbol", "label_alt_id")
 NAMED_CA = gemmi.Selection("/*/*/*/CA")
 MAX_FLAT_NAME = 7  # Characters of a name in a gemmi.FlatStructure.
 
-BINARY_CATEGORIES = ("_atom_site", "_entity", "_exptl", "_ma_qa_metric", "_ma_qa_metric_local")
 BYTE_TYPES = {1: "i1", 2: "<i2", 3: "<i4", 4: "u1", 5: "<u2", 6: "<u4", 32: "<f4", 33: "<f8"}
 # A few bytes of run-length code could otherwise fill the memory. An atom's coordinates take
 # several bytes, so no column of a real file has more rows than the file has bytes.
@@ -41,9 +43,14 @@ MAX_COLUMNS, MAX_ENCODING_STEPS = 100, 8
 
 def cif_models(data: bytes) -> list[Model]:
     """The models of every data block of an mmCIF file."""
-    table = _first_atom_table(data)
-    blocks = _parse(_without_other_atoms(data, table.starts) if table else data)
-    return _models(list(blocks), partial(_sampled_block, data, table) if table else None)
+    if (table := _first_atom_table(data)) is None:
+        return _models(list(_parse(data)), None)
+    thinned = _without_other_atoms(data, table.starts)
+    try:
+        document = _parse(_without_other_categories(thinned))
+    except ValueError:  # A line of some text may have passed for a separator.
+        document = _parse(thinned)
+    return _models(list(document), partial(_sampled_block, data, table))
 
 
 def binary_cif_models(data: bytes) -> list[Model]:
@@ -237,6 +244,15 @@ def _without_other_atoms(data: bytes, starts: Rows) -> bytes:
     return b"".join([data[:first], *_lines(data, starts, np.array(sorted(wanted))), data[end:]])
 
 
+def _without_other_categories(data: bytes) -> bytes:
+    """Most of an archive's entry is not needed. Its categories have a line with # between them."""
+    first, *sections = data.split(b"\n#")
+    if len(sections) < MIN_SEPARATORS or b"\ndata_" in data:
+        return data
+    kept = b"\n#".join([first, *(each for each in sections if not OTHER_CATEGORY.match(each))])
+    return kept if b"\n_atom_site." in kept else data
+
+
 def _sampled_block(data: bytes, table: _AtomTable) -> gemmi.cif.Block:
     lines = _lines(data, table.starts, sample_rows(len(table.starts) - 1))
     return _parse(b"".join([b"data_sample\nloop_", table.header, b"\n", *lines]))[0]
@@ -258,7 +274,7 @@ def _binary_block(data: bytes, choose: Callable[[NDArray[Any]], Rows | Mask]) ->
         categories = msgpack.unpackb(data)["dataBlocks"][0]["categories"]
         by_name = {"_" + category["name"].lstrip("_"): category for category in categories}
         with np.errstate(all="raise", under="ignore"):
-            for name in BINARY_CATEGORIES:
+            for name in CATEGORIES:
                 if name in by_name:
                     columns = _as_text(by_name[name]["columns"], choose, max_rows)
                     block.set_mmcif_category(name, columns)

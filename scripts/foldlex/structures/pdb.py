@@ -235,7 +235,8 @@ class _Lines:
             chains = np.strings.lstrip(_field(rows, CHAIN))
         digits = np.frombuffer(text.translate(DIGIT_VALUES), np.uint8).reshape(-1, WIDTH)
         values = digits.astype(np.float32) @ PLACE_VALUES / UNITS
-        values[(classes & MINUS).astype(np.float32) @ PLACE_VALUES > 0] *= -1
+        minus_signs = (classes & MINUS).astype(np.float32) @ PLACE_VALUES
+        values = np.copysign(values, 0.5 - minus_signs)
         return Atoms(
             names=_field(rows, NAME),
             chains=chains,
