@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, count, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import gemmi
 import numpy as np
@@ -43,14 +43,13 @@ MAX_COLUMNS, MAX_ENCODING_STEPS = 100, 8
 
 def cif_models(data: bytes) -> list[Model]:
     """The models of every data block of an mmCIF file."""
-    if (table := _first_atom_table(data)) is None:
+    if (thinned := without_other_atoms(data)) is data:
         return _models(list(_parse(data)), None)
-    thinned = _without_other_atoms(data, table.starts)
     try:
         document = _parse(_without_other_categories(thinned))
     except ValueError:  # A line of some text may have passed for a separator.
         document = _parse(thinned)
-    return _models(list(document), partial(_sampled_block, data, table))
+    return _models(list(document), partial(_sampled_block, data))
 
 
 def binary_cif_models(data: bytes) -> list[Model]:
@@ -214,12 +213,6 @@ class _AtomTable(NamedTuple):
     starts: Rows  # Where each row starts in the text, and where the last one ends.
 
 
-def without_other_atoms(data: bytes) -> bytes:
-    """mmCIF text without the rows of its first atom table that cannot be Cα atoms."""
-    table = _first_atom_table(data)
-    return _without_other_atoms(data, table.starts) if table else data
-
-
 def _first_atom_table(data: bytes) -> _AtomTable | None:
     """None unless each row is one line, as nearly all programs write them."""
     if not (header := ATOM_TABLE_HEADER.search(data)):
@@ -233,8 +226,14 @@ def _first_atom_table(data: bytes) -> _AtomTable | None:
     return _AtomTable(header[0], np.minimum(starts[: rows + 1] + header.end(), len(data)))
 
 
-def _without_other_atoms(data: bytes, starts: Rows) -> bytes:
-    """Parsing is most of the cost of reading, so only the rows that mention CA are kept."""
+def without_other_atoms(data: bytes) -> bytes:
+    """mmCIF text with only those rows of its first atom table that mention CA, if it can tell.
+
+    Parsing is most of the cost of reading.
+    """
+    if (table := _first_atom_table(data)) is None:
+        return data
+    starts = table.starts
     first, end = int(starts[0]), int(starts[-1])
     rows = np.frombuffer(data, np.uint8)[first:end]
     letter_c = (rows[:-1] == ord("C")).nonzero()[0]
@@ -253,7 +252,8 @@ def _without_other_categories(data: bytes) -> bytes:
     return kept if b"\n_atom_site." in kept else data
 
 
-def _sampled_block(data: bytes, table: _AtomTable) -> gemmi.cif.Block:
+def _sampled_block(data: bytes) -> gemmi.cif.Block:
+    table = cast(_AtomTable, _first_atom_table(data))
     lines = _lines(data, table.starts, sample_rows(len(table.starts) - 1))
     return _parse(b"".join([b"data_sample\nloop_", table.header, b"\n", *lines]))[0]
 
