@@ -64,6 +64,12 @@ def test_single_chains_lists_and_mixtures(tmp_path):
     )
 
 
+def test_a_dict_names_files_and_an_array_may_hold_whole_numbers_or_frames(tmp_path):
+    assert read_structures({"named": write(tmp_path / "x.pdb", pdb_text(CA))}).ids == ["named"]
+    assert read_structures(CA.astype(int)).lengths.tolist() == [76]
+    assert read_structures(np.stack([CA, CA + 1])).lengths.tolist() == [76, 76]
+
+
 def test_the_settings_apply_to_structures_in_memory():
     structures = read_structures(TEXTS["predicted dimer"])
     assert structures.table["plddt"].null_count == 0

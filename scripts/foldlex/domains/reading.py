@@ -41,7 +41,7 @@ def read_structures(
     - an (L, 3) array of Cα positions in Å, a data frame with `id`, `sequence` and `ca`, or
       `Structures`.
 
-    It may also be a dict that gives names to texts, structures or arrays. Chains from paths are
+    It may also be a dict that gives names to files, texts, structures or arrays. Chains from paths are
     sorted by id; those from memory alone keep their order.
 
     `chains` keeps only the chains so named, and `exclude` leaves out the ids and files that match

@@ -168,13 +168,14 @@ def _read_job(job: Job, all_models: bool) -> Chains:
     try:
         if job.refused:
             raise UnusableFile(*job.refused)
-        data = _read_bytes(job.origin.path) if job.data is None else job.data
+        data = read_bytes(job.origin.path) if job.data is None else job.data
         return chains_from_bytes(data, job.origin, all_models)
     except UnusableFile as error:
         return unusable(job.origin, error)
 
 
-def _read_bytes(path: str) -> bytes:
+def read_bytes(path: str) -> bytes:
+    """A file's content. Raises `UnusableFile` if it cannot be read."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file is slow)
             return file.read()

@@ -23,7 +23,7 @@ from foldlex.structures.atoms import (
 )
 from foldlex.structures.chains import Chains, Origin
 from foldlex.structures.collection import Structures, chains_from_frame
-from foldlex.structures.files import finish_chains, unusable
+from foldlex.structures.files import finish_chains, read_bytes, unusable
 from foldlex.structures.formats import chains_from_bytes, chains_from_models
 from foldlex.structures.listing import list_input_files, without_suffixes
 from foldlex.structures.reading import read_listed
@@ -78,7 +78,7 @@ def read_source(
             paths.append(item)
         elif name is None and _is_table(item):
             tables.append(_table_chains(item))
-        elif isinstance(item, str | bytes) or _library(item):
+        elif isinstance(item, str | bytes | os.PathLike) or _library(item):
             parsed.append(_parse(item, name or _name(item) or default, number, settings))
         elif name is not None or isinstance(item, np.ndarray):
             arrays[default if name is None else name] = item
@@ -107,7 +107,7 @@ def _is_table(item: object) -> bool:
 
 def _is_one_structure(item: object) -> bool:
     if isinstance(item, np.ndarray):
-        return item.dtype.kind == "f"
+        return item.dtype.kind in "fiu" and item.ndim < 3
     return (isinstance(item, str | bytes) and not _is_path(item)) or _library(item) is not None
 
 
@@ -146,6 +146,8 @@ def _array_chains(arrays: dict[str, Any]) -> Chains:
 def _parse(item: Any, name: str, number: int, settings: ReadSettings) -> Chains:
     origin, all_models = Origin(name, name, name, number), settings.models == "all"
     try:
+        if _is_path(item):  # A file that a dict gives a name to.
+            item = read_bytes(os.fspath(item))
         if isinstance(item, str | bytes):
             data = item.encode() if isinstance(item, str) else item
             chains = chains_from_bytes(data, origin, all_models)
