@@ -31,7 +31,7 @@ def plddt(text, name=""):
     return protein_chains(text.encode(), name)[0].plddt
 
 
-@pytest.mark.parametrize("header", [PREDICTED, ""])
+@pytest.mark.parametrize("header", [PREDICTED, "PARENT N/A\n", ""])
 @pytest.mark.parametrize("scale", [1, 0.01])
 def test_plddt_is_found_on_either_scale(header, scale):
     found = plddt(header + pdb_text(WITH_TAIL, b=SCORES * scale))

@@ -41,7 +41,10 @@ EXPERIMENT = re.compile(
     rb"|REMARK  99 ASTRAL|REMARK   2 RESOLUTION\. +\d|REMARK   3 +(?:FREE )?R VALUE)"
     % EXPERIMENTS.encode()
 )
-PREDICTION = re.compile(rb"\n(?:HEADER|TITLE|REMARK|EXPDTA).*(?:%b)" % PREDICTORS.encode(), re.I)
+# ESMFold and OpenFold write no header but the line PARENT N/A.
+PREDICTION = re.compile(
+    rb"\n(?:(?:HEADER|TITLE|REMARK|EXPDTA).*(?:%b)|PARENT N/A)" % PREDICTORS.encode(), re.I
+)
 INDENT = re.compile(rb"^[ \t]+(?=ATOM|HETATM|TER|END|MODEL)", re.M)
 TITLE = re.compile(rb"\nMODEL.*\nTITLE +(\S+)")  # As Foldseek names each model.
 
