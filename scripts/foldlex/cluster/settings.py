@@ -104,6 +104,3 @@ class MergeSettings(Settings):
         0.5, "Taken off each similarity: a higher shift merges less.", minimum=0, maximum=1
     )
     evalue: float = setting(1e-3, "The highest E-value of a hit that counts.", minimum=0)
-
-
-MERGING_SHIFT, MERGING_EVALUE = MergeSettings.shift, MergeSettings.evalue

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
+from foldlex.cluster.levels import addi_s_level
 from foldlex.cluster.memberships import MemberSource, read_memberships
-from foldlex.cluster.recovery import recovered_level
-from foldlex.cluster.settings import MERGING_EVALUE, MERGING_SHIFT
+from foldlex.cluster.settings import MergeSettings, SetMeasure, SimilaritySettings
 from foldlex.cluster.tables import CLUSTERS, Clustering, tabulate
 from foldlex.core.errors import InputError
 from foldlex.core.types import Float64s
@@ -16,8 +16,7 @@ from foldlex.io.columns import number_column, text_column
 from foldlex.io.pair_tables import PairTable, read_pairs
 from foldlex.io.score_directions import names_significance
 from foldlex.io.sheets import TableSource
-from foldlex.methods.graph import Graph
-from foldlex.methods.overlaps import SetMeasure, set_similarities
+from foldlex.methods.graph import Graph, set_similarities
 from foldlex.structures.labels import matching_rows
 
 log = logging.getLogger(__name__)
@@ -31,8 +30,8 @@ def cluster_similarities(
     *,
     scores: str | Sequence[str] = (),
     shifts: float | Sequence[float | Sequence[float]] = (),
-    overlap: bool = False,
-    sets: SetMeasure | None = None,
+    overlap: bool = SimilaritySettings.overlap,
+    sets: SetMeasure | None = SimilaritySettings.sets,
     distances: bool | None = None,
 ) -> Clustering:
     """ADDI-S on a table of pairs or a labelled matrix, with a level for each of `shifts`.
@@ -42,6 +41,7 @@ def cluster_similarities(
     they are linked to. `distances` says whether lower scores are closer; by default each column's
     name and values tell, and `InputError` is raised if they leave it in doubt.
     """
+    settings = SimilaritySettings(overlap, sets)
     pairs = read_pairs(similarities, [scores] if isinstance(scores, str) else scores)
     values = np.empty(pairs.values.shape, np.float32)
     for column in range(len(pairs.columns)):
@@ -58,11 +58,11 @@ def cluster_similarities(
         graph = set_similarities(len(ids), owners, np.concatenate([items, graph.neighbours]), sets)
     wanted = _shift_rows(shifts, len(columns)) or [tuple(graph.mean())]
     levels = [
-        recovered_level(",".join(f"{by:g}" for by in shift), graph, shift, columns, overlap)
+        addi_s_level(",".join(f"{by:g}" for by in shift), graph, shift, columns, overlap)
         for shift in wanted
     ]
-    settings = {"scores": columns, "shifts": wanted, "overlap": overlap, "sets": sets}
-    return replace(tabulate(levels, ids), provenance={"settings": settings})
+    provenance = {"settings": {"scores": columns, "shifts": wanted, **asdict(settings)}}
+    return replace(tabulate(levels, ids), provenance=provenance)
 
 
 def _similarities(pairs: PairTable, column: int, distances: bool | None) -> Float64s:
@@ -91,15 +91,16 @@ def merge_families(
     members: MemberSource,
     hits: TableSource,
     *,
-    sets: SetMeasure = "mbc",
-    shift: float = MERGING_SHIFT,
-    evalue: float = MERGING_EVALUE,
+    sets: SetMeasure = MergeSettings.sets,
+    shift: float = MergeSettings.shift,
+    evalue: float = MergeSettings.evalue,
 ) -> Clustering:
     """Join families whose members find the same homologues; of several levels, the first.
 
     A family's set is its members and all that they hit, up to `evalue` if the hits have one.
     The rows are the members, but `size`, `representative` and the scores are those of families.
     """
+    settings = MergeSettings(sets, shift, evalue)
     family_of = next(iter(read_memberships(members).values())).cluster
     ids, families = sorted(family_of), sorted(set(family_of.values()))
     number = {name: n for n, name in enumerate(families)}
@@ -124,11 +125,10 @@ def merge_families(
     owners = np.concatenate([family, family[finder[finder >= 0]]])
     elements = np.concatenate([np.arange(len(ids)), found[finder >= 0]])
     graph = set_similarities(len(families), owners, elements, sets)
-    merged = tabulate([recovered_level("merged", graph, _shift_rows(shift, 1)[0])], families)
+    merged = tabulate([addi_s_level("merged", graph, _shift_rows(shift, 1)[0])], families)
 
     row = np.argsort([number[name] for name in merged.table["id"].to_pylist()])[family]
     order = np.argsort(row, kind="stable")
     table = merged.table.take(number_column(row[order])).rename_columns({"id": "family"})
     table = CLUSTERS.conform(table.append_column("id", text_column([ids[n] for n in order])))
-    settings = {"sets": sets, "shift": shift, "evalue": evalue}
-    return Clustering(table, merged.sides, {"settings": settings})
+    return Clustering(table, merged.sides, {"settings": asdict(settings)})
