@@ -142,8 +142,7 @@ def evaluate_domains(
         raise InputError(f"no domain lies on a chain of {known}, such as {structures.ids[0]}")
     if missing := sorted(ids - set(found.parents)):
         log.warning("No domain is given for %s chains, such as %s", f"{len(missing):,}", missing[0])
-    numbers = np.zeros_like(true)
-    numbers[found.residues(structures)[0]] = np.repeat(np.arange(len(found)) + 1, found.lengths)
+    numbers = residue_domains(structures, found)
     chains = {
         id_: (true[start:stop], numbers[start:stop])
         for id_, (start, stop) in zip(structures.ids, pairwise(structures.offsets), strict=True)
@@ -156,6 +155,14 @@ def evaluate_domains(
         ]
         write_table(table_of(rows, EVALUATION), Path(output), EVALUATION)
     return result
+
+
+def residue_domains(structures: Structures, domains: Domains) -> Rows:
+    """The number of each residue's domain, counted from 1 through all chains, or 0 for none."""
+    numbers = np.zeros(structures.offsets[-1], np.int64)
+    residues, offsets = domains.residues(structures)
+    numbers[residues] = np.repeat(np.arange(len(domains)) + 1, np.diff(offsets))
+    return numbers
 
 
 def compare_numbers(chains: Mapping[str, tuple[Rows, Rows]]) -> DomainEvaluation:
