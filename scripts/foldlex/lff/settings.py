@@ -75,4 +75,3 @@ class SimilaritySettings(Settings):
 
 
 DEFAULTS = CodebookSettings()
-NEIGHBOURS = SimilaritySettings.neighbours

@@ -97,11 +97,6 @@ class Graph:
     def __len__(self) -> int:
         return len(self.diagonal)
 
-    @property
-    def own(self) -> Float32s:
-        """Superseded by `diagonal`."""
-        return self.diagonal
-
     @cached_property
     def items(self) -> Int32s:
         """(links,) the item that each link starts from."""
