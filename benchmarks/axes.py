@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from foldlex.domains.reading import read_structures
 from foldlex.evaluate.sweep.secondary import secondary_structure
 from foldlex.lff.codebook import AXES
 from foldlex.lff.mapping import map_structures
@@ -15,7 +16,6 @@ from foldlex.lff.profiles import profile_structures
 from foldlex.lff.sampling import with_windows
 from foldlex.lff.settings import CodebookSettings
 from foldlex.structures.labels import read_labels
-from foldlex.structures.reading import read_structures
 
 FEWEST_RUNGS = 10
 

@@ -15,12 +15,12 @@ from scipy.spatial.distance import cdist
 from timing import FOLDLEX, timed, timed_call
 
 from foldlex.core.parallel import thread_count, thread_map
+from foldlex.domains.reading import read_structures
 from foldlex.lff.counts import count_patterns
 from foldlex.lff.profiles import learn_codebook
 from foldlex.lff.sampling import with_windows
 from foldlex.lff.window_set import WindowSet
 from foldlex.structures.collection import Structures
-from foldlex.structures.reading import read_structures
 from foldlex.structures.traces import Traces
 from foldlex.structures.windows.corners import fits_window
 
