@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldlex.accel.compiling import compiled
-from foldlex.core.types import Float32s, Mask, Offsets, Rows
+from foldlex.core.types import Float32s, Floats, Mask, Offsets, Rows
 
 BLOCK_SIZE = 6  # Residues.
 MIN_SEPARATION = 3  # Residues that are closer in the chain touch in any conformation.
@@ -35,7 +35,7 @@ class Blocks(NamedTuple):
 
     def take(self, kept: Mask) -> "Blocks":
         """The flagged residues, which are whole chains or their first blocks."""
-        return Blocks(*(array[kept] for array in self))
+        return Blocks._make(array[kept] for array in self)
 
     def positions(self) -> tuple[Rows, Rows]:
         """Each residue's chain, and the number of its block within that chain."""
@@ -205,7 +205,7 @@ def describe(blocks: Blocks, contacts: Contacts, size: int) -> Features:
 
     present, per_residue = np.sign(lengths), 1 / np.maximum(lengths, 1)
     from_end = np.minimum(rank, present.sum(axis=1, keepdims=True) - 1 - rank)
-    columns = [
+    columns: list[Floats] = [
         lengths / BLOCK_SIZE - 1,
         1 - bonded,
         1 - np.roll(bonded, -1, axis=1),

@@ -178,8 +178,8 @@ def _parse_windows(blocks: Blocks, size: int, weights: Weights) -> tuple[Rows, F
     for row in np.flatnonzero(((groups > 0) & (lengths > 0)).any(axis=1)):
         span = slice(*offsets[row : row + 2])
         listed = slice(*np.searchsorted(contacts.first, offsets[row : row + 2]))
-        first, second, strength = (array[listed] for array in contacts)
-        within = Contacts(first - span.start, second - span.start, strength)
+        first, second = contacts.first[listed] - span.start, contacts.second[listed] - span.start
+        within = Contacts(first, second, contacts.strength[listed])
         affinities = _residue_affinities(same[row], groups[row], lengths[row], within)
         labels[span] += _best_path(affinities, blocks.starts_segment[span])
     folded = ~_unfolded(labels, blocks.starts_segment, contacts)
