@@ -11,7 +11,7 @@ from pathlib import Path
 from foldlex.io.tables import read_parquet
 from foldlex.sequences.annotated import LABEL_OF
 from foldlex.sequences.topology.training.labelled import read_labelled
-from foldlex.sequences.topology.training.measures import measure
+from foldlex.sequences.topology.training.measures import Prediction, measure
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
     given = parser.parse_args()
     known, letters = read_labelled(given.table), str.maketrans(LABEL_OF)
     for name, lines in read_parquet(given.table, given.columns).to_pydict().items():
-        rows = measure(known, [line.translate(letters) for line in lines]).to_pylist()
+        rows = measure(known, [Prediction(line.translate(letters)) for line in lines]).to_pylist()
         figures = (f"{r['measure']} {r['value']:.3f}" for r in rows if r["value"] is not None)
         print(f"{name}:", ", ".join(figures))
 

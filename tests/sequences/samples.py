@@ -9,6 +9,8 @@ JSON_NAMES = {
     "TRANSMEM": "Transmembrane",
     "INTRAMEM": "Intramembrane",
     "TOPO_DOM": "Topological domain",
+    "LIPID": "Lipidation",
+    "TRANSIT": "Transit peptide",
 }
 USUAL = [
     ("SIGNAL", "1..10", "", PROVEN),
@@ -64,4 +66,4 @@ def as_tsv(features, accession="P12345", fragment=False):
     ]
     header = "Entry\tSequence\tFragment\tSignal peptide\tTransmembrane\tIntramembrane"
     row = "\t".join([accession, SEQUENCE, "fragment" * fragment, *cells])
-    return f"{header}\tTopological domain\n{row}\n"
+    return f"{header}\tTopological domain\tLipidation\tTransit peptide\n{row}\n"

@@ -55,6 +55,39 @@ class TestEveryUniProtFormat:
     def test_predicted_features_can_be_set_aside_without_becoming_negatives(self, read, write):
         assert read(write(USUAL), experimental=True)[0].labels == USUAL_LABELS.replace("M", "U")
 
+    def test_every_compartment_has_its_side(self, read, write):
+        sides = {
+            "O": "Extracellular; Lumenal, thylakoid; Periplasmic; Vacuolar; Intragranular;"
+            " Exoplasmic loop; Peroxisomal; Peroxisomal matrix; Glyoxysomal; Perinuclear space;"
+            " Mitochondrial intermembrane; Virion surface; Vesicular; Non-cytoplasmic",
+            "I": "Cytoplasmic; Mother cell cytoplasmic; Mitochondrial matrix; Stromal; Nuclear;"
+            " Intravirion",
+            ".": "Unknown",
+        }
+        for side, notes in sides.items():
+            for note in notes.split("; "):
+                assert read(write([("TOPO_DOM", "1..80", note, PROVEN)]))[0].labels[0] == side, note
+
+    @pytest.mark.parametrize(
+        ("features", "signal_type"),
+        [
+            ([("SIGNAL", "1..10", "")], "sec"),
+            ([("SIGNAL", "1..30", "Tat-type signal")], "tat"),
+            (
+                [("SIGNAL", "1..21", ""), ("LIPID", "22..22", "S-diacylglycerol cysteine")],
+                "lipoprotein",
+            ),
+            (
+                [("SIGNAL", "1..21", "")],
+                None,
+            ),  # Before a cysteine, which may or may not get a lipid.
+            ([("TRANSIT", "1..21", "Mitochondrion")], None),
+        ],
+    )
+    def test_the_type_of_a_signal_peptide_is_read(self, read, write, features, signal_type):
+        (protein,) = read(write([(*feature, PROVEN) for feature in features]))
+        assert (protein.signal_type, protein.transit) == (signal_type, features[0][0] == "TRANSIT")
+
     def test_an_isoform_has_only_its_own_features(self, read, write):
         own = ("TRANSMEM", "P12345-2:1..20", "Helical", PROVEN)
         assert read(write([*USUAL, own], "P12345-2"))[0].labels == "M" * 20 + "U" * 60

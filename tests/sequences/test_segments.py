@@ -35,6 +35,17 @@ def test_only_certain_n_termini_are_signal_examples():
     assert names(cut_segments(proteins, "signal")) == [["secreted/1-30"], ["anchored/1-30"]]
 
 
+def test_signal_peptides_are_set_against_anchors_only():
+    proteins = [
+        protein("secreted", ("S", 1, 20), ("M", 60, 80)),
+        protein("anchored", ("M", 15, 35)),
+        protein("later", ("M", 25, 45)),
+        protein("soluble"),
+    ]
+    sets = cut_segments(proteins, "signal_or_anchor")
+    assert names(sets) == [["secreted/1-30"], ["anchored/1-30"]]
+
+
 @given(st.lists(st.tuples(st.sampled_from("MBSUIO"), st.integers(1, 80), st.integers(0, 20))))
 def test_segments_are_where_their_names_say_and_negatives_touch_nothing(marks):
     marked = protein(

@@ -2,7 +2,6 @@
 
 import base64
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,28 +15,32 @@ from foldlex.sequences.alphabet.dendrogram import COLOURS, dendrogram_svg
 from foldlex.sequences.alphabet.indexing import SYMBOLS
 from foldlex.sequences.fasta import read_descriptions
 from foldlex.sequences.topology.inputs import holds_structures
-from foldlex.workflow.settings import as_list
 
-MOST_PROTEINS, LONGEST_DESCRIPTION = 100_000, 300
+MAX_PROTEINS, MAX_DESCRIPTION = 100_000, 300
 TOPOLOGIES = {
     "NO_HELIX": "no helix",
     "SP+NO_HELIX": "signal peptide",
     "TM": "membrane helices",
     "SP+TM": "signal and helices",
 }
+# What takes the place of "signal peptide" or "signal" in those names.
+_SIGNALS = {"lipoprotein": "lipoprotein signal", "tat": "Tat signal"}
 _UNIPROT_FIELDS = re.compile(r" (OS|OX|PE|SV)=.*?(?= [A-Z]{2}=|$)")  # The gene's name stays.
 _TITLES = {
     "alphabet": "Positives against negatives",
     "alphabet_transmembrane": "Transmembrane segments",
     "alphabet_signal": "Signal peptides",
+    "alphabet_signal_or_anchor": "Signal peptides against anchors",
 }
 
 
 def ward_tables(run: Run, name: str) -> dict[str, pa.Table]:
+    """The tables that the dendrogram of the alphabet `name` is drawn from."""
     return {table: run.read(f"{name}/{table}") for table in ("merges", "indexing")}
 
 
 def alphabet_data(run: Run, name: str) -> dict[str, Any]:
+    """What the page shows of the alphabet `name`."""
     evaluation = run.read(f"{name}/evaluation").to_pylist()
     symbols = run.read(f"{name}/symbols").to_pylist()
     for row in symbols:
@@ -53,14 +56,33 @@ def alphabet_data(run: Run, name: str) -> dict[str, Any]:
 
 
 def topology_classes(run: Run) -> Column:
-    classes = run.read("topology.summary", ["class"])["class"].to_pylist()
-    return Column.of_text("class", "Class", "", [TOPOLOGIES.get(name, name) for name in classes])
+    """Each protein's class in words, which also tell barrels and the rarer signal peptides."""
+    summary = run.read("topology.summary", ["class", "signal_type", "barrel"])
+    columns = (_optional(summary, name) for name in ("class", "signal_type", "barrel"))
+    return Column.of_text("class", "Class", "", list(map(_class_name, *columns)))
+
+
+def _class_name(name: str, signal_type: str | None, barrel: bool | None) -> str:
+    if barrel:
+        return "β-barrel"
+    words = TOPOLOGIES.get(name, name)
+    if signal_type in _SIGNALS:
+        return re.sub("signal( peptide)?", _SIGNALS[signal_type], words)
+    return words
+
+
+def _optional(summary: pa.Table, name: str) -> list[Any]:
+    """A column that the summaries of foldlex 0.1 lack."""
+    return summary[name].to_pylist() if name in summary.column_names else [None] * len(summary)
 
 
 def topology_data(run: Run) -> dict[str, Any]:
-    """Protein ``p`` has the regions from ``offsets[p]`` up to ``offsets[p + 1]``."""
+    """What the page shows of the topologies.
+
+    Protein ``p`` has the regions from ``offsets[p]`` up to ``offsets[p + 1]``.
+    """
     whole, classes = run.read("topology.summary"), topology_classes(run)
-    summary = whole[:MOST_PROTEINS]
+    summary = whole[:MAX_PROTEINS]
     regions, ids = (
         run.read("topology", ["id", "type", "end", "confidence"]),
         Ids(summary["id"].to_pylist()),
@@ -77,7 +99,9 @@ def topology_data(run: Run) -> dict[str, Any]:
         "descriptions": _descriptions(run, ids.names),
         "pSignal": numbers_of(summary["p_signal"]),
         "pHelix": numbers_of(summary["p_helix"]),
-        "codes": classes.codes[:MOST_PROTEINS],
+        "signalTypes": _optional(summary, "signal_type"),
+        "barrels": _optional(summary, "barrel"),
+        "codes": classes.codes[:MAX_PROTEINS],
         "helices": numbers_of(summary["helices"]),
         "lengths": numbers_of(summary["length"]),
         "offsets": offsets_of(np.bincount(protein[rows], minlength=len(ids))),
@@ -91,7 +115,7 @@ def topology_data(run: Run) -> dict[str, Any]:
 def _descriptions(run: Run, ids: list[str]) -> list[str]:
     """From the run's FASTA files, if they are still there."""
     found: dict[str, str] = {}
-    for path in map(Path, as_list(run.setting("sequences"))):
+    for path in run.files("sequences"):
         if path.is_file() and not holds_structures(path):
             found |= read_descriptions(path)
-    return [_UNIPROT_FIELDS.sub("", found.get(id_, "")[:LONGEST_DESCRIPTION]) for id_ in ids]
+    return [_UNIPROT_FIELDS.sub("", found.get(id_, "")[:MAX_DESCRIPTION]) for id_ in ids]

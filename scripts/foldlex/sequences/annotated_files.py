@@ -44,7 +44,8 @@ def read_annotated(path: Path | str, experimental: bool = False) -> Iterator[Ann
     elif first.startswith("ID   "):
         entries = uniprot.flat_entries(content, path)
     else:
-        entries = uniprot.table_entries(read_sheet(path, *uniprot.TABLE_COLUMNS))
+        sheet = read_sheet(path, *uniprot.TABLE_COLUMNS, check=uniprot.check_table)
+        entries = uniprot.table_entries(sheet)
     return _checked(uniprot.annotate(entries, path, experimental), path)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
+from foldlex.core.errors import InputError
 from foldlex.core.settings import Settings, setting
 
 SegmentFeature: TypeAlias = Literal["transmembrane", "signal", "signal_or_anchor"]
@@ -31,3 +32,26 @@ class TopologySettings(Settings):
 
     model: Path | None = setting(None, "A model from train-topology.", unset="the one that ships")
     plot: str | None = setting(None, "The id of a protein to draw.", unset="none")
+
+
+@dataclass(frozen=True)
+class TopologyTrainingSettings(Settings):
+    """How to train a topology model."""
+
+    members: int = setting(1, "Networks of each kind for each fold; all are averaged.", minimum=1)
+    steps: int = setting(8000, "Batches for each of the main networks.", minimum=1)
+    symbols: int | None = setting(
+        None,
+        "Index the residues with so many symbols first, by Ward's method.",
+        minimum=2,
+        maximum=20,
+        unset="all 20 letters",
+    )
+    indexing: Path | None = setting(
+        None, "Or index them by an indexing.parquet of `foldlex alphabet`.", unset="none"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.symbols and self.indexing:
+            raise InputError("give --symbols or --indexing, not both")

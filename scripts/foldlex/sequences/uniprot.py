@@ -47,6 +47,7 @@ TABLE_COLUMNS: tuple[Wanted, Wanted] = (
     {"entry": ["accession"], "sequence": []},
     {column: [f"ft_{key.lower()}"] for key, (_, column) in _FEATURES.items()},
 )
+_MAIN_COLUMNS = ("transmembrane", "signal_peptide")
 # Outside is whatever a membrane parts from the cytoplasm: the cell's surroundings, the space
 # between two membranes, and the lumen of any organelle with a single one, even if that is called
 # its matrix. It is tested first.
@@ -57,6 +58,7 @@ _OUTSIDE = re.compile(
 )
 # The cytoplasm, and what corresponds to it in a nucleus, mitochondrion, plastid or virion.
 _INSIDE = re.compile("cytoplasm|cytosol|intracellular|nucle|matrix|stroma|intravirion|tegument")
+_ISOFORM = re.compile(r"-\d+$")
 _CELL_FEATURE = re.compile(
     rf"(?P<key>{'|'.join(_FEATURES)})\s+(?:(?P<isoform>[\w-]+):)?"
     r"(?P<start>[<?]?\d{1,9}|\?)(?:\.\.(?P<end>[>?]?\d{1,9}|\?))?"
@@ -88,30 +90,41 @@ class Entry(NamedTuple):
 def annotate(
     entries: Iterable[Entry], path: Path, experimental: bool
 ) -> Iterator[AnnotatedProtein]:
-    """Entries as annotated proteins, in which whatever is in doubt is `UNCERTAIN`."""
+    """Each entry by `annotate_entry`; then log how much evidence their features cite."""
     stated = proven = 0
-    for accession, sequence, features, fragment in entries:
-        isoform = accession if re.search(r"-\d+$", accession) else None
-        features = [feature for feature in features if feature.isoform == isoform]
-        # UniProt annotates the canonical sequence, so silence about an isoform means nothing.
-        regions = [Region(UNCERTAIN, 1, len(sequence))] if isoform else []
-        for feature in (f for key in _REGION_KEYS for f in features if f.key == key):
-            start, end = _extent(feature, len(sequence))
-            if not 1 <= start <= end <= len(sequence):
-                raise InputError(
-                    f"{path}: {accession!r} has {len(sequence)} residues,"
-                    f" but a {feature.key} feature at {start}..{end}"
-                )
-            regions.append(Region(_label(feature, experimental), start, end))
+    for entry in entries:
+        for feature in _own_features(entry):
             if feature.key in ("SIGNAL", "TRANSMEM"):
                 stated += 1
                 proven += EXPERIMENT in feature.text
-        if fragment and not any(label != SOLUBLE and start == 1 for label, start, _ in regions):
-            regions.append(Region(UNCERTAIN, 1, 1))  # The true N-terminus may be missing.
-        transit = any(feature.key == "TRANSIT" for feature in features)
-        signal_type = _signal_type(features, sequence)
-        yield AnnotatedProtein(accession, sequence, tuple(regions), signal_type, transit)
+        yield annotate_entry(entry, path, experimental)
     logger.info("%d of %d membrane and signal features cite experimental evidence.", proven, stated)
+
+
+def annotate_entry(entry: Entry, path: Path, experimental: bool = False) -> AnnotatedProtein:
+    """An entry of the file `path` as a protein in which whatever is in doubt is `UNCERTAIN`."""
+    features, length = _own_features(entry), len(entry.sequence)
+    # UniProt annotates the canonical sequence, so silence about an isoform means nothing.
+    regions = [Region(UNCERTAIN, 1, length)] if _ISOFORM.search(entry.accession) else []
+    for feature in (f for key in _REGION_KEYS for f in features if f.key == key):
+        start, end = _extent(feature, length)
+        if not 1 <= start <= end <= length:
+            raise InputError(
+                f"{path}: {entry.accession!r} has {length} residues,"
+                f" but a {feature.key} feature at {start}..{end}"
+            )
+        regions.append(Region(_label(feature, experimental), start, end))
+    if entry.fragment and not any(label != SOLUBLE and start == 1 for label, start, _ in regions):
+        regions.append(Region(UNCERTAIN, 1, 1))  # The true N-terminus may be missing.
+    transit = any(feature.key == "TRANSIT" for feature in features)
+    signal_type = _signal_type(features, entry.sequence)
+    return AnnotatedProtein(entry.accession, entry.sequence, tuple(regions), signal_type, transit)
+
+
+def _own_features(entry: Entry) -> list[Feature]:
+    """Without the features that describe another isoform."""
+    isoform = entry.accession if _ISOFORM.search(entry.accession) else None
+    return [feature for feature in entry.features if feature.isoform == isoform]
 
 
 def _signal_type(features: list[Feature], sequence: str) -> str | None:
@@ -222,16 +235,20 @@ def _json_feature(key: str, feature: dict[str, Any]) -> Feature:
     return Feature(key, start, end, exact, location.get("sequence"), text)
 
 
+def check_table(sheet: Sheet) -> None:
+    """Raise `InputError` for a table that was exported without any annotation."""
+    if not any(name in sheet.columns for name in _MAIN_COLUMNS):
+        raise InputError(
+            f"{sheet.path} has no annotations: export it from UniProt again,"
+            " with the columns 'Transmembrane' and 'Signal peptide'"
+        )
+
+
 def table_entries(sheet: Sheet) -> Iterator[Entry]:
     """Rows of a table with `TABLE_COLUMNS`, as downloaded or saved from a spreadsheet."""
     path, columns = sheet.path, TABLE_COLUMNS[1]
-    missing = [name for name in ("transmembrane", "signal_peptide") if name not in sheet.columns]
-    if len(missing) == 2:
-        raise InputError(
-            f"{path} has no annotations: export it from UniProt again,"
-            " with the columns 'Transmembrane' and 'Signal peptide'"
-        )
-    if missing:
+    check_table(sheet)
+    if missing := [name for name in _MAIN_COLUMNS if name not in sheet.columns]:
         logger.warning("%s has no '%s' column, so none is taken to be present.", path, *missing)
     if not any(sheet.columns["sequence"]):
         raise InputError(f"{path} has no row with a sequence")

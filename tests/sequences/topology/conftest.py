@@ -5,6 +5,19 @@ from foldlex.sequences.topology.prediction import predict_topology
 
 
 @pytest.fixture(scope="session")
+def bacterial():
+    """Textbook proteins of E. coli, from UniProt: one of each rarer class. SufI is cut short."""
+    return {
+        "Lpp": "MKATKLVLGAVILGSTLLAGCSSNAKIDQLSSDVQTLNAKVDQLSNDVNAMRSDVQAAKDDAARANQRLDNMATKYRK",
+        "SufI": "MSLSRRQFIQASGIALCAGAVPLKASAAGQQQPLPVPPLLESRRGQPLFMTVQRAHWSFTPGTRASVWGING",
+        "OmpX": "MKKIACLSALAAVLAFTAGTSVAATSTVTGGYAQSDAQGQMNKMGGFNLKYRYEEDNSPLGVIGSFTYTEKSRTASSGDY"
+        "NKNQYYGITAGPAYRINDWASIYGVVGVGYGKFQTTEYPTYKHDTSDYGFSYGAGLQFNPMENVALDFSYEQSRIRSVDVGTWIAGVGYRF",
+        "TolR": "MARARGRGRRDLKSEINIVPLLDVLLVLLLIFMATAPIITQSVEVDLPDATESQAVSSNDNPPVIVEVSGIGQYTVVVEK"
+        "DRLERLPPEQVVAEVSSRFKANPKTVFLIGGAKDVPYDEIIKALNLLHSAGVKSVGLMTQPI",
+    }
+
+
+@pytest.fixture(scope="session")
 def example_fasta(repository):
     return repository / "resources" / "sequences" / "proteins.fasta"
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from foldlex import InputError
+from foldlex import InputError, predict_topology
 from foldlex.cli import cli
 from foldlex.sequences.annotated_files import read_annotated
 
@@ -20,17 +20,26 @@ def run(*words):
 
 
 @pytest.fixture(scope="module")
-def written(tmp_path_factory, example_fasta, proteins):
+def written(tmp_path_factory, example_fasta, proteins, bacterial):
     folder = tmp_path_factory.mktemp("topology")
     (folder / "odd.fa").write_text(f">{ODD_ID}\n{proteins['P04439']}\n", encoding="utf-8")
-    texts = [f"--{name}={folder / name}" for name in ("gff3", "three-line", "tmhmm")]
-    run("topology", example_fasta, folder / "odd.fa", "-o", folder / "t.parquet", *texts)
+    (folder / "coli.fa").write_text("".join(f">{n}\n{text}\n" for n, text in bacterial.items()))
+    texts = [f"--{name}={folder / name}" for name in ("gff3", "three-line", "deeptmhmm", "tmhmm")]
+    run(
+        "topology",
+        example_fasta,
+        folder / "coli.fa",
+        folder / "odd.fa",
+        "-o",
+        folder / "t.parquet",
+        *texts,
+    )
     return folder
 
 
 def test_the_command_and_the_api_agree(written, predicted):
     regions = pd.read_parquet(written / "t.parquet")
-    pd.testing.assert_frame_equal(regions[regions["id"] != ODD_ID], predicted.regions)
+    pd.testing.assert_frame_equal(regions[: len(predicted.regions)], predicted.regions)
 
 
 def test_gff3_is_valid_and_has_every_region(written):
@@ -46,9 +55,16 @@ def test_gff3_is_valid_and_has_every_region(written):
     assert [[unquote(r[0]), int(r[3]), int(r[4])] for r in rows] == regions.to_numpy().tolist()
 
 
+def test_a_summary_does_not_replace_a_user_s_file(tmp_path, bacterial):
+    (tmp_path / "t.summary.tsv").write_text("mine")
+    with pytest.raises(InputError, match=r"t\.summary\.tsv"):
+        predict_topology(bacterial, output=tmp_path / "t.tsv")
+    assert (tmp_path / "t.summary.tsv").read_text() == "mine"
+
+
 def test_three_line_labels_can_be_read_back(written, predicted):
     *read, odd = read_annotated(written / "three-line")
-    assert [protein.labels for protein in read] == predicted.summary["labels"].tolist()
+    assert [protein.labels for protein in read[:-4]] == predicted.summary["labels"].tolist()
     assert odd.id == ODD_ID
 
 
@@ -61,10 +77,10 @@ def test_the_short_form_lists_the_helices(written):
     lines = (written / "tmhmm").read_text("utf-8").splitlines()
     assert len(lines) == len(pd.read_parquet(written / "t.summary.parquet"))
     for name, expected, count, spelt in (form.fullmatch(line).groups() for line in lines):
-        own = helices[helices["id"] == name]
-        assert re.findall(r"\d+-\d+", spelt) == [f"{r.start}-{r.end}" for r in own.itertuples()]
-        assert int(count) == len(own)
-        assert float(expected) >= 3 * len(own)
+        ours = helices[helices["id"] == name]
+        assert re.findall(r"\d+-\d+", spelt) == [f"{r.start}-{r.end}" for r in ours.itertuples()]
+        assert int(count) == len(ours)
+        assert float(expected) >= 3 * len(ours)
 
 
 def test_structures_are_input_and_tsv_is_output(tmp_path, example_folder, example_structures):

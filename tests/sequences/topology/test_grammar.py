@@ -43,7 +43,7 @@ def every_topology(weights, sites, lengths):
 def problem(seed, size):
     random = np.random.default_rng(seed)
     weights = np.exp(random.normal(0, 0.7, (size, 8))).astype(np.float32)
-    sites, lengths = np.zeros(SITES), np.zeros(grammar.LONGEST_HELIX)
+    sites, lengths = np.zeros(SITES), np.zeros(grammar.MAX_HELIX)
     sites[[0, 7, 12]] = np.exp(random.normal(0, 2, 3))
     lengths[[10, 14, 31]] = np.exp(random.normal(0, 2, 3))
     return weights, sites, lengths
@@ -56,20 +56,24 @@ def test_posteriors_and_best_path_match_enumeration(seed, size):
     topologies = list(every_topology(weights, sites, lengths))
     total = sum(weight for weight, _, _ in topologies)
     parts, cleavage, helical = np.zeros((size, 8)), np.zeros(SITES), 0
-    for weight, site, own in topologies:
-        parts[tuple(zip(*own, strict=True))] += weight / total
-        helical += weight / total * any(column >= HELIX for _, column in own)
+    for weight, site, used in topologies:
+        parts[tuple(zip(*used, strict=True))] += weight / total
+        helical += weight / total * any(column >= HELIX for _, column in used)
         if site is not None:
             cleavage[site] += weight / total
-    turned = grammar.turned_lengths(lengths)
-    found = grammar.posteriors(weights, sites[None], turned, np.array([0]), np.array([size]))
+    table = grammar.length_table(lengths)
+    found = grammar.posteriors(weights, sites[None], table, np.array([0]), np.array([size]))
     assert found[0] == pytest.approx(parts, abs=1e-5)
     assert found[1][0] == pytest.approx(cleavage, abs=1e-6)
     assert found[2][0] == pytest.approx(helical, abs=1e-6)
+    alone = grammar.helix_probabilities(
+        weights, sites[None], table, np.array([0]), np.array([size])
+    )
+    assert alone == pytest.approx(found[2])
 
-    _, site, own = max(topologies, key=lambda topology: topology[0])
-    states = [SIGNAL] * (site or 0) + [column for _, column in own if column < ENTER]
-    assert grammar.best_states(weights, sites, turned).tolist() == states
+    _, site, used = max(topologies, key=lambda topology: topology[0])
+    states = [SIGNAL] * (site or 0) + [column for _, column in used if column < ENTER]
+    assert grammar.best_states(weights, sites, table).tolist() == states
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -1,8 +1,12 @@
 import re
+from pathlib import Path
 
+import gemmi
 import numpy as np
 import pandas as pd
 import pytest
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,7 +14,7 @@ from foldlex import InputError
 from foldlex.sequences.topology.model import load_model
 from foldlex.sequences.topology.prediction import predict_topology
 from foldlex.sequences.topology.training.labelled import read_labelled
-from foldlex.sequences.topology.training.measures import measure
+from foldlex.sequences.topology.training.measures import evaluate_topology
 
 GRAMMATICAL = re.compile(r"(S{7,})?\.+|(S{7,}(?=O))?((I+M{11,32}(?=O)|O+M{11,32}(?=I))+)(I+|O+)")
 LETTERS = {"signal_peptide": "S", "transmembrane_helix": "M", "inside": "I", "outside": "O"}
@@ -27,14 +31,30 @@ def test_well_known_proteins(predicted):
     assert haemoglobin["class"] == "NO_HELIX"
 
 
-def test_the_shipped_model_agrees_with_swiss_prot(repository, predicted):
-    labels = dict(zip(predicted.summary["id"], predicted.summary["labels"], strict=True))
+def test_the_shipped_model_agrees_with_swiss_prot(repository, proteins):
     known = read_labelled(repository / "resources" / "sequences" / "membrane.3line")
-    known = [protein for protein in known if protein.id in labels]
-    table = measure(known, [labels[protein.id] for protein in known]).to_pydict()
+    table = evaluate_topology([protein for protein in known if protein.id in proteins]).to_pydict()
     values = dict(zip(table["measure"], table["value"], strict=True))
-    assert min(values["membrane_mcc"], values["signal_mcc"]) > 0.8
-    assert min(values["all_helices"], values["cleavage"]) > 0.6
+    assert min(values["membrane_mcc"], values["signal_mcc"]) > 0.85
+    assert min(values["all_helices"], values["cleavage"]) > 0.65
+
+
+def test_the_first_70_residues_alone_get_the_same_signal(proteins, predicted):
+    starts = predict_topology({name: sequence[:70] for name, sequence in proteins.items()})
+    columns = ["signal_end", "signal_type", "p_signal", "p_cleavage"]
+    pd.testing.assert_frame_equal(starts.summary[columns], predicted.summary[columns])
+
+
+def test_a_model_of_format_1_keeps_its_calls(repository, proteins, tmp_path):
+    """The table is what foldlex 0.1.0 made of the example with that model."""
+    before = pd.read_csv(Path(__file__).with_name("format_1_calls.tsv"), sep="\t")
+    model = load_model(repository / "tests" / "released" / "topology.npz")
+    after = predict_topology(proteins, model=model).summary
+    for column in ("class", "helices", "signal_end"):
+        assert (after[column].fillna(0) == before[column].fillna(0)).mean() > 0.96
+    assert after[["signal_type", "barrel", "p_barrel"]].isna().all(axis=None)
+    model.save(tmp_path / "saved.npz")
+    assert load_model(tmp_path / "saved.npz").id == model.id
 
 
 def test_a_chain_without_helices_is_given_no_side(predicted):
@@ -47,7 +67,7 @@ def test_a_chain_without_helices_is_given_no_side(predicted):
 stretches = st.one_of(
     st.text("ACDEFGHIKLMNPQRSTVWYXUBZ", min_size=1, max_size=40).map("E".__add__),
     st.text("LIVFA", min_size=15, max_size=60),
-    st.sampled_from(["MKWVTFISLLFLFSSAYS", "M"]),
+    st.sampled_from(["MKWVTFISLLFLFSSAYS", "MKATKLVLGAVILGSTLLAGC", "M"]),
 )
 
 
@@ -57,13 +77,18 @@ def test_regions_tile_each_protein_in_the_grammar(sequences):
     assert found.regions["confidence"].between(0, 1).all()
     assert found.summary[["p_signal", "p_helix"]].stack().between(0, 1).all()
     for sequence, row in zip(sequences, found.summary.itertuples(), strict=True):
-        own = found.regions[found.regions["id"] == row.id]
-        assert own["start"].tolist() == [1, *(own["end"][:-1] + 1)]
-        spelt = "".join(LETTERS.get(r.type, ".") * (r.end - r.start + 1) for r in own.itertuples())
+        regions = found.regions[found.regions["id"] == row.id]
+        assert regions["start"].tolist() == [1, *(regions["end"][:-1] + 1)]
+        spelt = "".join(
+            LETTERS.get(r.type, ".") * (r.end - r.start + 1) for r in regions.itertuples()
+        )
         assert spelt == row.labels
         assert len(spelt) == len(sequence) == row.length
         assert GRAMMATICAL.fullmatch(spelt)
         assert row.helices == len(re.findall("M+", spelt))
+        assert (row.p_helix > 0.5) == ("M" in spelt)
+        assert (row.p_signal > 0.5) == ("S" in spelt)
+        assert row.signal_type != "lipoprotein" or sequence[row.signal_end] == "C"
 
 
 def test_neighbours_and_threads_change_nothing(proteins, predicted):
@@ -83,6 +108,15 @@ def test_frames_and_structures_are_inputs(example_structures):
     summary = predict_topology(example_structures).summary
     assert summary["id"].tolist() == example_structures.ids
     pd.testing.assert_frame_equal(summary, predict_topology(frame).summary)
+
+
+def test_structure_text_and_other_libraries_objects_are_inputs(example_folder, bacterial):
+    path = example_folder / "files" / "1ubi_A.pdb.gz"
+    structure = gemmi.read_structure(str(path))
+    for given_as in (structure, [structure], structure.make_pdb_string()):
+        assert predict_topology(given_as).summary["length"].tolist() == [76]
+    record = SeqRecord(Seq(bacterial["Lpp"]), id="Lpp")
+    assert predict_topology(record).summary["id"].tolist() == ["Lpp"]
 
 
 def test_no_proteins_give_empty_tables():
@@ -109,7 +143,7 @@ def test_a_model_survives_its_file_and_a_damaged_one_is_refused(tmp_path):
     assert load_model(path).id == load_model().id
     with np.load(path) as archive:
         arrays = dict(archive)
-    for change in ({"members.chain.0.bias": np.zeros(3)}, {"format": np.array(99)}):
+    for change in ({"chain.1.0.bias": np.zeros(3)}, {"format": np.array(99)}):
         np.savez(path, **{**arrays, **change})
         with pytest.raises(InputError, match="not a topology model"):
             load_model(path)

@@ -5,20 +5,33 @@ from click.testing import CliRunner
 
 from foldlex import InputError
 from foldlex.cli import cli
-from foldlex.core.amino_acids import encode
-from foldlex.sequences.topology.convolution import NUMPY
-from foldlex.sequences.topology.grammar import HELIX, INSIDE, OUTSIDE, SIGNAL
+from foldlex.io.tables import table_of, write_table
+from foldlex.sequences.alphabet.tables import KINDS
+from foldlex.sequences.fasta import Record
+from foldlex.sequences.topology.decoding import pack_sequences
+from foldlex.sequences.topology.grammar import HELIX, INSIDE, OUTSIDE, SIGNAL, SITES
 from foldlex.sequences.topology.model import load_model
-from foldlex.sequences.topology.network import pack, scores
+from foldlex.sequences.topology.network import member_scores
 from foldlex.sequences.topology.training import learning
-from foldlex.sequences.topology.training.labelled import Labelled, read_labelled
-from foldlex.sequences.topology.training.measures import measure
-from foldlex.sequences.topology.training.pieces import RULED_OUT, piece_of
-from foldlex.sequences.topology.training.sampling import Sampler
+from foldlex.sequences.topology.training.labelled import from_labels, read_labelled
+from foldlex.sequences.topology.training.measures import Prediction, measure
+from foldlex.sequences.topology.training.sampling import RULED_OUT, Sampler, penalties_of, piece_of
+
+ANCHOR = "I" * 10 + "M" * 20 + "O" * 10
+SECRETED = "S" * 9 + "." * 31
 
 
-def labelled(labels):
-    return Labelled("p", "A" * len(labels), labels, 0)
+def labelled(labels, name="p", **known):
+    return from_labels(name, "A" * len(labels), labels)._replace(**known)
+
+
+def penalties(labels):
+    return penalties_of(np.frombuffer(piece_of(labelled(labels)).labels.encode(), np.uint8))
+
+
+def measured(cases):
+    rows = measure(*zip(*cases, strict=True)).to_pylist()
+    return {row["measure"]: row["value"] for row in rows if row["value"] is not None}
 
 
 @pytest.fixture(scope="module")
@@ -26,18 +39,33 @@ def examples(repository):
     return read_labelled(repository / "resources" / "sequences" / "membrane.3line")
 
 
+@pytest.fixture(scope="module")
+def rare_examples(bacterial):
+    """Three proteins of the rarer classes, each five times in each of two folds."""
+    labels = {
+        "Lpp": "L" * 20,
+        "SufI": "T" * 27,
+        "OmpX": "S" * 23 + "II" + ("B" * 9 + "O" * 9 + "B" * 9 + "I" * 9) * 4,
+    }
+    rows = [
+        (f"{name}{k}", bacterial[name] + "E" * k, start.ljust(len(bacterial[name]) + k, "."), k % 2)
+        for name, start in labels.items()
+        for k in range(10)
+    ]
+    return pd.DataFrame(rows, columns=["id", "sequence", "labels", "fold"])
+
+
 def test_measures_follow_their_definitions():
-    helix = "I" * 10 + "M" * 20 + "O" * 10
     cases = [
-        (helix, "I" * 25 + "M" * 12 + "O" * 3),  # Overlaps by 5: right.
-        (helix, "I" * 26 + "M" * 12 + "O" * 2),  # By 4: wrong.
-        ("U" * 20 + helix, "I" + "M" * 15 + "O" * 14 + "M" * 20 + "I" * 10),  # Right, upside down.
+        (ANCHOR, "I" * 25 + "M" * 12 + "O" * 3),  # Overlaps by 5: right.
+        (ANCHOR, "I" * 26 + "M" * 12 + "O" * 2),  # By 4: wrong.
+        ("U" * 20 + ANCHOR, "I" + "M" * 15 + "O" * 14 + "M" * 20 + "I" * 10),  # Right, upside down.
         ("S" * 9 + "O" * 9, "S" * 9 + "." * 9),
         ("S" * 9 + "O" * 9, "S" * 8 + "." * 10),
         ("U" * 18, "S" * 8 + "." * 10),
     ]
-    table = measure([labelled(truth) for truth, _ in cases], [guess for _, guess in cases])
-    assert {row["measure"]: row["value"] for row in table.to_pylist()} == pytest.approx(
+    pairs = [(labelled(truth, str(k)), Prediction(guess)) for k, (truth, guess) in enumerate(cases)]
+    assert measured(pairs) == pytest.approx(
         {
             "membrane_mcc": 1,
             "signal_mcc": 6 / 72**0.5,
@@ -45,33 +73,73 @@ def test_measures_follow_their_definitions():
             "all_helices": 2 / 3,
             "sides": 1 / 2,
             "cleavage": 1 / 2,
+            "anchors": 1 / 2,
+            "anchors_as_signals": 0,
         }
     )
 
 
+def test_a_cluster_counts_as_one_protein():
+    family = [(labelled(ANCHOR, cluster="family"), Prediction(SECRETED, p_signal=0.9))] * 9
+    values = measured([*family, (labelled(ANCHOR), Prediction(ANCHOR, p_signal=0.1))])
+    assert (values["anchors_as_signals"], values["p_signal_error"]) == pytest.approx((0.5, 0.5))
+
+
+def test_types_of_signal_and_barrels_are_measured():
+    values = measured(
+        [
+            (labelled(SECRETED, "a", signal_type="tat"), Prediction(SECRETED, "tat", False)),
+            (labelled(SECRETED, "b", signal_type="lipoprotein"), Prediction(SECRETED, "sec", True)),
+            (labelled("B" * 40, "c"), Prediction("." * 40, None, True)),
+        ]
+    )
+    names = ("tat", "lipoprotein", "lipoprotein_site", "barrels", "false_barrels")
+    assert [values[name] for name in names] == [1, 0, 1, 1, 0.5]
+
+
 def test_penalties_leave_unknown_residues_and_helix_ends_free():
-    penalties = piece_of(labelled("U" * 5 + "I" * 10 + "M" * 20 + "O" * 10)).penalties
-    assert not penalties[:5].any()
-    assert (penalties[5:15, HELIX] > RULED_OUT).tolist() == [False] * 8 + [True] * 2
-    assert (penalties[25] == 0).tolist() == [False, False, True, True, False]
-    assert penalties[33, OUTSIDE] > penalties[33, INSIDE] == RULED_OUT
+    rows = penalties("U" * 5 + ANCHOR)
+    assert not rows[:5].any()
+    assert (rows[5:15, HELIX] > RULED_OUT).tolist() == [False] * 8 + [True] * 2
+    assert (rows[25] == 0).tolist() == [False, False, True, True, False]
+    assert rows[33, OUTSIDE] > rows[33, INSIDE] == RULED_OUT
 
 
 def test_a_barrel_may_have_a_hidden_signal_peptide_but_no_helix():
-    penalties = piece_of(labelled("U" * 20 + "IIBBBBBBOOBBBBBBII")).penalties
-    assert (penalties[:, HELIX:SIGNAL] == RULED_OUT).all()
-    assert not penalties[:, :HELIX].any()
-    assert not penalties[:20, SIGNAL].any()
+    rows = penalties("U" * 20 + "IIBBBBBBOOBBBBBBII")
+    assert (rows[:, HELIX:SIGNAL] == RULED_OUT).all()
+    assert not rows[:, :HELIX].any()
+    assert not rows[:20, SIGNAL].any()
 
 
 def test_parquet_takes_tmbed_letters_and_names_a_bad_row(tmp_path):
     path = tmp_path / "known.parquet"
     frame = pd.DataFrame({"id": ["a"], "sequence": ["MKLVEDR"], "labels": ["S1Hh2bU"], "fold": 3})
     frame.to_parquet(path)
-    assert read_labelled(path) == [Labelled("a", "MKLVEDR", "SIMMOBU", 3)]
+    assert [protein[:4] for protein in read_labelled(path)] == [("a", "MKLVEDR", "SIMMOBU", 3)]
     frame.assign(labels="S1").to_parquet(path)
     with pytest.raises(InputError, match="'a' needs one of"):
         read_labelled(path)
+
+
+@pytest.mark.parametrize(
+    ("features", "known", "expected"),
+    [
+        ([], ["SIGNAL", "TRANSMEM"], (False, False, None)),
+        ([], ["SIGNAL"], (False, None, None)),
+        ([("TRANSMEM", 41, 60)], ["TRANSMEM"], (None, True, None)),
+        ([("TRANSMEM", 5, 25)], ["TRANSMEM"], (None, None, None)),  # It may be a signal peptide.
+        ([("SIGNAL", 1, 20)], ["SIGNAL"], (True, None, "lipoprotein")),
+    ],
+)
+def test_a_feature_is_absent_only_if_its_type_is_known(
+    tmp_path, bacterial, features, known, expected
+):
+    row = {"id": "a", "sequence": bacterial["Lpp"], "kingdom": "Bacteria", "features_known": known}
+    row["features"] = [dict(zip(("type", "start", "end"), each, strict=True)) for each in features]
+    pd.DataFrame([row]).to_parquet(tmp_path / "known.parquet")
+    (protein,) = read_labelled(tmp_path / "known.parquet")
+    assert (protein.has_signal, protein.has_helix, protein.signal_type) == expected
 
 
 def test_too_few_examples_are_refused(examples):
@@ -79,40 +147,53 @@ def test_too_few_examples_are_refused(examples):
         Sampler([protein for protein in examples if not protein.helices])
 
 
+def test_spliced_and_mutated_lipoproteins_keep_their_cysteine(tmp_path, examples, rare_examples):
+    rare_examples.to_parquet(tmp_path / "rare.parquet")
+    sampler = Sampler(examples + read_labelled(tmp_path / "rare.parquet"), typed=True)
+    batch = sampler.signal_batch(np.random.default_rng(0))
+    assert batch.correct.any(axis=1).all()
+    assert batch.correct[:, SITES : 2 * SITES].any()
+
+
 def test_training_and_prediction_compute_the_same_scores(proteins):
     fitting = pytest.importorskip("foldlex.sequences.topology.training.fitting")
     import jax
 
-    packed = pack([encode(proteins["P04439"]), encode("MKX"), encode(proteins["P08100"])])
+    sequences = proteins["P04439"], "MKX", proteins["P08100"]
+    packed = pack_sequences([Record("p", sequence) for sequence in sequences])
     member = load_model().networks.members[0]
-    theirs = jax.jit(lambda parameters: scores(parameters, packed, fitting.JAX))(member)
-    for ours, expected in zip(scores(member, packed, NUMPY), theirs, strict=True):
+    theirs = jax.jit(lambda member: member_scores(member, packed, fitting.jax_forward))(member)
+    for ours, expected in zip(member_scores(member, packed), theirs, strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-3)
 
 
-def test_the_command_learns_on_a_ward_alphabet(tmp_path, examples):
+def test_the_command_learns_every_class_on_a_ward_alphabet(tmp_path, examples, rare_examples):
     pytest.importorskip("optax")
     frame = pd.DataFrame(examples).assign(fold=np.arange(len(examples)) % 2)
     frame.to_parquet(known := tmp_path / "known.parquet")
-    words = ["train-topology", known, "-o", tmp_path / "m.npz", "--symbols=5", "--members=1"]
-    result = CliRunner().invoke(cli, [*map(str, words), "--steps=80"], catch_exceptions=False)
-    assert result.exit_code == 0
-    measures = pd.read_csv(tmp_path / "m.measures.tsv", sep="\t", index_col="measure")["value"]
-    assert measures["membrane_mcc"] > 0.6
-    assert measures["all_helices"] > 0.5
-    embedding = load_model(tmp_path / "m.npz").networks.members[0]["chain.embedding"]
-    assert len(np.unique(embedding[:20].round(5), axis=0)) == 5
+    rare_examples.to_parquet(rare := tmp_path / "rare.parquet")
 
-    words = ["evaluate-topology", known, "--model", tmp_path / "m.npz", "-o", tmp_path / "e.tsv"]
-    assert CliRunner().invoke(cli, list(map(str, words)), catch_exceptions=False).exit_code == 0
-    assert pd.read_csv(tmp_path / "e.tsv", sep="\t", index_col=0).loc["membrane_mcc", "value"] > 0.6
+    def run(*words):
+        assert CliRunner().invoke(cli, list(map(str, words)), catch_exceptions=False).exit_code == 0
+
+    def values(name):
+        return pd.read_csv(tmp_path / name, sep="\t", index_col=["file", "measure"])["value"]
+
+    model = tmp_path / "m.npz"
+    run("train-topology", known, rare, "-o", model, "--symbols=8", "--steps=120", "--threads=1")
+    measures = values("m.measures.tsv")
+    assert measures[known.name, "membrane_mcc"] > 0.6
+    assert measures[known.name, "all_helices"] > 0.5
+    assert measures[rare.name][["lipoprotein", "tat", "barrels"]].min() > 0.7
+    assert len(values("m.folds.tsv")) == 2 * len(measures)
+    embedding = load_model(model).networks.members[0].chain.embedding
+    assert len(np.unique(embedding[:20].round(5), axis=0)) == 8
+
+    run("evaluate-topology", known, "--model", model, "-o", tmp_path / "e.tsv")
+    assert values("e.tsv")[known.name, "membrane_mcc"] > 0.6
 
 
 def test_an_indexing_is_read_by_residue(tmp_path):
-    from foldlex.io.rows import table_of
-    from foldlex.io.tables import write_table
-    from foldlex.sequences.alphabet.tables import KINDS
-
     rows = [{"residue": letter, "symbol": int(letter in "AY")} for letter in "YWVTSRQPNMLKIHGFEDCA"]
     write_table(table_of(rows, KINDS["indexing"]), tmp_path / "i.parquet", KINDS["indexing"])
     assert learning.read_indexing(tmp_path / "i.parquet").tolist() == [1, *[0] * 18, 1]

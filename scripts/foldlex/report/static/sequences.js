@@ -1,13 +1,15 @@
 // Each protein's topology, and each alphabet's accuracy by size.
 
 function regionsOf(protein) {
-  const { offsets, types, type, end, confidence } = data.topology;
+  const { offsets, types, type, end, confidence, signalTypes, barrels } = data.topology;
+  const details = { signal_peptide: signalTypes[protein], no_helix: barrels[protein] && "β-barrel" };
   return upTo(offsets[protein + 1] - offsets[protein]).map((k) => {
     const at = offsets[protein] + k;
     const start = k ? end[at - 1] + 1 : 1;
+    const detail = details[types[type[at]]];
     return {
       type: types[type[at]],
-      name: types[type[at]].replaceAll("_", " "),
+      name: types[type[at]].replaceAll("_", " ") + (detail ? ` (${detail})` : ""),
       range: `${start}..${end[at]}`,
       size: end[at] - start + 1,
       confidence: confidence[at],
@@ -54,6 +56,8 @@ function downloadTopologies(rows) {
     p_helix: (row) => pHelix[row],
     signal_range: ranges("signal_peptide"),
     helix_ranges: ranges("transmembrane_helix"),
+    signal_type: (row) => data.topology.signalTypes[row] ?? "",
+    barrel: (row) => String(data.topology.barrels[row] ?? ""),
   };
   downloadTable("proteins.tsv", Object.entries(fields), rows);
 }
@@ -61,9 +65,8 @@ function downloadTopologies(rows) {
 function startTopology() {
   const { ids, descriptions, classes, counts, codes, helices, lengths, types, pSignal, pHelix } =
     data.topology;
-  const contested = (row) => !helices[row] && pHelix[row] > 0.5;
   const probability = (values) => (row) => {
-    const doubtful = Math.abs(values[row] - 0.5) < 0.3 || contested(row);
+    const doubtful = Math.abs(values[row] - 0.5) < 0.3;
     return make("span", { className: doubtful ? "doubtful" : "" }, values[row].toFixed(2));
   };
   const shown = [

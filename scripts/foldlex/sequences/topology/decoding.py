@@ -1,4 +1,8 @@
-"""From the networks' scores to one topology a protein, with its probabilities."""
+"""From the networks' scores to one topology a protein, with its probabilities.
+
+Three questions are answered in turn, each given the answers before it, so that no stretch is
+claimed twice: is there a signal peptide, are there helices, and is the rest a β-barrel?
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,38 +13,52 @@ from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
 from foldlex.core.amino_acids import encode
+from foldlex.core.ragged import concat_ranges
+from foldlex.core.types import Float32s, Float64s, Floats, Mask, Rows
 from foldlex.sequences.fasta import Record
 from foldlex.sequences.topology import grammar
-from foldlex.sequences.topology.convolution import NUMPY
-from foldlex.sequences.topology.grammar import ENTER, HELIX, LOOP, SIGNAL, Doubles, Float32s
-from foldlex.sequences.topology.model import TopologyModel
-from foldlex.sequences.topology.network import CHAIN, Packed, Parameters, pack, scores, site_scores
+from foldlex.sequences.topology.grammar import (
+    COLUMNS,
+    ENTER,
+    HELIX,
+    INSIDE,
+    LOOP,
+    OUTSIDE,
+    SIGNAL,
+    SITES,
+)
+from foldlex.sequences.topology.model import Networks, TopologyModel
+from foldlex.sequences.topology.network import (
+    BARREL_COLUMNS,
+    EXTRACELLULAR,
+    HEAD,
+    IN_BARREL,
+    IN_STRAND,
+    Member,
+    Network,
+    Packed,
+    forward,
+    member_scores,
+    pack,
+    possible_sites,
+    site_scores,
+)
 
+States = NDArray[np.uint8]
 NO_HELIX = SIGNAL + 1  # The state of a mature chain that has no helix; it claims no side.
 
-# Training shows far more helices than a proteome has. That is right for
-# placing the helices of a membrane protein; to decide whether it is one, each is marked down.
+# Below these log odds by the screen, the other networks are not run.
+_SIGNAL_SCREEN, _HELIX_SCREEN, _BARREL_SCREEN = -3.5, -5.0, -1.0
+_NEGLIGIBLE = 0.005  # A probability that is not worth a further pass of the grammar.
+# Training shows far more helices than a proteome has. That is right for placing the helices of a
+# membrane protein; to decide whether it is one, each helix is marked down.
 _CAUTIOUS_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-3.5)
 _PLACING_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-1.5)
-_SURE = 0.97  # Further members hardly ever overturn a decision of which the first is so sure.
-# The decisions are not extrapolated to lengths that they were not fitted on.
-_FITTED_LENGTHS = (50, 2000)
-LIKELY_HELICAL = 0.35  # The threshold of best Matthews correlation for so rare a class.
-LIKELY_SIGNAL = 0.5
-_GRAMMAR_SAY = 0.25  # In where a signal peptide ends; the cleavers have the rest.
+_FITTED_LENGTHS = (50, 2000)  # The regression on the protein's length is not extrapolated.
 # A helix is placed where both of its ends are, within _SLACK residues, more than this likely.
 _LIKELY_END, _SLACK = 0.45, 4
-
-
-class Evidence(NamedTuple):
-    """What the networks and the grammar say, before the two decisions."""
-
-    weights: Float32s
-    sites: Doubles
-    parts: Float32s
-    cleavage: Doubles
-    helical: Doubles
-    features: Doubles  # (proteins, 2, 3): what the decisions weigh.
+BARREL_WINDOW = 120  # Residues: about the smallest barrel.
+_FORCED = 1e60  # The weight of a site that has been decided on, against 1 for a start inside.
 
 
 @dataclass(frozen=True)
@@ -48,121 +66,234 @@ class Topologies:
     """Predictions for some proteins: protein p has the rows ``starts[p]:stops[p]``."""
 
     records: Sequence[Record]
-    starts: NDArray[np.int64]
-    stops: NDArray[np.int64]
-    states: NDArray[np.uint8]  # A state of the grammar, or NO_HELIX, for each row.
+    starts: Rows
+    stops: Rows
+    states: States  # A state of the grammar, or NO_HELIX, for each row.
     in_helix: Float32s  # (rows,) the probability of being in a helix.
     on_side: Float32s  # (rows, 2): that of being inside and outside, if the protein has helices.
-    cleavage: Doubles  # (proteins, SITES): that of each site, in one with a signal peptide.
-    signal_ends: NDArray[np.int64]  # 0 for none.
-    p_signal: Doubles
-    p_helix: Doubles
+    cleavage: Float64s  # (proteins, SITES): that of each site, if there is a signal peptide.
+    signal_ends: Rows  # 0 for none.
+    signal_types: list[str | None]
+    p_signal: Float64s
+    p_helix: Float64s
+    p_barrel: Float64s  # NaN if the model knows no barrels.
+    barrels: dict[int, States]  # By protein: the grammar's states, with strands for helices.
 
 
-def weigh(members: Sequence[Parameters], packed: Packed, decisions: Float32s | None) -> Evidence:
-    """The first member sees every protein; the others skip those whose `decisions` are sure."""
-    chain, heads = scores(members[0], packed, NUMPY)
-    evidence = _evidence(chain, heads, packed.starts, packed.stops)
-    doubtful = np.ones(len(heads), bool)
-    if decisions is not None:
-        doubtful = abs(_decide(evidence.features, decisions) - 0.5).min(axis=0) < _SURE - 0.5
-    if len(members) == 1 or not doubtful.any():
-        return evidence
-    some, rows = packed.subset(doubtful)
-    chain, heads = chain[rows], heads[doubtful]
-    for member in members[1:]:
-        more_chain, more_heads = scores(member, some, NUMPY)
-        chain += more_chain
-        heads += more_heads
-    better = _evidence(chain / len(members), heads / len(members), some.starts, some.stops)
-    for name in Evidence._fields:
-        own = rows if name in ("weights", "parts") else doubtful
-        getattr(evidence, name)[own] = getattr(better, name)
-    return evidence
+class SignalEvidence(NamedTuple):
+    """What `Calibration.signal` and `Calibration.site` weigh."""
+
+    features: Float64s  # (proteins, 3)
+    candidates: Rows  # The proteins that passed the screen.
+    site_features: Float64s  # (candidates, types, SITES, 2)
+    possible: Mask  # (candidates, types, SITES)
 
 
-def _decide(features: Doubles, decisions: Float32s) -> Doubles:
-    """(2, proteins): the probability of a signal peptide, and that of helices."""
-    return 1 / (1 + np.exp(-(features * decisions).sum(axis=2).T))
+class HelixEvidence(NamedTuple):
+    """What `Calibration.helix` weighs, and the grammar's weights for placing the helices."""
 
-
-def _evidence(
-    chain: Float32s, heads: Float32s, starts: NDArray[np.int64], stops: NDArray[np.int64]
-) -> Evidence:
-    weights, sites = grammar.exponentiate(chain, heads)
-    parts, cleavage, helical = grammar.posteriors(weights, sites, _CAUTIOUS_LENGTHS, starts, stops)
-    shares = np.stack([cleavage[:, 1:].sum(axis=1), helical], axis=1).clip(1e-7, 1 - 1e-7)
-    features = np.ones((len(shares), 2, 3))
-    features[..., 0] = np.log(shares / (1 - shares))
-    features[..., 1] = np.log((stops - starts).clip(*_FITTED_LENGTHS))[:, None]
-    return Evidence(weights, sites, parts, cleavage, helical, features)
+    features: Float64s  # (proteins, 3), given the signal peptide that was called, or none.
+    other_features: Float64s  # The same, given the opposite call.
+    candidates: Rows  # The proteins that passed the screen; the rest is about these.
+    packed: Packed
+    weights: Float32s
+    sites: Float64s
 
 
 def decode(records: Sequence[Record], model: TopologyModel) -> Topologies:
     """The topology of each of `records`, which are held in memory together."""
-    packed = pack([encode(record.sequence) for record in records])
-    evidence = weigh(model.networks.members, packed, model.decisions)
-    weights, sites, parts, cleavage, helical, features = evidence
-    p_signal, p_helix = _decide(features, model.decisions)
-    cleavage[:, 0] = 0
-    if len(secreted := np.flatnonzero(p_signal > LIKELY_SIGNAL)):
-        heads = packed.heads[secreted]
-        votes = np.mean([site_scores(net, heads, NUMPY) for net in model.networks.cleavers], axis=0)
-        cleavage[secreted] = cleavage[secreted] ** _GRAMMAR_SAY * np.exp(
-            (1 - _GRAMMAR_SAY) * (votes - votes[:, 1:].max(axis=1, keepdims=True)), dtype=float
-        )
-    cleavage /= cleavage.sum(axis=1, keepdims=True).clip(1e-300)
-    signal_ends = np.where(p_signal > LIKELY_SIGNAL, cleavage.argmax(axis=1), 0)
-    chosen = np.flatnonzero(p_helix > LIKELY_HELICAL)
-    starts, stops = packed.starts, packed.stops
-    # Helices are placed in the light of that decision, so that no stretch is left to neither.
-    sites[:, 1:] *= np.where(signal_ends, 1e3, 1e-3)[:, None]
-    placed, _, helical[chosen] = grammar.posteriors(
-        weights, sites[chosen], _PLACING_LENGTHS, starts[chosen], stops[chosen]
-    )
-    states = np.full(len(parts), NO_HELIX, np.uint8)
-    for p in chosen:
-        rows = slice(starts[p], stops[p])
-        parts[rows] = placed[rows]
-        states[rows] = _likeliest_states(parts[rows], helical[p], signal_ends[p])
-    for p in np.flatnonzero(signal_ends):
-        states[starts[p] : starts[p] + signal_ends[p]] = SIGNAL
-    ceiling, scale = (
-        np.repeat(values[packed.owners].astype(np.float32), CHAIN.stride)
-        for values in (p_helix, p_helix / helical.clip(1e-7))
-    )
-    in_helix = ((parts[:, HELIX] + parts[:, HELIX + 1]) * scale).clip(0, ceiling)
+    packed, networks, calibration = pack_sequences(records), model.networks, model.calibration
+    signals = signal_evidence(networks, packed)
+    p_signal = _logistic(signals.features, calibration.signal)
+    cleavage, types, likeliest_ends = _likeliest_signals(signals, calibration.site)
+    has_signal = (p_signal > 0.5) & (likeliest_ends > 0)
+    p_signal = _agreeing(p_signal, has_signal)
+    ends = np.where(has_signal, likeliest_ends, 0)
+
+    p_other = np.minimum(p_signal, 1 - p_signal)
+    other_ends = np.where(p_other > _NEGLIGIBLE, likeliest_ends - ends, ends)
+    helices = helix_evidence(networks, packed, ends, other_ends)
+    p_given_call = _logistic(helices.features, calibration.helix)
+    p_given_other = _logistic(helices.other_features, calibration.helix)
+    p_helix = (1 - p_other) * p_given_call + p_other * p_given_other
+    states, in_helix, on_side = _place_helices(helices, packed, ends, p_given_call)
+    has_helix = np.logical_or.reduceat(is_helix(states), packed.starts)
+    states[concat_ranges(packed.starts, ends)] = SIGNAL
+
+    p_barrel, barrels = _find_barrels(model, packed, ~has_helix, p_signal, ends)
+    names = model.signal_types
     return Topologies(
-        records,
-        starts,
-        stops,
-        states,
-        in_helix,
-        parts[:, LOOP:HELIX],
-        cleavage,
-        signal_ends,
-        p_signal,
-        p_helix,
+        records=records,
+        starts=packed.starts,
+        stops=packed.stops,
+        states=states,
+        in_helix=in_helix,
+        on_side=on_side,
+        cleavage=cleavage,
+        signal_ends=ends,
+        signal_types=[names[k] if end else None for k, end in zip(types, ends, strict=True)],
+        p_signal=p_signal,
+        p_helix=_agreeing(p_helix, has_helix),
+        p_barrel=p_barrel,
+        barrels=barrels,
     )
 
 
-def _likeliest_states(parts: Float32s, helical: float, signal_end: int) -> NDArray[np.uint8]:
+def pack_sequences(records: Sequence[Record]) -> Packed:
+    """The sequences of `records`, as the networks read them."""
+    sequences = [record.sequence for record in records]
+    return pack(encode("".join(sequences)), np.array([len(s) for s in sequences], np.int64))
+
+
+def is_helix(states: States) -> Mask:
+    """Which of `states` are those of a helix."""
+    return (states >= HELIX) & (states < SIGNAL)
+
+
+def _logistic(features: Float64s, coefficients: Float32s) -> Float64s:
+    return _sigmoid((features * coefficients).sum(axis=-1))
+
+
+def _sigmoid(log_odds: Floats) -> Float64s:
+    return 1 / (1 + np.exp(-log_odds.clip(-60, 60), dtype=np.float64))
+
+
+def _log_odds(probabilities: Float64s) -> Float64s:
+    bounded = probabilities.clip(1e-7, 1 - 1e-7)
+    return np.log(bounded / (1 - bounded))
+
+
+def _agreeing(probabilities: Float64s, called: Mask) -> Float64s:
+    """On the side of 0.5 that the call is, also once rounded to three decimals."""
+    return np.where(called, probabilities.clip(min=0.501), probabilities.clip(max=0.499))
+
+
+def _grammar_weights(members: Sequence[Member], packed: Packed) -> tuple[Float32s, Float64s]:
+    """The grammar's `weights` and `sites`, from the members' mean scores."""
+    chain, sites = member_scores(members[0], packed)
+    for member in members[1:]:
+        more_chain, more_sites = member_scores(member, packed)
+        chain += more_chain
+        sites += more_sites
+    if len(members) > 1:
+        chain /= len(members)
+        sites /= len(members)
+    return grammar.exponentiate(chain, sites)
+
+
+def signal_evidence(networks: Networks, packed: Packed) -> SignalEvidence:
+    """The evidence for signal peptides, from the first HEAD residues of each protein alone."""
+
+    def by_grammar(members: Sequence[Member], heads: Packed) -> tuple[Float64s, Float64s]:
+        weights, sites = _grammar_weights(members, heads)
+        spans = _CAUTIOUS_LENGTHS, heads.starts, heads.stops
+        cleavage = grammar.posteriors(weights, sites, *spans)[1]
+        return _log_odds(cleavage[:, 1:].sum(axis=1)), cleavage
+
+    heads = packed.subset(np.arange(len(packed.starts)), HEAD)
+    screened, _ = by_grammar([networks.screen], heads)
+    features = np.column_stack([screened, screened, np.ones_like(screened)])
+    candidates = np.flatnonzero(screened > _SIGNAL_SCREEN)
+    heads = heads.subset(candidates)
+    features[candidates, 0], cleavage = by_grammar(networks.members, heads)
+    scores = np.mean([site_scores(network, heads.heads) for network in networks.signals], axis=0)
+    possible = possible_sites(heads.heads)[:, : scores.shape[1]]
+    odds = np.exp(scores.clip(-200, 200), dtype=np.float64) * possible
+    features[candidates, 1] = np.log(odds.sum(axis=(1, 2))).clip(-16, 16)
+    log_cleavage = np.broadcast_to(np.log(cleavage.clip(1e-30))[:, None], scores.shape)
+    return SignalEvidence(features, candidates, np.stack([log_cleavage, scores], -1), possible)
+
+
+def site_probabilities(features: Float64s, possible: Mask, coefficients: Floats) -> Float64s:
+    """(proteins, types, SITES): how likely each signal peptide is, if there is one."""
+    logits = np.where(possible, (features * coefficients).sum(axis=-1), -np.inf)
+    odds = np.exp(logits - logits.max(axis=(1, 2), keepdims=True))
+    return odds / odds.sum(axis=(1, 2), keepdims=True)
+
+
+def _likeliest_signals(
+    evidence: SignalEvidence, coefficients: Float32s
+) -> tuple[Float64s, Rows, Rows]:
+    """Each site's probability, the likeliest type, and its likeliest site (0 if screened out)."""
+    size, candidates = len(evidence.features), evidence.candidates
+    cleavage, (types, ends) = np.zeros((size, SITES)), np.zeros((2, size), np.int64)
+    joint = site_probabilities(evidence.site_features, evidence.possible, coefficients)
+    cleavage[candidates] = joint.sum(axis=1)
+    types[candidates] = joint.sum(axis=2).argmax(axis=1)
+    ends[candidates] = joint[np.arange(len(joint)), types[candidates]].argmax(axis=1)
+    return cleavage, types, ends
+
+
+def helix_evidence(
+    networks: Networks, packed: Packed, ends: Rows, other_ends: Rows
+) -> HelixEvidence:
+    """The evidence for helices, given signal peptides of `ends` residues, and of `other_ends`."""
+
+    def log_odds(weights: Float32s, sites: Float64s, starts: Rows, stops: Rows) -> Float64s:
+        helical = grammar.helix_probabilities(weights, sites, _CAUTIOUS_LENGTHS, starts, stops)
+        return _log_odds(helical)
+
+    weights, sites = _grammar_weights([networks.screen], packed)
+    screened = log_odds(weights, _given(sites, ends), packed.starts, packed.stops)
+    log_lengths = np.log(packed.lengths.clip(*_FITTED_LENGTHS))
+    features = np.column_stack([screened, log_lengths, np.ones_like(screened)])
+    candidates = np.flatnonzero((screened > _HELIX_SCREEN) | (ends != other_ends))
+    chosen, ends, other_ends = packed.subset(candidates), ends[candidates], other_ends[candidates]
+    weights, sites = _grammar_weights(networks.members, chosen)
+    features[candidates, 0] = log_odds(weights, _given(sites, ends), chosen.starts, chosen.stops)
+    other_features, doubtful = features.copy(), ends != other_ends
+    other_features[candidates[doubtful], 0] = log_odds(
+        weights,
+        _given(sites, other_ends)[doubtful],
+        chosen.starts[doubtful],
+        chosen.stops[doubtful],
+    )
+    return HelixEvidence(features, other_features, candidates, chosen, weights, _given(sites, ends))
+
+
+def _given(sites: Float64s, ends: Rows) -> Float64s:
+    """The grammar's `sites` that allow only a signal peptide of `ends` residues, or none."""
+    given = np.zeros((len(ends), SITES))
+    given[np.arange(len(ends)), ends] = np.where(ends > 0, _FORCED, sites[:, 0])
+    return given
+
+
+def _place_helices(
+    evidence: HelixEvidence, packed: Packed, ends: Rows, p_helix: Float64s
+) -> tuple[States, Float32s, Float32s]:
+    """The `states`, `in_helix` and `on_side` of `Topologies`, but for the signal peptides."""
+    rows = len(packed.codes)
+    states = np.full(rows, NO_HELIX, np.uint8)
+    in_helix, on_side = np.zeros(rows, np.float32), np.zeros((rows, 2), np.float32)
+    likely = p_helix[evidence.candidates] > _NEGLIGIBLE
+    starts, stops = evidence.packed.starts[likely], evidence.packed.stops[likely]
+    parts, _, helical = grammar.posteriors(
+        evidence.weights, evidence.sites[likely], _PLACING_LENGTHS, starts, stops
+    )
+    proteins = evidence.candidates[likely]
+    for p, start, stop, share in zip(proteins, starts, stops, helical.clip(1e-7), strict=True):
+        protein, target = parts[start:stop], slice(packed.starts[p], packed.stops[p])
+        if_helical = np.minimum((protein[:, HELIX] + protein[:, HELIX + 1]) / share, 1)
+        in_helix[target] = if_helical * p_helix[p]
+        if p_helix[p] > 0.5:
+            states[target] = _likeliest_states(protein, share, ends[p])
+            on_side[target] = protein[:, LOOP:HELIX]
+    return states, in_helix, on_side
+
+
+def _likeliest_states(parts: Float32s, helical: float, signal_end: int) -> States:
     """The grammar's best path through the posteriors, for a protein held to have a helix.
 
     The single heaviest topology would lose helices whose exact ends are uncertain.
     """
-    sites = np.zeros(grammar.SITES)
-    sites[signal_end] = 1e100 if signal_end else 1
+    sites = np.zeros(SITES)
+    sites[signal_end] = _FORCED if signal_end else 1
     for eased in range(8):
-        votes = _votes(parts, max(helical, 1e-7), _LIKELY_END / 2**eased)
+        votes = _votes(parts, helical, _LIKELY_END / 2**eased)
         states = grammar.best_states(votes, sites, grammar.ANY_LENGTH)
         if is_helix(states).any():
             return states
     return np.full_like(states, NO_HELIX)
-
-
-def is_helix(states: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    return (states >= HELIX) & (states < SIGNAL)
 
 
 @compiled(error_model="numpy")
@@ -174,9 +305,75 @@ def _votes(parts: Float32s, helical: float, likely: float) -> Float32s:
         for side in range(2):
             votes[t, LOOP + side] = 1 + 0.1 * (1 - inside_helix)
             votes[t, HELIX + side] = 1 + 0.1 * inside_helix
-        for column in range(ENTER, grammar.COLUMNS):
+        for column in range(ENTER, COLUMNS):
             near = 0.0
             for k in range(max(t - _SLACK, 0), min(t + _SLACK + 1, len(parts))):
                 near += parts[k, column]
             votes[t, column] = np.sqrt(near / (helical * likely) + 1e-4)
     return votes
+
+
+def barrel_features(networks: Sequence[Network], packed: Packed, p_signal: Float64s) -> Float64s:
+    """(proteins, 3): what `Calibration.barrel` weighs. The first network is the screen."""
+
+    def best_window(ensemble: Sequence[Network], proteins: Packed) -> Float64s:
+        logits = _barrel_logits(ensemble, proteins)
+        return _best_window_means(logits[:, IN_BARREL], proteins.starts, proteins.stops)
+
+    scores = best_window(networks[:1], packed)
+    candidates = np.flatnonzero(scores > _BARREL_SCREEN)
+    scores[candidates] = best_window(networks, packed.subset(candidates))
+    return np.column_stack([scores, p_signal, np.ones_like(scores)])
+
+
+def _barrel_logits(networks: Sequence[Network], packed: Packed) -> Float32s:
+    logits = forward(networks[0], packed.codes, packed.owners)
+    for network in networks[1:]:
+        logits += forward(network, packed.codes, packed.owners)
+    logits /= len(networks)
+    return logits.reshape(-1, BARREL_COLUMNS)
+
+
+@compiled()
+def _best_window_means(values: Float32s, starts: Rows, stops: Rows) -> Float64s:
+    """For each protein, the highest mean of `values` over BARREL_WINDOW rows."""
+    best = np.full(len(starts), -np.inf)
+    for p in range(len(starts)):
+        total = 0.0
+        for row in range(starts[p], stops[p]):
+            total += values[row]
+            if row - starts[p] >= BARREL_WINDOW - 1:
+                best[p] = max(best[p], total / BARREL_WINDOW)
+                total -= values[row - BARREL_WINDOW + 1]
+    return best
+
+
+def _find_barrels(
+    model: TopologyModel, packed: Packed, no_helix: Mask, p_signal: Float64s, ends: Rows
+) -> tuple[Float64s, dict[int, States]]:
+    """Each protein's probability of being a barrel, and the strands of those that are."""
+    networks = model.networks.barrels
+    if not networks:
+        return np.full(len(ends), np.nan), {}
+    eligible = no_helix & (packed.lengths >= BARREL_WINDOW)
+    features = barrel_features(networks, packed.subset(eligible), p_signal[eligible])
+    p_barrel = np.zeros(len(ends))
+    p_barrel[eligible] = _logistic(features, model.calibration.barrel)
+    barrels = np.flatnonzero(p_barrel > 0.5)
+    chosen = packed.subset(barrels)
+    shares = _sigmoid(_barrel_logits(networks, chosen))
+    spans = zip(barrels.tolist(), chosen.starts, chosen.stops, strict=True)
+    strands = {p: _strand_states(shares[start:stop], ends[p]) for p, start, stop in spans}
+    return _agreeing(p_barrel, p_barrel > 0.5), strands
+
+
+def _strand_states(shares: Float64s, signal_end: int) -> States:
+    """The grammar's best path through one barrel's mature chain, which starts in the periplasm."""
+    mature = shares[signal_end:]
+    strand, outside = mature[:, IN_STRAND], mature[:, EXTRACELLULAR] * mature[:, IN_BARREL]
+    weights = np.ones((len(mature), COLUMNS), np.float32)
+    weights[:, LOOP + INSIDE] = (1 - strand) * (1 - outside)
+    weights[:, LOOP + OUTSIDE] = (1 - strand) * outside
+    weights[:, HELIX:ENTER] = strand[:, None]
+    states = grammar.best_states(weights.clip(1e-3), np.zeros(SITES), grammar.STRAND_LENGTHS)
+    return np.concatenate([np.full(signal_end, SIGNAL, np.uint8), states])

@@ -7,35 +7,67 @@ from pathlib import Path
 from typing import Any
 
 from foldlex.core.errors import InputError
-from foldlex.sequences.fasta import Record, read_fasta
-from foldlex.sequences.sources import as_records
-from foldlex.structures.listing import kind_of
+from foldlex.core.types import PathLike
+from foldlex.sequences.fasta import Record, as_records, is_seq_record, read_fasta
+from foldlex.structures.listing import FOLDCOMP_MAGIC, kind_of
+from foldlex.structures.settings import ReadSettings
 
-Proteins = str | os.PathLike | Iterable[Any]
+Proteins = PathLike | Iterable[Any]
+
+_STRUCTURE_STARTS = (b"ATOM  ", b"HEADER", b"REMARK", b"MODEL", b"data_", FOLDCOMP_MAGIC)
 
 
-def read_proteins(proteins: Proteins, **narrowing: Any) -> Iterator[Record]:
-    """Records from a path or several, a mapping of id to sequence, (id, sequence) pairs, a data
-    frame with those two columns, or `Structures`. `narrowing` goes to `read_structures`.
-    """
+def read_proteins(
+    proteins: Proteins, threads: int | None = None, **reading: Any
+) -> Iterator[Record]:
+    """The records of anything that `predict_topology` takes. `reading` is for structure files."""
+    if _is_structure(proteins):
+        return as_records(_read_chains(proteins, threads, reading), "structures")
     if isinstance(proteins, str | os.PathLike):
-        return _from_paths([Path(proteins)], narrowing)
-    if hasattr(proteins, "skipped"):
+        return _from_paths([Path(proteins)], threads, reading)
+    if hasattr(proteins, "skipped"):  # Structures, whose module is slow to import.
         return as_records(_chains(proteins), "structures")
-    if isinstance(proteins, Mapping) or hasattr(proteins, "columns"):
+    if isinstance(proteins, Mapping) or hasattr(proteins, "columns") or is_seq_record(proteins):
         return as_records(proteins)
     items = iter(proteins)
     first = next(items, None)
+    if _is_structure(first):
+        return as_records(_read_chains([first, *items], threads, reading), "structures")
     if isinstance(first, str | os.PathLike):
-        return _from_paths([Path(path) for path in (first, *items)], narrowing)
+        return _from_paths([Path(path) for path in (first, *items)], threads, reading)
     return as_records(chain([] if first is None else [first], items))
+
+
+def paths_of(proteins: Proteins) -> list[Path]:
+    """The files that `proteins` names, as far as that shows without using up an iterator."""
+    items = proteins if isinstance(proteins, list | tuple) else [proteins]
+    named = (item for item in items if isinstance(item, str | os.PathLike))
+    return [Path(item) for item in named if not _is_structure(item)]
+
+
+def _is_structure(value: Any) -> bool:
+    """Whether it is PDB or mmCIF text, or a structure of gemmi, Biopython or biotite."""
+    if isinstance(value, str):
+        return "\nATOM" in value
+    return type(value).__module__.startswith(("gemmi", "Bio.PDB", "biotite.structure"))
+
+
+def _read_chains(
+    source: Any, threads: int | None, reading: dict[str, Any]
+) -> Iterator[tuple[str, str]]:
+    from foldlex.domains.reading import read_structures  # Slow to import, and FASTA needs none.
+
+    return _chains(read_structures(source, threads=threads, **reading))
 
 
 def _chains(structures: Any) -> Iterator[tuple[str, str]]:
     return zip(structures.ids, structures.table["sequence"].to_pylist(), strict=True)
 
 
-def _from_paths(paths: list[Path], narrowing: dict[str, Any]) -> Iterator[Record]:
+def _from_paths(
+    paths: list[Path], threads: int | None, reading: dict[str, Any]
+) -> Iterator[Record]:
+    # Unlike Path.exists, this does not raise for a sequence that is too long to be a file's name.
     if missing := [path for path in paths if not os.path.exists(path)]:  # noqa: PTH110
         raise InputError(
             f"there is no file {str(missing[0])[:200]!r}; give sequences as {{id: sequence}}"
@@ -45,10 +77,8 @@ def _from_paths(paths: list[Path], narrowing: dict[str, Any]) -> Iterator[Record
         read_fasta(path) for path in paths if path not in structures
     ]
     if structures:
-        from foldlex.domains.reading import read_structures
-
-        sources.append(_chains(read_structures(structures, **narrowing)))
-    elif any(narrowing.get(name) for name in ("chains", "exclude", "domains")):
+        sources.append(_read_chains(structures, threads, reading))
+    elif (settings := ReadSettings(**reading)).chains or settings.exclude or settings.domains:
         raise InputError("chains, exclusions and domains narrow structures, and the input is FASTA")
     if len(paths) == 1 and not structures:
         return read_fasta(paths[0])
@@ -56,12 +86,15 @@ def _from_paths(paths: list[Path], narrowing: dict[str, Any]) -> Iterator[Record
 
 
 def holds_structures(path: Path) -> bool:
-    """A pipe is FASTA. So is a file without an extension, unless it starts like a structure."""
+    """Whether `path` is for the structure reader, and not FASTA.
+
+    A pipe is FASTA. So is a file without an extension, unless it starts like a structure.
+    """
     if not path.is_file():
         return path.is_dir()
     if path.suffix.lower() in ("", ".gz") and "." not in path.stem:
         with path.open("rb") as file:
-            return file.read(6).startswith((b"ATOM  ", b"HEADER", b"REMARK", b"MODEL", b"data_"))
+            return file.read(6).startswith(_STRUCTURE_STARTS)
     return kind_of(path.name) is not None
 
 

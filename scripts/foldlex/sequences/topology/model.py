@@ -1,8 +1,10 @@
 """A trained topology model, and its file."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,46 +12,87 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.dense import aligned
+from foldlex.accel.simd import LANES
 from foldlex.core.errors import InputError
-from foldlex.core.types import Float32s
+from foldlex.core.types import Float32s, PathLike
 from foldlex.io.arrays import read_arrays, write_arrays
-from foldlex.sequences.topology.network import CHAIN, TERMINUS, Parameters, parameter_shapes
+from foldlex.sequences.annotated import SIGNAL_TYPES
+from foldlex.sequences.topology.grammar import COLUMNS
+from foldlex.sequences.topology.network import (
+    BARREL_COLUMNS,
+    BUMPS,
+    HEAD_OUTPUTS,
+    PADDING,
+    STRIDE,
+    Member,
+    Network,
+)
 
 SHIPPED = Path(__file__).parents[2] / "models" / "topology.npz"
-FORMAT = 1
-SHAPES = {"members": parameter_shapes(CHAIN, TERMINUS), "cleavers": parameter_shapes(TERMINUS)}
+FORMAT = 2
+
+Arrays = dict[str, NDArray]
 
 
 class Networks(NamedTuple):
-    members: tuple[Parameters, ...]  # Their scores for the grammar are averaged.
-    cleavers: tuple[Parameters, ...]  # They only place the cleavage site of a signal peptide.
+    """All the networks of a model. The scores of those in one tuple are averaged."""
+
+    screen: Member  # Small. It reads every protein, and the others only those that it picks.
+    members: tuple[Member, ...]
+    signals: tuple[Network, ...]  # They score each type and length of signal peptide.
+    barrels: tuple[Network, ...]  # Empty if the model was trained without barrels.
+
+
+class Calibration(NamedTuple):
+    """The coefficients of the regressions that turn the networks' evidence into probabilities."""
+
+    signal: Float32s  # On the log odds by the grammar, those by the signal networks, and 1.
+    site: Float32s  # On the log probability by the grammar, and the signal networks' score.
+    helix: Float32s  # On the log odds by the grammar, the log length, and 1.
+    barrel: Float32s  # On the barrel networks' score, the probability of a signal peptide, and 1.
 
 
 @dataclass(frozen=True)
 class TopologyModel:
-    networks: Networks
-    # The slope on the evidence, that on the log length and the intercept of two logistic
-    # decisions: "has a signal peptide" and "has a helix".
-    decisions: Float32s  # (2, 3)
+    """What `foldlex train-topology` learns."""
 
-    def _arrays(self) -> dict[str, NDArray]:
-        stacked = {
-            f"{kind}.{name}": np.stack([parameters[name] for parameters in ensemble])
-            for kind, ensemble in self.networks._asdict().items()
-            for name in SHAPES[kind]
-        }
-        return {"format": np.array(FORMAT), "decisions": self.decisions, **stacked}
+    networks: Networks
+    calibration: Calibration
+
+    @property
+    def signal_types(self) -> tuple[str | None, ...]:
+        """The types of signal peptide that it tells apart; (None,) if it has only one."""
+        return SIGNAL_TYPES if len(self.networks.signals[0].bumps) > 1 else (None,)
 
     @cached_property
     def id(self) -> str:
+        """A short digest of the weights."""
         content = b"".join(array.tobytes() for _, array in sorted(self._arrays().items()))
         return hashlib.blake2b(content, digest_size=6).hexdigest()
 
     def save(self, path: Path) -> None:
+        """Write the file that `load_model` reads."""
         write_arrays(path, self._arrays())
 
+    def _arrays(self) -> Arrays:
+        arrays = {"format": np.array(FORMAT)}
+        arrays |= {f"calibration.{name}": row for name, row in self.calibration._asdict().items()}
+        for name, network in _named(self.networks):
+            arrays |= {f"{name}.embedding": network.embedding, f"{name}.bumps": network.bumps}
+            for k, (weights, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
+                arrays |= {f"{name}.{k}.weights": weights, f"{name}.{k}.bias": bias}
+        return arrays
 
-def load_model(path: Path | str | None = None) -> TopologyModel:
+
+def _named(networks: Networks) -> Iterator[tuple[str, Network]]:
+    """Each network with its name in the file, where the screen is the first member."""
+    for k, member in enumerate((networks.screen, *networks.members)):
+        yield from ((f"chain.{k}", member.chain), (f"terminus.{k}", member.terminus))
+    yield from ((f"signal.{k}", network) for k, network in enumerate(networks.signals))
+    yield from ((f"barrel.{k}", network) for k, network in enumerate(networks.barrels))
+
+
+def load_model(path: PathLike | None = None) -> TopologyModel:
     """A model that `foldlex train-topology` wrote, by default the one that ships."""
     if path is None:
         return _shipped()
@@ -59,19 +102,87 @@ def load_model(path: Path | str | None = None) -> TopologyModel:
             raise InputError("it was written by a later foldlex; upgrade to that")
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise InputError("some of its weights are not numbers")
-        networks = Networks(**{kind: _ensemble(arrays, kind) for kind in SHAPES})
-        return TopologyModel(networks, arrays["decisions"].reshape(2, 3))
-    except (KeyError, TypeError, ValueError) as error:
+        return _model(_from_format_1(arrays) if arrays["format"] == 1 else arrays)
+    except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a topology model that can be used: {error}") from error
-
-
-def _ensemble(arrays: dict[str, NDArray], kind: str) -> tuple[Parameters, ...]:
-    """Reshaping checks the sizes, which the kernels do not."""
-    size = max(len(arrays[f"{kind}.bumps"]), 1)
-    own = {name: arrays[f"{kind}.{name}"].reshape(size, *to) for name, to in SHAPES[kind].items()}
-    return tuple({name: aligned(array[k]) for name, array in own.items()} for k in range(size))
 
 
 @cache
 def _shipped() -> TopologyModel:
     return load_model(SHIPPED)
+
+
+def _model(arrays: Arrays) -> TopologyModel:
+    def ensemble(role: str, stride: int, outputs: int) -> tuple[Network, ...]:
+        names = _numbered(arrays, role, "embedding")
+        return tuple(_network(arrays, name, stride, outputs) for name in names)
+
+    chains, termini = (
+        ensemble("chain", STRIDE, STRIDE * COLUMNS),
+        ensemble("terminus", 1, HEAD_OUTPUTS),
+    )
+    screen, *members = (Member(*pair) for pair in zip(chains, termini, strict=True))
+    signals = ensemble("signal", 1, HEAD_OUTPUTS)
+    types = {len(network.bumps) for network in signals}
+    if not members or types not in ({1}, {len(SIGNAL_TYPES)}):
+        raise ValueError("some of its networks are missing")
+    barrels = ensemble("barrel", STRIDE, STRIDE * BARREL_COLUMNS)
+    sizes = {"signal": 3, "site": 2, "helix": 3, "barrel": 3}
+    rows = {name: arrays[f"calibration.{name}"].reshape(size) for name, size in sizes.items()}
+    return TopologyModel(Networks(screen, tuple(members), signals, barrels), Calibration(**rows))
+
+
+def _numbered(arrays: Arrays, prefix: str, part: str) -> list[str]:
+    """``prefix.0``, ``prefix.1`` and so on, for as long as the file has their `part`."""
+    return list(takewhile(lambda n: f"{n}.{part}" in arrays, (f"{prefix}.{k}" for k in count())))
+
+
+def _network(arrays: Arrays, name: str, stride: int, outputs: int) -> Network:
+    """Reshaping checks the sizes, which the kernels do not."""
+    layers = _numbered(arrays, name, "bias")
+    embedding = arrays[f"{name}.embedding"].reshape(PADDING, -1)
+    width, channels = stride * embedding.shape[1], len(arrays[f"{name}.0.bias"])
+    if width % 4 or channels % LANES or not (width and channels):
+        raise ValueError(f"its network {name} has an impossible width")
+    hidden = [(3 * channels, channels)] * (len(layers) - 2)
+    shapes = [(3 * width, channels), *hidden, (channels, outputs)]
+    pairs = list(zip(layers, shapes, strict=True))
+    return Network(
+        aligned(embedding),
+        tuple(aligned(arrays[f"{layer}.weights"].reshape(shape)) for layer, shape in pairs),
+        tuple(aligned(arrays[f"{layer}.bias"].reshape(shape[1])) for layer, shape in pairs),
+        aligned(arrays[f"{name}.bumps"].reshape(-1, BUMPS.shape[1])),
+    )
+
+
+def _from_format_1(old: Arrays) -> Arrays:
+    """A model of format 1 as one that knows a single type of signal peptide, and no barrels.
+
+    Its first member is also the screen, and its cleavers are signal networks that only place the
+    site. Its decision on a signal peptide weighed the length, which is fixed at a typical one.
+    """
+    (slope, length_slope, intercept), helix = old["decisions"].reshape(2, 3)
+    rows = {
+        "signal": [slope, 0, length_slope * np.log(300) + intercept],
+        "site": [0.25, 0.75],
+        "helix": helix,
+        "barrel": [0, 0, 0],
+    }
+    new: Arrays = {f"calibration.{name}": np.array(row, np.float32) for name, row in rows.items()}
+
+    def copy(name: str, group: str, stack: str, row: int) -> None:
+        layers = [*range({"chain": 5, "terminus": 6}[stack]), "out"]
+        new[f"{name}.embedding"] = old[f"{group}.{stack}.embedding"][row]
+        new[f"{name}.bumps"] = old[f"{group}.bumps"][row] if stack == "terminus" else np.empty(0)
+        for part in ("weights", "bias"):
+            arrays = [old[f"{group}.{stack}.{layer}.{part}"][row].copy() for layer in layers]
+            if stack == "terminus":
+                arrays[-1][..., 2:] = 0  # Only the first two outputs were trained.
+            new.update({f"{name}.{k}.{part}": array for k, array in enumerate(arrays)})
+
+    for k, row in enumerate([0, *range(len(old["members.bumps"]))]):
+        copy(f"chain.{k}", "members", "chain", row)
+        copy(f"terminus.{k}", "members", "terminus", row)
+    for row in range(len(old["cleavers.bumps"])):
+        copy(f"signal.{row}", "cleavers", "terminus", row)
+    return new

@@ -8,15 +8,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldlex.core.ragged import concat_ranges, offsets_of
+from foldlex.core.types import Float64s, Floats, Mask, Rows
 from foldlex.io.columns import number_column, ragged_column, ragged_values, text_column
 from foldlex.io.tables import TableKind
 from foldlex.sequences.topology.decoding import NO_HELIX, Topologies, is_helix
 from foldlex.sequences.topology.grammar import HELIX, INSIDE, LOOP, OUTSIDE, SIGNAL
 
-_TEXT, _COUNT, _SHARE = pa.string(), pa.int32(), pa.float32()
+_TEXT, _COUNT, _PROBABILITY = pa.string(), pa.int32(), pa.float32()
 REGIONS = TableKind(
     "topology",
-    pa.schema({"id": _TEXT, "type": _TEXT, "start": _COUNT, "end": _COUNT, "confidence": _SHARE}),
+    pa.schema(
+        {"id": _TEXT, "type": _TEXT, "start": _COUNT, "end": _COUNT, "confidence": _PROBABILITY}
+    ),
 )
 SUMMARY = TableKind(
     "topology summary",
@@ -28,10 +31,13 @@ SUMMARY = TableKind(
             "helices": _COUNT,
             "signal_end": _COUNT,
             "n_terminus": _TEXT,
-            "p_signal": _SHARE,
-            "p_cleavage": _SHARE,
-            "p_helix": _SHARE,
+            "p_signal": _PROBABILITY,
+            "p_cleavage": _PROBABILITY,
+            "p_helix": _PROBABILITY,
             "topology": _TEXT,
+            "signal_type": _TEXT,
+            "barrel": pa.bool_(),
+            "p_barrel": _PROBABILITY,
         }
     ),
 )
@@ -50,27 +56,45 @@ CLASSES = ("NO_HELIX", "SP+NO_HELIX", "TM", "SP+TM")
 
 @dataclass(frozen=True)
 class Regions:
-    """The runs of one state that make up each protein of `of`, in order."""
+    """The runs of one state that make up each protein of `topologies`, in order."""
 
-    of: Topologies
-    protein: NDArray[np.int64]
+    topologies: Topologies
+    protein: Rows
     state: NDArray[np.uint8]
-    start: NDArray[np.int64]  # 1-based and inclusive, as is `end`.
-    end: NDArray[np.int64]
-    confidence: NDArray[np.float64]
+    start: Rows  # 1-based and inclusive, as is `end`.
+    end: Rows
+    confidence: Float64s
 
     @cached_property
-    def helices(self) -> NDArray[np.int64]:
-        return np.bincount(self.protein[is_helix(self.state)], minlength=len(self.of.records))
+    def helices(self) -> Rows:
+        """The number of helices in each protein."""
+        return np.bincount(
+            self.protein[is_helix(self.state)], minlength=len(self.topologies.records)
+        )
 
     @cached_property
     def classes(self) -> list[str]:
-        return [CLASSES[k] for k in (2 * (self.helices > 0) + (self.of.signal_ends > 0)).tolist()]
+        """Each protein's entry of CLASSES."""
+        return [
+            CLASSES[k]
+            for k in (2 * (self.helices > 0) + (self.topologies.signal_ends > 0)).tolist()
+        ]
+
+    @cached_property
+    def barrels(self) -> list[bool | None]:
+        """Whether each protein is a β-barrel; None if the model cannot tell."""
+        return [None if np.isnan(p) else p > 0.5 for p in self.topologies.p_barrel.tolist()]
+
+    @cached_property
+    def p_cleavage(self) -> Float64s:
+        """The probability of the site that was called, if there is a signal peptide."""
+        ends = self.topologies.signal_ends
+        return self.topologies.cleavage[np.arange(len(ends)), ends]
 
     @cached_property
     def short_forms(self) -> list[str]:
         """Each protein's helices and sides as TMHMM spells them, or "" if it has no helix."""
-        forms = [""] * len(self.of.records)
+        forms = [""] * len(self.topologies.records)
         loops_and_helices = self.state < SIGNAL
         columns = (self.protein, self.state, self.start, self.end)
         rows = zip(*(column[loops_and_helices].tolist() for column in columns), strict=True)
@@ -80,6 +104,7 @@ class Regions:
 
 
 def find_regions(found: Topologies) -> Regions:
+    """Split each protein into its regions, and give each its confidence."""
     changes = np.flatnonzero(found.states[1:] != found.states[:-1]) + 1
     edges = np.union1d(changes, np.concatenate([found.starts, found.stops]))
     first, sizes = edges[:-1], np.diff(edges)
@@ -99,20 +124,22 @@ def find_regions(found: Topologies) -> Regions:
 
 
 def region_table(regions: Regions) -> pa.Table:
-    ids = text_column([record.id for record in regions.of.records])
+    """A table of the kind REGIONS."""
+    ids = text_column([record.id for record in regions.topologies.records])
     columns = [
         _picked(ids, regions.protein),
         _picked(_TYPE_NAMES, regions.state),
         number_column(regions.start.astype(np.int32)),
         number_column(regions.end.astype(np.int32)),
-        _shares(regions.confidence),
+        _probabilities(regions.confidence),
     ]
     return pa.Table.from_arrays(columns, schema=REGIONS.schema)
 
 
 def summary_table(regions: Regions) -> pa.Table:
-    found = regions.of
-    at_end = found.cleavage[np.arange(len(found.records)), found.signal_ends]
+    """A table of the kind SUMMARY."""
+    found = regions.topologies
+    knows_barrels = ~np.isnan(found.p_barrel)
     sides = {"i": "inside", "o": "outside", "": None}
     columns = [
         text_column([record.id for record in found.records]),
@@ -121,20 +148,29 @@ def summary_table(regions: Regions) -> pa.Table:
         number_column(regions.helices.astype(np.int32)),
         number_column(found.signal_ends.astype(np.int32), found.signal_ends > 0),
         text_column([sides[form[:1]] for form in regions.short_forms]),
-        _shares(found.p_signal),
-        _shares(at_end, found.signal_ends > 0),
-        _shares(found.p_helix),
+        _probabilities(found.p_signal),
+        _probabilities(regions.p_cleavage, found.signal_ends > 0),
+        _probabilities(found.p_helix),
         text_column([form or None for form in regions.short_forms]),
+        text_column(found.signal_types),
+        _booleans(found.p_barrel > 0.5, knows_barrels),
+        _probabilities(found.p_barrel, knows_barrels),
     ]
     return pa.Table.from_arrays(columns, schema=SUMMARY.schema)
 
 
-def _picked(texts: pa.Array, places: NDArray[np.integer]) -> pa.Array:
-    """``texts.take(places)``, without the time that importing pyarrow.compute takes."""
+def _picked(texts: pa.Array, rows: NDArray[np.integer]) -> pa.Array:
+    """``texts.take(rows)``, without the time that importing pyarrow.compute takes."""
     letters, sizes = ragged_values(pa.chunked_array([texts]), np.uint8)
-    picked = concat_ranges(offsets_of(sizes)[places], sizes[places])
-    return ragged_column(letters[picked], offsets_of(sizes[places]))
+    picked = concat_ranges(offsets_of(sizes)[rows], sizes[rows])
+    return ragged_column(letters[picked], offsets_of(sizes[rows]))
 
 
-def _shares(values: NDArray[np.floating], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+def _booleans(values: Mask, valid: Mask) -> pa.Array:
+    """Without `pa.array`, which takes the time to import pandas."""
+    bitmaps = [pa.py_buffer(np.packbits(mask, bitorder="little")) for mask in (valid, values)]
+    return pa.Array.from_buffers(pa.bool_(), len(values), bitmaps)
+
+
+def _probabilities(values: Floats, valid: Mask | None = None) -> pa.Array:
     return number_column(values.round(3).astype(np.float32), valid)

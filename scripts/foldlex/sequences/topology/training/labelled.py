@@ -1,60 +1,182 @@
-"""Proteins of known topology, split into folds."""
+"""Proteins of known topology, for training and for measuring a model."""
 
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from foldlex.core.errors import InputError
+from foldlex.core.types import PathLike
 from foldlex.io.tables import PARQUET_SUFFIXES, read_parquet
-from foldlex.sequences.annotated import LABEL_OF
-from foldlex.sequences.annotated_files import read_annotated
+from foldlex.sequences import uniprot
+from foldlex.sequences.annotated import (
+    HELIX,
+    LABEL_OF,
+    LIPOPROTEIN,
+    SEC,
+    SIGNAL,
+    SOLUBLE,
+    STRAND,
+    UNCERTAIN,
+    AnnotatedProtein,
+)
+from foldlex.sequences.annotated_files import SIGNAL_TYPE_OF, read_annotated
 from foldlex.sequences.fasta import checked_records
 
 FOLDS = 4
+ANCHOR_START = 60  # A first helix that starts by this residue is an N-terminal anchor.
+_SIGNAL_REACH = 35  # A helix that starts before this could be an unnoticed signal peptide.
+_COLUMNS = ["id", "sequence", "labels", "features", "features_known", "fold", "cluster", "kingdom"]
 
 
 class Labelled(NamedTuple):
+    """A protein and what is known of it. None stands for "not known"."""
+
     id: str
     sequence: str
     # S signal peptide, M helix, B strand, I inside, O outside, . either side, U unknown.
     labels: str
     fold: int
+    has_signal: bool | None = None
+    has_helix: bool | None = None
+    signal_type: str | None = None
+    transit: bool = False
+    eukaryote: bool | None = None
+    cluster: str = ""  # Homologues in one file share it, and together count as one protein.
+    file: str = ""
 
     @property
     def helices(self) -> list[tuple[int, int]]:
-        """Their 0-based starts and stops."""
-        return [run.span() for run in re.finditer("M+", self.labels)]
+        """The 0-based start and the stop of each helix."""
+        return helix_spans(self.labels)
 
     @property
     def signal_end(self) -> int:
-        return len(self.labels) - len(self.labels.lstrip("S"))
+        """The length of the signal peptide, or 0."""
+        return len(self.labels) - len(self.labels.lstrip(SIGNAL))
+
+    @property
+    def barrel(self) -> bool:
+        """Whether it has membrane strands."""
+        return STRAND in self.labels
+
+    @property
+    def anchored(self) -> bool:
+        """Whether it has a helix near the N-terminus, and no signal peptide."""
+        return self.has_signal is False and HELIX in self.labels[:ANCHOR_START]
 
 
-def read_labelled(path: Path) -> list[Labelled]:
-    """From Parquet (`id`, `sequence`, `labels`, perhaps `fold`), three-line labels or UniProt.
+def helix_spans(labels: str) -> list[tuple[int, int]]:
+    """The 0-based start and the stop of each run of helix labels."""
+    return [run.span() for run in re.finditer(f"{HELIX}+", labels)]
 
-    Without a `fold` column, the folds go by a hash of the sequence.
+
+def read_labelled(*paths: PathLike) -> list[Labelled]:
+    """The proteins of three-line files, UniProt files, or Parquet tables of labels or features.
+
+    Without a `fold` column, the folds go by a hash of the sequence. A sequence that occurs twice
+    is in the fold that it had first.
     """
-    if path.suffix.lower() not in PARQUET_SUFFIXES:
-        return [
-            Labelled(p.id, p.sequence, p.labels, _fold(p.sequence)) for p in read_annotated(path)
-        ]
-    table = read_parquet(path, ["id", "sequence", "labels", "fold"])
-    if not {"id", "sequence", "labels"} <= set(table.column_names):
-        raise InputError(f"{path} needs the columns id, sequence and labels")
-    if any(column.null_count for column in table.columns):
-        raise InputError(f"{path} has empty cells")
-    rows = table.to_pylist()
-    records = checked_records(((str(row["id"]), str(row["sequence"])) for row in rows), str(path))
-    proteins = []
-    for row, (name, sequence) in zip(rows, records, strict=True):
-        labels = "".join(LABEL_OF.get(letter, "?") for letter in str(row["labels"]))
-        if len(labels) != len(sequence) or "?" in labels:
-            raise InputError(f"{path}: {name!r} needs one of S, M, B, I, O, . or U a residue")
-        proteins.append(Labelled(name, sequence, labels, row.get("fold", _fold(sequence))))
+    proteins, folds = [], dict[str, int]()
+    for path in map(Path, paths):
+        is_table = path.suffix.lower() in PARQUET_SUFFIXES
+        for protein in _from_table(path) if is_table else map(_labelled, read_annotated(path)):
+            fold = folds.setdefault(protein.sequence, protein.fold)
+            proteins.append(protein._replace(fold=fold, file=path.name))
     return proteins
 
 
-def _fold(sequence: str) -> int:
-    return zlib.crc32(sequence.encode()) % FOLDS
+def from_labels(name: str, sequence: str, labels: str) -> Labelled:
+    """A protein whose labels are all that is known of it."""
+    has_signal = None if labels[0] == UNCERTAIN else labels[0] == SIGNAL
+    has_helix = HELIX in labels if labels.strip(SIGNAL + UNCERTAIN) else None
+    fold = zlib.crc32(sequence.encode()) % FOLDS
+    return Labelled(name, sequence, labels, fold, has_signal, has_helix, cluster=name)
+
+
+def _labelled(protein: AnnotatedProtein) -> Labelled:
+    labels = list(protein.labels)
+    helix_ends = {end for label, _, end in protein.regions if label == HELIX}
+    for label, start, _ in protein.regions:
+        if label == HELIX and start - 1 in helix_ends:  # Helices that touch stay two.
+            labels[start - 1] = SOLUBLE
+    known = from_labels(protein.id, protein.sequence, "".join(labels))
+    return known._replace(signal_type=protein.signal_type, transit=protein.transit)
+
+
+def _from_table(path: Path) -> Iterator[Labelled]:
+    table = read_parquet(path, _COLUMNS)
+    columns = set(table.column_names)
+    if not ({"id", "sequence"} <= columns and columns & {"labels", "features"}):
+        raise InputError(f"{path} needs the columns id, sequence, and labels or features")
+    if any(table[name].null_count for name in columns - {"kingdom"}):
+        raise InputError(f"{path} has empty cells")
+    rows = table.to_pylist()
+    records = checked_records(((str(row["id"]), str(row["sequence"])) for row in rows), str(path))
+    for row, (name, sequence) in zip(rows, records, strict=True):
+        parse = _from_label_row if "labels" in row else _from_feature_row
+        protein = parse(name, sequence, row, path)
+        eukaryote = row["kingdom"] == "Eukaryota" if row.get("kingdom") else None
+        if protein.has_signal and protein.signal_type is None:
+            protein = protein._replace(signal_type=_type_by_kingdom(protein, row.get("kingdom")))
+        yield protein._replace(
+            fold=row.get("fold", protein.fold),
+            cluster=str(row.get("cluster", name)),
+            eukaryote=eukaryote,
+        )
+
+
+def _type_by_kingdom(protein: Labelled, kingdom: str | None) -> str | None:
+    """A bacterium's signal peptide that is cut before a cysteine is a lipoprotein's."""
+    if kingdom == "Bacteria" and protein.sequence[protein.signal_end :].startswith("C"):
+        return LIPOPROTEIN
+    return SEC if kingdom == "Eukaryota" else None
+
+
+def _from_label_row(name: str, sequence: str, row: dict[str, Any], path: Path) -> Labelled:
+    letters = str(row["labels"])
+    if len(letters) != len(sequence) or not set(letters) <= set(LABEL_OF):
+        raise InputError(f"{path}: {name!r} needs one of S, M, B, I, O, . or U a residue")
+    protein = from_labels(name, sequence, letters.translate(str.maketrans(LABEL_OF)))
+    return protein._replace(signal_type=SIGNAL_TYPE_OF.get(letters[0]))
+
+
+def _from_feature_row(name: str, sequence: str, row: dict[str, Any], path: Path) -> Labelled:
+    """A feature is absent only if its type is in `features_known`, where that column exists."""
+    try:
+        features = [_feature(**feature) for feature in row["features"]]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path}: each feature of {name!r} needs a type, start and end") from error
+    features += [loop for feature in features for loop in _loop_before(feature)]
+    known = {*row.get("features_known", ["SIGNAL", "TRANSMEM"]), *(f.key for f in features)}
+    entry = uniprot.Entry(name, sequence, features, fragment=False)
+    protein = _labelled(uniprot.annotate_entry(entry, path))
+    if "TRANSMEM" not in known:
+        labels = (SIGNAL * protein.signal_end).ljust(len(sequence), UNCERTAIN)
+        protein = protein._replace(labels=labels, has_helix=None)
+    if "SIGNAL" not in known and not any("signal-anchor" in f.text.lower() for f in features):
+        doubtful = [stop for start, stop in protein.helices if start < _SIGNAL_REACH]
+        reach = min(max([_SIGNAL_REACH, *doubtful]), len(sequence))
+        labels = UNCERTAIN * reach + protein.labels[reach:]
+        has_helix = None if doubtful and HELIX not in labels else protein.has_helix
+        protein = protein._replace(labels=labels, has_signal=None, has_helix=has_helix)
+    return protein
+
+
+def _feature(
+    type: str, start: float | None, end: float | None, note: str | None = None, **_: Any
+) -> uniprot.Feature:
+    first, last = (None if at is None else int(at) for at in (start, end))
+    exact = None not in (first, last) and "[inexact]" not in (note or "")
+    return uniprot.Feature(type, first, last, exact, None, note or "")
+
+
+def _loop_before(helix: uniprot.Feature) -> Iterator[uniprot.Feature]:
+    """The last residues of the loop whose side a note such as ``n_side=inside`` states."""
+    side = re.search("n_side=(inside|outside)", helix.text)
+    if side and helix.start and helix.start > 1:
+        name = "cytoplasmic" if side[1] == "inside" else "extracellular"
+        yield uniprot.Feature(
+            "TOPO_DOM", max(helix.start - 6, 1), helix.start - 1, True, None, name
+        )

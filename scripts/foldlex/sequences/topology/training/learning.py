@@ -1,135 +1,167 @@
-"""Train a topology model, and cross-validate it on the way."""
+"""Train a topology model, and cross-validate it on the way.
+
+One set of networks is trained for each fold, on all the other folds. Their answers for the folds
+that they did not see give the measures and the calibration, and the model is their ensemble.
+"""
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN, encode
+from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN
 from foldlex.core.errors import InputError
-from foldlex.io.tables import read_table
+from foldlex.core.parallel import thread_count
+from foldlex.core.types import PathLike, Rows
+from foldlex.io.outputs import check_outputs
+from foldlex.io.tables import read_table, write_table
 from foldlex.sequences.alphabet.indexing import groups, ward_indexing
 from foldlex.sequences.alphabet.tables import KINDS
-from foldlex.sequences.topology.decoding import weigh
-from foldlex.sequences.topology.grammar import Doubles, Float32s
+from foldlex.sequences.settings import TopologyTrainingSettings
 from foldlex.sequences.topology.model import Networks, TopologyModel
-from foldlex.sequences.topology.network import Parameters, pack
+from foldlex.sequences.topology.training.calibration import calibrate, observe
 from foldlex.sequences.topology.training.labelled import Labelled
-from foldlex.sequences.topology.training.measures import measure, predicted_labels
-from foldlex.sequences.topology.training.sampling import Sampler
+from foldlex.sequences.topology.training.measures import (
+    FOLD_MEASURES,
+    MEASURES,
+    measure,
+    predictions,
+)
+from foldlex.sequences.topology.training.sampling import Sampler, rare_classes
 
 log = logging.getLogger(__name__)
 
-# Unlike cleavers average better than like ones.
-CLEAVER_NOISES = (0.1, 0.15, 0.2, 0.25, 0.3)
-
-# So many symbols by Ward's method, the symbol of each letter, or None for all 20 letters.
-Alphabet = int | NDArray[np.intp] | None
-
-
-class Recipe(NamedTuple):
-    members: int = 3
-    steps: int = 1500
-    seed: int = 0
-    alphabet: Alphabet = None
-
-
-class CrossValidation(NamedTuple):
-    models: dict[int, TopologyModel]  # By the fold that each has not seen.
-    decisions: Float32s  # Fitted on every fold's held-out evidence.
-    measures: pa.Table
+# The batches for the smaller networks, as shares of `steps`.
+SCREEN_STEPS, SIGNAL_STEPS, BARREL_STEPS = 0.25, 0.75, 0.1
 
 
 def train_topology(
     proteins: Sequence[Labelled],
-    recipe: Recipe = Recipe(),  # noqa: B008
+    *,
+    members: int = TopologyTrainingSettings.members,
+    steps: int = TopologyTrainingSettings.steps,
+    symbols: int | None = TopologyTrainingSettings.symbols,
+    indexing: PathLike | None = TopologyTrainingSettings.indexing,
+    seed: int = 0,
+    threads: int | None = 1,
+    output: PathLike | None = None,
 ) -> tuple[TopologyModel, pa.Table]:
-    """A model of all `proteins`, and the cross-validated measures of its recipe."""
-    checked = cross_validate(proteins, recipe)
-    log.info("Training on all %s proteins", f"{len(proteins):,}")
-    return TopologyModel(_networks(proteins, recipe, 0), checked.decisions), checked.measures
+    """A model of `proteins`, and its cross-validated measures.
 
-
-def cross_validate(proteins: Sequence[Labelled], recipe: Recipe) -> CrossValidation:
-    """Predict each fold with networks, and decisions, fitted to the labels of the others."""
-    folds = np.array([protein.fold for protein in proteins])
-    names = np.unique(folds).tolist()
-    if len(names) < 2:
-        raise InputError("training needs proteins in two folds or more")
-    networks, features = {}, np.empty((len(proteins), 2, 3))
-    for number, fold in enumerate(names, 1):
-        log.info("Holding out fold %d of %d", number, len(names))
-        networks[fold] = _networks([p for p in proteins if p.fold != fold], recipe, number)
-        features[folds == fold] = _features(
-            networks[fold].members, [p for p in proteins if p.fold == fold]
+    With `output`, the model is written there, and beside it the measures, pooled and by fold.
+    With several `threads`, the folds are trained in as many processes.
+    """
+    settings = TopologyTrainingSettings(
+        members, steps, symbols, Path(indexing) if indexing else None
+    )
+    if output:
+        pooled_path, folds_path = (
+            Path(output).with_suffix(f".{n}.tsv") for n in ("measures", "folds")
         )
-    models, known, predicted = {}, [], []
-    for fold in names:
-        others = [protein for protein in proteins if protein.fold != fold]
-        models[fold] = TopologyModel(networks[fold], _decisions(features[folds != fold], others))
-        held_out = [protein for protein in proteins if protein.fold == fold]
-        known += held_out
-        predicted += predicted_labels(held_out, models[fold])
-    return CrossValidation(models, _decisions(features, proteins), measure(known, predicted))
+        tables = {pooled_path: MEASURES.recognises, folds_path: FOLD_MEASURES.recognises}
+        check_outputs([output], tables, [indexing])
+    held_out = {
+        fold: [p for p in proteins if p.fold == fold] for fold in sorted({p.fold for p in proteins})
+    }
+    if len(held_out) < 2:
+        raise InputError("training needs proteins in two folds or more")
+    trainings = {fold: [p for p in proteins if p.fold != fold] for fold in held_out}
+    classes = set.intersection(*map(rare_classes, trainings.values()))
+
+    fitted = _fit_folds(list(trainings.values()), classes, settings, seed, thread_count(threads))
+    networks = dict(zip(held_out, fitted, strict=True))
+    observed = [o for fold in held_out for o in observe(networks[fold], held_out[fold])]
+    model = TopologyModel(_ensemble(fitted), calibrate(observed))
+
+    predicted, by_fold = [], []
+    for fold, known in held_out.items():
+        calibration = calibrate([o for o in observed if o.protein.fold != fold])
+        answers = predictions(known, TopologyModel(networks[fold], calibration))
+        table = measure(known, answers)
+        by_fold.append(table.append_column("fold", pa.array([str(fold)] * table.num_rows)))
+        predicted += answers
+    measures = measure([protein for known in held_out.values() for protein in known], predicted)
+    if output:
+        model.save(Path(output))
+        write_table(measures, pooled_path, MEASURES)
+        write_table(pa.concat_tables(by_fold), folds_path, FOLD_MEASURES)
+    return model, measures
 
 
-def read_indexing(path: Path) -> NDArray[np.intp]:
+def read_indexing(path: Path) -> Rows:
     """The symbol of each letter of `AMINO_ACIDS`, from an alphabet's indexing.parquet."""
     table, _ = read_table(path, KINDS["indexing"])
     symbols = dict(zip(table["residue"].to_pylist(), table["symbol"].to_pylist(), strict=True))
     return np.array([symbols[letter] for letter in AMINO_ACIDS])
 
 
-def _networks(proteins: Sequence[Labelled], recipe: Recipe, run: int) -> Networks:
+def _fit_folds(
+    trainings: Sequence[Sequence[Labelled]],
+    classes: set[str],
+    settings: TopologyTrainingSettings,
+    seed: int,
+    workers: int,
+) -> list[Networks]:
+    """Networks for each training set. Drawing batches holds the GIL, hence processes."""
+    log.info("Training networks for each of %d folds", len(trainings))
+    fit = partial(_fit_networks, classes=classes, settings=settings)
+    seeds = [[seed, number] for number in range(len(trainings))]
+    if workers == 1:
+        return list(map(fit, trainings, seeds))
+    with ProcessPoolExecutor(min(workers, len(trainings)), get_context("spawn")) as pool:
+        return list(pool.map(fit, trainings, seeds))
+
+
+def _fit_networks(
+    proteins: Sequence[Labelled],
+    seed: list[int],
+    classes: set[str],
+    settings: TopologyTrainingSettings,
+) -> Networks:
+    """`classes` are those of `rare_classes` that the networks are to learn."""
     try:
-        from foldlex.sequences.topology.training.fitting import fit_cleaver, fit_member
+        from foldlex.sequences.topology.training import fitting
     except ModuleNotFoundError as error:
         raise InputError(f"training needs {error.name}: pip install 'foldlex[train]'") from error
-    sampler, indexing = Sampler(proteins), _indexing(proteins, recipe.alphabet)
+    sampler, indexing = Sampler(proteins, "signal types" in classes), _indexing(proteins, settings)
     if indexing.max() + 1 < UNKNOWN:
         log.info("Alphabet: %s", " | ".join(groups(indexing)))
 
-    def seeded(*keys: int) -> np.random.Generator:
-        return np.random.default_rng([recipe.seed, run, *keys])
+    def runs(kind: int, share: float, count: int) -> list[fitting.Run]:
+        steps = int(np.ceil(settings.steps * share))
+        rngs = (np.random.default_rng([*seed, kind, k]) for k in range(count))
+        return [fitting.Run(sampler, indexing, steps, rng) for rng in rngs]
 
-    members = tuple(
-        fit_member(sampler, indexing, recipe.steps, seeded(0, k)) for k in range(recipe.members)
+    barrels = settings.members if "barrels" in classes else 0
+    return Networks(
+        fitting.fit_member(runs(0, SCREEN_STEPS, 1)[0], fitting.SCREEN),
+        tuple(fitting.fit_member(run, fitting.CHAIN) for run in runs(1, 1, settings.members)),
+        tuple(map(fitting.fit_signal_network, runs(2, SIGNAL_STEPS, settings.members))),
+        tuple(map(fitting.fit_barrel_network, runs(3, BARREL_STEPS, barrels))),
     )
-    cleavers = tuple(
-        fit_cleaver(sampler, indexing, 1 + recipe.steps // 2, noise, seeded(1, k))
-        for k, noise in enumerate(CLEAVER_NOISES)
+
+
+def _ensemble(folds: Sequence[Networks]) -> Networks:
+    """The first fold's screen, and every fold's other networks."""
+    return Networks(
+        folds[0].screen,
+        tuple(member for fold in folds for member in fold.members),
+        tuple(network for fold in folds for network in fold.signals),
+        tuple(network for fold in folds for network in fold.barrels),
     )
-    return Networks(members, cleavers)
 
 
-def _indexing(proteins: Sequence[Labelled], alphabet: Alphabet) -> NDArray[np.intp]:
-    """Ward's method sets helices against as long stretches of proteins that have none."""
-    if alphabet is None:
+def _indexing(proteins: Sequence[Labelled], settings: TopologyTrainingSettings) -> Rows:
+    """Each letter's symbol. Ward's method sets helices against stretches of other proteins."""
+    if settings.indexing:
+        return read_indexing(settings.indexing)
+    if settings.symbols is None:
         return np.arange(UNKNOWN)
-    if not isinstance(alphabet, int):
-        return alphabet
     helices = [p.sequence[a:b] for p in proteins for a, b in p.helices]
-    others = [p.sequence[len(p.sequence) // 2 :][:21] for p in proteins if not p.helices]
-    return ward_indexing(helices, others, alphabet)
-
-
-def _features(members: Sequence[Parameters], proteins: Sequence[Labelled]) -> Doubles:
-    codes = [encode(protein.sequence) for protein in proteins]
-    batches = (pack(codes[k : k + 64]) for k in range(0, len(codes), 64))
-    return np.concatenate([weigh(members, packed, None).features for packed in batches])
-
-
-def _decisions(features: Doubles, proteins: Sequence[Labelled]) -> Float32s:
-    """An unknown N-terminus often hides a signal peptide, so it is no example of "none"."""
-    from sklearn.linear_model import LogisticRegression
-
-    known = np.array([protein.labels[0] != "U" for protein in proteins])
-    signals = np.array([protein.signal_end > 0 for protein in proteins])
-    helical = np.array([bool(protein.helices) for protein in proteins])
-    problems = (features[known, 0, :2], signals[known]), (features[:, 1, :2], helical)
-    fits = [LogisticRegression(max_iter=1000).fit(*problem) for problem in problems]
-    return np.array([[*fit.coef_[0], fit.intercept_[0]] for fit in fits], np.float32)
+    others = [p.sequence[len(p.sequence) // 2 :][:21] for p in proteins if p.has_helix is False]
+    return ward_indexing(helices, others, settings.symbols)
