@@ -19,7 +19,7 @@ from Bio.SeqUtils import seq3
 from timing import FOLDLEX, Cost, timed
 
 from foldlex.structures.reading import read_structures
-from foldlex.workflow.sizing import shards_for
+from foldlex.workflow.resources import shards_for
 
 READING, FINDING = ("read_part", "read"), ("score", "search")
 ALL_AGAINST_ALL = (*FINDING, "cluster", "similarity")

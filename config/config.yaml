@@ -1,28 +1,31 @@
-# The defaults. Put your own values in a file for --configfile, or after --config.
+# Every setting, with its default. Give your own in a file for --configfile, or after
+# --config. Editing this list changes nothing: it is made from the code, by
+# python -m foldlex.workflow.settings
 
-# Inputs. Naming any of them switches the whole example off.
-structures: null # Files, folders, tar archives, Parquet tables or indexes: one, or a list.
-ids: null # Files that list PDB, AlphaFold DB, SCOPe or CATH ids to download.
-reference: null # Structures to search against, in the same forms.
+structures: [] # Files, folders, archives, Parquet tables or indexes: one, or a list.
+ids: [] # Files that list PDB, AlphaFold DB, SCOPe or CATH ids to download.
+reference: [] # Structures to search and classify against.
 labels: null # A table of id and label: for the reference if there is one, else for the structures.
 metadata: null # A table of id or accession, and any columns to colour the report's map by.
-sequences: null # Protein FASTA files, or structures, to find signal peptides and helices in.
-positives: null # Two FASTA files for a small alphabet to tell apart.
-negatives: null # The second of those.
+sequences: [] # Protein FASTA files, or structures, to find signal peptides and helices in.
+positives: null # A FASTA file to learn a small alphabet for.
+negatives: null # A FASTA file to tell the positives from.
 annotated: null # UniProt flat text, JSON or TSV, or three-line labels, to cut such sets from.
 uniprot_query: null # Or a UniProt query that finds such proteins.
-
 example: true # Run the example when no input is named.
 results: results # The folder to write to.
 relative_to: . # Where relative paths in these settings start.
 seed: 0 # For every random choice.
 all_against_all: true # Without it: no similarity, hits or clusters, whose cost is quadratic.
-shards: null # How many jobs each large step is cut into; by default it follows the input.
+shards: null # How many jobs each large step is cut into. Default: by the size of the input.
 
 read:
-  chains: [] # Keep only these chains.
-  exclude: [] # Leave out ids, files or folders that match these patterns.
-  domains: null # A table of residue ranges to cut chains by.
+  chains: [] # Keep only these chains, such as A,B.
+  exclude: [] # Leave out ids, files or folders that match, such as '*_unrelaxed*'.
+  domains: null # Table of residue ranges to cut chains by, or the output of Chainsaw, Merizo or TED.
+  models: distinct # Of a file with several models, read one for each different protein, or all. Choices: distinct, all.
+  plddt: auto # Whether the B-factor column holds pLDDT. Choices: auto, yes, no.
+  min_plddt: null # Mask the residues whose pLDDT is lower. Default: 60, or what a table or index records.
 
 codebook:
   reuse: null # An earlier codebook.parquet, whose patterns, divisors and axes are kept.
@@ -31,31 +34,31 @@ codebook:
   cap: 20.0 # Longer distances count as this many Å.
   proteins: 100 # How many structures windows are drawn from.
   windows: 50000 # How many windows are drawn in all.
-  method: clara # Or pam, with at most 20,000 windows.
+  method: clara # Run PAM on samples of the windows (clara), or on all of at most 20,000 (pam). Choices: clara, pam.
   samples: 5 # How many samples CLARA tries.
-  sample_size: null # Windows in each: by default 40 + 10K. The textbook's is 40 + 2K.
+  sample_size: null # Windows in each of CLARA's samples. Default: 40 + 10K.
 
 distances:
   all: false # Also write every structure's distance matrix.
 
 similarity:
-  metric: cosine # Or euclidean.
-  neighbours: 20 # Listed for each structure.
+  metric: cosine # What to rank by. Choices: cosine, euclidean.
+  neighbours: 20 # How many to list for each structure.
   exact: false # Try every pair even among over 50,000 structures.
-  matrix: false # Also write the whole matrix.
+  matrix: false # Write the whole labelled matrix of the metric.
 
 search:
-  mode: align # Or profile, which is quicker and aligns nothing.
+  mode: align # Align the candidates, or only compare their profiles, which is quicker. Choices: align, profile.
   evalue: 10.0 # The highest E-value of a hit.
-  max_hits: null # The most targets for a query; by default, all.
+  max_hits: null # The most targets for a query. Default: all.
   measures: false # Add TM-scores, RMSD, lDDT and the superposition.
   alignment: false # Add the aligned sequences.
-  model: null # A model from the train target; by default, the shipped one.
+  model: null # A model from the train target. Default: the one that ships.
 
 cluster:
-  method: linkage # Or addi-s, or three-way.
-  min_tm: null # With either of these, also choose representatives that each member matches.
-  coverage: null # The least aligned share of both chains; min_tm is the least TM-score.
+  method: linkage # How to join the chains into levels. Choices: linkage, addi-s, three-way.
+  min_tm: null # The lowest TM-score of a member to its representative; 0.5 with coverage alone.
+  coverage: null # The lowest aligned share of both chains; 0.8 with a TM-score alone.
 
 classify:
   least_confidence: 0.7 # A label is cut back to the level that has this confidence.
@@ -65,30 +68,30 @@ train:
   where: [] # Only structures with these values in the labels, such as split=train.
 
 topology:
-  model: null # A model from foldlex train-topology.
-  plot: null # The id of a protein to draw.
+  model: null # A model from train-topology. Default: the one that ships.
+  plot: null # The id of a protein to draw. Default: none.
 
 alphabet:
-  symbols: null # The size of the alphabet: 3 unless a threshold is given.
-  threshold: null # Stop before the first merge whose ΔE is above this.
-  method: ward # Or polished, or local-search.
-  anchor: auto # Or start, end or none.
-  characteristics: bounded-log-odds # Or log-odds, or frequency.
-  depth: 3 # Of the pattern tree.
+  symbols: null # Size of the alphabet. Default: 3.
+  threshold: null # Instead of a size, stop before the first merge whose ΔE is above this.
+  method: ward # Ward's method; Ward's, then local search; or local search from ten random starts. Choices: ward, polished, local-search.
+  anchor: auto # The end from which positions are counted. Choices: auto, start, end, none.
+  characteristics: bounded-log-odds # How an amino acid is described to Ward's method. Choices: bounded-log-odds, log-odds, frequency.
+  depth: 3 # Most questions on a path through the tree.
 
 segments:
-  features: [transmembrane, signal] # One alphabet for each.
-  length: null # By default 21 for transmembrane and 30 for signal.
+  features: [transmembrane, signal] # What the positives are, with one alphabet for each. signal_or_anchor sets signal peptides against N-terminal membrane anchors. Choices: transmembrane, signal, signal_or_anchor.
+  length: null # Residues in each segment. Default: 21 for transmembrane, otherwise 30.
   experimental: false # Use only features shown by experiment.
 
 uniprot:
   base_url: https://rest.uniprot.org # UniProt's REST service.
   most: 100000 # Refuse a query that finds more entries.
 
-sweep: # For snakemake sweep. Each list is tried with the codebook's other settings as they are.
+sweep:
   patterns: [25, 50, 100, 200, 400] # Values of K.
   window: [4, 6, 8, 10, 14] # Values of m.
   proteins: [3, 10, 100, 1000] # Values of P.
-  method: [textbook, clara, pam] # textbook is CLARA with samples of 40 + 2K.
-  seeds: 3 # Runs of each point.
+  method: [textbook, clara, pam] # Methods; textbook is CLARA with samples of 40 + 2K. Choices: textbook, clara, pam.
+  seeds: 3 # Runs of each point, with seeds from the centre's on.
   where: [] # Only structures with these values in the labels, such as split=train.

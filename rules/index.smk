@@ -1,124 +1,160 @@
 # index/ and reference_index/: the encodings and pair scores that every search starts from.
-# An index's store is no rule's output, so that it survives a rerun.
-
-MODEL = config["search"]["model"]
-MODEL_CHANGE = plan.manifest("search.model") if MODEL else []
-INDEX_CODE = source_digest("index", "structures", "models")
-ENCODED = plan.work(f"{plan.shard('encode')}.done") if plan.sizes.shards > 1 else None
+# An index's store is no rule's output, so that it survives a rerun. Its list of members stands for
+# the index, and a sentinel for each shard that was added to the store.
 
 
-if plan.has_structures and ENCODED:
-
-    rule encode:
-        """Add to the store what it lacks of one shard of the structures."""
-        input:
-            structures=rules.read.output.structures,
-            model=MODEL_CHANGE,
-        output:
-            touch(ENCODED),
-        log:
-            plan.log(plan.shard("encode")),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("encode")
-        resources:
-            **needs.of("encode"),
-        params:
-            options=flags(parts=plan.sizes.shards, model=MODEL, output=plan.result("index")),
-            code=INDEX_CODE,
-        shell:
-            "python -m foldlex --costs {log:q}.json encode {input.structures:q} {params.options:q}"
-            " --part {wildcards.part} --threads {threads} 2>&1 | tee {log:q}"
-
-
-if plan.has_structures:
-
-    rule index:
-        """List the members, and encode those that the store still lacks."""
-        input:
-            structures=rules.read.output.structures,
-            encoded=plan.every_shard(ENCODED) if ENCODED else [],
-            model=MODEL_CHANGE,
-        output:
-            plan.result("index/foldlex-index.json"),
-        log:
-            plan.log("index"),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("index")
-        resources:
-            **needs.of("index"),
-        params:
-            folder=literal(plan.result("index")),
-            options=flags(model=MODEL),
-            code=INDEX_CODE,
-        shell:
-            "python -m foldlex --costs {log:q}.json index {input.structures:q} {params.options:q}"
-            " --threads {threads} -o {params.folder:q} 2>&1 | tee {log:q}"
+rule encode:
+    """Add to the store what it lacks of one shard of the structures."""
+    input:
+        structures=plan.result("structures.parquet"),
+        model=plan.inputs("search.model"),
+    output:
+        touch(plan.work(f"{plan.shard('encode')}.done")),
+    log:
+        plan.log(plan.shard("encode")),
+    benchmark:
+        plan.benchmark(plan.shard("encode"))
+    conda:
+        plan.environment
+    threads: plan.threads("encode")
+    resources:
+        **plan.resources("encode"),
+    params:
+        options=plan.options("search.model", parts=plan.sizes.shards, output=plan.result("index")),
+        stamp=plan.stamp("search.model"),
+    shell:
+        "foldlex encode {input.structures:q} {params.options:q} --part {wildcards.part}"
+        " --threads {threads} 2>&1 | tee {log:q}"
 
 
-if plan.has_structures and plan.has("reference"):
-    # An index of the user's own is used as it is.
-    PREBUILT = (
-        len(config["reference"]) == 1
-        and Path(config["reference"][0], "foldlex-index.json").is_file()
-    )
-    REFERENCE = config["reference"][0] if PREBUILT else plan.result("reference_index")
-    REFERENCE_CHANGE = (
-        plan.manifest("reference")
-        if PREBUILT
-        else plan.result("reference_index/foldlex-index.json")
-    )
-
-    if not PREBUILT:
-
-        rule index_reference:
-            """Encode the reference."""
-            input:
-                reference=plan.manifest("reference"),
-                model=MODEL_CHANGE,
-            output:
-                REFERENCE_CHANGE,
-            log:
-                plan.log("index_reference"),
-            conda:
-                ENVIRONMENT
-            threads: needs.threads("index_reference")
-            resources:
-                **needs.of("index_reference"),
-            params:
-                files=plan.paths("reference"),
-                folder=literal(REFERENCE),
-                options=flags(model=MODEL),
-                code=INDEX_CODE,
-            shell:
-                "python -m foldlex --costs {log:q}.json index {params.files:q} {params.options:q}"
-                " --threads {threads} -o {params.folder:q} 2>&1 | tee {log:q}"
+rule index:
+    """List the members, and encode those that the store still lacks."""
+    input:
+        structures=plan.result("structures.parquet"),
+        encoded=plan.shards("encode", ".done") if plan.sizes.shards > 1 else [],
+        model=plan.inputs("search.model"),
+    output:
+        plan.result("index/foldlex-index.json"),
+    log:
+        plan.log("index"),
+    benchmark:
+        plan.benchmark("index")
+    localrule: plan.is_small("index")
+    conda:
+        plan.environment
+    threads: plan.threads("index")
+    resources:
+        **plan.resources("index"),
+    params:
+        options=plan.options("search.model", output=plan.result("index")),
+        stamp=plan.stamp("search.model"),
+    shell:
+        "foldlex index {input.structures:q} {params.options:q} --drop --threads {threads}"
+        " 2>&1 | tee {log:q}"
 
 
-SCORINGS = scorings(plan)
+rule index_reference:
+    """Encode the reference, unless it is an index already."""
+    input:
+        plan.inputs("reference", "search.model", needs=["reference"]),
+    output:
+        plan.result("reference_index/foldlex-index.json"),
+    log:
+        plan.log("index_reference"),
+    benchmark:
+        plan.benchmark("index_reference")
+    localrule: plan.is_small("index_reference")
+    conda:
+        plan.environment
+    threads: plan.threads("index_reference")
+    resources:
+        **plan.resources("index_reference"),
+    params:
+        paths=plan.values("reference"),
+        reading=plan.reading_options(leave_out=["chains", "exclude", "domains"]),
+        options=plan.options("search.model", output=plan.result("reference_index")),
+        stamp=plan.stamp("reference", "search.model"),
+    shell:
+        "foldlex index {params.paths:q} {params.reading:q} {params.options:q} --drop"
+        " --threads {threads} 2>&1 | tee {log:q}"
 
-for scoring in SCORINGS:
 
-    rule:
-        name:
-            scoring.name
-        input:
-            rules.index.output,
-            REFERENCE_CHANGE if scoring.of_reference else [],
-        output:
-            touch(plan.work(f"{scoring.shard}.done")),
-        log:
-            plan.log(scoring.shard),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads(scoring.name, like=scoring.kind)
-        resources:
-            **needs.of(scoring.name),
-        params:
-            sides=literal([plan.result("index"), *([REFERENCE] if scoring.of_reference else [])]),
-            options=flags(**scoring.options, model=MODEL),
-            code=source_digest("search", "models"),
-        shell:
-            "python -m foldlex --costs {log:q}.json score {params.sides:q} {params.options:q}"
-            " --part {wildcards.part} --threads {threads} 2>&1 | tee {log:q}"
+rule score:
+    """Store the scores of one shard of the pairs."""
+    input:
+        rules.index.output,
+    output:
+        touch(plan.work(f"{plan.shard('score')}.done")),
+    log:
+        plan.log(plan.shard("score")),
+    benchmark:
+        plan.benchmark(plan.shard("score"))
+    localrule: plan.is_small("score")
+    conda:
+        plan.environment
+    threads: plan.threads("score")
+    resources:
+        **plan.resources("score"),
+    params:
+        indexes=plan.index_folders(),
+        options=plan.score_options("score"),
+    shell:
+        "foldlex score {params.indexes:q} {params.options:q} --part {wildcards.part}"
+        " --threads {threads} 2>&1 | tee {log:q}"
+
+
+use rule score as score_reference with:
+    input:
+        rules.index.output,
+        plan.reference_index,
+    output:
+        touch(plan.work(f"{plan.shard('score_reference')}.done")),
+    log:
+        plan.log(plan.shard("score_reference")),
+    benchmark:
+        plan.benchmark(plan.shard("score_reference"))
+    localrule: plan.is_small("score_reference")
+    threads: plan.threads("score_reference")
+    resources:
+        **plan.resources("score_reference"),
+    params:
+        indexes=plan.index_folders(with_reference=True),
+        options=plan.score_options("score_reference"),
+        stamp=plan.stamp("reference"),
+
+
+# Clustering and classifying need alignments, even if the search's mode is profile.
+use rule score as score_aligned with:
+    output:
+        touch(plan.work(f"{plan.shard('score_aligned')}.done")),
+    log:
+        plan.log(plan.shard("score_aligned")),
+    benchmark:
+        plan.benchmark(plan.shard("score_aligned"))
+    localrule: plan.is_small("score")
+    threads: plan.threads("score")
+    resources:
+        **plan.resources("score"),
+    params:
+        indexes=plan.index_folders(),
+        options=plan.score_options("score_aligned"),
+
+
+use rule score as score_reference_aligned with:
+    input:
+        rules.index.output,
+        plan.reference_index,
+    output:
+        touch(plan.work(f"{plan.shard('score_reference_aligned')}.done")),
+    log:
+        plan.log(plan.shard("score_reference_aligned")),
+    benchmark:
+        plan.benchmark(plan.shard("score_reference_aligned"))
+    localrule: plan.is_small("score_reference")
+    threads: plan.threads("score_reference")
+    resources:
+        **plan.resources("score_reference"),
+    params:
+        indexes=plan.index_folders(with_reference=True),
+        options=plan.score_options("score_reference_aligned"),
+        stamp=plan.stamp("reference"),

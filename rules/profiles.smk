@@ -1,57 +1,112 @@
-# profiles.parquet, and codebook.parquet with the patterns, divisors and axes that made it.
+# profiles.parquet and codebook.parquet; from them, map.parquet and similarity.parquet.
 
-if plan.has_structures:
-    REUSED = config["codebook"]["reuse"]
-    MEDOIDS = REUSED or rules.medoids.output[0]
-    MEDOIDS_CHANGE = plan.manifest("codebook.reuse") if REUSED else MEDOIDS
-    CODEBOOK = plan.result("codebook.parquet")
-    # Snakemake deletes a job's outputs first, so a codebook reused in its own folder is not one.
-    IN_PLACE = REUSED and Path(REUSED).resolve() == Path(CODEBOOK).resolve()
-    NEW_CODEBOOK = [] if IN_PLACE else [CODEBOOK]
 
-    rule count:
-        """Count each structure's windows by their nearest medoid."""
-        input:
-            structures=rules.read.output.structures,
-            medoids=MEDOIDS_CHANGE,
-        output:
-            counts=plan.work(f"{plan.shard('count')}.parquet"),
-            skipped=plan.work(f"{plan.shard('count')}.skipped.parquet"),
-        log:
-            plan.log(plan.shard("count")),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("count")
-        resources:
-            **needs.of("count"),
-        params:
-            options=flags(medoids=MEDOIDS, parts=plan.sizes.shards),
-            code=source_digest("lff", "structures"),
-        shell:
-            "python -m foldlex --costs {log:q}.json count {input.structures:q} {params.options:q}"
-            " --threads {threads} --part {wildcards.part} -o {output.counts:q} 2>&1 | tee {log:q}"
+rule count:
+    """Count each structure's windows by their nearest medoid."""
+    input:
+        structures=plan.result("structures.parquet"),
+        medoids=plan.medoids,
+    output:
+        counts=plan.work(f"{plan.shard('count')}.parquet"),
+        skipped=plan.work(f"{plan.shard('count')}.skipped.parquet"),
+    log:
+        plan.log(plan.shard("count")),
+    benchmark:
+        plan.benchmark(plan.shard("count"))
+    localrule: plan.is_small("count")
+    conda:
+        plan.environment
+    threads: plan.threads("count")
+    resources:
+        **plan.resources("count"),
+    params:
+        options=plan.medoids_options(parts=plan.sizes.shards),
+        stamp=plan.stamp("codebook.reuse"),
+    shell:
+        "foldlex count {input.structures:q} {params.options:q} --part {wildcards.part}"
+        " --threads {threads} -o {output.counts:q} 2>&1 | tee {log:q}"
 
-    rule normalise:
-        """Divide each pattern's counts by their norm, and find the axes of the map."""
-        input:
-            counts=plan.every_shard(rules.count.output.counts),
-            medoids=MEDOIDS_CHANGE,
-        output:
-            profiles=plan.result("profiles.parquet"),
-            codebook=NEW_CODEBOOK,
-        log:
-            plan.log("normalise"),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("normalise")
-        resources:
-            **needs.of("normalise"),
-        params:
-            options=flags(medoids=MEDOIDS, save_codebook=NEW_CODEBOOK),
-            code=source_digest("lff"),
-        shell:
-            "python -m foldlex --costs {log:q}.json normalise {input.counts:q} {params.options:q}"
-            " -o {output.profiles:q} 2>&1 | tee {log:q}"
 
-    plan.targets += rules.normalise.output
-    plan.skipped += plan.every_shard(rules.count.output.skipped)
+rule normalise:
+    """Divide each pattern's counts by their norm, and find the axes of the map."""
+    input:
+        counts=plan.shards("count", ".parquet"),
+        medoids=plan.medoids,
+    output:
+        profiles=plan.result("profiles.parquet"),
+        codebook=plan.new_codebook,
+    log:
+        plan.log("normalise"),
+    benchmark:
+        plan.benchmark("normalise")
+    localrule: plan.is_small("normalise")
+    conda:
+        plan.environment
+    threads: plan.threads("normalise")
+    resources:
+        **plan.resources("normalise"),
+    params:
+        options=plan.medoids_options(save_codebook=plan.new_codebook),
+    shell:
+        "foldlex normalise {input.counts:q} {params.options:q} -o {output.profiles:q}"
+        " 2>&1 | tee {log:q}"
+
+
+rule place_on_map:
+    """Project the profiles on the codebook's axes."""
+    input:
+        profiles=rules.normalise.output.profiles,
+        codebook=plan.result("codebook.parquet"),
+    output:
+        plan.result("map.parquet"),
+    log:
+        plan.log("place_on_map"),
+    benchmark:
+        plan.benchmark("place_on_map")
+    localrule: plan.is_small("place_on_map")
+    conda:
+        plan.environment
+    threads: plan.threads("place_on_map")
+    resources:
+        **plan.resources("place_on_map"),
+    shell:
+        "foldlex map {input.profiles:q} --codebook {input.codebook:q} -o {output:q}"
+        " 2>&1 | tee {log:q}"
+
+
+rule similarity:
+    """List each structure's nearest neighbours by profile."""
+    input:
+        rules.normalise.output.profiles,
+    output:
+        plan.result("similarity.parquet"),
+    log:
+        plan.log("similarity"),
+    benchmark:
+        plan.benchmark("similarity")
+    localrule: plan.is_small("similarity")
+    conda:
+        plan.environment
+    threads: plan.threads("similarity")
+    resources:
+        **plan.resources("similarity"),
+    params:
+        options=plan.options("similarity.neighbours", "similarity.metric", "similarity.exact"),
+    shell:
+        "foldlex similarity {input:q} {params.options:q} --threads {threads} -o {output:q}"
+        " 2>&1 | tee {log:q}"
+
+
+use rule similarity as similarity_matrix with:
+    output:
+        plan.result("similarity_matrix.parquet"),
+    log:
+        plan.log("similarity_matrix"),
+    benchmark:
+        plan.benchmark("similarity_matrix")
+    localrule: plan.is_small("similarity_matrix")
+    threads: plan.threads("similarity_matrix")
+    resources:
+        **plan.resources("similarity_matrix"),
+    params:
+        options=plan.options("similarity.metric", matrix=True),

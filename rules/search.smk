@@ -1,97 +1,80 @@
 # hits.parquet, all against all; with a reference, reference_hits.parquet and classification.parquet.
 
-SEARCHES = {
-    "search": ("all_against_all", "hits"),
-    "search_reference": ("reference", "reference_hits"),
-}
 
-for search, (asked_by, stem) in SEARCHES.items():
-    if plan.has_structures and plan.has(asked_by):
-        OF_REFERENCE = asked_by == "reference"
-
-        rule:
-            name:
-                search
-            input:
-                rules.index.output,
-                REFERENCE_CHANGE if OF_REFERENCE else [],
-                scored(SCORINGS, config["search"]["mode"], OF_REFERENCE),
-            output:
-                hits=plan.result(f"{stem}.parquet"),
-                repeats=plan.result(f"{stem}.repeats.parquet"),
-                unmatched=plan.result(f"{stem}.unmatched.parquet"),
-                skipped=plan.result(f"{stem}.skipped.parquet"),
-            log:
-                plan.log(search),
-            conda:
-                ENVIRONMENT
-            threads: needs.threads(search)
-            resources:
-                **needs.of(search),
-            params:
-                sides=literal([plan.result("index"), *([REFERENCE] if OF_REFERENCE else [])]),
-                options=flags(**config["search"]),
-                code=source_digest("search", "models"),
-            shell:
-                "python -m foldlex --costs {log:q}.json search {params.sides:q} {params.options:q}"
-                " --threads {threads} -o {output.hits:q} 2>&1 | tee {log:q}"
-
-        plan.targets += getattr(rules, search).output
-        plan.skipped.append(plan.result(f"{stem}.skipped.parquet"))
+rule search:
+    """Gather each structure's hits from the stored scores."""
+    input:
+        plan.result("index/foldlex-index.json"),
+        plan.shards("score", ".done"),
+    output:
+        hits=plan.result("hits.parquet"),
+        repeats=plan.result("hits.repeats.parquet"),
+        unmatched=plan.result("hits.unmatched.parquet"),
+        skipped=plan.result("hits.skipped.parquet"),
+    log:
+        plan.log("search"),
+    benchmark:
+        plan.benchmark("search")
+    localrule: plan.is_small("search")
+    conda:
+        plan.environment
+    threads: plan.threads("search")
+    resources:
+        **plan.resources("search"),
+    params:
+        indexes=plan.index_folders(),
+        options=plan.options("search"),
+    shell:
+        "foldlex search {params.indexes:q} {params.options:q} --threads {threads}"
+        " -o {output.hits:q} 2>&1 | tee {log:q}"
 
 
-if plan.has_structures and plan.has("reference") and plan.has("labels"):
-
-    rule classify:
-        """Transfer the reference's labels to the structures."""
-        input:
-            rules.index.output,
-            REFERENCE_CHANGE,
-            scored(SCORINGS, "align", of_reference=True),
-            plan.manifest("labels"),
-        output:
-            plan.result("classification.parquet"),
-        log:
-            plan.log("classify"),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("classify")
-        resources:
-            **needs.of("classify"),
-        params:
-            sides=literal([plan.result("index"), REFERENCE]),
-            options=flags(**config["classify"], labels=config["labels"], model=MODEL),
-            code=source_digest("classify", "models"),
-        shell:
-            "python -m foldlex --costs {log:q}.json classify {params.sides:q} {params.options:q}"
-            " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
-
-    plan.targets += rules.classify.output
+use rule search as search_reference with:
+    input:
+        plan.result("index/foldlex-index.json"),
+        plan.reference_index,
+        plan.shards("score_reference", ".done"),
+    output:
+        hits=plan.result("reference_hits.parquet"),
+        repeats=plan.result("reference_hits.repeats.parquet"),
+        unmatched=plan.result("reference_hits.unmatched.parquet"),
+        skipped=plan.result("reference_hits.skipped.parquet"),
+    log:
+        plan.log("search_reference"),
+    benchmark:
+        plan.benchmark("search_reference")
+    localrule: plan.is_small("search_reference")
+    threads: plan.threads("search_reference")
+    resources:
+        **plan.resources("search_reference"),
+    params:
+        indexes=plan.index_folders(with_reference=True),
+        options=plan.options("search"),
 
 
-# A model that is in use is an input, which no rule may replace.
-USES_TRAINED = MODEL and Path(MODEL).resolve() == Path(plan.result("model.npz")).resolve()
-
-
-if plan.has_structures and plan.has("labels") and not USES_TRAINED:
-
-    rule train:
-        """Train a search model on the labelled structures. Runs only when named: snakemake train."""
-        input:
-            structures=rules.read.output.structures,
-            labels=plan.manifest("labels"),
-        output:
-            plan.result("model.npz"),
-        log:
-            plan.log("train"),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("train")
-        resources:
-            **needs.of("train"),
-        params:
-            options=flags(**config["train"], labels=config["labels"], seed=config["seed"]),
-            code=source_digest("train"),
-        shell:
-            "python -m foldlex --costs {log:q}.json train {input.structures:q} {params.options:q}"
-            " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
+rule classify:
+    """Transfer the reference's labels to the structures."""
+    input:
+        plan.result("index/foldlex-index.json"),
+        plan.reference_index,
+        plan.alignments("score_reference"),
+        plan.inputs("labels", needs=["labels"]),
+    output:
+        plan.result("classification.parquet"),
+    log:
+        plan.log("classify"),
+    benchmark:
+        plan.benchmark("classify")
+    localrule: plan.is_small("classify")
+    conda:
+        plan.environment
+    threads: plan.threads("classify")
+    resources:
+        **plan.resources("classify"),
+    params:
+        indexes=plan.index_folders(with_reference=True),
+        options=plan.options("classify", "labels", "search.model"),
+        stamp=plan.stamp("labels"),
+    shell:
+        "foldlex classify {params.indexes:q} {params.options:q} --threads {threads}"
+        " -o {output:q} 2>&1 | tee {log:q}"

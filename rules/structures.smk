@@ -1,89 +1,98 @@
 # structures.parquet: every protein chain of the user's files and of the ids to download.
 
-if plan.has("ids"):
-    from foldlex.workflow.retries import retry_sign
 
-    FAILED_DOWNLOADS = plan.work("failed_downloads.parquet")
-
-    rule download:
-        """Fetch the listed ids. The folder is no output, so that it survives a rerun."""
-        input:
-            plan.manifest("ids"),
-            retry_sign(plan, FAILED_DOWNLOADS),
-        output:
-            failed=FAILED_DOWNLOADS,
-        log:
-            plan.log("download"),
-        localrule: True
-        conda:
-            ENVIRONMENT
-        params:
-            ids=plan.paths("ids"),
-            folder=literal(plan.result("downloads")),
-            code=source_digest("structures"),
-        shell:
-            "python -m foldlex --costs {log:q}.json download {params.ids:q} -o {params.folder:q}"
-            " --failed {output.failed:q} 2>&1 | tee {log:q}"
-
-    plan.skipped.append(rules.download.output.failed)
+rule download:
+    """Fetch the listed ids. The folder is no output, so that it survives a rerun."""
+    input:
+        plan.inputs("ids", needs=["ids"]),
+    output:
+        failed=plan.work("failed_downloads.parquet"),
+    log:
+        plan.log("download"),
+    benchmark:
+        plan.benchmark("download")
+    localrule: True
+    conda:
+        plan.environment
+    params:
+        ids=plan.values("ids"),
+        options=plan.options(output=plan.result("downloads")),
+        stamp=plan.stamp("ids"),
+    shell:
+        "foldlex download {params.ids:q} {params.options:q} --failed {output.failed:q}"
+        " 2>&1 | tee {log:q}"
 
 
-PART = plan.work(plan.shard("read_part"))
+rule list_files:
+    """List the structure files, with their sizes and time stamps."""
+    input:
+        plan.inputs("structures"),
+    output:
+        plan.work("structures.manifest"),
+    log:
+        plan.log("list_files"),
+    benchmark:
+        plan.benchmark("list_files")
+    localrule: True
+    conda:
+        plan.environment
+    params:
+        paths=plan.values("structures"),
+        stamp=plan.stamp("structures"),
+    shell:
+        "printf '%s\\0' {params.paths:q} | foldlex list-files -o {output:q} 2>&1 | tee {log:q}"
 
 
-if plan.read_parts:
+rule read_part:
+    """Read the files that their paths assign to one shard."""
+    input:
+        plan.inputs("structures"),
+    output:
+        plan.work(f"{plan.shard('read_part')}.npz"),
+    log:
+        plan.log(plan.shard("read_part")),
+    benchmark:
+        plan.benchmark(plan.shard("read_part"))
+    conda:
+        plan.environment
+    threads: plan.threads("read_part")
+    resources:
+        **plan.resources("read_part"),
+    params:
+        manifest=plan.part_manifest,
+        options=plan.reading_options("exclude", "models"),
+        stamp=plan.part_stamp(),
+    shell:
+        "foldlex read-part {params.manifest:q} {params.options:q} --threads {threads}"
+        " -o {output:q} 2>&1 | tee {log:q}"
 
-    rule read_part:
-        """Read the files that their paths assign to one shard."""
-        input:
-            manifest=f"{PART}.manifest",
-        output:
-            f"{PART}.npz",
-        log:
-            plan.log(plan.shard("read_part")),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("read_part")
-        resources:
-            **needs.of("read_part"),
-        params:
-            options=plan.options("read.exclude"),
-            code=source_digest("structures"),
-        shell:
-            "python -m foldlex --costs {log:q}.json read-part {input.manifest:q} {params.options:q}"
-            " --threads {threads} -o {output:q} 2>&1 | tee {log:q}"
 
-
-if plan.has_structures:
-
-    rule read:
-        """Join the shards into one table, and read whatever they lack."""
-        input:
-            manifest=plan.manifest("structures"),
-            parts=[f"{PART.format(part=part)}.npz" for part in plan.read_parts],
-            domains=plan.manifest("read.domains"),
-            downloaded=rules.download.output if plan.has("ids") else [],
-        output:
-            structures=plan.result("structures.parquet"),
-            skipped=plan.work("read.skipped.parquet"),
-        log:
-            plan.log("read"),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("read")
-        resources:
-            **needs.of("read"),
-        params:
-            options=flags(
-                **config["read"],
-                also=plan.result("downloads") if plan.has("ids") else None,
-                cache=None if plan.read_parts else plan.cache("reading.npz"),
-            ),
-            code=source_digest("structures"),
-        shell:
-            "python -m foldlex --costs {log:q}.json read-join {input.manifest:q} {input.parts:q}"
-            " {params.options:q} --threads {threads} -o {output.structures:q}"
-            " --skipped {output.skipped:q} 2>&1 | tee {log:q}"
-
-    plan.targets.append(rules.read.output.structures)
-    plan.skipped.append(rules.read.output.skipped)
+rule read:
+    """Join the shards into one table, and read whatever they lack."""
+    input:
+        manifest=rules.list_files.output,
+        parts=plan.shards("read_part", ".npz"),
+        domains=plan.inputs("read.domains"),
+        downloaded=rules.download.output if plan["ids"] else [],
+    output:
+        structures=plan.result("structures.parquet"),
+        skipped=plan.work("read.skipped.parquet"),
+    log:
+        plan.log("read"),
+    benchmark:
+        plan.benchmark("read")
+    localrule: plan.is_small("read")
+    conda:
+        plan.environment
+    threads: plan.threads("read")
+    resources:
+        **plan.resources("read"),
+    params:
+        options=plan.reading_options(
+            also=plan.result("downloads") if plan["ids"] else None, cache=plan.reading_cache
+        ),
+        stamp=plan.stamp("read.domains"),
+    shell:
+        "foldlex read-join {input.manifest:q} {input.parts:q} {params.options:q}"
+        " --threads {threads} -o {output.structures:q} --skipped {output.skipped:q}"
+        " 2>&1 | tee {log:q}"

@@ -1,32 +1,52 @@
-# topology.parquet, its summary, and the same in three text formats.
+# topology.parquet, its summary, and the same in text formats; on request, topology.png.
 
-if plan.has("sequences"):
 
-    rule predict_topology:
-        """Find signal peptides, membrane helices and their sides."""
-        input:
-            plan.manifest("sequences", "topology.model"),
-        output:
-            regions=plan.result("topology.parquet"),
-            summary=plan.result("topology.summary.parquet"),
-            gff3=plan.result("topology.gff3"),
-            three_line=plan.result("topology.3line"),
-            tmhmm=plan.result("topology.tmhmm.txt"),
-        log:
-            plan.log("predict_topology"),
-        conda:
-            ENVIRONMENT
-        threads: needs.threads("predict_topology")
-        resources:
-            **needs.of("predict_topology"),
-        params:
-            files=plan.paths("sequences"),
-            options=plan.options("topology.model"),
-            code=source_digest("sequences", "models"),
-        shell:
-            "python -m foldlex --costs {log:q}.json topology {params.files:q} {params.options:q}"
-            " --threads {threads} -o {output.regions:q} --summary {output.summary:q}"
-            " --gff3 {output.gff3:q} --three-line {output.three_line:q} --tmhmm {output.tmhmm:q}"
-            " 2>&1 | tee {log:q}"
+rule predict_topology:
+    """Find signal peptides, membrane helices and their sides."""
+    input:
+        plan.inputs("sequences", "topology.model", needs=["sequences"]),
+    output:
+        regions=plan.result("topology.parquet"),
+        summary=plan.result("topology.summary.parquet"),
+        gff3=plan.result("topology.gff3"),
+        three_line=plan.result("topology.3line"),
+        tmhmm=plan.result("topology.tmhmm.txt"),
+    log:
+        plan.log("predict_topology"),
+    benchmark:
+        plan.benchmark("predict_topology")
+    localrule: plan.is_small("predict_topology")
+    conda:
+        plan.environment
+    threads: plan.threads("predict_topology")
+    resources:
+        **plan.resources("predict_topology"),
+    params:
+        paths=plan.values("sequences"),
+        options=plan.options("topology.model"),
+        stamp=plan.stamp("sequences", "topology.model"),
+    shell:
+        "foldlex topology {params.paths:q} {params.options:q} --threads {threads}"
+        " -o {output.regions:q} --summary {output.summary:q} --gff3 {output.gff3:q}"
+        " --three-line {output.three_line:q} --tmhmm {output.tmhmm:q} 2>&1 | tee {log:q}"
 
-    plan.targets += rules.predict_topology.output
+
+rule draw_topology:
+    """Draw the one protein that is named."""
+    input:
+        plan.inputs("sequences", "topology.model", needs=["sequences", "topology.plot"]),
+    output:
+        plan.result("topology.png"),
+    log:
+        plan.log("draw_topology"),
+    benchmark:
+        plan.benchmark("draw_topology")
+    localrule: True
+    conda:
+        plan.environment
+    params:
+        paths=plan.values("sequences"),
+        options=plan.options("topology.model", id=plan["topology.plot"]),
+        stamp=plan.stamp("sequences", "topology.model"),
+    shell:
+        "foldlex plot-topology {params.paths:q} {params.options:q} -o {output:q} 2>&1 | tee {log:q}"

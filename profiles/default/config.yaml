@@ -2,4 +2,4 @@
 nolock: true # foldlex locks the results folder itself, with a lock that ends with its process.
 rerun-incomplete: true
 scheduler: greedy # The default starts a solver for each round of jobs.
-max-checksum-file-size: 0 # Its checksums know nothing of runs from another working directory.
+max-checksum-file-size: 0 # A run is quicker without them.

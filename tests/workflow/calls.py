@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 FILES = sorted((Path(__file__).parents[2] / "resources/structures/files").glob("*.pdb.gz"))
 QUICK = "codebook={patterns: 8, windows: 400}"
-NO_REPORT = ("--omit-from", "layout")  # On a few structures, it would take most of the time.
-LAST_RULES = {"layout", "report", "figures", "all"}  # They follow every change.
+NO_REPORT = ("--omit-from", "report", "figures")  # They would take most of the time.
+LAST_RULES = {"settings", "report", "figures", "provenance", "all"}  # They follow every change.
 
 
 def call(folder, *words, status=0, before=(), limit=None, **environment):
@@ -41,6 +41,11 @@ def jobs(output):
 def copy_structures(folder, count):
     folder.mkdir()
     return [Path(shutil.copy(file, folder)) for file in FILES[:count]]
+
+
+def snapshot(folder):
+    """Everything below a folder, with its time stamp."""
+    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
 
 
 def tables(results):

@@ -65,7 +65,7 @@ def test_a_large_input_is_planned_in_shards_with_threads_and_time(tmp_path):
     output = call(tmp_path, "foldlex", "run", "many.tar", "-o", "out", "--slurm", "-c64", "-n")
     planned = re.findall(r"^rule (\w+):\n((?:    .*\n)+)", output, re.MULTILINE)
     unsized = {rule for rule, job in planned if "runtime=" not in job}
-    assert unsized == {"gather_skipped", "all"}
+    assert unsized == {"settings", "list_files", "gather_skipped", "provenance", "all"}
     rules = Counter(rule for rule, _ in planned)
     assert [rules[name] for name in ("read_part", "count", "encode", "score")] == [4] * 4
     assert "threads: 16" in dict(planned)["score"]
@@ -79,8 +79,7 @@ def test_conda_runs_the_jobs_in_its_environment(request, inputs, tmp_path):
     assert "Activating conda environment" in output
     (python,) = tmp_path.glob("conda/.snakemake/conda/*/conda-meta/python-3*.json")
     record = json.loads((tmp_path / "conda" / "provenance.json").read_text())
-    used = {job["versions"]["python"] for job in record["jobs"].values()}
-    assert used == {json.loads(python.read_text())["version"]}
+    assert record["versions"]["python"] == json.loads(python.read_text())["version"]
     # Other builds of the libraries may round otherwise.
     local, conda = tables(tmp_path / "local"), tables(tmp_path / "conda")
     assert local.keys() == conda.keys()

@@ -76,25 +76,24 @@ def test_the_run_after_a_kill_gives_the_tables_of_a_clean_one(request, repositor
         await_job(process, int((jobs - 1) * (turn + rng.random()) / kills))
         time.sleep(0.5 * rng.random())
         kill(process)
-        # Whatever is there is whole, and is all of the last finished run or all of this one.
+        # Each table that is there is whole: this run's, or the last one's.
         left = tables(results)
-        assert not differing(left, wanted) or (turn % 2 and not differing(left, cleans[0][0]))
-        if (results / "provenance.json").exists():
-            assert left.keys() == wanted.keys()
+        assert not differing(left, wanted) & differing(left, cleans[0][0])
         print(f"Kill {turn + 1}: status {process.returncode}, {len(left)} tables left")
 
         call(tmp_path, *command)
         assert_same_tables(results, wanted)
-        assert not list(results.rglob("*.partial")) and not (results / "earlier").exists()
+        assert not list(results.rglob("*.partial"))
         assert (results / "mine.txt").read_text() == "kept"
     assert stamps(tmp_path / "in") == before
 
 
 def flip_bytes(path):
-    content = bytearray(path.read_bytes())
+    content, status = bytearray(path.read_bytes()), path.stat()
     for at in range(len(content) // 8, len(content) // 2, 61):
         content[at] ^= 1
     path.write_bytes(content)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def test_a_rival_a_full_disk_and_damage_each_give_an_error_or_the_right_tables(tmp_path):
@@ -105,6 +104,7 @@ def test_a_rival_a_full_disk_and_damage_each_give_an_error_or_the_right_tables(t
         await_job(first, 1)
         first.send_signal(signal.SIGSTOP)
         assert "another run is using" in call(tmp_path, *command, "seed=1", status=2)
+        call(tmp_path, *command, "-n")  # It needs no lock.
         first.send_signal(signal.SIGCONT)
         first.stderr.read()
         assert first.wait() == 0
@@ -113,27 +113,24 @@ def test_a_rival_a_full_disk_and_damage_each_give_an_error_or_the_right_tables(t
     wanted = tables(results)
 
     def small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 
+    (results / "work" / f".foldlex-00000000-1-{'0' * 16}.partial").touch()
     again = (*command, "--forcerun", "distances")
     output = call(tmp_path, *again, status=1, limit=small_files, PYTHONDONTWRITEBYTECODE="1")
     assert "make room" in output and "Traceback" not in output
     assert not differing(tables(results), wanted) and not list(results.rglob("*.partial"))
-    assert not (results / "provenance.json").exists() and not (results / "map.parquet").exists()
-    assert (results / "earlier" / "map.parquet").exists()
 
-    (results / "work" / f".foldlex-00000000-1-{'0' * 16}.partial").touch()
-    for path in (*results.glob("work/read_part/*.npz"), *results.glob("index/store/**/*.pack")):
+    # Damage that leaves no trace in a time stamp is met by the job that reads the file.
+    damaged = results / "structures.parquet"
+    for path in (
+        damaged,
+        *results.glob("work/read_part/*.npz"),
+        *results.glob("index/store/*.pack"),
+    ):
         flip_bytes(path)
-    call(tmp_path, *command)
-    assert_same_tables(results, wanted)
-    assert not list(results.rglob("*.partial"))
-
-    # Snakemake notices that this table is newer, and nobody that the index is, until it is used.
-    for path in (results / "work/count/1-of-2.parquet", *results.glob("index/**/*.pack")):
-        flip_bytes(path)
-    output = call(tmp_path, *command, "--forcerun", "search", status=1)
-    assert "1-of-2.parquet was damaged" in output and "index.json was damaged" in output
-    assert not {"profiles.parquet", "hits.parquet"} & set(tables(results))
+    output = call(tmp_path, *command, status=1)
+    assert "structures.parquet" in output and "delete it and run again" in output
+    damaged.unlink()
     call(tmp_path, *command)
     assert_same_tables(results, wanted)

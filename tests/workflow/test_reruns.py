@@ -1,13 +1,9 @@
 """Each change redoes what it must, and nothing else."""
 
-import json
 import os
 import re
 import shutil
 
-import pandas as pd
-
-from foldlex.encoder.model import load_model
 from workflow.calls import (
     FILES,
     NO_REPORT,
@@ -15,75 +11,72 @@ from workflow.calls import (
     assert_same_tables,
     call,
     copy_structures,
+    differing,
     job_list,
     jobs,
+    snapshot,
     tables,
 )
 
 ENCODED, ALIGNED = r"Encoded (\d+) new", r"with (\d+) new matches"
+READING = {"list_files", "read_part", "read", "gather_skipped"}
 PROFILING = {"distances", "sample", "medoids", "count", "normalise", "similarity", "place_on_map"}
-SEARCHING = {"encode", "index", "score", "search", "cluster"}
+SEARCHING = {"encode", "index", "score", "search", "cluster", "layout"}
 
 
-def test_changes_of_files_settings_and_code(repository, example_folder, tmp_path):
-    files, results = copy_structures(tmp_path / "in", 10), tmp_path / "results"
-    sequences = f"sequences={example_folder.parent / 'sequences' / 'proteins.fasta'}"
-    usual = ("shards=3", sequences)
+def test_changes_of_files_settings_and_results(repository, tmp_path):
+    files, results = copy_structures(tmp_path / "1.10", 10), tmp_path / "results"
 
-    def run(*settings, options=(), root=repository):
-        start = ("snakemake", "-s", root / "Snakefile", "--cores", 2, *NO_REPORT, *options)
-        return call(tmp_path, *start, "--config", "structures=in", QUICK, *settings)
-
-    def planned(*settings, **options):
-        return jobs(run(*usual, *settings, options=["-n"], **options))
+    def run(*settings, options=()):
+        start = ("snakemake", "-s", repository / "Snakefile", "--cores", 2, *NO_REPORT, *options)
+        return call(tmp_path, *start, "--config", "structures=1.10", QUICK, "shards=2", *settings)
 
     def total(rule, pattern):
         logs = "".join(path.read_text() for path in results.glob(f"logs/{rule}/*.log"))
         return sum(map(int, re.findall(pattern, logs)))
 
-    run(*usual)
+    run()
     assert total("encode", ENCODED) == 10
-    aligned = total("score", ALIGNED)
-    record = json.loads((results / "provenance.json").read_text())
-    assert record["results"]["hits.parquet"]["model"] == load_model(None).id
-    assert {"numpy", "numba", "pyarrow"} <= set(record["jobs"]["count/2-of-3"]["versions"])
-    listed = pd.read_csv(results / "inputs.tsv", sep="\t").set_index("file").bytes
-    assert [listed[str(file)] for file in files] == [file.stat().st_size for file in files]
+    aligned, before = total("score", ALIGNED), snapshot(results)
+    assert jobs(run("similarity={neighbours: 3}", options=["-n"])) == {"similarity"}
+    assert snapshot(results) == before
 
-    shutil.copy(FILES[10], tmp_path / "in")
-    output = run(*usual)
-    assert jobs(output) == {"read_part", "read", "gather_skipped", *PROFILING, *SEARCHING}
+    shutil.copy(FILES[10], tmp_path / "1.10")
+    output = run()
+    assert jobs(output) == READING | PROFILING | SEARCHING
     assert job_list(output).count("read_part") == 1
     assert total("encode", ENCODED) == 1 and 0 < total("score", ALIGNED) < aligned / 2
 
-    # Settings count even where Snakemake's own records are lost.
-    shutil.rmtree(tmp_path / ".snakemake")
-    upgrade = tmp_path / "upgrade"
-    for name in ("rules", "config", "envs", "profiles", "scripts"):
-        shutil.copytree(repository / name, upgrade / name, ignore=lambda *_: ["__pycache__"])
-    shutil.copy(repository / "Snakefile", upgrade)
-    (upgrade / "scripts/foldlex/core/version.py").write_text('__version__ = "99.0"')
-    assert planned(root=upgrade) == set()
-    assert planned("similarity={neighbours: 3}") == {"similarity"}
-    for name in ("lff/mapping.py", "models/topology.npz"):
-        with (upgrade / "scripts/foldlex" / name).open("a") as file:
-            file.write("# changed")
-    assert planned(root=upgrade) == {"place_on_map", "predict_topology"}
+    # Commands write over results, with other structures. An older time stamp hides nothing.
+    wanted = tables(results)
+    call(tmp_path, "foldlex", "cluster", *FILES[20:23], "-o", results / "clusters.parquet")
+    os.utime(results / "clusters.parquet", (0, 0))
+    assert jobs(run(options=["-n"])) == {"cluster"}
+    call(tmp_path, "foldlex", "index", *FILES[20:23], "-o", results / "index", "--drop")
+    assert jobs(run()) == SEARCHING - {"encode"} | {"gather_skipped"}
+    assert_same_tables(results, wanted)
 
+    # A file goes, and an older one takes another's place. Another launcher, with records of its
+    # own and no shards, makes the tables to compare with; then it uses other settings.
     files[0].unlink()
     shutil.copy(FILES[11], files[1])
     os.utime(files[1], (0, 0))
-    assert "topology.parquet" in run("shards=3").partition("moved to earlier/")[2]
-    assert total("encode", ENCODED) == 1
-    assert (results / "earlier/topology.parquet").exists() and not list(results.glob("topology*"))
-    run("results=unsharded")
-    assert_same_tables(results, tables(tmp_path / "unsharded"))
+    run()
+    wanted = tables(results)
+    launch = ("foldlex", "run", "1.10", "-o", results, *NO_REPORT, "--config", QUICK)
+    assert "read" in jobs(call(tmp_path, *launch, "similarity={neighbours: 3}"))
+    found = tables(results)
+    assert differing(found, wanted) == {"similarity.parquet"}
+    assert "similarity" in jobs(run(options=["-n"]))
 
-    # Another launcher has its own working directory, so Snakemake's records here miss its run.
-    other = (*NO_REPORT, "--config", QUICK, "shards=3", "similarity={neighbours: 3}")
-    assert jobs(call(tmp_path, "foldlex", "run", "in", "-o", results, *other)) == {"similarity"}
-    assert jobs(run("shards=3")) == {"similarity"}
 
-    assert jobs(run("shards=3", "all_against_all=false")) <= {"gather_skipped"}
-    assert not {"hits.parquet", "clusters.parquet", "similarity.parquet"} & set(tables(results))
-    assert "hits.parquet" not in (results / "provenance.json").read_text()
+def test_a_stamp_follows_the_code(repository, tmp_path):
+    package = shutil.copytree(
+        repository / "scripts", tmp_path / "scripts", ignore=lambda *_: ["__pycache__"]
+    )
+    (tmp_path / "show.py").write_text("from foldlex.workflow.inputs import *; print(stamp_of([]))")
+    before = call(tmp_path, "show", PYTHONPATH=str(package))
+    assert before == call(tmp_path, "show", PYTHONPATH=str(repository / "scripts"))
+    with (package / "foldlex/models/topology.npz").open("a") as model:
+        model.write("changed")
+    assert before != call(tmp_path, "show", PYTHONPATH=str(package))

@@ -1,66 +1,57 @@
+import os
+
 import pytest
 
 from foldlex.core.errors import InputError
 from foldlex.workflow.results import ResultsFolder
 
 
-def write(folder, *paths, **options):
-    ResultsFolder(folder).claim(paths, **options)
-    for path in paths:
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(path.name)
+def write(folder, *names):
+    """As a run does, up to its last job."""
+    ResultsFolder(folder).begin(names)
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(name)
 
 
-def names(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("[!.]*") if path.is_file()}
+def names_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("[!.]*")}
 
 
-def test_only_its_own_files_may_be_replaced(tmp_path):
-    ours, theirs = tmp_path / "map.parquet", tmp_path / "map.png"
-    ResultsFolder(tmp_path).check([theirs])
-    write(tmp_path, ours)
-    theirs.touch()
-    ResultsFolder(tmp_path, [theirs]).claim([ours])
-    with pytest.raises(InputError, match="not from an earlier run"):
-        ResultsFolder(tmp_path).claim([ours, theirs])
+def test_a_users_file_is_refused_before_anything_is_written(tmp_path):
+    (tmp_path / "map.png").touch()
+    with pytest.raises(InputError, match="foldlex did not write it"):
+        ResultsFolder(tmp_path).begin(["map.parquet", "map.png"])
+    assert [path.name for path in tmp_path.iterdir()] == ["map.png"]
     with pytest.raises(InputError, match="a folder of their own"):
-        ResultsFolder(tmp_path, [tmp_path])
+        ResultsFolder(tmp_path, [str(tmp_path)])
 
 
 @pytest.mark.parametrize(("read", "output"), [("a", "a"), ("index", "index/foldlex-index.json")])
-def test_an_input_is_never_an_output(tmp_path, read, output):
-    write(tmp_path, tmp_path / output)
+def test_an_input_is_neither_replaced_nor_deleted(tmp_path, read, output):
+    write(tmp_path, output)
+    folder = ResultsFolder(tmp_path, [str(tmp_path / read)])
     with pytest.raises(InputError, match="is an input, and this run would replace it"):
-        ResultsFolder(tmp_path, [tmp_path / read]).check([tmp_path / output])
+        folder.check([output])
+    folder.finish([])
+    assert (tmp_path / output).exists()
 
 
-def test_one_run_at_a_time(tmp_path):
-    first = ResultsFolder(tmp_path)
-    with pytest.raises(InputError, match="another run is using"):
-        ResultsFolder(tmp_path)
-    del first
-    ResultsFolder(tmp_path)
+@pytest.mark.parametrize("name", ["map.svg", "map.parquet"])
+def test_a_result_that_the_user_has_edited_is_neither_replaced_nor_deleted(tmp_path, name):
+    write(tmp_path, name)
+    ResultsFolder(tmp_path).finish([name])
+    (tmp_path / name).write_text("edited")
+    with pytest.raises(InputError, match="move or delete it, and run again"):
+        ResultsFolder(tmp_path).check([name])
+    ResultsFolder(tmp_path).finish([])
+    assert (tmp_path / name).read_text() == "edited"
 
 
-def test_results_are_set_aside_until_they_are_made_again(tmp_path):
-    own, example, reused, work, other = (tmp_path / n for n in ("a/b", "c", "d", "work/e", "f"))
-    write(tmp_path, own, work)
-    write(tmp_path, example, reused, of_example=True)
-    other.touch()
-    assert ResultsFolder(tmp_path, [reused]).set_aside([own, example, reused, work, other]) == [own]
-    assert names(tmp_path) == {"earlier/a/b", "d", "f"}
-
-    write(tmp_path, own, of_example=True)
-    ResultsFolder(tmp_path).drop_replaced()
-    assert "earlier/a/b" in names(tmp_path)
-    write(tmp_path, own)
-    ResultsFolder(tmp_path).drop_replaced()
-    assert names(tmp_path) == {"a/b", "d", "f"} and not (tmp_path / "earlier").exists()
-
-
-def test_a_users_file_in_earlier_is_not_replaced(tmp_path):
-    write(tmp_path, tmp_path / "a")
-    (tmp_path / "earlier").mkdir()
-    (tmp_path / "earlier" / "a").touch()
-    with pytest.raises(InputError, match="not from an earlier run"):
-        ResultsFolder(tmp_path).set_aside([tmp_path / "a"])
+def test_finishing_deletes_the_results_that_are_stale_and_can_be_made_again(tmp_path):
+    kept = ["model.npz", "uniprot.tsv", "earlier/hits.parquet", "work/medoids.parquet"]
+    stale = ["alphabet/tree.txt", "breakdown.parquet"]
+    write(tmp_path, "structures.parquet", "sweep.parquet", *kept, *stale)
+    os.utime(tmp_path / "breakdown.parquet", (0, 0))
+    ResultsFolder(tmp_path).finish(["structures.parquet"])
+    assert names_in(tmp_path) == {"structures.parquet", "sweep.parquet", "earlier", "work", *kept}

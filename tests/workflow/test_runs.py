@@ -1,7 +1,9 @@
 """The whole workflow, as users start it."""
 
+import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,8 @@ from foldlex import cluster_structures, open_index, predict_topology, search_str
 from foldlex.encoder.model import load_model
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.similarity import similar_structures
-from workflow.calls import call, jobs
+from foldlex.structures.listing import list_input_files
+from workflow.calls import NO_REPORT, QUICK, call, copy_structures, jobs
 
 
 @pytest.fixture
@@ -42,6 +45,11 @@ def test_the_example_then_the_users_own_files(
     for name in ("alphabet_transmembrane", "alphabet_signal"):
         assert pd.read_parquet(results / name / "indexing.parquet").symbol.nunique() == 3
     assert (results / "map.png").read_bytes().startswith(b"\x89PNG")
+    record = json.loads((results / "provenance.json").read_text())
+    assert record["results"]["hits.parquet"]["model"] == load_model(None).id
+    assert record["jobs"]["count/1-of-1"]["seconds"] > 0 and "numba" in record["versions"]
+    listed = pd.read_csv(results / "inputs.tsv", sep="\t").set_index("file").bytes
+    assert listed[str(fasta)] == fasta.stat().st_size
     assert "Nothing to be done" in snakemake("--config", "similarity={matrix: true}")
     assert jobs(snakemake("-n", "--config", "similarity={neighbours: 5}")) == {"similarity"}
 
@@ -57,6 +65,7 @@ def test_the_example_then_the_users_own_files(
     assert not list(results.glob("topology*")) + list(results.glob("alphabet*/*"))
     assert len(open_index(results / "index").lengths) == 1
     assert "resources" not in (results / "settings.yaml").read_text()
+    assert "topology" not in (results / "provenance.json").read_text()
 
 
 def test_run_on_awkward_names_bad_files_and_ids(tmp_path, example_folder):
@@ -84,9 +93,17 @@ def test_run_on_awkward_names_bad_files_and_ids(tmp_path, example_folder):
     assert list(profiles.id) == ["1a7g", "a {b}"] and len(profiles.profile[0]) == 7
     assert sorted(pd.read_parquet(results / "skipped.parquet").id) == ["9zzz", "empty", "notes.txt"]
     assert "Nothing to be done" in run()
+    (data / "more notes.txt").touch()
+    assert jobs(run("-n")) == {"gather_skipped"}
     os.utime(data / "empty.pdb", (0, 0))
     again = jobs(run("-n"))
     assert "read" in again and "download" not in again
+
+    # The results lie among the inputs. Of what is in there, only a user's own file is read.
+    shutil.copy(example_folder / "files" / "1ubi_A.pdb.gz", results)
+    assert {Path(file.path).name for file in list_input_files(data)} == {
+        *("a {b}.pdb.gz", "empty.pdb", "1ubi_A.pdb.gz")
+    }
 
 
 def test_a_reference_is_searched_and_its_labels_are_transferred(
@@ -106,29 +123,53 @@ def test_a_reference_is_searched_and_its_labels_are_transferred(
     assert "classify" in planned and not {"index_reference", "train"} & planned
     assert jobs(snakemake("-n", "train", "--config", *inputs)) == {"train"}
     load_model().save(tmp_path / "results" / "model.npz")  # Where that job would write it.
-    assert "index" in jobs(
-        snakemake("-n", "--config", *inputs, "search={model: results/model.npz}")
+    planned = jobs(snakemake("-n", "--config", *inputs, "search={model: results/model.npz}"))
+    assert "index" in planned and "train" not in planned
+
+
+def test_two_sets_and_annotated_proteins_each_give_an_alphabet(snakemake, repository, tmp_path):
+    example = repository / "resources/sequences"
+    positives = tmp_path / "my {signal} peptides.fasta"
+    shared = (example / "signal_negatives.fasta").read_text().splitlines()[:2]
+    positives.write_text((example / "signal_positives.fasta").read_text() + "\n".join(shared))
+    snakemake(
+        *(*NO_REPORT, "--config", f"positives={positives}"),
+        f"negatives={example / 'signal_negatives.fasta'}",
+        f"annotated={example / 'membrane.3line'}",
+        *("segments={features: transmembrane}", "alphabet={symbols: 4}"),
     )
+    results = tmp_path / "results"
+    sizes = {
+        path.parent.name: pd.read_parquet(path)["symbol"].nunique()
+        for path in results.glob("*/indexing.parquet")
+    }
+    assert sizes == {"alphabet": 4, "alphabet_transmembrane": 4}
+    assert pd.read_parquet(results / "skipped.parquet")["id"].tolist() == [shared[0][1:]] * 2
 
 
-def test_a_mistyped_key_stops_before_any_job(snakemake, tmp_path):
-    output = snakemake("--config", "structure=x", status=2)
-    assert "did you mean structures?" in output and "Traceback" not in output
-    assert not (tmp_path / "results").exists()
+def test_a_released_results_folder_is_run_into_again(repository, tmp_path):
+    results = shutil.copytree(repository / "tests/released/results", tmp_path / "results")
+    (results / "notes.txt").write_text("kept")
+    files = copy_structures(tmp_path / "in", 4)
+    settings = ("--config", QUICK, "all_against_all=false")
+    output = call(tmp_path, "foldlex", "run", "in", "-o", results, *settings)
+    ids = {file.name.removesuffix(".pdb.gz") for file in files}
+    for name in ("structures", "profiles", "map", "layout"):
+        assert set(pd.read_parquet(results / f"{name}.parquet").id) == ids
+    assert "hits.parquet" in output.partition("Deleted")[2] and not list(results.glob("hits*"))
+    assert (results / "notes.txt").read_text() == "kept" and not (results / "work/recipes").exists()
 
 
-def test_nothing_usable_is_a_clear_error(snakemake, tmp_path):
-    (tmp_path / "empty.pdb").touch()
-    assert "no usable protein chain" in snakemake("--config", "structures=empty.pdb", status=1)
-
-
-def test_lint_is_clean_with_every_rule_defined(snakemake):
-    inputs = [
-        f"{key}={__file__}" for key in ("ids", "structures", "reference", "labels", "sequences")
-    ]
-    options = ("distances={all: true}", "similarity={matrix: true}")
-    for config in ((), ("--config", *inputs, *options)):
-        assert "good condition" in snakemake("--lint", *config)
+def test_the_rules_are_the_same_for_any_config_and_lint_is_clean(snakemake, tmp_path):
+    (tmp_path / "in").mkdir()
+    inputs = [f"{key}={__file__}" for key in ("ids", "reference", "labels", "sequences")]
+    config = ("--config", "structures=in", *inputs, "shards=2", "search={mode: profile}")
+    assert snakemake("--list-rules") == snakemake("--list-rules", *config)
+    assert "good condition" in snakemake("--lint", *config)
+    assert {"score_aligned", "score_reference_aligned", "download"} <= jobs(
+        snakemake("-n", *config)
+    )
+    assert {path.name for path in tmp_path.iterdir()} <= {"in", ".snakemake"}
 
 
 def test_a_download_that_was_cut_short_is_tried_by_the_next_run(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from foldlex.workflow.digests import PACKAGE
+PACKAGE = Path(__file__).parents[1]
 
 
 def workflow_root() -> Path:

@@ -1,160 +1,370 @@
-"""One run of the workflow: its settings, the names of its files, and its targets."""
+"""`Plan`, the one object that the rules share: the settings, the paths, and what each job needs.
+
+Making a plan only reads. It does not change Snakemake's config, or any rule of a host workflow.
+"""
 
 import json
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import reduce
-from operator import getitem
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+from snakemake.io import ancient
 
 from foldlex.core.errors import InputError
+from foldlex.io.ownership import INDEX_MARKER
+from foldlex.search.settings import SearchSettings
+from foldlex.sequences.alphabet.settings import DENDROGRAM, SET_FILES
+from foldlex.sequences.alphabet.settings import FILES as ALPHABET_FILES
 from foldlex.structures.listing import InputFile
-from foldlex.structures.manifests import manifest_text, split_files
-from foldlex.workflow.commands import Param, flags, literal
-from foldlex.workflow.reruns import files_of
-from foldlex.workflow.resources import Resources
-from foldlex.workflow.results import LOGS, WORK
-from foldlex.workflow.run import Run
-from foldlex.workflow.settings import Config, as_list, load_settings, named_paths
-from foldlex.workflow.sizing import Sizes, codebook_megabytes, domains_in, shards_for
+from foldlex.structures.manifests import manifest_text
+from foldlex.workflow import targets, workflow_root
+from foldlex.workflow.config import command_options, load_config, settings_text, typed_text
+from foldlex.workflow.deployment import link_package, provide_command
+from foldlex.workflow.guard import READING_CACHE, Guard, stop_on_error
+from foldlex.workflow.inputs import UserFiles, stamp_of
+from foldlex.workflow.resources import Need, Sizes, measure, need_of, refined
+from foldlex.workflow.results import (
+    BENCHMARK_SUFFIX,
+    FAILED_DOWNLOADS,
+    INPUTS_FILE,
+    LOGS,
+    PROVENANCE,
+    SETTINGS_FILE,
+    WORK,
+)
+from foldlex.workflow.settings import SECTIONS, SETTINGS, as_list, keys_of
 
+# A function of a job's wildcards, as Snakemake takes it for an input or a parameter. Parameters
+# are given this way because Snakemake would take braces in plain text for wildcards.
+Lazy: TypeAlias = Callable[[Any], Any]
 
-@contextmanager
-def stop_on_error() -> Iterator[None]:
-    """End with one line for a mistake in the settings, where Snakemake would trace the stack."""
-    try:
-        yield
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+MAX_NAMED_INPUTS = 100  # Snakemake is slow with thousands of inputs; a stamp covers any number.
+_SIZES = f"{WORK}/sizes.json"
 
 
 class Plan:
-    """A key is a setting's name, such as "structures" or "codebook.window"."""
+    """One use of the workflow. ``plan["codebook.window"]`` is the value of a setting."""
 
-    def __init__(self, config: Config, root: Path, is_main_process: bool = True) -> None:
-        """Complete and check `config` in place.
+    def __init__(self, config: Mapping[str, Any], workflow: Any) -> None:
+        self._workflow = workflow
+        is_module = not workflow.modifier.is_main_snakefile()
+        is_included = not is_module and len(workflow.included_stack) > 1
+        if is_included:  # The config is then the host's, with keys of its own.
+            ours = {key: value for key, value in config.items() if key in (*SETTINGS, *SECTIONS)}
+            config = config.get("foldlex", ours)
+        # The name of the default rule, which must not be the name of a host's.
+        is_taken = is_included or workflow.is_rule(workflow.modifier.modify_rulename("all"))
+        self.default_rule = "foldlex_all" if is_taken else "all"
+        self.environment = str(workflow_root() / "envs" / "foldlex.yaml")
+        methods = workflow.deployment_settings.deployment_method
+        self._uses_conda = any(method.name == "CONDA" for method in methods)
+        provide_command(self._uses_conda)
 
-        Cluster jobs are not the main process: they list and write nothing, and have no `run`.
-        """
-        config.update(load_settings(config, root))
-        self.config = config
-        self.targets: list[str] = []  # What the default run makes.
-        self.skipped: list[str] = []  # The tables that skipped.parquet joins.
-        folder = Path(config["relative_to"], Path(config["results"]).expanduser())
-        if folder.resolve() == Path.cwd():
-            folder = Path()
-        if set("{}") & set(str(folder)):
-            raise InputError("Snakemake cannot write to a results folder with braces in its name")
-        self._folder = folder
-        self.run = Run(folder, config, named_paths(config, root)) if is_main_process else None
-        sizes_file = Path(self.work("sizes.json"))
-        if self.run:
-            self.sizes, self.read_parts = self._measure(self.run)
-            self.run.notes[sizes_file] = json.dumps([self.sizes, self.read_parts])
-        else:
-            sizes, self.read_parts = json.loads(sizes_file.read_bytes())
-            self.sizes = Sizes(*sizes)
-        structures = Path(self.result("structures.parquet"))
-        self.resources = Resources(self.sizes, structures, self.has("ids"))
+        with stop_on_error():
+            self.config = load_config(config, typed_text(config, workflow.config_settings))
+            self.folder = _results_folder(self["results"])
+            self._user_files = UserFiles(self.config)
+            self.sizes = self._sizes()
+        self._results = targets.stage_results(self.config, self._reference_is_index)
+        # A codebook that is reused where it lies is an input. Snakemake would delete an output.
+        codebook, reused = self.result("codebook.parquet"), self["codebook.reuse"]
+        is_in_place = reused and Path(reused).resolve() == Path(codebook).resolve()
+        self.new_codebook = [] if is_in_place else [codebook]
+        self.figures = self.results(targets.figure_files(self._results))
+        self.finished_results = [
+            *self.results(name for name in self._results if name != "codebook.parquet"),
+            *(self.new_codebook if targets.has_structures(self.config) else []),
+            *self.figures,
+            self.result("report.html"),
+        ]
+        records = self.results([SETTINGS_FILE, INPUTS_FILE, PROVENANCE])
+        self.targets = [*self.finished_results, *records]
+        self._guard = Guard(workflow, self.folder, self._user_files, self.targets, self._prepare)
 
-    def setting(self, key: str) -> Any:
-        return reduce(getitem, key.split("."), self.config)
+    def __getitem__(self, key: str) -> Any:
+        return self.config[key]
 
-    def has(self, key: str) -> bool:
-        return bool(self.setting(key))
-
-    @property
-    def has_structures(self) -> bool:
-        return self.has("structures") or self.has("ids")
+    # Paths in the results folder.
 
     def result(self, name: str) -> str:
-        return str(self._folder / name)
+        """The path of a result."""
+        return str(self.folder / name)
+
+    def results(self, names: Iterable[str]) -> list[str]:
+        """The paths of several results."""
+        return [self.result(name) for name in names]
 
     def work(self, name: str) -> str:
-        """A table between rules, which users seldom open."""
+        """The path of a file between rules, which users seldom open."""
         return self.result(f"{WORK}/{name}")
 
-    def log(self, rule: str) -> str:
-        return self.result(f"{LOGS}/{rule}.log")
+    def log(self, job: str) -> str:
+        """The path of a job's log."""
+        return self.result(f"{LOGS}/{job}.log")
 
-    def shard(self, rule: str, shards: int | None = None) -> str:
-        """The stem of a name with the wildcard `part`, for `work` or `log`."""
-        return f"{rule}/{{part}}-of-{shards or self.sizes.shards}"
+    def benchmark(self, job: str) -> str:
+        """The path of Snakemake's record of a job's time and memory."""
+        return self.result(f"{LOGS}/{job}{BENCHMARK_SUFFIX}")
 
-    def every_shard(self, pattern: str) -> list[str]:
-        return list(map(str, files_of([pattern])))
+    def shard(self, rule: str) -> str:
+        """The name of one job of a sharded rule, with the wildcard `part`."""
+        return f"{rule}/{{part}}-of-{self._shard_count(rule)}"
 
-    def cache(self, name: str) -> str:
-        """A work file that is no rule's output, so that it survives a rerun."""
-        if self.run:
-            self.run.caches.append(Path(self.work(name)))
-        return self.work(name)
+    def shards(self, rule: str, suffix: str) -> list[str]:
+        """The work files of all the jobs of a sharded rule."""
+        parts = range(1, self._shard_count(rule) + 1)
+        return [self.work(self.shard(rule).format(part=part) + suffix) for part in parts]
 
-    def manifest(self, *keys: str) -> str:
-        """For ``input:``, a file that changes whenever the files under these settings do.
+    # The user's files, and the settings, for ``input:`` and ``params:``.
 
-        Naming them there instead would be slow, miss an older file put in place of a newer one,
-        and read braces in their names as wildcards.
-        """
-        path = self.work(f"{'+'.join(keys)}.manifest")
-        if self.run and Path(path) not in self.run.notes:
-            files = (file for key in keys for file in self.run.listed.get(key, ()))
-            self.run.notes[Path(path)] = manifest_text(files)
-        return path
+    def inputs(self, *keys: str, needs: Iterable[str] = ()) -> Lazy:
+        """The files and folders that these settings name. The rule cannot run without `needs`."""
 
-    def other_files(self) -> str:
-        """For ``input:``, a list of the files among the structures that are not named like one."""
-        path = self.work("other_files.json")
-        if self.run:
-            self.run.notes[Path(path)] = json.dumps(self.run.ignored.get("structures", []))
-        return path
+        def named(wildcards: Any) -> list[str]:
+            with stop_on_error():
+                self._guard.attach()
+                for key in needs:
+                    if not self[key]:
+                        raise InputError(f"this target needs the setting {key}")
+            return self._as_inputs(self._user_files.paths(*keys))
 
-    def paths(self, key: str) -> Param:
-        """For ``params:``, the files and folders under a setting."""
-        return literal(as_list(self.setting(key)))
+        return named
 
-    def options(self, *keys: str) -> Param:
-        """For ``params:``, settings as the command-line options of the same names."""
-        return flags(**{key.rpartition(".")[2]: self.setting(key) for key in keys})
+    def stamp(self, *keys: str) -> Lazy:
+        """A digest that changes whenever the files under these settings do, or foldlex does."""
+        return self._stamp(lambda wildcards: self._user_files.files(*keys))
 
-    def prepare(self, workflow: Any) -> list[str]:
-        """Call once the stages' rules are defined. Returns the outputs of the rule `all`."""
-        if not self.targets:
-            raise InputError("nothing can be made from these inputs alone; name structures too")
-        workflow.localrules(*self.resources.small_rules(workflow.rules))
-        rules = {Path(self.work(f"recipes/{r.name}.json")): r for r in workflow.rules if r.shellcmd}
-        has_news = self.run and self.run.prepare(rules)
-        for recipe, rule in rules.items():
-            rule.set_input(recipe=str(recipe))
-        return [str(self.run.sign)] if self.run and has_news else []
+    def values(self, *keys: str) -> Lazy:
+        """The values of these settings, as a command's arguments."""
+        return _constant([value for key in keys for value in as_list(self[key])])
 
-    def _measure(self, run: Run) -> tuple[Sizes, list[int]]:
-        """The size of the input, and which parts of the reading have any files."""
-
-        def listed(*keys: str) -> list[InputFile]:
-            return [file for key in keys for file in run.listed.get(key, ())]
-
-        structures, ids = listed("structures"), listed("ids")
-        domains = domains_in(structures)
-        domains += sum(2 * Path(file.path).read_bytes().count(b"\n") for file in ids)
-        chosen = self.config["shards"]
-        shards, search_shards = (chosen, chosen) if chosen else shards_for(domains)
-        sequences, annotated = (
-            sum(file.size for file in listed(*keys)) / 1e6
-            for keys in (["sequences"], ["positives", "negatives", "annotated"])
+    def options(self, *keys: str, **others: Any) -> Lazy:
+        """Settings, whole sections and `others`, as the command-line options of the same names."""
+        chosen = [key for name in keys for key in keys_of(name) or [name]]
+        return _constant(
+            command_options({SETTINGS[key].name: self[key] for key in chosen} | others)
         )
-        annotated += 100 * self.has("uniprot_query")  # It is yet to be downloaded.
-        others = (domains_in(listed("reference")), sequences, annotated)
-        sizes = Sizes(
-            domains, shards, search_shards, *others, *codebook_megabytes(self.config["codebook"])
+
+    # Threads, memory and time.
+
+    def threads(self, rule: str) -> Lazy:
+        """The threads that a job of this rule can use."""
+        return lambda wildcards: self._need(rule).threads
+
+    def resources(self, rule: str) -> dict[str, Callable[..., int]]:
+        """The memory and time that a job of this rule asks for."""
+        return {
+            "mem_mb": lambda wildcards, threads, attempt: self._need(rule).mem_mb(threads, attempt),
+            "runtime": lambda wildcards, threads, attempt: self._need(rule).runtime(
+                threads, attempt
+            ),
+        }
+
+    def is_small(self, rule: str) -> bool:
+        """Whether a rule is better run where Snakemake is than sent to a cluster."""
+        is_shard = rule in ("count", "score", "score_reference") and self.sizes.shards > 1
+        return self.sizes.is_certain and not is_shard and need_of(rule, self.sizes).is_small
+
+    # What single stages need.
+
+    def reading_options(self, *names: str, leave_out: Iterable[str] = (), **others: Any) -> Lazy:
+        """The options for these settings of reading, or for all, unless at their defaults."""
+        changed = [
+            key
+            for key in keys_of("read")
+            if as_list(self[key]) != as_list(SETTINGS[key].default)
+            and (SETTINGS[key].name in names if names else SETTINGS[key].name not in leave_out)
+        ]
+        return self.options(*changed, **others)
+
+    @property
+    def reading_cache(self) -> str | None:
+        """Where an unsharded run keeps what it has read. A sharded one keeps its parts."""
+        return None if self.sizes.read_parts else self.result(READING_CACHE)
+
+    def part_manifest(self, wildcards: Any) -> str:
+        """The list of the files of one job of `read_part`, which is written as the run starts."""
+        return self.shards("read_part", ".manifest")[int(wildcards.part) - 1]
+
+    def part_stamp(self) -> Lazy:
+        """As `stamp`, for the files of one job of `read_part`."""
+        return self._stamp(lambda wildcards: self._parts()[int(wildcards.part) - 1])
+
+    def other_files_stamp(self) -> Lazy:
+        """As `stamp`, for the files among the structures that are not named like one."""
+        return self._stamp(lambda wildcards: self._user_files.listing("structures").others)
+
+    @property
+    def medoids(self) -> Any:
+        """As an input, the codebook that is reused, or else the medoids that the run learns."""
+        return self.inputs("codebook.reuse") if self["codebook.reuse"] else self._medoids_path
+
+    def medoids_options(self, **others: Any) -> Lazy:
+        """The option that names `medoids`, with `others`."""
+        return self.options(medoids=self._medoids_path, **others)
+
+    @property
+    def reference_index(self) -> Any:
+        """As an input, the user's index of the reference, or else the one that the run makes."""
+        if self._reference_is_index:
+            return self.inputs("reference")
+        return self.result(targets.REFERENCE_INDEX)
+
+    @property
+    def reference_folder(self) -> str:
+        """The folder of `reference_index`."""
+        return self["reference"][0] if self._reference_is_index else self.result("reference_index")
+
+    def index_folders(self, with_reference: bool = False) -> Lazy:
+        """The structures' index, and perhaps the reference's, as a command's arguments."""
+        index = self.result("index")
+        return _constant([index, self.reference_folder] if with_reference else [index])
+
+    def score_options(self, rule: str) -> Lazy:
+        """The options of one of the rules that store pair scores."""
+        mode, evalue = "align", SearchSettings.evalue
+        if not rule.endswith("_aligned"):
+            # Every E-value up to the default one starts from the same scores.
+            mode, evalue = self["search.mode"], max(self["search.evalue"], evalue)
+        return self.options("search.model", mode=mode, evalue=evalue, parts=self._shard_count(rule))
+
+    def alignments(self, rule: str) -> list[str]:
+        """The sentinels of a scoring rule, or of its aligning twin if the search aligns nothing."""
+        return self.shards(rule if self["search.mode"] == "align" else f"{rule}_aligned", ".done")
+
+    def alphabet_files(self, folder: str) -> list[str]:
+        """An alphabet's results, other than its picture."""
+        return self.results(f"{folder}/{name}" for name in ALPHABET_FILES if name != DENDROGRAM)
+
+    def cut_sets(self, folder: str) -> list[str]:
+        """The positives and negatives that are cut from annotated proteins for an alphabet."""
+        return self.results(f"{folder}/{name}" for name in SET_FILES)
+
+    def feature_sets(self, wildcards: Any) -> list[str]:
+        """The two sets of the alphabet of a feature. The example brings those of one feature."""
+        folder = f"alphabet_{wildcards.feature}"
+        if targets.alphabet_folders(self.config).get(folder, True):
+            return self.cut_sets(folder)
+        return self._user_files.paths("positives", "negatives")
+
+    @property
+    def skipped_tables(self) -> list[str]:
+        """The stages' tables of what they left out, which skipped.parquet joins."""
+        tables = [self.result(FAILED_DOWNLOADS)] if self["ids"] else []
+        if targets.has_structures(self.config):
+            tables += [self.work("read.skipped.parquet"), *self.shards("count", ".skipped.parquet")]
+        others = (
+            "hits.skipped.parquet",
+            "reference_hits.skipped.parquet",
+            "alphabet/left_out.parquet",
         )
-        parts = []
-        manifests = self.every_shard(self.work(f"{self.shard('read_part', shards)}.manifest"))
-        for number, files in enumerate(split_files(structures, shards) if shards > 1 else [], 1):
-            if files:
-                run.notes[Path(manifests[number - 1])] = manifest_text(files)
-                parts.append(number)
-        return sizes, parts
+        return tables + self.results(name for name in others if name in self._results)
+
+    @property
+    def report_inputs(self) -> list[str]:
+        """The tables and indexes that the page and the figures are made from."""
+        indexes = [name for name in self._results if name.endswith(INDEX_MARKER)]
+        names = [*targets.reported_tables(self._results), *indexes]
+        return self.results(
+            name for name in names if self.new_codebook or name != "codebook.parquet"
+        )
+
+    @property
+    def figure_settings(self) -> list[str]:
+        """settings.yaml, if the figures need it. They take only the search model from it."""
+        return [self.result(SETTINGS_FILE)] if self["search.model"] else []
+
+    def report_options(self, *keys: str, settings: list[str], **others: Any) -> Lazy:
+        """Options as by `options`, and ``--input NAME=PATH`` for `report_inputs` and `settings`."""
+        tables = targets.reported_tables(self._results)
+        named = {name.removesuffix(".parquet"): self.result(name) for name in tables}
+        if targets.has_structures(self.config):
+            named["index"] = self.result("index")
+            if self["reference"]:
+                named["reference_index"] = self.reference_folder
+        pairs = [f"{name}={path}" for name, path in named.items()]
+        pairs += [f"settings={path}" for path in settings]
+        return self.options(*keys, input=pairs, **others)
+
+    def sweep_options(self) -> Lazy:
+        """The codebook's settings as the centre of a sweep, and the values to try around it."""
+        centre = [key for key in keys_of("codebook") if key != "codebook.reuse"]
+        varied = [key for key in keys_of("sweep") if SETTINGS[key].many and key != "sweep.where"]
+        vary = [f"{SETTINGS[key].name}={','.join(map(str, self[key]))}" for key in varied]
+        return self.options("labels", "sweep.where", "sweep.seeds", "seed", *centre, vary=vary)
+
+    def settings_text(self, wildcards: Any) -> str:
+        """The content of settings.yaml."""
+        return settings_text(self.config)
+
+    @cached_property
+    def _reference_is_index(self) -> bool:
+        return len(self["reference"]) == 1 and Path(self["reference"][0], INDEX_MARKER).is_file()
+
+    @property
+    def _medoids_path(self) -> str:
+        return self["codebook.reuse"] or self.work("medoids.parquet")
+
+    def _sizes(self) -> Sizes:
+        """A cluster's job takes them from the main process, so that both name the same shards."""
+        if not self._workflow.is_main_process:
+            with suppress(FileNotFoundError):
+                return Sizes(*json.loads(Path(self.result(_SIZES)).read_bytes()))
+        return measure(self.config, self._user_files)
+
+    def _shard_count(self, rule: str) -> int:
+        if rule == "read_part":
+            return self.sizes.read_parts
+        return self.sizes.search_shards if rule in ("score", "score_aligned") else self.sizes.shards
+
+    def _need(self, rule: str) -> Need:
+        """Snakemake asks again when a job is ready, by when the structures have been read."""
+        return need_of(rule, refined(self.sizes, Path(self.result("structures.parquet"))))
+
+    def _parts(self) -> list[list[InputFile]]:
+        return self._user_files.parts("structures", self.sizes.read_parts)
+
+    def _stamp(self, listed: Lazy) -> Lazy:
+        """Only the main process compares stamps, so a cluster's job need not list any files."""
+        is_main_process = self._workflow.is_main_process
+        return lambda wildcards: stamp_of(listed(wildcards)) if is_main_process else ""
+
+    def _as_inputs(self, paths: list[str]) -> list[str]:
+        """Those of the user's paths that Snakemake should know of, spelt as it needs them."""
+        made = self._guard.made_by_host(paths)
+        ours = [rule for rule in self._workflow.rules if self._guard.is_ours(rule)]
+        given = [
+            # The stamp tells of a change. A folder's own time stamp also moves for other reasons.
+            ancient(path)
+            for path in (paths if len(paths) <= MAX_NAMED_INPUTS else ())
+            if path not in made
+            and set(path).isdisjoint("{}<>")  # Snakemake would see a wildcard or a variable.
+            and not any(rule.is_producer(path) for rule in ours)  # It would make this one again.
+        ]
+        return [*made.values(), *given]
+
+    def _prepare(self) -> dict[str, str]:
+        """Called as a real run starts. Returns the work files to write, by name."""
+        if self["example"]:
+            print("No input is named, so this is the example.", flush=True)
+        if self._uses_conda:
+            link_package()
+        notes = {_SIZES: json.dumps(self.sizes)}
+        for part, files in enumerate(self._parts(), 1):
+            name = self.shard("read_part").format(part=part)
+            notes[f"{WORK}/{name}.manifest"] = manifest_text(files)
+        return notes
+
+
+def _constant(value: Any) -> Lazy:
+    return lambda wildcards: value
+
+
+def _results_folder(name: str) -> Path:
+    if Path(name).resolve() == Path.cwd():
+        return Path()
+    if not set(name).isdisjoint("{}"):
+        raise InputError("Snakemake cannot write to a results folder with braces in its name")
+    return Path(name)

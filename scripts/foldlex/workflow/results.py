@@ -1,138 +1,157 @@
-"""The results folder, which knows the files that are the workflow's to replace."""
+"""The results folder: its layout, its lock, and what a run may replace or delete in it."""
 
-import json
-from collections.abc import Iterable
+import logging
+import os
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from foldlex.core.errors import InputError
-from foldlex.io.atomic import PARTIAL, atomic_path
-from foldlex.structures.listing import INDEX_MARKER, RESULTS_MARKER
+from foldlex.io.atomic import PARTIAL
+from foldlex.io.ownership import INDEX_MARKER, RESULTS, OwnedFolder
 
-WORK, LOGS, EARLIER = "work", "logs", "earlier"
+log = logging.getLogger(__name__)
+
+SETTINGS_FILE, INPUTS_FILE, PROVENANCE = "settings.yaml", "inputs.tsv", "provenance.json"
+WORK, LOGS = "work", "logs"
+BENCHMARK_SUFFIX = ".benchmark.tsv"
+FAILED_DOWNLOADS = f"{WORK}/failed_downloads.parquet"
+
+# Made only for the targets sweep and train, so that no other run waits for them.
+SWEEP_RESULTS = ("sweep.parquet", "sweep.png", "breakdown.parquet")
+TRAINED_MODEL = "model.npz"
+
+# Up to this size a result's checksum is recorded, so that a user's edit of it is never lost.
+MAX_CHECKSUM_BYTES = 64_000_000
 
 
-def write_if_different(path: Path, text: str) -> None:
-    """A file that keeps its time stamp causes no rerun."""
-    content = text.encode(errors="backslashreplace")
-    if not path.is_file() or path.read_bytes() != content:
-        with atomic_path(path) as partial:
-            partial.write_bytes(content)
+class ResultsFolder:
+    """A results folder, which need not exist yet. Making one only reads.
+
+    Files are named by their paths below the folder. `inputs` are the paths that the run reads.
+    """
+
+    def __init__(self, path: Path, inputs: Iterable[str] = ()) -> None:
+        self.path = path
+        self.record = OwnedFolder(path, RESULTS)
+        self._inputs = set(map(os.path.realpath, inputs))
+        if os.path.realpath(path) in self._inputs:
+            raise InputError(f"{path.resolve()} is an input; results need a folder of their own")
+
+    def check(self, names: Iterable[str]) -> None:
+        """Raise `InputError` if writing one of these would replace an input or a user's file."""
+        for name in names:
+            path = (self.path / name).absolute()
+            if self._is_input(name):
+                raise InputError(
+                    f"{path} is an input, and this run would replace it; "
+                    "move it, or use another results folder"
+                )
+            if self.record.is_free(name):
+                continue
+            if name not in self.record.names:
+                self.record.check([name])
+            elif _is_foldlex_table(path):  # One of the commands wrote over it.
+                self.record.adopt(name)
+            else:
+                raise InputError(
+                    f"{path} was changed or damaged after the run that wrote it; "
+                    "move or delete it, and run again to have it made anew"
+                )
+
+    def begin(self, names: Collection[str], patterns: Iterable[str] = ()) -> None:
+        """Lock the folder and take these files for the run, unless `check` refuses one."""
+        self.check(names)
+        lock_folder(self.path)
+        self.record = OwnedFolder(self.path, RESULTS)
+        self.check(names)
+        self.record.claim(names, patterns)
+        if not (self.path / PROVENANCE).exists():
+            self._delete_partial_files()
+
+    def delete_work_except(self, wanted: Collection[str]) -> None:
+        """Delete the work files and logs of earlier runs, such as shards of another number."""
+        results = [name for name in self.record.names if not _is_work(name)]
+        self._delete_all_but({*wanted, *results})
+
+    def finish(self, results: Collection[str]) -> None:
+        """Record `results` as they are now, and delete earlier runs' other results."""
+        for name in results:
+            path = self.path / name
+            is_editable = name not in (SETTINGS_FILE, "report.html") and path.name != INDEX_MARKER
+            if is_editable and path.stat().st_size <= MAX_CHECKSUM_BYTES:
+                self.record.adopt(name)
+        kept = filter(self._outlives_its_run, self.record.names)
+        if deleted := self._delete_all_but({*results, INPUTS_FILE, PROVENANCE, *kept}):
+            log.info("Deleted, as no longer asked for or out of date: %s", ", ".join(deleted))
+
+    def _outlives_its_run(self, name: str) -> bool:
+        if name in SWEEP_RESULTS:
+            made, structures = self.path / name, self.path / "structures.parquet"
+            with suppress(FileNotFoundError):
+                return made.stat().st_mtime >= structures.stat().st_mtime
+        # These cannot be made again, or only in hours. Release 0.1 set results aside in earlier/.
+        return (
+            _is_work(name) or name in (TRAINED_MODEL, "uniprot.tsv") or name.startswith("earlier/")
+        )
+
+    def _delete_all_but(self, wanted: set[str]) -> list[str]:
+        deleted = self.record.remove_all_but({*wanted, *filter(self._is_input, self.record.names)})
+        self.record.claim()  # This saves the record.
+        folders = {parent for name in deleted for parent in Path(name).parents[:-1]}
+        for folder in sorted(folders, reverse=True):
+            with suppress(OSError):  # It holds something else.
+                (self.path / folder).rmdir()
+        return deleted
+
+    def _is_input(self, name: str) -> bool:
+        """Whether this file is named as an input, or its index is."""
+        path = self.path / name
+        return os.path.realpath(path.parent if path.name == INDEX_MARKER else path) in self._inputs
+
+    def _delete_partial_files(self) -> None:
+        """Delete what a killed run left half written, on whichever machine."""
+        found = list(self.path.glob(".*.partial"))
+        for folder in {name.partition("/")[0] for name in self.record.names if "/" in name}:
+            found += (self.path / folder).rglob(".*.partial")
+        for path in found:
+            if PARTIAL.fullmatch(path.name):
+                path.unlink(missing_ok=True)
+
+
+def lock_folder(folder: Path) -> None:
+    """Make the folder if need be, and keep other runs out until this process ends."""
+    _held_lock(folder.resolve())
 
 
 def where_to_look(folder: Path) -> str:
     """The last words of a run."""
     page = folder.resolve() / "report.html"
-    return f"The results are in {page.parent}" + f"\nOpen {page} in a browser" * page.is_file()
+    words = f"The results are in {page.parent}"
+    return f"{words}\nOpen {page} in a browser" if page.is_file() else words
 
 
-class ResultsFolder:
-    """Locked for as long as this object lives; the system frees the lock of a killed run."""
+@cache  # It keeps the lock alive. A host may load the workflow twice for one folder.
+def _held_lock(folder: Path) -> object:
+    from filelock import FileLock, Timeout
 
-    def __init__(self, path: Path, inputs: Iterable[Path] = ()) -> None:
-        self.path = path
-        self._inputs = {file.resolve() for path in inputs for file in (path, path / INDEX_MARKER)}
-        if path.resolve() in self._inputs:
-            raise InputError(f"{path.resolve()} is an input; results need a folder of their own")
-        path.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(path / f"{RESULTS_MARKER}.lock", timeout=0, thread_local=False)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise InputError(f"another run is using {path.resolve()}; wait for it to end") from None
-        self._marker = path / RESULTS_MARKER  # It also keeps the folder from being read as input.
-        try:
-            record = json.loads(self._marker.read_bytes()) if self._marker.exists() else {}
-            self._owned = {path / name for name in record.get("owned", ())}
-            self._of_example = {path / name for name in record.get("of_example", ())}
-        except (ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"{self._marker} is damaged; use a new results folder") from error
-        self._save()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / RESULTS.lock, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another run is using {folder}; wait for it to end") from None
+    return lock
 
-    def check(self, outputs: Iterable[Path]) -> None:
-        """Refuse an output that is an input, or someone else's file."""
-        for path in outputs:
-            if path.resolve() in self._inputs:
-                problem = "is an input, and this run would replace it"
-            elif path not in self._owned and path.exists():
-                problem = "is not from an earlier run of this foldlex, and would be replaced"
-            else:
-                continue
-            raise InputError(f"{path.absolute()} {problem}; move it or use another results folder")
 
-    def claim(self, outputs: Iterable[Path], of_example: bool = False) -> None:
-        """Take `outputs` for the workflow, before they are written."""
-        outputs = set(outputs)
-        self.check(outputs)
-        self._owned |= outputs
-        self._of_example = self._of_example | outputs if of_example else self._of_example - outputs
-        self._save()
+def _is_work(name: str) -> bool:
+    return name.startswith((f"{WORK}/", f"{LOGS}/"))
 
-    def leftovers(self, wanted: Iterable[Path]) -> set[Path]:
-        """What earlier runs wrote that is not `wanted`, and is not set aside yet."""
-        unwanted = self._owned - set(wanted)
-        return {path for path in unwanted if self._place(path) != EARLIER and self._is_ours(path)}
 
-    def is_result(self, path: Path) -> bool:
-        return self._place(path) not in (WORK, LOGS)
+def _is_foldlex_table(path: Path) -> bool:
+    from foldlex.io.tables import stated_provenance
 
-    def set_aside(self, paths: Iterable[Path]) -> list[Path]:
-        """Move results to earlier/, and return them. Work files and the example's are deleted."""
-        paths = sorted(filter(self._is_ours, paths))
-        moved = [path for path in paths if self.is_result(path) and path not in self._of_example]
-        self.claim(map(self._earlier, moved))
-        for path in paths:
-            if path in moved:
-                self._earlier(path).parent.mkdir(parents=True, exist_ok=True)
-                path.replace(self._earlier(path))
-            elif path.name == INDEX_MARKER:
-                from foldlex.index.build import remove_index
-
-                remove_index(path.parent)
-            else:
-                path.unlink()
-        self._give_up(paths)
-        return moved
-
-    def drop_replaced(self) -> None:
-        """Delete what was set aside and has been made again, unless by the example."""
-        remade = (path for path in self._owned - self._of_example if path.is_file())
-        replaced = [path for path in map(self._earlier, remade) if self._is_ours(path)]
-        for path in replaced:
-            path.unlink()
-        self._give_up(replaced)
-
-    def sweep(self) -> None:
-        """Delete the half-written files of a run that was killed, on whichever machine."""
-        folders = {self.path / self._place(path) for path in self._owned}
-        found = [path for folder in folders for path in folder.rglob(".*.partial")]
-        for path in (*found, *self.path.glob(".*.partial")):
-            if PARTIAL.fullmatch(path.name):
-                path.unlink(missing_ok=True)
-
-    def _is_ours(self, path: Path) -> bool:
-        return path in self._owned and path.is_file() and path.resolve() not in self._inputs
-
-    def _place(self, path: Path) -> str:
-        return path.relative_to(self.path).parts[0]
-
-    def _earlier(self, path: Path) -> Path:
-        return self.path / EARLIER / path.relative_to(self.path)
-
-    def _give_up(self, paths: list[Path]) -> None:
-        self._owned -= set(paths)
-        self._of_example -= set(paths)
-        self._save()
-        folders = {folder for path in paths for folder in path.relative_to(self.path).parents[:-1]}
-        for folder in sorted(folders, reverse=True):
-            with suppress(OSError):  # It holds something else.
-                (self.path / folder).rmdir()
-
-    def _save(self) -> None:
-        record = {
-            key: sorted(str(path.relative_to(self.path)) for path in paths)
-            for key, paths in (("owned", self._owned), ("of_example", self._of_example))
-        }
-        write_if_different(self._marker, json.dumps(record, indent=1))
+    with suppress(InputError):
+        return path.suffix == ".parquet" and bool(stated_provenance(path))
+    return False

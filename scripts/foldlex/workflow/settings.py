@@ -1,136 +1,170 @@
-"""Overlay the user's settings on the defaults, and check them before any job starts."""
+"""The workflow's own settings, and the list of all settings that its config may hold.
 
-import difflib
-from collections.abc import Mapping
-from contextlib import suppress
+A setting's key is its section and its name, such as ``codebook.window``. Defaults, types and
+limits come from the stages' `Settings` classes. To bring config/config.yaml up to date, run
+``python -m foldlex.workflow.settings > config/config.yaml``.
+"""
+
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jsonschema
 import yaml
 
-from foldlex.core.errors import InputError
-from foldlex.lff.settings import DEFAULTS, CodebookSettings
+from foldlex.classify.settings import ClassifySettings
+from foldlex.cluster.settings import ClusterSettings
+from foldlex.core.settings import Setting, Settings, declared, setting
+from foldlex.evaluate.sweep.settings import SweepSettings
+from foldlex.lff.settings import CodebookSettings, SimilaritySettings
 from foldlex.search.settings import SearchSettings
-
-Config = dict[str, Any]
-
-
-def load_settings(given: Mapping[str, Any], root: Path) -> Config:
-    """Every setting, with absolute input paths; ``example`` says whether they are the example's."""
-    defaults, schema, example = (_read(root, name) for name in ("config", "schema", "example"))
-    config = _overlay(defaults, given, schema, "")
-    for error in jsonschema.Draft202012Validator(schema).iter_errors(config):
-        raise InputError(f"setting {'.'.join(map(str, error.path))}: {error.message}")
-    _check_codebook(config)
-    SearchSettings(**{key: value for key, value in config["search"].items() if key != "model"})
-
-    rules = schema["properties"].items()
-    inputs = [key for key, rule in rules if _path_format(rule) or rule.get("input")]
-    named = any(config[key] for key in inputs)
-    if not named and not config["example"]:
-        raise InputError(f"no input is named; give one of {', '.join(inputs)}")
-    blank = [key for key in inputs if key in given]  # As from --config structures=$UNSET.
-    if not named and blank and "example" not in given:
-        raise InputError(f"setting {blank[0]} is empty")
-    config["example"] = not named
-    base = Path(config["relative_to"]).absolute()
-    if config["example"]:
-        example = _overlay(dict.fromkeys(inputs), example, schema, "")
-        config.update(_with_absolute_paths(example, schema, root, ""))
-    return _with_absolute_paths(config, schema, base, "")
+from foldlex.sequences.alphabet.settings import AlphabetSettings, UniprotSettings
+from foldlex.sequences.settings import SegmentSettings, TopologySettings
+from foldlex.structures.settings import ReadSettings
+from foldlex.train.settings import TrainingSettings
 
 
-def named_paths(config: Config, root: Path) -> dict[str, list[Path]]:
-    """Every file and folder that the settings tell a job to read, by its setting."""
-    paths: dict[str, list[Path]] = {}
-    pending = [("", config, _read(root, "schema"))]
-    for name, value, rule in pending:
-        if isinstance(value, dict):
-            pending += [(f"{name}.{key}", value[key], rule["properties"][key]) for key in value]
-        elif value and _path_format(rule):
-            paths[name[1:]] = list(map(Path, as_list(value)))
-    return paths
+@dataclass(frozen=True)
+class InputSettings(Settings):
+    """What a run works on. Naming any of these switches the whole example off."""
+
+    structures: tuple[Path, ...] = setting(
+        (), "Files, folders, archives, Parquet tables or indexes: one, or a list."
+    )
+    ids: tuple[Path, ...] = setting(
+        (), "Files that list PDB, AlphaFold DB, SCOPe or CATH ids to download."
+    )
+    reference: tuple[Path, ...] = setting((), "Structures to search and classify against.")
+    labels: Path | None = setting(
+        None, "A table of id and label: for the reference if there is one, else for the structures."
+    )
+    metadata: Path | None = setting(
+        None, "A table of id or accession, and any columns to colour the report's map by."
+    )
+    sequences: tuple[Path, ...] = setting(
+        (), "Protein FASTA files, or structures, to find signal peptides and helices in."
+    )
+    positives: Path | None = setting(None, "A FASTA file to learn a small alphabet for.")
+    negatives: Path | None = setting(None, "A FASTA file to tell the positives from.")
+    annotated: Path | None = setting(
+        None, "UniProt flat text, JSON or TSV, or three-line labels, to cut such sets from."
+    )
+    uniprot_query: str | None = setting(None, "Or a UniProt query that finds such proteins.")
 
 
-def _read(root: Path, name: str) -> Config:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return yaml.load((root / "config" / f"{name}.yaml").read_bytes(), loader)
+@dataclass(frozen=True)
+class RunSettings(Settings):
+    """Where a run writes, and how it is divided."""
+
+    example: bool = setting(True, "Run the example when no input is named.")
+    results: str = setting("results", "The folder to write to.")
+    relative_to: str = setting(".", "Where relative paths in these settings start.")
+    seed: int = setting(0, "For every random choice.", minimum=0)
+    all_against_all: bool = setting(
+        True, "Without it: no similarity, hits or clusters, whose cost is quadratic."
+    )
+    shards: int | None = setting(
+        None,
+        "How many jobs each large step is cut into.",
+        minimum=1,
+        maximum=4096,
+        unset="by the size of the input",
+    )
+
+
+@dataclass(frozen=True)
+class _ReusedCodebook(Settings):
+    reuse: Path | None = setting(
+        None, "An earlier codebook.parquet, whose patterns, divisors and axes are kept."
+    )
+
+
+@dataclass(frozen=True)
+class _AllDistances(Settings):
+    all: bool = setting(False, "Also write every structure's distance matrix.")
+
+
+@dataclass(frozen=True)
+class _SearchModel(Settings):
+    model: Path | None = setting(None, "A model from the train target.", unset="the one that ships")
+
+
+@dataclass(frozen=True)
+class _LabelFilter(Settings):
+    where: tuple[str, ...] = setting(
+        (), "Only structures with these values in the labels, such as split=train."
+    )
+
+
+SECTIONS: dict[str, tuple[type[Settings], ...]] = {
+    "": (InputSettings, RunSettings),
+    "read": (ReadSettings,),
+    "codebook": (_ReusedCodebook, CodebookSettings),
+    "distances": (_AllDistances,),
+    "similarity": (SimilaritySettings,),
+    "search": (SearchSettings, _SearchModel),
+    "cluster": (ClusterSettings,),
+    "classify": (ClassifySettings,),
+    "train": (TrainingSettings, _LabelFilter),
+    "topology": (TopologySettings,),
+    "alphabet": (AlphabetSettings,),
+    "segments": (SegmentSettings,),
+    "uniprot": (UniprotSettings,),
+    "sweep": (SweepSettings, _LabelFilter),
+}
+
+# Every setting by its key. The stages share the one seed at the top level.
+SETTINGS: dict[str, Setting] = {
+    f"{section}.{name}" if section else name: declaration
+    for section, classes in SECTIONS.items()
+    for kind in classes
+    for name, declaration in declared(kind).items()
+    if not (section and name == "seed")
+}
+INPUT_KEYS = tuple(declared(InputSettings))
+PATH_KEYS = tuple(key for key, declaration in SETTINGS.items() if declaration.kind is Path)
+FOLDER_KEYS = ("structures", "reference", "sequences")  # The other paths must be files.
+
+
+def keys_of(section: str) -> list[str]:
+    """The keys of one section's settings; "" is the top level.
+
+    >>> keys_of("classify")
+    ['classify.least_confidence']
+    """
+    return [key for key in SETTINGS if key.rpartition(".")[0] == section]
 
 
 def as_list(value: Any) -> list[Any]:
-    return [] if value is None else value if isinstance(value, list) else [value]
+    """A list of the values of a setting, which has none, one or many."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _overlay(defaults: Config, given: Any, schema: Config, prefix: str) -> Config:
-    if not isinstance(given, Mapping):
-        raise InputError(f"setting {prefix[:-1]} is a section, with the keys {', '.join(defaults)}")
-    config = dict(defaults)
-    for key, value in given.items():
-        if key not in defaults:
-            raise InputError(f"unknown setting {prefix}{key}; {_advice(str(key), defaults)}")
-        rule = schema["properties"][key]
-        if isinstance(defaults[key], dict):
-            section = {} if value is None else value
-            config[key] = _overlay(defaults[key], section, rule, f"{prefix}{key}.")
-        else:
-            config[key] = _typed(value, rule)
-    return config
+def listing() -> str:
+    """The text of config/config.yaml: every setting, with its default and its meaning."""
+    lines = [
+        "# Every setting, with its default. Give your own in a file for --configfile, or after",
+        "# --config. Editing this list changes nothing: it is made from the code, by",
+        "# python -m foldlex.workflow.settings",
+    ]
+    for section in SECTIONS:
+        lines += ["", f"{section}:"] if section else [""]
+        indent = "  " if section else ""
+        lines += [indent + _described(SETTINGS[key]) for key in keys_of(section)]
+    return "\n".join(lines)
 
 
-def _advice(key: str, defaults: Config) -> str:
-    for name, section in defaults.items():
-        if isinstance(section, dict) and key in section:
-            return f"it belongs in the section {name}, as in --config '{name}={{{key}: ...}}'"
-    close = difflib.get_close_matches(key.lower(), defaults, 1)
-    return f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(defaults)}"
+def _described(declaration: Setting) -> str:
+    default = list(declaration.default) if declaration.many else declaration.default
+    value = yaml.safe_dump(default, default_flow_style=True).splitlines()[0]
+    comment = declaration.help
+    if declaration.choices:
+        comment += f" Choices: {', '.join(declaration.choices)}."
+    if declaration.unset:
+        comment += f" Default: {declaration.unset}."
+    return f"{declaration.name}: {value} # {comment}"
 
 
-def _typed(value: Any, rule: Config) -> Any:
-    """Snakemake's --config gives nested numbers as text, and a folder named 2024 as a number."""
-    types = as_list(rule.get("type"))
-    if value is None or (value in ("null", "") and "null" in types):
-        return None
-    if "array" in types:
-        return [_typed(item, rule["items"]) for item in as_list(value) if item != ""]
-    if "string" in types:
-        return str(value) if type(value) in (int, float) else value
-    if isinstance(value, str):
-        with suppress(yaml.YAMLError):
-            value = yaml.safe_load(value.lower())
-    return int(value) if "integer" in types and type(value) is float and value % 1 == 0 else value
-
-
-def _check_codebook(config: Config) -> None:
-    values = {key: value for key, value in config["codebook"].items() if key != "reuse"}
-    try:
-        settings = CodebookSettings(**values, seed=config["seed"])
-    except InputError as error:
-        raise InputError(f"settings of codebook: {error}") from None
-    changed = [key for key in values if getattr(settings, key) != getattr(DEFAULTS, key)]
-    if changed and config["codebook"]["reuse"]:
-        raise InputError(
-            f"a reused codebook is kept as it is, so codebook.{changed[0]} cannot apply"
-        )
-
-
-def _path_format(rule: Config) -> str | None:
-    return rule.get("items", rule).get("format")
-
-
-def _with_absolute_paths(value: Any, rule: Config, base: Path, name: str) -> Any:
-    if isinstance(value, dict):
-        return {
-            key: _with_absolute_paths(item, rule["properties"][key], base, f"{name}.{key}")
-            for key, item in value.items()
-        }
-    if not value or not _path_format(rule):
-        return value
-    if isinstance(value, list):
-        return [_with_absolute_paths(item, rule, base, name) for item in value]
-    path = base / Path(value).expanduser()  # A link keeps its name, which may be the id.
-    if not path.exists():
-        raise InputError(f"setting {name[1:]}: {path} does not exist")
-    if _path_format(rule) == "file" and not path.is_file():
-        raise InputError(f"setting {name[1:]}: {path} is not a file")
-    return str(path)
+if __name__ == "__main__":
+    print(listing())

@@ -1,4 +1,4 @@
-"""``foldlex run``, and the step that only the workflow needs."""
+"""``foldlex run``, and the steps that only the workflow needs."""
 
 import os
 import re
@@ -11,12 +11,11 @@ from typing import Any
 
 import click
 
-from foldlex.cli import lff_options, options, structure_options
-from foldlex.cli.outputs import refuse_overwrite
+from foldlex.cli import options, structure_options
+from foldlex.structures.settings import ReadSettings
 
-OTHER_INPUTS = ("ids", "labels", "metadata", "reference", "sequences", "positives", "negatives")
 FASTA_NAME = re.compile(r"\.(fasta|faa|fas|fa)(\.gz)?$", re.I)
-SETTING_OPTIONS = {"--config", "-C", "--configfile", "--configfiles"}
+CONFIG_OPTIONS = {"--config", "-C", "--configfile", "--configfiles"}
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -41,10 +40,20 @@ SETTING_OPTIONS = {"--config", "-C", "--configfile", "--configfiles"}
     "--positives", type=options.EXISTING_FILE, help="FASTA file to learn an alphabet for."
 )
 @click.option("--negatives", type=options.EXISTING_FILE, help="FASTA file to tell those from.")
-@lff_options.codebook
-@structure_options.narrowing
+@click.option(
+    "--codebook", type=options.EXISTING_FILE, help="An earlier codebook, to use as it is."
+)
+@structure_options.reading
 def run(
-    words: tuple[str, ...], output: Path, cores: str, slurm: bool, example: bool, **given: Any
+    words: tuple[str, ...],
+    output: Path,
+    cores: str,
+    slurm: bool,
+    verbose: bool,
+    example: bool,
+    codebook: Path | None,
+    reading: ReadSettings,
+    **other_inputs: Path | None,
 ) -> None:
     """Run the whole workflow into a results folder.
 
@@ -52,62 +61,87 @@ def run(
     --configfile FILE, or --config 'codebook={patterns: 400}'. With any but these last two,
     Snakemake's own output is shown.
     """
-    from foldlex.workflow.launch import SLURM_PROFILE, snakemake_command
-    from foldlex.workflow.terminal import run_quietly
+    from foldlex.workflow.launch import SLURM_PROFILE, run_workflow
 
-    inputs = list(takewhile(lambda word: not word.startswith("-"), words))
-    for word in inputs:
+    structures = list(takewhile(lambda word: not word.startswith("-"), words))
+    for word in structures:
         options.EXISTING(word)
         if FASTA_NAME.search(word):
             raise click.UsageError(f"an INPUT holds structures; for FASTA, give --sequences {word}")
-    passed_on = words[len(inputs) :]
-    steers = {word.partition("=")[0] for word in passed_on if word[:1] == "-"} - SETTING_OPTIONS
-    if steers:
-        _refuse_unknown(passed_on)
-    others = {name: given[name] for name in OTHER_INPUTS if given[name]}
-    if example and (inputs or others):
-        raise click.UsageError("--example takes no input")
-    if not (example or words or others):
-        raise click.UsageError("name an INPUT, or give --example")
-    if slurm and not find_spec("snakemake_executor_plugin_slurm"):
-        raise click.UsageError("--slurm needs the extra of that name: pip install 'foldlex[slurm]'")
-    settings = {
-        "structures": inputs,
-        **others,
-        "read": {name: given[name] for name in ("chains", "exclude", "domains") if given[name]},
-        "codebook": given["codebook"] and {"reuse": given["codebook"]},
+    inputs = {
+        key: paths for key, paths in (other_inputs | {"structures": structures}).items() if paths
     }
-    command = snakemake_command(
-        output,
-        {"example": example, **{name: value for name, value in settings.items() if value}},
-        None if cores == "all" else click.IntRange(min=1)(cores),
-        [*[f"--profile={SLURM_PROFILE}"] * slurm, *passed_on],
-    )
-    if steers or slurm or given["verbose"]:
-        os.execv(command[0], command)
-    sys.exit(run_quietly(command, output))
+    if example and inputs:
+        raise click.UsageError("--example takes no input")
+    if not (example or words or inputs):
+        raise click.UsageError("name an INPUT, or give --example")
+
+    passed_on = list(words[len(structures) :])
+    flags = {word.partition("=")[0] for word in passed_on if word.startswith("-")}
+    if flags - CONFIG_OPTIONS:
+        _refuse_unknown(passed_on)
+    if slurm:
+        if not find_spec("snakemake_executor_plugin_slurm"):
+            raise click.UsageError("--slurm needs that extra: pip install 'foldlex[slurm]'")
+        passed_on.insert(0, f"--profile={SLURM_PROFILE}")
+
+    defaults = vars(ReadSettings())
+    settings: dict[str, Any] = {"example": example, **inputs}
+    settings["read"] = {
+        name: value for name, value in vars(reading).items() if value != defaults[name]
+    }
+    if codebook:
+        settings["codebook"] = {"reuse": codebook}
+    count = None if cores == "all" else click.IntRange(min=1)(cores)
+    quiet = not (verbose or slurm or flags - CONFIG_OPTIONS)
+    sys.exit(run_workflow(output, settings, count, passed_on, quiet))
 
 
-def _refuse_unknown(words: tuple[str, ...]) -> None:
-    """Snakemake would answer a mistyped option with pages of its usage."""
+def _refuse_unknown(words: list[str]) -> None:
+    """Answer a mistyped option with the nearest of our own."""
     from snakemake.cli import get_argument_parser
 
-    for word in get_argument_parser().parse_known_args(list(words))[1]:
+    known = [name for parameter in run.params for name in parameter.opts]
+    for word in get_argument_parser().parse_known_args(words)[1]:
         if word.startswith("-"):
-            name, own = word.partition("=")[0], (name for p in run.params for name in p.opts)
-            raise click.NoSuchOption(name, possibilities=get_close_matches(name, list(own), 1))
+            name = word.partition("=")[0]
+            raise click.NoSuchOption(name, possibilities=get_close_matches(name, known, 1))
 
 
-@click.command("gather-skipped", hidden=True)
+@click.command("list-files")
+@click.option("-o", "--output", type=options.NEW_FILE, required=True, help="Manifest to write.")
+def list_files(output: Path) -> None:
+    """List the structure files in the INPUTs on standard input, each of which ends in a NUL."""
+    from foldlex.workflow.steps import write_manifest
+
+    write_manifest(_piped_paths(), output)
+
+
+@click.command("gather-skipped")
 @click.argument("tables", nargs=-1, required=True, type=options.EXISTING_FILE)
-@click.option("--other-files", type=options.EXISTING_FILE, help="JSON list of files not read.")
+@click.option("--piped", is_flag=True, help="Add the other files in the INPUTs, as for list-files.")
 @options.output_table
-def gather(tables: tuple[Path, ...], other_files: Path | None, output: Path) -> None:
+def gather_skipped(tables: tuple[Path, ...], piped: bool, output: Path) -> None:
     """Join tables of skipped inputs."""
-    from foldlex.workflow.skipped import gather_skipped
+    from foldlex.workflow import steps
 
-    refuse_overwrite([output], tables)
-    gather_skipped(tables, output, other_files)
+    steps.gather_skipped(tables, _piped_paths() if piped else [], output)
 
 
-COMMANDS = [run, gather]
+@click.command("finish-run")
+@click.argument("settings", type=options.EXISTING_FILE)
+@click.argument("results", nargs=-1, type=options.EXISTING_FILE)
+@click.option("--manifest", type=options.EXISTING_FILE, help="The structure files that were read.")
+def finish_run(settings: Path, results: tuple[Path, ...], manifest: Path | None) -> None:
+    """Record a run's inputs and RESULTS beside its SETTINGS, and delete earlier runs' others."""
+    from foldlex.workflow import steps
+
+    steps.finish_run(settings, results, manifest)
+
+
+def _piped_paths() -> list[str]:
+    """A pipe takes any number of paths, which a command line does not."""
+    return [os.fsdecode(path) for path in sys.stdin.buffer.read().split(b"\0") if path]
+
+
+COMMANDS = [run, list_files, gather_skipped, finish_run]

@@ -1,0 +1,93 @@
+"""Which results the settings ask for, by their names in the results folder."""
+
+from foldlex.report.figure_files import figure_formats
+from foldlex.sequences.alphabet.settings import FILES as ALPHABET_FILES
+from foldlex.sequences.alphabet.settings import SET_FILES
+from foldlex.workflow.config import Config
+
+INDEX, REFERENCE_INDEX = "index/foldlex-index.json", "reference_index/foldlex-index.json"
+HIT_TABLES = (".parquet", ".repeats.parquet", ".unmatched.parquet", ".skipped.parquet")
+CLUSTER_TABLES = (".parquet", ".summary.parquet", ".levels.parquet", ".skipped.parquet")
+TOPOLOGY_FILES = {
+    "regions": "topology.parquet",
+    "summary": "topology.summary.parquet",
+    "gff3": "topology.gff3",
+    "three_line": "topology.3line",
+    "tmhmm": "topology.tmhmm.txt",
+}
+
+# The tables that the page and the figures show, besides those of each alphabet.
+_REPORTED = (
+    *("structures", "skipped", "layout", "profiles", "codebook", "map"),
+    *("hits", "reference_hits", "classification", "clusters", "clusters.summary"),
+    *("topology", "topology.summary"),
+)
+_REPORTED_OF_ALPHABET = ("evaluation", "merges", "indexing", "symbols", "tree")
+
+
+def has_structures(config: Config) -> bool:
+    """Whether there are structures to read, in files or to be downloaded."""
+    return bool(config["structures"] or config["ids"])
+
+
+def alphabet_folders(config: Config) -> dict[str, bool]:
+    """Each alphabet's folder, and whether its two sets are cut from annotated proteins."""
+    if config["example"]:  # Its two sets are signal peptides, which its annotations lack.
+        return {"alphabet_transmembrane": True, "alphabet_signal": False}
+    folders = {"alphabet": False} if config["positives"] else {}
+    if config["annotated"] or config["uniprot_query"]:
+        folders |= {f"alphabet_{feature}": True for feature in config["segments.features"]}
+    return folders
+
+
+def stage_results(config: Config, reference_is_index: bool) -> list[str]:
+    """Every result of the default run, up to the report."""
+    names = _structure_results(config, reference_is_index) if has_structures(config) else []
+    for folder, is_cut in alphabet_folders(config).items():
+        files = (*SET_FILES, *ALPHABET_FILES) if is_cut else ALPHABET_FILES
+        names += [f"{folder}/{file}" for file in files]
+    if config["sequences"]:
+        names += TOPOLOGY_FILES.values()
+        if config["topology.plot"]:
+            names.append("topology.png")
+    if has_structures(config) or "alphabet" in alphabet_folders(config):
+        names.append("skipped.parquet")
+    return names
+
+
+def reported_tables(results: list[str]) -> list[str]:
+    """Those of the results that the report reads."""
+    tables = []
+    for name in results:
+        folder, _, stem = name.removesuffix(".parquet").rpartition("/")
+        if stem in (_REPORTED_OF_ALPHABET if folder else _REPORTED):
+            tables.append(name)
+    return tables
+
+
+def figure_files(results: list[str]) -> list[str]:
+    """The figures that are drawn from these results."""
+    formats = figure_formats(results)
+    return [f"{name}.{suffix}" for name, suffixes in formats.items() for suffix in suffixes]
+
+
+def _structure_results(config: Config, reference_is_index: bool) -> list[str]:
+    names = ["structures.parquet", "profiles.parquet", "codebook.parquet", "map.parquet"]
+    names += [INDEX, "layout.parquet"]
+    if config["distances.all"]:
+        names.append("distances.parquet")
+    if config["all_against_all"]:
+        names.append("similarity.parquet")
+        names += [f"hits{end}" for end in HIT_TABLES]
+        names += [f"clusters{end}" for end in CLUSTER_TABLES]
+        if config["similarity.matrix"]:
+            names.append("similarity_matrix.parquet")
+        if config["cluster.min_tm"] is not None or config["cluster.coverage"] is not None:
+            names += [f"representatives{end}" for end in CLUSTER_TABLES]
+    if config["reference"]:
+        names += [f"reference_hits{end}" for end in HIT_TABLES]
+        if not reference_is_index:
+            names.append(REFERENCE_INDEX)
+        if config["labels"]:
+            names.append("classification.parquet")
+    return names
