@@ -8,6 +8,7 @@ folder, it carries on where it stopped, and prints the costs of the jobs that ar
 
 import argparse
 import json
+import os
 import subprocess
 import time
 from collections import defaultdict
@@ -18,13 +19,30 @@ import pyarrow.parquet as pq
 from Bio.SeqUtils import seq3
 from timing import FOLDLEX, Cost, timed
 
-from foldlex.structures.reading import read_structures
+from foldlex import read_structures
 from foldlex.workflow.resources import shards_for
 
 READING, FINDING = ("read_part", "read"), ("score", "search")
 ALL_AGAINST_ALL = (*FINDING, "cluster", "similarity")
 SHARDED = ("read_part", "count", "encode", "score")
 REFERENCE = 15_000  # Domains, about as many as SCOPe has under 40% identity.
+RULE_OF_COMMAND = {"read-join": "read", "map": "place_on_map", "finish-run": "provenance"}
+
+# Each job's Python imports this as it starts. Snakemake's own benchmarks only take samples.
+SITECUSTOMIZE = """
+import atexit, json, os, pathlib, resource, sys, time, zlib
+
+def write_costs(start):
+    usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    cpu = sum(usage.ru_utime + usage.ru_stime for usage in usages)
+    megabytes = max(usage.ru_maxrss for usage in usages) * 1024 / 1e6
+    name = f"{sys.argv[1]}.{zlib.crc32(repr(sys.argv).encode())}.json"
+    costs = [time.monotonic() - start, cpu, megabytes]
+    pathlib.Path(__file__).with_name(name).write_text(json.dumps(costs))
+
+if "FOLDLEX_PYTHON" in os.environ and sys.orig_argv[2:4] == ["-m", "foldlex"]:
+    atexit.register(write_costs, time.monotonic())
+"""
 LINE = "ATOM  {0:5d}  CA  {1} A{0:4d}    {2:24}  1.00 20.00           C  \n"
 
 
@@ -61,11 +79,11 @@ class Measured:
 
     def __init__(self, count: int, results: Path) -> None:
         self.count, self.jobs = count, defaultdict(list)
-        logs = results / "logs"
-        for path in sorted(logs.rglob("*.log.json"), key=lambda path: path.stat().st_mtime):
-            cost = json.loads(path.read_bytes())
-            rule = path.relative_to(logs).parts[0].removesuffix(".log.json")
-            self.jobs[rule].append(Cost(cost["seconds"], cost["cpu_seconds"], cost["megabytes"]))
+        costs = results.with_name("costs").glob("*.json")
+        for path in sorted(costs, key=lambda path: path.stat().st_mtime):
+            command = path.name.partition(".")[0]
+            rule = RULE_OF_COMMAND.get(command, command.replace("-", "_"))
+            self.jobs[rule].append(Cost(*json.loads(path.read_bytes())))
         hits = results / "hits.parquet"
         self.hits = pq.read_metadata(hits).num_rows if hits.exists() else 0
         sizes = {path: path.stat().st_size for path in results.rglob("*") if path.is_file()}
@@ -141,8 +159,13 @@ def measure(data: Path, count: int, folder: Path, cores: str, settings: list[str
     command += ["--config", *settings] if settings else []
     log, start = results.with_name("log.txt"), time.perf_counter()
     print(f"{count:,} structures; see {log} for progress", flush=True)
+    costs = results.with_name("costs")
+    costs.mkdir(exist_ok=True)
+    (costs / "sitecustomize.py").write_text(SITECUSTOMIZE)
+    path = os.pathsep.join(filter(None, [str(costs.absolute()), os.getenv("PYTHONPATH")]))
     with log.open("a") as output:
-        status = subprocess.run(command, stdout=output, stderr=output).returncode
+        environment = os.environ | {"PYTHONPATH": path}
+        status = subprocess.run(command, stdout=output, stderr=output, env=environment).returncode
     print(f"  {'FAILED after' if status else 'Took'} {time.perf_counter() - start:,.0f} s")
     measured = Measured(count, results)
     measured.show()
