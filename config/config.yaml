@@ -22,7 +22,7 @@ shards: null # How many jobs each large step is cut into. Default: by the size o
 read:
   chains: [] # Keep only these chains, such as A,B.
   exclude: [] # Leave out ids, files or folders that match, such as '*_unrelaxed*'.
-  domains: null # Table of residue ranges to cut chains by, or the output of Chainsaw, Merizo or TED.
+  domains: null # Cut chains into domains: by a table of residue ranges, or 'auto' to find them.
   models: distinct # Of a file with several models, read one for each different protein, or all. Choices: distinct, all.
   plddt: auto # Whether the B-factor column holds pLDDT. Choices: auto, yes, no.
   min_plddt: null # Mask the residues whose pLDDT is lower. Default: 60, or what a table or index records.
@@ -57,8 +57,8 @@ search:
 
 cluster:
   method: linkage # How to join the chains into levels. Choices: linkage, addi-s, three-way.
-  min_tm: null # The lowest TM-score of a member to its representative; 0.5 with coverage alone.
-  coverage: null # The lowest aligned share of both chains; 0.8 with a TM-score alone.
+  min_tm: null # Remove redundancy: the lowest TM-score of a member to its representative. Default: 0.5 if a coverage is given.
+  coverage: null # Remove redundancy: the lowest aligned share of both chains. Default: 0.8 if a TM-score is given.
 
 classify:
   least_confidence: 0.7 # A label is cut back to the level that has this confidence.

@@ -1,4 +1,5 @@
 # structures.parquet: every protein chain of the user's files and of the ids to download.
+# domains.parquet: the domains of each chain.
 
 
 rule download:
@@ -96,3 +97,24 @@ rule read:
         "foldlex read-join {input.manifest:q} {input.parts:q} {params.options:q}"
         " --threads {threads} -o {output.structures:q} --skipped {output.skipped:q}"
         " 2>&1 | tee {log:q}"
+
+
+rule find_domains:
+    """Divide each chain into domains."""
+    input:
+        rules.read.output.structures,
+    output:
+        domains=plan.result("domains.parquet"),
+        skipped=plan.result("domains.skipped.parquet"),
+    log:
+        plan.log("find_domains"),
+    benchmark:
+        plan.benchmark("find_domains")
+    localrule: plan.is_small("find_domains")
+    conda:
+        plan.environment
+    threads: plan.threads("find_domains")
+    resources:
+        **plan.resources("find_domains"),
+    shell:
+        "foldlex domains {input:q} --threads {threads} -o {output.domains:q} 2>&1 | tee {log:q}"

@@ -63,6 +63,10 @@ def test_a_name_in_a_section_or_a_file_stays_as_typed(name, tmp_path):
         assert config["ids"][0].endswith(f"/{name}")
 
 
+def test_domains_may_be_found_instead_of_named():
+    assert as_snakemake_reads("read={domains: auto}")["read.domains"] == "auto"
+
+
 def test_a_query_keeps_its_last_quotation_mark():
     query = 'organism_name:"Homo sapiens"'
     assert as_snakemake_reads(f"uniprot_query={query}")["uniprot_query"] == query

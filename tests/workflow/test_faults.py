@@ -19,6 +19,7 @@ from workflow.calls import (
     copy_structures,
     differing,
     job_list,
+    jobs,
     tables,
 )
 
@@ -116,10 +117,11 @@ def test_a_rival_a_full_disk_and_damage_each_give_an_error_or_the_right_tables(t
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 
     (results / "work" / f".foldlex-00000000-1-{'0' * 16}.partial").touch()
-    again = (*command, "--forcerun", "distances")
+    again = (*command, "codebook={proteins: 5}")
     output = call(tmp_path, *again, status=1, limit=small_files, PYTHONDONTWRITEBYTECODE="1")
     assert "make room" in output and "Traceback" not in output
     assert not differing(tables(results), wanted) and not list(results.rglob("*.partial"))
+    assert "medoids" in jobs(call(tmp_path, *again, "-n"))  # The old ones are of other settings.
 
     # Damage that leaves no trace in a time stamp is met by the job that reads the file.
     damaged = results / "structures.parquet"

@@ -19,7 +19,7 @@ from workflow.calls import (
 )
 
 ENCODED, ALIGNED = r"Encoded (\d+) new", r"with (\d+) new matches"
-READING = {"list_files", "read_part", "read", "gather_skipped"}
+READING = {"list_files", "read_part", "read", "find_domains", "gather_skipped"}
 PROFILING = {"distances", "sample", "medoids", "count", "normalise", "similarity", "place_on_map"}
 SEARCHING = {"encode", "index", "score", "search", "cluster", "layout"}
 

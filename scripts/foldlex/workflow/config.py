@@ -15,7 +15,15 @@ from foldlex.core.settings import Setting, declared
 from foldlex.core.version import __version__
 from foldlex.evaluate.sweep.settings import SweepSettings
 from foldlex.workflow import workflow_root
-from foldlex.workflow.settings import INPUT_KEYS, PATH_KEYS, SECTIONS, SETTINGS, as_list, keys_of
+from foldlex.workflow.settings import (
+    INPUT_KEYS,
+    PATH_KEYS,
+    SECTIONS,
+    SETTINGS,
+    as_list,
+    keys_of,
+    paths_of,
+)
 
 # Every setting by its key, in plain types: lists for tuples, and text for paths.
 Config: TypeAlias = dict[str, Any]
@@ -53,7 +61,7 @@ def load_config(given: Mapping[str, Any], typed: Mapping[str, Any] | None = None
 
     for key in PATH_KEYS:
         # Not resolved: a link keeps its own name, which may be the structure's id.
-        if paths := [str(base / Path(path).expanduser()) for path in as_list(config[key])]:
+        if paths := [str(base / Path(path).expanduser()) for path in paths_of(config, key)]:
             config[key] = paths if SETTINGS[key].many else paths[0]
     config["results"] = str(Path(config["relative_to"], Path(config["results"]).expanduser()))
     return config

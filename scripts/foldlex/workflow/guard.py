@@ -1,8 +1,9 @@
 """What the workflow adds to Snakemake's own care of a results folder.
 
 Snakemake decides what to run from the records in its working directory. It takes a file of which
-it has no record, or which something else has written since, for current. `Guard.attach` has such
-files made again. It also locks the folder and protects the user's files before the first job.
+it has no record, or which something else has written since, for current, and it does not miss a
+work file whose job failed. `Guard.attach` has all those made again. It also locks the folder and
+protects the user's files before the first job.
 
 Snakemake calls no ``onstart`` of a module, and an included file's would replace the host's. So the
 guard attaches itself when the first of our rules is asked for its inputs.
@@ -108,7 +109,12 @@ class Guard:
             self._start_after_checkpoint()
         elif is_real:
             host_onstart = workflow._onstart
-            workflow.onstart(lambda log: (self._start(), host_onstart(log)))
+
+            def onstart(log: Any) -> None:
+                self._start()
+                host_onstart(log)
+
+            workflow.onstart(onstart)
 
     def _results(self) -> ResultsFolder:
         return ResultsFolder(self._folder, self._user_files.paths(*PATH_KEYS))
@@ -130,8 +136,11 @@ class Guard:
     def _needs_remaking(self, name: str) -> bool:
         """Whether a file is not as Snakemake last saw it, or lists downloads worth another try."""
         path = self._folder / name
-        if not path.is_file() or name.startswith(f"{LOGS}/"):
+        if name.startswith(f"{LOGS}/"):
             return False
+        if not path.is_file():
+            # Its job may have failed. Snakemake would keep the results that came from the old one.
+            return True
         record = self._workflow.persistence.metadata(IOFile(str(path)))
         if record is None or record.endtime != path.stat().st_mtime:
             return True
@@ -192,7 +201,7 @@ class Guard:
 
 def _has_transient_failure(table: Path) -> bool:
     from foldlex.io.tables import read_parquet
-    from foldlex.structures.download.fetching import TRANSIENT_CAUSES
+    from foldlex.structures.download.fetcher import TRANSIENT_CAUSES
 
     with suppress(InputError):  # The job that reads it will say that it is damaged.
         return not TRANSIENT_CAUSES.isdisjoint(read_parquet(table, ["cause"])["cause"].to_pylist())

@@ -10,7 +10,7 @@ from foldlex.structures.listing import InputFile, list_input_files
 from foldlex.structures.manifests import split_files
 from foldlex.workflow import PACKAGE
 from foldlex.workflow.config import Config
-from foldlex.workflow.settings import as_list
+from foldlex.workflow.settings import paths_of
 
 
 class Listing(NamedTuple):
@@ -31,7 +31,7 @@ class UserFiles:
 
     def paths(self, *keys: str) -> list[str]:
         """The files and folders that these settings name."""
-        return [path for key in keys for path in as_list(self._config[key])]
+        return [path for key in keys for path in paths_of(self._config, key)]
 
     def listing(self, key: str) -> Listing:
         """It is made anew if a named path was replaced, as when a host's rule has made it."""

@@ -117,6 +117,7 @@ def need_of(rule: str, sizes: Sizes) -> Need:
     needs = {
         "read_part": Need(1.5e-3 * shard, 500 + 0.02 * shard, many),
         "read": Need(1.5e-3 * shard + 1e-4 * n, 500 + 0.025 * n, many),
+        "find_domains": Need(2e-3 * n, 500 + 0.01 * n, many),
         "distances": Need(2 + 2e-6 * n, 600 + 1e-4 * n),
         "sample": Need(1 + 0.05 * sizes.windows, 400 + 6 * sizes.windows),
         "medoids": Need(

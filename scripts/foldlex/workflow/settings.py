@@ -5,6 +5,7 @@ limits come from the stages' `Settings` classes. To bring config/config.yaml up 
 ``python -m foldlex.workflow.settings > config/config.yaml``.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from foldlex.lff.settings import CodebookSettings, SimilaritySettings
 from foldlex.search.settings import SearchSettings
 from foldlex.sequences.alphabet.settings import AlphabetSettings, UniprotSettings
 from foldlex.sequences.settings import SegmentSettings, TopologySettings
-from foldlex.structures.settings import ReadSettings
+from foldlex.structures.settings import AUTO_DOMAINS, ReadSettings
 from foldlex.train.settings import TrainingSettings
 
 
@@ -139,6 +140,13 @@ def as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def paths_of(config: Mapping[str, Any], key: str) -> list[str]:
+    """The files and folders that one of `PATH_KEYS` names."""
+    if key == "read.domains" and config[key] == AUTO_DOMAINS:
+        return []
+    return as_list(config[key])
 
 
 def listing() -> str:

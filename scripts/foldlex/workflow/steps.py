@@ -67,10 +67,10 @@ def finish_run(settings: Path, results: Sequence[Path], manifest: Path | None) -
     `results` are all that the run was asked for. `manifest` lists the structures that were read.
     """
     from foldlex.workflow.config import read_settings
-    from foldlex.workflow.settings import PATH_KEYS, as_list
+    from foldlex.workflow.settings import PATH_KEYS, paths_of
 
     folder, config = settings.parent, read_settings(settings)
-    paths = {key: as_list(config[key]) for key in PATH_KEYS}
+    paths = {key: paths_of(config, key) for key in PATH_KEYS}
     listed = {
         key: read_manifest(manifest)
         if key == "structures" and manifest
@@ -118,7 +118,9 @@ def _made_by(path: Path) -> dict[str, Any]:
     from foldlex.io.tables import stated_provenance
 
     stated = stated_provenance(path) if path.suffix == ".parquet" else {}
-    kept = {key: stated[key] for key in ("version", "model", "codebook") if key in stated}
+    kept: dict[str, Any] = {
+        key: stated[key] for key in ("version", "model", "codebook") if key in stated
+    }
     return {"bytes": path.stat().st_size, **kept}
 
 

@@ -73,7 +73,7 @@ def figure_files(results: list[str]) -> list[str]:
 
 def _structure_results(config: Config, reference_is_index: bool) -> list[str]:
     names = ["structures.parquet", "profiles.parquet", "codebook.parquet", "map.parquet"]
-    names += [INDEX, "layout.parquet"]
+    names += ["domains.parquet", "domains.skipped.parquet", INDEX, "layout.parquet"]
     if config["distances.all"]:
         names.append("distances.parquet")
     if config["all_against_all"]:
