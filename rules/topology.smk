@@ -10,6 +10,7 @@ rule predict_topology:
         summary=plan.result("topology.summary.parquet"),
         gff3=plan.result("topology.gff3"),
         three_line=plan.result("topology.3line"),
+        deeptmhmm=plan.result("topology.deeptmhmm.3line"),
         tmhmm=plan.result("topology.tmhmm.txt"),
     log:
         plan.log("predict_topology"),
@@ -28,7 +29,8 @@ rule predict_topology:
     shell:
         "foldlex topology {params.paths:q} {params.options:q} --threads {threads}"
         " -o {output.regions:q} --summary {output.summary:q} --gff3 {output.gff3:q}"
-        " --three-line {output.three_line:q} --tmhmm {output.tmhmm:q} 2>&1 | tee {log:q}"
+        " --three-line {output.three_line:q} --deeptmhmm {output.deeptmhmm:q}"
+        " --tmhmm {output.tmhmm:q} 2>&1 | tee {log:q}"
 
 
 rule draw_topology:

@@ -15,6 +15,7 @@ from foldlex.workflow.inputs import UserFiles
 TABLE_BYTES_PER_DOMAIN = 2_400
 TEXT_BYTES_PER_DOMAIN = 100_000
 COMPRESSED_BYTES_PER_DOMAIN = 25_000
+FOLDCOMP_BYTES_PER_DOMAIN = 2_800
 DOMAINS_PER_SHARD = 20_000
 SECONDS_PER_SEARCH_SHARD = 30_000
 MAX_SHARDS = 1024
@@ -162,6 +163,10 @@ def domains_in(files: Iterable[InputFile]) -> float:
     for file in files:
         if file.kind is Kind.TABLE:
             total += file.size / TABLE_BYTES_PER_DOMAIN
+        elif file.kind is Kind.FOLDCOMP:
+            total += file.size / FOLDCOMP_BYTES_PER_DOMAIN
+        elif file.kind is Kind.TEMPLATE:  # It is never opened.
+            continue
         elif file.kind is Kind.ARCHIVE or file.path.endswith((".gz", ".bz2", ".xz", ".bcif")):
             total += max(1, file.size / file.shares / COMPRESSED_BYTES_PER_DOMAIN)
         else:

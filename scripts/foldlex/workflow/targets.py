@@ -6,15 +6,17 @@ from foldlex.sequences.alphabet.settings import SET_FILES
 from foldlex.workflow.config import Config
 
 INDEX, REFERENCE_INDEX = "index/foldlex-index.json", "reference_index/foldlex-index.json"
+# How the names of a stage's files end.
 HIT_TABLES = (".parquet", ".repeats.parquet", ".unmatched.parquet", ".skipped.parquet")
 CLUSTER_TABLES = (".parquet", ".summary.parquet", ".levels.parquet", ".skipped.parquet")
-TOPOLOGY_FILES = {
-    "regions": "topology.parquet",
-    "summary": "topology.summary.parquet",
-    "gff3": "topology.gff3",
-    "three_line": "topology.3line",
-    "tmhmm": "topology.tmhmm.txt",
-}
+TOPOLOGY_FILES = (
+    ".parquet",
+    ".summary.parquet",
+    ".gff3",
+    ".3line",
+    ".deeptmhmm.3line",
+    ".tmhmm.txt",
+)
 
 # The tables that the page and the figures show, besides those of each alphabet.
 _REPORTED = (
@@ -47,7 +49,7 @@ def stage_results(config: Config, reference_is_index: bool) -> list[str]:
         files = (*SET_FILES, *ALPHABET_FILES) if is_cut else ALPHABET_FILES
         names += [f"{folder}/{file}" for file in files]
     if config["sequences"]:
-        names += TOPOLOGY_FILES.values()
+        names += [f"topology{end}" for end in TOPOLOGY_FILES]
         if config["topology.plot"]:
             names.append("topology.png")
     if has_structures(config) or "alphabet" in alphabet_folders(config):
