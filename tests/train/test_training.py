@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +19,11 @@ from foldlex.align.matches import MATCH
 from foldlex.encoder.contacts import find_contacts
 from foldlex.encoder.encoding import network_inputs
 from foldlex.encoder.network import COMPILED, residue_vectors
-from foldlex.train import optimiser as descent
-from foldlex.train import statistics
-from foldlex.train.batches import Batches
-from foldlex.train.calibrating import Trial, calibrate
-from foldlex.train.examples import Examples
-from foldlex.train.targets import lessons
+from foldlex.train import optimiser
+from foldlex.train.calibration import HeldOutHits, calibrate
+from foldlex.train.encoder import nearest_of_other_folds
+from foldlex.train.examples import BatchSampler, Examples
+from foldlex.train.targets import batch_targets
 
 SMALL = TrainingSettings(
     steps=60,
@@ -35,6 +36,15 @@ SMALL = TrainingSettings(
     whitened=16,
     batch_residues=1024,
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compile_once(tmp_path_factory):
+    """Six networks are trained here, in several processes, which can share the compiled steps."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("jax")))
+        patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +65,7 @@ def trained(example_structures, labels):
 def test_the_network_is_the_same_in_training_and_in_use(example_structures):
     model, traces = load_model(), example_structures.traces().take([0, 1])
     inputs = network_inputs(traces, find_contacts(traces), model.codebook)
-    in_training = residue_vectors(model.network, inputs, descent.DIFFERENTIABLE)
+    in_training = residue_vectors(model.network, inputs, optimiser.DIFFERENTIABLE)
     np.testing.assert_allclose(
         residue_vectors(model.network, inputs, COMPILED), in_training, atol=2e-4
     )
@@ -64,13 +74,13 @@ def test_the_network_is_the_same_in_training_and_in_use(example_structures):
 def test_training_lowers_the_loss_and_gives_a_usable_model(trained, examples, tmp_path):
     def loss(weights):
         rng = np.random.default_rng(5)
-        batch = Batches(examples, 3072, rng).draw()
+        batch = BatchSampler(examples, 3072, rng).draw()
         inputs = network_inputs(batch.traces, find_contacts(batch.traces), trained.codebook)
         vectors = residue_vectors(weights, inputs, COMPILED)
-        return descent.partner_loss(vectors, lessons(batch, vectors, rng)[0])
+        return optimiser.partner_loss(vectors, batch_targets(batch, vectors, rng).partners)
 
     assert loss(trained.network) < 0.8 * loss(
-        descent.initial_weights(SMALL, np.random.default_rng(0))
+        optimiser.initial_weights(SMALL, np.random.default_rng(0))
     )
     trained.save(tmp_path / "model.npz")
     hits = search_structures(examples.structures, model=tmp_path / "model.npz", max_hits=2).hits
@@ -89,7 +99,7 @@ def test_halves_share_no_fold(examples):
 
 
 def test_a_batch_fits_and_knows_its_mirror_images(examples):
-    batches, mirrored = Batches(examples, 2000, np.random.default_rng(0)), 0
+    batches, mirrored = BatchSampler(examples, 2000, np.random.default_rng(0)), 0
     for _ in range(20):
         traces, _, _, originals = batches.draw()
         assert len(traces.ca) <= 2000
@@ -100,14 +110,13 @@ def test_a_batch_fits_and_knows_its_mirror_images(examples):
 
 
 def test_lookalikes_are_the_nearest_of_other_folds(examples):
-    library = Index.encode(examples.structures, load_model(), 1)
-    profiles = np.concatenate([b.profiles[b.span_offsets[:-1]] for b in library.blocks])[
-        library.encoding_of
-    ]
-    nearest = statistics.nearest_of_other_folds(examples, profiles)
+    index = Index.encode(examples.structures, load_model(), 1)
+    chains = index.encodings.take(index.encoding_of)
+    profiles = chains.profiles[chains.span_offsets[:-1]]
+    nearest = nearest_of_other_folds(examples, profiles)
     assert (examples.folds[nearest] != examples.folds[:, None]).all()
-    likeness = profiles[0].astype(int) @ profiles.T
-    assert likeness[nearest[0, 0]] == likeness[examples.folds != examples.folds[0]].max()
+    products = profiles[0].astype(int) @ profiles.T
+    assert products[nearest[0, 0]] == products[examples.folds != examples.folds[0]].max()
 
 
 def test_calibration_recovers_planted_rates(examples):
@@ -122,7 +131,7 @@ def test_calibration_recovers_planted_rates(examples):
         related, rng.uniform(0.4, 0.9, len(query)), rng.uniform(0, 0.5, len(query))
     )
     order = np.argsort(-matches["score"])
-    hits = Trial(query[order], target[order], matches[order])
+    hits = HeldOutHits(query[order], target[order], matches[order])
     curves = calibrate(planted, hits, hits)
     size = np.maximum(examples.traces.lengths / 250, 1).sum()
     assert size * curves.false_rate(np.array([0.25, 0.4]), np.array(150)) == pytest.approx(
@@ -141,3 +150,25 @@ def test_too_few_folds_are_refused(example_structures):
     labels = Labels.from_mapping({"2hhb_A": "a.1.1.2", "2hhb_B": "a.1.1.2", "1ubi_A": "d.15.1.1"})
     with pytest.raises(InputError, match="training needs 4 folds"):
         train_model(example_structures, labels)
+
+
+WITHOUT_THE_EXTRA = """
+import sys
+sys.modules.update(dict.fromkeys(["sklearn", "jax", "optax"]))  # None makes an import fail.
+import foldlex, foldlex.cli
+for name in foldlex.__all__:
+    getattr(foldlex, name)
+foldlex.cli.main()
+"""
+
+
+def test_without_the_extra_everything_imports_and_training_says_what_is_missing(
+    example_folder, tmp_path
+):
+    labels, output = example_folder / "labels.tsv", tmp_path / "model.npz"
+    words = ["train", example_folder / "files", "--labels", labels, "-o", output]
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_THE_EXTRA, *words], capture_output=True, text=True
+    )
+    assert done.returncode and "Traceback" not in done.stderr
+    assert "needs JAX, Optax, scikit-learn" in done.stderr and "foldlex[train]" in done.stderr

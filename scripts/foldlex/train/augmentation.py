@@ -1,4 +1,4 @@
-"""The ways in which real files differ from clean domains, applied at random."""
+"""Data augmentation: the ways in which real files differ from clean domains, applied at random."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,83 +9,131 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from foldlex.core.ragged import offsets_of
+from foldlex.core.types import Floats, Mask, Rows
 from foldlex.structures.traces import UNKNOWN, Traces, positions_in_chain
 
-LONGEST = 300
+MAX_LENGTH = 300  # A longer chain is cropped to this many residues, before any flank is added.
+CA_SPACING = 3.8  # Å between bonded Cα atoms.
+CLASH_DISTANCE = 4.5  # Å
 
 
 class Chain(NamedTuple):
-    ca: NDArray[np.float32]
-    letters: NDArray[np.uint8]
-    segment: NDArray[np.int64]  # Changes at each break.
+    """One Cα trace, in a form that is easy to cut and join."""
+
+    ca: Floats  # (residues, 3) in Å
+    letters: NDArray[np.uint8]  # (residues,) the sequence, in ASCII
+    segment: Rows  # (residues,) a number that changes at each chain break
 
     @classmethod
     def of(cls, traces: Traces, row: int) -> "Chain":
-        own = slice(traces.offsets[row], traces.offsets[row + 1])
-        return cls(traces.ca[own], traces.letters[own], np.cumsum(traces.starts_segment[own]))
+        """One chain of `traces`."""
+        residues = slice(traces.offsets[row], traces.offsets[row + 1])
+        segment = np.cumsum(traces.starts_segment[residues], dtype=np.int64)
+        return cls(traces.ca[residues], traces.letters[residues], segment)
 
-    def take(self, rows: slice | NDArray[np.bool_]) -> "Chain":
-        return Chain(self.ca[rows], self.letters[rows], self.segment[rows])
+    def take(self, residues: slice | Mask) -> "Chain":
+        """These residues."""
+        return Chain(self.ca[residues], self.letters[residues], self.segment[residues])
 
     def backwards(self) -> "Chain":
+        """The same trace, read from its C-terminus."""
         return self.take(slice(None, None, -1))
 
     def mirrored(self) -> "Chain":
+        """The mirror image."""
         return self._replace(ca=-self.ca)
 
     def unfolded(self, rng: np.random.Generator) -> "Chain":
         """The same residues as a random coil."""
         steps = gaussian_filter1d(rng.normal(size=self.ca.shape), rng.uniform(0.4, 1.5), axis=0)
-        steps *= 3.8 / np.linalg.norm(steps, axis=1, keepdims=True)
+        steps *= CA_SPACING / np.linalg.norm(steps, axis=1, keepdims=True)
         return self._replace(ca=np.cumsum(steps, axis=0))
 
-    def fragment(self, shortest: int, longest: int, rng: np.random.Generator) -> "Chain":
-        length = min(int(rng.integers(shortest, longest + 1)), len(self.ca))
+    def fragment(self, min_length: int, max_length: int, rng: np.random.Generator) -> "Chain":
+        """A random stretch of a random length, or the whole chain if that is shorter."""
+        length = min(int(rng.integers(min_length, max_length + 1)), len(self.ca))
         start = rng.integers(len(self.ca) - length + 1)
         return self.take(slice(start, start + length))
 
 
 def as_traces(chains: Sequence[Chain]) -> Traces:
+    """The chains end to end, as the encoder takes them."""
     offsets = offsets_of([len(chain.ca) for chain in chains])
     ca, letters, segment = map(np.concatenate, zip(*chains, strict=True))
     positions = positions_in_chain(offsets)
-    starts = (np.diff(segment, prepend=0) != 0) | (positions == 0)
-    return Traces(offsets, ca.astype(np.float32), letters, starts, positions)
+    starts_segment = (np.diff(segment, prepend=0) != 0) | (positions == 0)
+    return Traces(offsets, ca.astype(np.float32), letters, starts_segment, positions)
 
 
-def varied(chain: Chain, stranger: Chain, rng: np.random.Generator) -> Chain:
-    """`chain`, perhaps cropped, broken, bent, noisy, unsequenced or with part of `stranger` on."""
-    if rng.random() < 0.25:
-        cuts = rng.integers(len(chain.ca) // 5 + 1, size=2)
-        chain = chain.take(slice(cuts[0], len(chain.ca) - cuts[1]))
-    chain = chain.fragment(LONGEST, LONGEST, rng)
-    if rng.random() < 0.25 and len(chain.ca) > 50:
-        past_start = np.arange(len(chain.ca)) - rng.integers(len(chain.ca))
-        chain = chain._replace(segment=chain.segment + (past_start >= 0))
-        chain = chain.take((past_start < 0) | (past_start >= rng.integers(2, 14)))
-    if rng.random() < 0.25:
-        flank, at_end = stranger.fragment(15, 45, rng), rng.random() < 0.5
-        flank = flank.unfolded(rng) if rng.random() < 0.3 else flank
-        chain = (
-            extended(chain, flank, rng)
-            if at_end
-            else extended(chain.backwards(), flank.backwards(), rng).backwards()
-        )
-    ca: np.ndarray = chain.ca
-    if rng.random() < 0.5:
-        ca = ca + gaussian_filter1d(rng.normal(0, 2.5 * rng.random(), ca.shape), 4, axis=0)
-    if rng.random() < 0.35:
-        ca = ca + rng.normal(0, 0.6 * rng.random(), ca.shape)
-    hidden = rng.random(len(ca)) < (1 if rng.random() < 0.15 else 0.1)
-    return Chain(ca, np.where(hidden, np.uint8(UNKNOWN), chain.letters), chain.segment)
-
-
-def extended(chain: Chain, more: Chain, rng: np.random.Generator, tries: int = 4) -> Chain:
-    """`more` bonded to the end of `chain`, turned at random so that few residues collide."""
-    bonded = more.ca - more.ca[0] + np.array([3.8, 0, 0], np.float32)
+def extended(chain: Chain, extension: Chain, rng: np.random.Generator, tries: int = 4) -> Chain:
+    """`chain` with `extension` bonded to its end, in whichever random pose clashes least."""
+    bonded = extension.ca - extension.ca[0] + np.array([CA_SPACING, 0, 0], np.float32)
     poses = bonded @ Rotation.random(tries, rng).as_matrix() + chain.ca[-1]
-    squares = np.square(poses).sum(axis=2)[..., None] + np.square(chain.ca).sum(axis=1)
-    collisions = (squares - 2 * poses @ chain.ca.T < 4.5**2).sum(axis=(1, 2))
-    segment = more.segment - more.segment[0] + chain.segment[-1]
-    ca = np.r_[chain.ca, poses[collisions.argmin()]]
-    return Chain(ca, np.r_[chain.letters, more.letters], np.r_[chain.segment, segment])
+    squared_norms = np.square(poses).sum(axis=2)[..., None] + np.square(chain.ca).sum(axis=1)
+    squared_distances = squared_norms - 2 * poses @ chain.ca.T
+    clashes = (squared_distances < CLASH_DISTANCE**2).sum(axis=(1, 2))
+    segment = extension.segment - extension.segment[0] + chain.segment[-1]
+    return Chain(
+        np.concatenate([chain.ca, poses[clashes.argmin()]]),
+        np.concatenate([chain.letters, extension.letters]),
+        np.concatenate([chain.segment, segment]),
+    )
+
+
+def augmented(chain: Chain, donor: Chain, rng: np.random.Generator) -> Chain:
+    """A random variant of `chain`. It may gain a flank, which is cut from `donor`."""
+    if rng.random() < 0.25:
+        chain = _trimmed(chain, rng)
+    chain = chain.fragment(MAX_LENGTH, MAX_LENGTH, rng)
+    if rng.random() < 0.25 and len(chain.ca) > 50:
+        chain = _with_gap(chain, rng)
+    if rng.random() < 0.25:
+        chain = _with_flank(chain, donor, rng)
+    if rng.random() < 0.5:
+        chain = _bent(chain, rng)
+    if rng.random() < 0.35:
+        chain = _noisy(chain, rng)
+    return _with_hidden_letters(chain, rng)
+
+
+def _trimmed(chain: Chain, rng: np.random.Generator) -> Chain:
+    """Without up to a fifth at each end."""
+    head, tail = rng.integers(len(chain.ca) // 5 + 1, size=2)
+    return chain.take(slice(head, len(chain.ca) - tail))
+
+
+def _with_gap(chain: Chain, rng: np.random.Generator) -> Chain:
+    """Without 2 to 13 residues in a row, like a loop that was not resolved."""
+    residue = np.arange(len(chain.ca))
+    start = rng.integers(len(chain.ca))
+    stop = start + rng.integers(2, 14)
+    broken = chain._replace(segment=np.where(residue < start, chain.segment, chain.segment + 1))
+    return broken.take((residue < start) | (residue >= stop))
+
+
+def _with_flank(chain: Chain, donor: Chain, rng: np.random.Generator) -> Chain:
+    """With a fragment of `donor`, folded or not, at one end."""
+    flank = donor.fragment(15, 45, rng)
+    at_c_terminus = rng.random() < 0.5
+    if rng.random() < 0.3:
+        flank = flank.unfolded(rng)
+    if at_c_terminus:
+        return extended(chain, flank, rng)
+    return extended(chain.backwards(), flank.backwards(), rng).backwards()
+
+
+def _bent(chain: Chain, rng: np.random.Generator) -> Chain:
+    """With noise that is smooth along the chain."""
+    noise = rng.normal(0, 2.5 * rng.random(), chain.ca.shape)
+    return chain._replace(ca=chain.ca + gaussian_filter1d(noise, 4, axis=0))
+
+
+def _noisy(chain: Chain, rng: np.random.Generator) -> Chain:
+    return chain._replace(ca=chain.ca + rng.normal(0, 0.6 * rng.random(), chain.ca.shape))
+
+
+def _with_hidden_letters(chain: Chain, rng: np.random.Generator) -> Chain:
+    """With a tenth of the sequence unknown, or now and then all of it."""
+    draws = rng.random(len(chain.ca))
+    hidden_share = 1 if rng.random() < 0.15 else 0.1
+    return chain._replace(letters=np.where(draws < hidden_share, np.uint8(UNKNOWN), chain.letters))

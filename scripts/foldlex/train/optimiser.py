@@ -1,4 +1,4 @@
-"""Fit the network's weights by gradient descent."""
+"""Fit the network's weights by gradient descent: its operations in JAX, the losses and the loop."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,28 +7,27 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from numpy.typing import NDArray
 
 from foldlex.core.amino_acids import UNKNOWN
 from foldlex.core.parallel import progress
+from foldlex.core.types import Floats, Rows
 from foldlex.encoder.contacts import CHAIN_OFFSETS, FEATURES, find_contacts
 from foldlex.encoder.encoding import network_inputs
 from foldlex.encoder.network import Array, Inputs, Operations, Weights, residue_vectors
 from foldlex.methods.nearest import NearestMedoid
-from foldlex.train.batches import MOST_CHAINS, Batches
-from foldlex.train.examples import Examples
+from foldlex.train.examples import MAX_CHAINS, BatchSampler, Examples
 from foldlex.train.settings import TrainingSettings
-from foldlex.train.targets import Partners, Rankings, lessons, padded_rows
+from foldlex.train.targets import Partners, Rankings, Targets, batch_targets, padded_rows
 
 LEARNING_RATE = 0.008
 WEIGHT_DECAY = 0.05
 PARTNER_TEMPERATURE = 0.07
 RANKING_TEMPERATURE = 0.35
 MIRROR_WEIGHT = 30.0
-LOOKALIKES_AT = (0.08, 0.4)  # Shares of the training after which they are found anew.
+LOOKALIKES_AT = (0.08, 0.4)  # After these shares of the steps, lookalikes are found anew.
 
 
-def _rows(table: Array, rows: Array) -> Array:
+def _take(table: Array, rows: Array) -> Array:
     return jnp.asarray(table).at[rows].get(mode="promise_in_bounds")
 
 
@@ -36,22 +35,27 @@ def _dense(x: Array, weights: Array, bias: Array = 0, relu: bool = False) -> Arr
     return jax.nn.relu(x @ weights + bias) if relu else x @ weights + bias
 
 
-def _sum_contacts(edges: Array, theirs: Array, own: Array, partners: Array) -> Array:
-    messages = edges.reshape(*partners.shape, -1) + _rows(theirs, partners) + own[:, None]
+def _add_rows(x: Array, table: Array, rows: Array) -> Array:
+    return jax.nn.relu(x + _take(table, rows))
+
+
+def _sum_contacts(edges: Array, senders: Array, receivers: Array, partners: Array) -> Array:
+    messages = edges.reshape(*partners.shape, -1) + _take(senders, partners) + receivers[:, None]
     return jax.nn.relu(messages).sum(axis=1)
 
 
-DIFFERENTIABLE = Operations(
-    jnp,
-    _dense,
-    lambda x, table, rows: jax.nn.relu(x + _rows(table, rows)),
-    _sum_contacts,
-    lambda x, taps, along: (_rows(x, along) * taps).sum(axis=1),
-)
+def _sum_along(x: Array, taps: Array, along: Array) -> Array:
+    return (_take(x, along) * taps).sum(axis=1)
 
 
-def initial_weights(settings: TrainingSettings, rng: np.random.Generator) -> dict[str, Any]:
-    def matrix(rows: int, columns: int, gain: float = 1) -> NDArray[np.floating]:
+# The twin of `encoder.network.COMPILED`.
+DIFFERENTIABLE = Operations(jnp, _dense, _add_rows, _sum_contacts, _sum_along)
+
+
+def initial_weights(settings: TrainingSettings, rng: np.random.Generator) -> Weights:
+    """Random weights of the sizes in `settings`, by the names that `residue_vectors` uses."""
+
+    def matrix(rows: int, columns: int, gain: float = 1) -> Floats:
         return rng.normal(0, gain * rows**-0.5, (rows, columns))
 
     width, edge = settings.width, settings.edge_width
@@ -79,44 +83,61 @@ def initial_weights(settings: TrainingSettings, rng: np.random.Generator) -> dic
 
 
 def partner_loss(vectors: Array, partners: Partners) -> Array:
-    """InfoNCE: each residue is to pick its partner out from the rivals, both ways."""
-    logits = vectors[partners.cells[:, 0]] @ vectors[partners.cells[:, 1]].T / PARTNER_TEMPERATURE
-    odds = jnp.exp(logits) * partners.rivals
+    """InfoNCE: each residue is to pick its aligned partner out from the negatives, both ways."""
+    first, second = vectors[partners.residues[:, 0]], vectors[partners.residues[:, 1]]
+    logits = first @ second.T / PARTNER_TEMPERATURE
+    odds = jnp.exp(logits) * partners.contrasted
     losses = (jnp.log(odds.sum(axis=0)) + jnp.log(odds.sum(axis=1))) / 2 - jnp.diagonal(logits)
     return (partners.weight * losses).mean()
 
 
 def ranking_loss(vectors: Array, rankings: Rankings) -> Array:
-    """How far each pair of relatives is from outscoring its query's best unrelated chains."""
+    """A soft hinge: each chain's relatives are to outscore its best unrelated chains."""
     cosines = (vectors[rankings.cells[:, 0]] * vectors[rankings.cells[:, 1]]).sum(axis=1)
-    sums = jax.ops.segment_sum(cosines, rankings.pair_of_cell, len(rankings.rest), True)
-    scores = jnp.zeros((MOST_CHAINS, MOST_CHAINS))
-    scores = scores.at[*rankings.chains.T].set(sums * rankings.slope + rankings.rest, mode="drop")
+    sums = jax.ops.segment_sum(
+        cosines, rankings.pair_of_cell, len(rankings.slope), indices_are_sorted=True
+    )
+    # The padding's chains are out of range, and so are dropped.
+    scores = jnp.zeros((MAX_CHAINS, MAX_CHAINS))
+    one, other = rankings.chains.T
+    scores = scores.at[one, other].set(sums * rankings.slope + rankings.intercept, mode="drop")
     scores = (scores + scores.T) / RANKING_TEMPERATURE
-    rival = jax.nn.logsumexp(jnp.where(rankings.unrelated, scores, -30), axis=1, keepdims=True)
-    losses = jax.nn.softplus(rival - scores + 1) * rankings.related
+    unrelated_scores = jnp.where(rankings.unrelated, scores, -30)  # As good as minus infinity.
+    best_unrelated = jax.nn.logsumexp(unrelated_scores, axis=1, keepdims=True)
+    losses = jax.nn.softplus(best_unrelated - scores + 1) * rankings.related
     return losses.sum() / jnp.maximum(rankings.related.sum(), 1)
 
 
 def mirror_loss(vectors: Array, originals: Array) -> Array:
-    """Sheets look much the same in a mirror, and no label says that they must not."""
+    """A penalty for each residue whose vector is like that of its mirror image.
+
+    Sheets look much the same in a mirror, and no label says that they must be told apart.
+    """
     cosines = (vectors * vectors[originals]).sum(axis=1)
     return MIRROR_WEIGHT * jnp.where(originals >= 0, jax.nn.relu(cosines) ** 2, 0).mean()
 
 
-def total_loss(vectors: Array, partners: Partners, rankings: Rankings, originals: Array) -> Array:
-    losses = partner_loss(vectors, partners) + ranking_loss(vectors, rankings)
-    return losses + mirror_loss(vectors, originals)
+def total_loss(vectors: Array, targets: Targets) -> Array:
+    """The sum of the three losses, for a batch's residue vectors (residues, depth)."""
+    return (
+        partner_loss(vectors, targets.partners)
+        + ranking_loss(vectors, targets.rankings)
+        + mirror_loss(vectors, targets.originals)
+    )
 
 
 def fit_network(
     examples: Examples,
     codebook: NearestMedoid,
     settings: TrainingSettings,
-    find_lookalikes: Callable[[Weights], NDArray[np.int64]],
+    find_lookalikes: Callable[[Weights], Rows],
     rng: np.random.Generator,
 ) -> Weights:
-    steps, size = settings.steps, settings.batch_residues
+    """The network's weights after `settings.steps` steps of the Muon optimiser.
+
+    `find_lookalikes` gives each example's nearest examples of other folds, by the weights so far.
+    """
+    steps = settings.steps
     rate = optax.warmup_cosine_decay_schedule(
         0, LEARNING_RATE, steps // 20, steps, LEARNING_RATE / 50
     )
@@ -125,27 +146,35 @@ def fit_network(
     )
     optimiser = optax.chain(optax.clip_by_global_norm(1), muon)
 
-    # The step is in two halves, because the alignments in between are not JAX's.
+    # A step is compiled in two halves, because the alignments between them are made outside JAX.
     @jax.jit
-    def forwards(weights: Weights, inputs: Inputs) -> Any:
-        return jax.vjp(lambda some: residue_vectors(some, inputs, DIFFERENTIABLE), weights)
+    def forward(weights: Weights, inputs: Inputs) -> Any:
+        return jax.vjp(lambda w: residue_vectors(w, inputs, DIFFERENTIABLE), weights)
 
     @jax.jit
-    def backwards(weights: Weights, state: Any, vectors: Array, pull: Any, taught: Any) -> Any:
-        slopes = jax.grad(total_loss)(vectors, *taught)
-        updates, state = optimiser.update(pull(slopes)[0], state, weights)
+    def backward(
+        weights: Weights, state: Any, vectors: Array, pullback: Any, targets: Targets
+    ) -> Any:
+        (gradient,) = pullback(jax.grad(total_loss)(vectors, targets))
+        updates, state = optimiser.update(gradient, state, weights)
         return optax.apply_updates(weights, updates), state
 
-    batches, weights = Batches(examples, size, rng), initial_weights(settings, rng)
+    sampler = BatchSampler(examples, settings.batch_residues, rng)
+    weights = initial_weights(settings, rng)
     state = optimiser.init(weights)
+    lookalike_steps = {int(share * steps) for share in LOOKALIKES_AT}
     for step in progress(range(steps), "Training", steps):
-        if step in (int(share * steps) for share in LOOKALIKES_AT):
-            batches.lookalikes = find_lookalikes(jax.device_get(weights))
-        batch = batches.draw()
+        if step in lookalike_steps:
+            sampler.lookalikes = find_lookalikes(jax.device_get(weights))
+        batch = sampler.draw()
         inputs = network_inputs(batch.traces, find_contacts(batch.traces), codebook)
-        residues = len(batch.traces.ca)
-        padded = Inputs(*(padded_rows(array, len(array) // residues * size) for array in inputs))
-        vectors, pull = forwards(weights, padded)
-        taught = *lessons(batch, np.asarray(vectors), rng), padded_rows(batch.originals, size, -1)
-        weights, state = backwards(weights, state, vectors, pull, taught)
+        vectors, pullback = forward(weights, _padded(inputs, settings.batch_residues))
+        targets = batch_targets(batch, np.asarray(vectors), rng)
+        weights, state = backward(weights, state, vectors, pullback, targets)
     return jax.device_get(weights)
+
+
+def _padded(inputs: Inputs, residues: int) -> Inputs:
+    """`inputs` for this many residues. Each array has a fixed number of rows for a residue."""
+    present = len(inputs.amino_acids)
+    return Inputs(*(padded_rows(array, len(array) // present * residues) for array in inputs))

@@ -16,12 +16,12 @@ class TrainingSettings(Settings):
     steps: int = setting(3500, "Batches to learn from.", minimum=MIN_STEPS)
     seed: int = setting(0, "Random seed.", minimum=0)
     words: int = 128  # Medoid contact windows.
-    layers: int = 4
+    layers: int = 4  # Rounds of messages between residues.
     width: int = 64  # Of a residue's state. This and the next four are multiples of 16.
-    edge_width: int = 32
+    edge_width: int = 32  # Of a contact's message.
     depth: int = 48  # Of a residue's vector.
-    directions: int = 1536  # A span's profile is twice as long.
-    whitened: int = 256
+    directions: int = 1536  # Projections that are pooled. A span's profile is twice as long.
+    whitened: int = 256  # Axes of a span's profile that are damped.
     batch_residues: int = 3072
 
     def __post_init__(self) -> None:

@@ -46,8 +46,9 @@ def train(
     """
     from foldlex.domains.reading import read_structures
     from foldlex.train.domain_parser import ParserSettings, train_parser
-    from foldlex.train.search_model import train_model
+    from foldlex.train.search_model import require_train_extra, train_model
 
+    require_train_extra()  # Before any time is spent on reading.
     if parser:
         if labels or len(inputs) > 1 or reading != ReadSettings():
             raise click.UsageError("--parser takes one table, without --labels or reading options")
