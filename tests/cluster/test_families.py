@@ -168,6 +168,14 @@ def test_assignments_are_written_with_their_provenance_but_not_over_an_input(lib
         assign_structures(new, old, clusters, output=clusters)
 
 
+def test_cluster_numbers_may_have_been_saved_with_a_point(library, tmp_path):
+    old, new = library.take(np.arange(8)), library.take(np.arange(6, 12))
+    found = cluster_structures(old)
+    found.members.astype({"cluster": float}).to_csv(tmp_path / "old.csv", index=False)
+    expected = assign_structures(new, old, found)
+    assert assign_structures(new, old, tmp_path / "old.csv").equals(expected)
+
+
 def test_domains_are_assigned_to_clusters_of_domains(foldlex, example_structures, tmp_path):
     for name, id_ in {"old": "2hhb_A", "new": "2hhb_B"}.items():
         example_structures.take([example_structures.ids.index(id_)]).write(f"{name}.parquet")

@@ -131,13 +131,19 @@ def _clustered_chains(index: Index, membership: Membership) -> DistinctChains:
 def _as_clusters(membership: Membership, old: DistinctChains) -> _Clusters:
     item_of = dict(zip(old.index.structures.ids, old.item_of, strict=True))
     try:
-        labels = [int(membership.cluster[id_]) for id_ in item_of]
+        labels = [_cluster_number(membership.cluster[id_]) for id_ in item_of]
         numbers, cluster, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        representative_ids = [membership.representative[str(number)] for number in numbers]
+        named = {_cluster_number(label): id_ for label, id_ in membership.representative.items()}
+        representative_ids = [named[number] for number in numbers.tolist()]
         representatives = np.array([item_of[id_] for id_ in representative_ids])
     except (KeyError, ValueError) as error:
         raise InputError(f"the clusters are not as foldlex cluster wrote them: {error}") from error
     return _Clusters(numbers, sizes, representative_ids, representatives, cluster[old.members])
+
+
+def _cluster_number(label: str) -> int:
+    """A table that has been through pandas may have 2.0 for 2."""
+    return int(label.removesuffix(".0"))
 
 
 def _place_by_limits(
