@@ -21,11 +21,11 @@ from foldlex.evaluate.clusters import evaluate_clusters
 from foldlex.structures.labels import read_labels
 
 
-def timed(name: str, *words: object) -> np.ndarray:
-    """Wall and CPU seconds of a whole process."""
-    cost = timing.timed(*words)
+def timed(name: str, *command: object) -> np.ndarray:
+    """Run a command, print what it cost, and return its wall and CPU seconds."""
+    cost = timing.timed(*command)
     print(f"{name:22}{cost}")
-    return np.array(cost[:2])
+    return np.array([cost.wall, cost.cpu])
 
 
 @click.group(help=__doc__)
@@ -54,13 +54,13 @@ def families(work: Path, folder: Path, labels: Path, where: dict[str, str], thre
     if shutil.which("foldseek"):
         runs["foldseek"] = ("foldseek", "easy-cluster", inputs, work / "out", work / "tmp")
     seconds = {}
-    for name, words in runs.items():
-        seconds[name] = timed(name, *words, "--threads", threads)
+    for name, command in runs.items():
+        seconds[name] = timed(name, *command, "--threads", threads)
         scores = evaluate_clusters(work / "out_cluster.tsv", known)
         print("   ", ", ".join(f"{level} {score.f1:.3f}" for (_, level), score in scores.items()))
     if "foldseek" in seconds:
-        shares = seconds["foldlex"] / seconds["foldseek"]
-        print("foldlex takes {:.2f} of Foldseek's wall time, and {:.2f} of its CPU".format(*shares))
+        wall, cpu = seconds["foldlex"] / seconds["foldseek"]
+        print(f"foldlex takes {wall:.2f} of Foldseek's wall time, and {cpu:.2f} of its CPU")
 
 
 @main.command()
@@ -68,7 +68,10 @@ def families(work: Path, folder: Path, labels: Path, where: dict[str, str], thre
 @click.option("--threads", default=2)
 @click.pass_obj
 def redundancy(work: Path, structures: Path, threads: int) -> None:
-    """Copies of 100 chains of 80 to 150 residues, with 0.3 Å of noise."""
+    """Time the removal of redundancy from copies of 100 chains of 80 to 150 residues.
+
+    Each copy has 0.3 Å of noise.
+    """
     frame = read_structures(structures).to_frame().query("80 <= length <= 150")[:100]
     rng = np.random.default_rng(0)
     for count in (2000, 20_000):
@@ -76,8 +79,8 @@ def redundancy(work: Path, structures: Path, threads: int) -> None:
         noisy = [ca + rng.normal(0, 0.3, len(ca)).astype(np.float32) for ca in copies.ca]
         copies.assign(id=np.arange(count).astype(str), ca=noisy).to_parquet(work / "in.parquet")
         limits = ("--min-tm=0.9", "--coverage=0.9", f"--threads={threads}")
-        words = ("cluster", work / "in.parquet", "-o", work / "out.parquet", *limits)
-        timed(f"{count:,} chains", *FOLDLEX, *words)
+        command = ("cluster", work / "in.parquet", "-o", work / "out.parquet", *limits)
+        timed(f"{count:,} chains", *FOLDLEX, *command)
         print("   ", pd.read_parquet(work / "out.parquet").cluster.nunique(), "representatives")
 
 
@@ -85,17 +88,20 @@ def redundancy(work: Path, structures: Path, threads: int) -> None:
 @click.option("--shift", default=0.3)
 @click.pass_obj
 def scale(work: Path, shift: float) -> None:
-    """Each item lists 70 strong neighbours in its group of 100, and 30 weak ones anywhere."""
+    """Time ADDI-S on planted groups of 100 items, and measure how well it finds them.
+
+    Each item lists 70 strong neighbours in its group, and 30 weak ones anywhere.
+    """
     rng = np.random.default_rng(0)
     for count in (10_000, 100_000):
         query = np.repeat(np.arange(count, dtype=np.int32), 100)
-        near = np.resize(np.arange(100) < 70, len(query))
+        in_group = np.resize(np.arange(100) < 70, len(query))
         target = rng.integers(count, size=len(query), dtype=np.int32)
-        target[near] = query[near] // 100 * 100 + target[near] % 100
-        score = (0.6 * near + 0.4 * rng.random(len(query))).astype(np.float32)
+        target[in_group] = query[in_group] // 100 * 100 + target[in_group] % 100
+        score = (0.6 * in_group + 0.4 * rng.random(len(query))).astype(np.float32)
         pd.DataFrame({"query": query, "target": target, "score": score}).to_parquet(work / "in.pq")
-        words = ("cluster-table", work / "in.pq", f"--shift={shift}", "-o", work / "out.parquet")
-        timed(f"{count:,} items", *FOLDLEX, *words)
+        command = ("cluster-table", work / "in.pq", f"--shift={shift}", "-o", work / "out.parquet")
+        timed(f"{count:,} items", *FOLDLEX, *command)
         planted = {str(item): str(item // 100) for item in range(count)}
         (score,) = evaluate_clusters(work / "out.parquet", planted).values()
         print(f"    B-cubed F1 {score.f1:.3f}")
