@@ -1,5 +1,5 @@
 from .classify.transfer import classify_structures as classify_structures
-from .cluster.assigning import assign_structures as assign_structures
+from .cluster.assignment import assign_structures as assign_structures
 from .cluster.families import cluster_structures as cluster_structures
 from .cluster.profiles import cluster_profiles as cluster_profiles
 from .cluster.similarities import cluster_similarities as cluster_similarities
@@ -7,13 +7,16 @@ from .cluster.similarities import merge_families as merge_families
 from .cluster.tables import Clustering as Clustering
 from .core.errors import InputError as InputError
 from .core.version import __version__ as __version__
+from .domains.finding import FoundDomains as FoundDomains
+from .domains.finding import find_domains as find_domains
 from .domains.reading import read_structures as read_structures
+from .domains.table import Domains as Domains
 from .encoder.model import Model as Model
 from .encoder.model import load_model as load_model
-from .evaluate.bcubed import b_cubed as b_cubed
 from .evaluate.clusters import evaluate_clusters as evaluate_clusters
 from .evaluate.hits import evaluate_hits as evaluate_hits
 from .evaluate.measures import Evaluation as Evaluation
+from .evaluate.measures import b_cubed as b_cubed
 from .evaluate.measures import measure_hits as measure_hits
 from .evaluate.sweep.breakdown import break_down_hits as break_down_hits
 from .evaluate.sweep.picture import draw_sweep as draw_sweep
@@ -45,8 +48,8 @@ from .search.layout import lay_out_structures as lay_out_structures
 from .search.scores import store_scores as store_scores
 from .search.search import SearchResult as SearchResult
 from .search.search import search_structures as search_structures
+from .sequences.alphabet.experiment import learn_alphabet as learn_alphabet
 from .sequences.alphabet.indexing import ward_indexing as ward_indexing
-from .sequences.alphabet.learning import learn_alphabet as learn_alphabet
 from .sequences.alphabet.model import Alphabet as Alphabet
 from .sequences.annotated_files import read_annotated as read_annotated
 from .sequences.fasta import read_fasta as read_fasta
@@ -58,9 +61,9 @@ from .sequences.topology.training.labelled import read_labelled as read_labelled
 from .sequences.topology.training.learning import train_topology as train_topology
 from .sequences.uniprot_download import download_uniprot as download_uniprot
 from .structures.collection import Structures as Structures
-from .structures.download.downloading import Downloads as Downloads
-from .structures.download.downloading import download_structures as download_structures
-from .structures.download.services import Services as Services
+from .structures.download.folder import Downloads as Downloads
+from .structures.download.folder import download_structures as download_structures
+from .structures.download.settings import Services as Services
 from .structures.labels import Labels as Labels
 from .structures.labels import read_labels as read_labels
 from .structures.traces import Traces as Traces

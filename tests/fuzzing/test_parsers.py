@@ -21,6 +21,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldlex.core.errors import InputError
+from foldlex.domains.reading import read_structures
 from foldlex.encoder import model as search_model
 from foldlex.evaluate.hits import evaluate_hits
 from foldlex.io.pair_tables import read_pairs
@@ -29,10 +30,9 @@ from foldlex.lff.window_set import WindowSet
 from foldlex.sequences.annotated_files import read_annotated
 from foldlex.sequences.fasta import read_fasta
 from foldlex.sequences.topology import model as topology_model
-from foldlex.structures.cif_lines import without_other_atoms
 from foldlex.structures.download.ids import read_requests
 from foldlex.structures.labels import read_labels
-from foldlex.structures.reading import read_structures
+from foldlex.structures.mmcif import without_other_atoms
 from foldlex.structures.windows.shape import WindowShape
 from fuzzing.mutations import garbled, garbled_tree
 from sequences.samples import SEQUENCE, USUAL, USUAL_LABELS, as_flat, as_json, as_tsv
