@@ -10,7 +10,6 @@ dependencies:
   - gemmi >=0.7.5
   - jinja2 >=3.1.6
   - joblib >=1.4
-  - jsonschema >=4.20
   - lazy-loader >=0.4
   - matplotlib-base >=3.9
   - msgpack-python >=1.0

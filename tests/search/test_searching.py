@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -186,3 +188,8 @@ def test_coordinates_must_be_one_row_a_residue(chain, library):
     assert search_structures(ca, library).hits.target[0] == "1ubi_A"
     with pytest.raises(InputError, match=r"not \(residues, 3\)"):
         search_structures({"q": ca.T}, library)
+
+
+def test_the_text_of_a_structure_is_a_query(example_folder, library):
+    text = gzip.decompress((example_folder / "files" / "1ubi_A.pdb.gz").read_bytes()).decode()
+    assert search_structures(text, library).hits.target[0] == "1ubi_A"

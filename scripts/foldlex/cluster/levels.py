@@ -93,7 +93,7 @@ def level_of_clusters(name: str, scores: Graph, clusters: Sequence[Rows]) -> Lev
     score, next_cluster, next_score = scores_to_representatives(
         scores, item, cluster, representatives
     )
-    score = np.where(item == representatives[cluster], scores.own[item], score)
+    score = np.where(item == representatives[cluster], scores.diagonal[item], score)
     return Level(
         name,
         item,

@@ -211,9 +211,3 @@ def _sort_out(
         elif len(rows):
             to_copy.append((shard, rows))
     return kept, to_copy
-
-
-def remove_index(folder: Path) -> None:
-    """Delete an index's own files, and nothing else that is in its folder."""
-    for path in (*(folder / n for n in ("foldlex-index.json", SKIPPED_FILE)), *packs_in(folder)):
-        path.unlink(missing_ok=True)

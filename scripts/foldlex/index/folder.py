@@ -1,17 +1,18 @@
 """The files of an index: a record, the table of members, and a store of encodings and scores."""
 
 import json
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import pyarrow as pa
 
 from foldlex.core.errors import InputError
-from foldlex.core.types import Rows
+from foldlex.core.types import PathLike, Rows
 from foldlex.encoder.model import Model
 from foldlex.index.index import Index, StoredMembers
 from foldlex.index.scores import score_files_in
@@ -21,6 +22,7 @@ from foldlex.io.ownership import INDEX_MARKER
 from foldlex.io.packs import Pack, table_arrays, write_pack
 from foldlex.structures.collection import Structures
 from foldlex.structures.schema import SKIPPED, STRUCTURES
+from foldlex.structures.sources import is_in_memory
 
 FORMAT = 3
 STORE, SKIPPED_FILE = "store", "skipped.parquet"
@@ -38,9 +40,14 @@ class Record(NamedTuple):
     encoder: str | None = None  # That model's `encoder_id`. Format 2 does not say.
 
 
+def is_path(source: Any) -> TypeGuard[PathLike]:
+    """Whether `source` is one path, and not the text of a structure or any other input."""
+    return isinstance(source, str | os.PathLike) and not is_in_memory(source)
+
+
 def is_index(source: object) -> bool:
     """Whether `source` is the path of an index's folder."""
-    return isinstance(source, str | Path) and Path(source, INDEX_MARKER).is_file()
+    return is_path(source) and Path(source, INDEX_MARKER).is_file()
 
 
 def read_record(folder: Path) -> Record:

@@ -1,6 +1,5 @@
 """An index from whatever the caller has: an open one, a folder, files or structures in memory."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +9,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.types import PathLike
 from foldlex.domains.reading import read_structures
 from foldlex.encoder.model import Model, ModelSource, load_model
-from foldlex.index.folder import is_index, read_index, read_record
+from foldlex.index.folder import is_index, is_path, read_index, read_record
 from foldlex.index.index import Index
 from foldlex.io.packs import DamagedPack
 from foldlex.structures.settings import ReadSettings
@@ -50,7 +49,7 @@ def as_index(source: Searchable, model: ModelSource, threads: int | None) -> Ind
         if model is not None and source.model.id != (other := load_model(model)).id:
             raise InputError(f"the models {source.model.id} and {other.id} cannot be mixed")
         return source
-    if isinstance(source, str | os.PathLike) and is_index(Path(source)):
+    if is_path(source) and is_index(source):
         return open_index(source, model, threads)
     return Index.encode(as_structures(source, threads), load_model(model), threads)
 
@@ -81,6 +80,4 @@ def read_searchable(
 
 
 def _is_same_path(one: object, other: object) -> bool:
-    if not (isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike)):
-        return False
-    return Path(one).resolve() == Path(other).resolve()
+    return is_path(one) and is_path(other) and Path(one).resolve() == Path(other).resolve()

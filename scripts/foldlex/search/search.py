@@ -1,7 +1,6 @@
 """Search queries against targets, into data frames or files."""
 
 import logging
-import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import asdict
@@ -15,6 +14,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.types import Mask, PathLike
 from foldlex.encoder.model import ModelSource
 from foldlex.encoder.parameters import Mode
+from foldlex.index.folder import is_path
 from foldlex.index.index import Index
 from foldlex.index.sources import Searchable, as_indexes
 from foldlex.io.atomic import atomic_path
@@ -91,7 +91,7 @@ def check_search_outputs(
     output: Path | None, settings: SearchSettings, superposed: Path | None, *inputs: object
 ) -> None:
     """Raise `InputError` unless a search of `inputs` with these settings may write these files."""
-    paths = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    paths = [Path(each) for each in inputs if is_path(each)]
     if superposed:
         settings.require_alignments()
         if any(path.resolve() == superposed.resolve() for path in paths):
