@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from foldlex.io.outputs import check_outputs, command_files
+from foldlex.io.outputs import command_files
 from foldlex.io.ownership import INDEX, INDEX_MARKER, OUTPUTS, OwnedFolder
 
 
@@ -78,8 +78,3 @@ def _record_structure_files(outputs: list[Path], inputs: list[Path]) -> None:
             if kind_of(path.name) not in (None, Kind.TABLE):
                 with OwnedFolder(path.parent, OUTPUTS).writing(wait=True) as folder:
                     folder.adopt(path.name)
-
-
-def refuse_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Superseded by `guard_outputs` and `check_outputs`."""
-    check_outputs([path for path in outputs if path and not path.is_dir()], inputs=inputs)
