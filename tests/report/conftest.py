@@ -51,7 +51,7 @@ def run(tmp_path_factory, repository, example_folder, example_structures):
     ]
 
     def snakemake(*words, **options):
-        start = ("snakemake", "-s", repository / "Snakefile", "--cores", 2)
+        start = ("snakemake", "-s", repository / "Snakefile", "--cores", 2, "--keep-going")
         return call(folder, *start, *words, "--config", *settings, **options)
 
     results = folder / "results"

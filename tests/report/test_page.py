@@ -182,3 +182,9 @@ def test_figures_replace_only_their_own_earlier_versions(repository, tmp_path):
         write_figures(released, tmp_path)
     assert (tmp_path / "map.png").read_bytes() == b"my own map"
     assert not (tmp_path / "patterns.png").exists()
+
+
+def test_an_unfinished_run_does_not_pass_for_a_finished_one(results):
+    remove(results, "provenance.json")
+    with pytest.raises(InputError, match="did not finish"):
+        write_report(results, results / "report.html")

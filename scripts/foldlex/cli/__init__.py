@@ -8,10 +8,8 @@ import atexit
 import gc
 import importlib
 import logging
-import pkgutil
 import sys
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import click
 
@@ -85,7 +83,9 @@ WORKFLOW_STEPS = {
     "read-part": "read",
     "read-join": "read",
     "encode": "index",
+    "list-files": "run",
     "gather-skipped": "run",
+    "finish-run": "run",
 }
 
 
@@ -102,13 +102,10 @@ class _LazyCommands(Mapping[str, click.Command]):
     def __getitem__(self, name: str) -> click.Command:
         from foldlex.cli.outputs import guard_outputs
 
-        present = [m.name for m in pkgutil.iter_modules([str(Path(__file__).parent / "commands")])]
-        for module in sorted(present, key=lambda module: module != self._modules.get(name)):
-            for command in importlib.import_module(f"foldlex.cli.commands.{module}").COMMANDS:
-                if command.name == name:
-                    command.hidden = name in WORKFLOW_STEPS
-                    return guard_outputs(command)
-        raise KeyError(name)
+        module = importlib.import_module(f"foldlex.cli.commands.{self._modules[name]}")
+        (command,) = (command for command in module.COMMANDS if command.name == name)
+        command.hidden = name in WORKFLOW_STEPS
+        return guard_outputs(command)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._modules)
@@ -141,13 +138,8 @@ class _Group(click.Group):
 )
 @click.version_option(__version__, prog_name="foldlex")
 @click.option("--traceback", is_flag=True, help="Show where an error arose.")
-@click.option("--costs", type=click.Path(dir_okay=False, path_type=Path), hidden=True)
-def cli(traceback: bool, costs: Path | None) -> None:
+def cli(traceback: bool) -> None:
     """Compare, search and map protein structures, and annotate their sequences."""
-    if costs:
-        from foldlex.cli.costs import write_costs_at_exit
-
-        write_costs_at_exit(costs)
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from foldlex.core.types import PathLike
 from foldlex.index.folder import is_index
 from foldlex.index.index import Index
 from foldlex.index.sources import open_index
+from foldlex.io.ownership import RESULTS
 from foldlex.io.tables import read_parquet
 from foldlex.structures.labels import LabelSource
 
@@ -131,6 +132,11 @@ def _checked(named: Mapping[str, PathLike]) -> dict[str, Path]:
 
 def _found_in(folder: Path) -> dict[str, Path]:
     """The inputs that a results folder holds, by name."""
+    if (folder / RESULTS.record).exists() and not (folder / "provenance.json").exists():
+        raise InputError(
+            f"the last run into {folder} did not finish, so its tables may be a mixture of old and"
+            " new; run it again, or name the tables with --input"
+        )
     tables = [*folder.glob("*.parquet"), *folder.glob("alphabet*/*.parquet")]
     inputs = {path.relative_to(folder).with_suffix("").as_posix(): path for path in tables}
     if (folder / "settings.yaml").is_file():
