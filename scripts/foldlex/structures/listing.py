@@ -9,10 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from foldlex.core.errors import InputError
-from foldlex.io.ownership import INDEX_MARKER as INDEX_MARKER
-from foldlex.io.ownership import RESULTS, OutputFilter
-
-RESULTS_MARKER = RESULTS.record
+from foldlex.io.ownership import INDEX_MARKER, OutputFilter
 
 _COMPRESSED = r"(\.(gz|bz2|xz))?"
 _FORMAT = r"\.(pdb\d*|ent|cif|mmcif|pdbx|bcif|fcz)(\.txt)?"  # Browsers and editors add .txt.
@@ -25,8 +22,7 @@ UNSUPPORTED_SUFFIX = re.compile(rf"\.(mmtf|gro|pqr|pdbqt|mae|zip|7z|zst|z){_COMP
 TEMPLATE = re.compile(r"templates/[^/]*_template_hit_\d+_|_env[^/]*/(templates_\d+/|out\.tar\.gz)")
 FOLDCOMP_MAGIC = b"FCMP"
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Inputs: TypeAlias = PathLike | Iterable[PathLike]
+Inputs: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class Kind(StrEnum):

@@ -90,10 +90,3 @@ def _no_structure_files(ignored: Sequence[str]) -> InputError:
     if ".parquet" in suffixes:
         message += "; name a Parquet table directly"
     return InputError(message)
-
-
-def read_structures(*args, **keywords):  # type: ignore[no-untyped-def]
-    """Moved to `foldlex.domains.reading`."""
-    import foldlex
-
-    return foldlex.read_structures(*args, **keywords)
