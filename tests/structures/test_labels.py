@@ -81,3 +81,31 @@ def test_two_possible_label_columns_are_listed(tmp_path):
     (tmp_path / "labels.csv").write_text("id,Old family,New family\nx,a,b\n")
     with pytest.raises(InputError, match="found are 'id', 'Old family', 'New family'"):
         read_labels(tmp_path / "labels.csv")
+
+
+def test_a_scope_family_numbered_0_is_unknown():
+    labels = Labels.from_mapping({"x": "a.1.1.0", "y": "a.1.1.10", "z": "a.1.1.0"})
+    assert labels.codes("family").tolist() == [-1, 0, -1]
+    assert labels.codes("superfamily").tolist() == [0, 0, 0]
+    assert labels.known_labels == ["a.1.1", "a.1.1.10", "a.1.1"]
+    assert labels.as_written().codes("family").tolist() == [0, 1, 0]
+    assert Labels.from_mapping({"x": "3.4.21.0"}).codes("label").tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (
+            "Name;SCCS;Fold name;Family name\nx;A.1.1.0;;automated\ny;a.1.1.2;Globin-like;Globins",
+            {"a.1": "Globin-like", "a.1.1.2": "Globins"},
+        ),
+        ("id,cath,label_name\nx,1.10.8.10,RuvA\ny,1.10.8.20,NA", {"1.10.8.10": "RuvA"}),
+        ("id,family,family_name\nx,PF00069,Kinase", {"PF00069": "Kinase"}),
+        ("id,label,name\nx,k,Protein x", {}),
+    ],
+)
+def test_further_columns_name_the_codes(tmp_path, text, names):
+    (tmp_path / "labels.csv").write_text(text)
+    labels = read_labels(tmp_path / "labels.csv")
+    assert labels.names == names and labels.name_of("b.1") is None
+    assert {code: labels.name_of(code) for code in names} == names

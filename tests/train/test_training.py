@@ -146,6 +146,28 @@ def test_calibration_recovers_planted_rates(examples):
     )
 
 
+def test_unknown_families_do_not_sway_the_calibration(examples):
+    """Only families score above 0.8. Hiding a third of them must leave that as certain."""
+    rng, count = np.random.default_rng(0), len(examples)
+    groups = np.arange(count)[:, None] // [24, 12, 4]
+    query, target = np.nonzero(~np.eye(count, dtype=bool))
+    matches = np.zeros(len(query), MATCH)
+    matches["span"][..., 1] = 100
+    shared = replace(examples, groups=groups).shared_levels(query, target)
+    matches["score"] = np.array([0.1, 0.4, 0.6, 0.8])[shared] + rng.uniform(0, 0.15, len(query))
+    order = np.argsort(-matches["score"])
+    hits = HeldOutHits(query[order], target[order], matches[order])
+
+    hidden = groups.copy()
+    hidden[::3, 2] = -1
+    planted = replace(examples, groups=hidden)
+    assert planted.shared_levels(np.array([0]), np.array([1, 3, 6, 12])).tolist() == [2, 2, 2, 1]
+    curves = calibrate(planted, hits, hits)
+    assert curves.probability(np.array([0.67, 0.87]), "family") == pytest.approx([0, 1], abs=0.01)
+    assert curves.label_confidence(np.array([0.9]), np.array([0.7]), "family")[0] > 0.95
+    assert len(BatchSampler(planted, 2000, rng).draw().traces)
+
+
 def test_too_few_folds_are_refused(example_structures):
     labels = Labels.from_mapping({"2hhb_A": "a.1.1.2", "2hhb_B": "a.1.1.2", "1ubi_A": "d.15.1.1"})
     with pytest.raises(InputError, match="training needs 4 folds"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,8 @@ def measure_hits(
     else the narrowest. Self hits are dropped, a repeated pair counts once, and a tie is a miss.
     Only the items marked in `queries` are averaged, with or without hits.
 
+    A group of -1 is unknown. A pair that shares the level above it then counts at neither level.
+
     >>> fold = np.array([0, 0, 0, 1])
     >>> hits = np.array([0, 0, 0]), np.array([1, 3, 2]), np.array([0.9, 0.5, 0.5])
     >>> measure_hits(*hits, {"fold": fold}, np.arange(4) == 0).sensitivity
@@ -52,18 +55,26 @@ def measure_hits(
     kept = asked[query] & (query != target) & ~np.isnan(score)
     query, target, score = query[kept], target[kept], score[kept].astype(np.float64)
     # How many levels each hit shares with its query; 0 makes it a false hit.
-    shared = sum((group[query] == group[target] for group in groups), np.zeros(len(query), np.int8))
-    # (levels, items): how many others are in an item's group.
-    mates = np.array([np.bincount(group)[group] - 1 for group in groups])
+    shared = np.zeros(len(query), np.int8)
+    is_decided = np.ones(len(query), bool)  # False if it may share one level more.
+    for depth, group in enumerate(groups):
+        of_query, of_target = group[query], group[target]
+        is_known = (of_query >= 0) & (of_target >= 0)
+        is_decided &= is_known | (shared < depth)
+        shared += is_known & (of_query == of_target)
+    # (levels, items): how many others are in an item's group, and how many of those are known not
+    # to be in its group at the next narrower level.
+    mates = np.array([_count_mates(group) for group in groups])
+    relatives = mates.copy()
+    for depth, (group, narrower) in enumerate(pairwise(groups)):
+        relatives[depth] = _count_mates(np.where(narrower >= 0, group, -1)) - mates[depth + 1]
 
     def best_of(hits: Mask) -> Float64s:
         best = np.full(items, -np.inf)
         np.maximum.at(best, query[hits], score[hits])
         return best
 
-    found = score > best_of(shared == 0)[query]
-    # Those in its group at one level, but not at the next narrower one.
-    relatives = -np.diff(mates, axis=0, append=0)
+    found = is_decided & (score > best_of(is_decided & (shared == 0))[query])
     complete = asked & (relatives > 0).all(axis=0)
     sensitivity = {}
     for depth, name in reversed(list(enumerate(names))):
@@ -74,7 +85,7 @@ def measure_hits(
 
     top = names.index("superfamily") if "superfamily" in names else len(names) - 1
     has_mate = asked & (mates[top] > 0)
-    right = best_of(shared > top) > best_of(shared <= top)
+    right = best_of(shared > top) > best_of(is_decided & (shared <= top))
     return Evaluation(
         sensitivity, int(complete.sum()), _mean(right[has_mate]), names[top], int(has_mate.sum())
     )
@@ -103,6 +114,11 @@ def b_cubed(clusters: ArrayLike, classes: ArrayLike) -> BCubed:
     both = np.bincount(cell)[cell]
     precision, recall = (float(np.mean(both / np.bincount(x)[x])) for x in (found, known))
     return BCubed(precision, recall, 2 * precision * recall / (precision + recall))
+
+
+def _count_mates(group: Indices) -> Indices:
+    """For each item, the number of others in its group; 0 if the group is unknown."""
+    return np.where(group >= 0, np.bincount(group + 1)[group + 1] - 1, 0)
 
 
 def _mean(values: np.ndarray) -> float:

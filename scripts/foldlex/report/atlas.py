@@ -130,7 +130,7 @@ class Atlas:
                 table = reference.structures.table
                 rows = labels.rows_of(table["id"].to_pylist(), table["accession"].to_pylist())
                 self._note_unmatched("labels", "reference structures", labels.ids, rows)
-                self.reference_labels = picked(labels.labels, rows)
+                self.reference_labels = picked(labels.known_labels, rows)
             return
         self.labels, rows = labels, labels.rows_of(self.ids.names, self.accessions)
         self._note_unmatched("labels", "structures", labels.ids, rows)
@@ -138,7 +138,7 @@ class Atlas:
             title = f"{labels.scheme} {level}"
             column = Column.of_text(f"label_{level}", title, "Labels", picked(cells, rows))
             self._add(replace(column, captions=class_names(column.values, labels.scheme)))
-        self._add(Column.of_text("label", "Label", "Labels", picked(labels.labels, rows)))
+        self._add(Column.of_text("label", "Label", "Labels", picked(labels.known_labels, rows)))
 
     def _add_novelty(self) -> None:
         """Add `novelty` and, if the reference has labels, `transferred_label`."""

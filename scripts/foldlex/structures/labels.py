@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import Mask, Rows
-from foldlex.io.sheets import Sheet, Wanted, read_sheet
+from foldlex.io.sheets import Sheet, Wanted, column_name, read_sheet
 from foldlex.structures.listing import SUFFIX_IN_AN_ID
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ COLUMNS = {
     "label": ("sccs", "scop", "scope", "cath", "cath_code", "cath_id", "family", "superfamily",
               "fold", "group", "class", "annotation"),
 }  # fmt: skip
+UNKNOWN = -1  # Among `Labels.codes`: the id's group at this level is not known.
 _NO_LABEL = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
 
 # Each scheme's codes, and how many of a code's parts name each level.
@@ -53,7 +54,8 @@ class Labels:
     """One label for each id.
 
     `levels` runs from broad to narrow: class, fold, superfamily and family, as far as every
-    SCOPe or CATH code goes, or the single level "label" for other names.
+    SCOPe or CATH code goes, or the single level "label" for other names. SCOPe gives the family
+    number 0 to domains that it has placed only in a superfamily, so that number is no family.
     """
 
     ids: list[str]
@@ -61,6 +63,8 @@ class Labels:
     scheme: str  # "SCOPe", "CATH" or "flat"
     levels: dict[str, list[str]]
     columns: dict[str, list[str]] = field(default_factory=dict)  # All of the table's, as text.
+    names: Mapping[str, str] = field(default_factory=dict)  # By code, at any level.
+    zero_is_a_family: bool = False
 
     @classmethod
     def from_mapping(cls, labels: Mapping[str, str]) -> "Labels":
@@ -76,8 +80,35 @@ class Labels:
         return len(self.ids)
 
     def codes(self, level: str) -> Rows:
-        """A number for each id, equal where the ids share `level`."""
-        return np.unique(self.levels[level], return_inverse=True)[1]
+        """A number for each id, equal where the ids share `level`, or -1 where that is unknown.
+
+        >>> labels = Labels.from_mapping({"x": "a.1.1.0", "y": "a.1.1.0", "z": "a.1.1.2"})
+        >>> labels.codes("family").tolist(), labels.as_written().codes("family").tolist()
+        ([-1, -1, 0], [0, 0, 1])
+        """
+        cells = np.array(self.levels[level])
+        is_known = np.array([not self._is_no_family(cell) for cell in self.levels[level]], bool)
+        codes = np.full(len(self), UNKNOWN)
+        codes[is_known] = np.unique(cells[is_known], return_inverse=True)[1]
+        return codes
+
+    def as_written(self) -> "Labels":
+        """These labels with SCOPe's families numbered 0 taken as real, as some papers take them."""
+        return replace(self, zero_is_a_family=True)
+
+    def name_of(self, code: str) -> str | None:
+        """The name of a code at any level, such as "Globin-like" for "a.1", if the table has it."""
+        return self.names.get(code)
+
+    @property
+    def known_labels(self) -> list[str]:
+        """`labels`, with a family that is unknown cut back to its superfamily."""
+        return [x.rpartition(".")[0] if self._is_no_family(x) else x for x in self.labels]
+
+    def _is_no_family(self, code: str) -> bool:
+        if self.scheme != "SCOPe" or self.zero_is_a_family:
+            return False
+        return code.endswith(".0") and code.count(".") == 3
 
     def rows_of(self, ids: Sequence[str], accessions: Sequence[str | None] | None = None) -> Rows:
         """The row that labels each of `ids`, as in `matching_rows`."""
@@ -167,10 +198,25 @@ def as_labels(source: LabelSource) -> Labels:
 
 
 def read_labels(path: Path | str) -> Labels:
-    """Read a table with an id and a label column; rows without a label are left out."""
+    """Read a table with an id and a label column; rows without a label are left out.
+
+    The optional column `label_name` names the labels, and `fold_name` and so on their levels.
+    """
     sheet = read_sheet(path, COLUMNS, guess=_columns_by_words, check=_check_first_rows)
     with _naming_the_line(sheet):
-        return _from_columns(sheet.columns)
+        labels = _from_columns(sheet.columns)
+    return replace(labels, names=_names_in(labels, column_name(sheet.titles["label"])))
+
+
+def _names_in(labels: Labels, label_title: str) -> dict[str, str]:
+    """The first name that the table gives each code. `label_title` heads the labels' column."""
+    named = {"label": labels.labels, label_title: labels.labels, **labels.levels}
+    names: dict[str, str] = {}
+    for title, codes in named.items():
+        for code, name in zip(codes, labels.columns.get(f"{title}_name", ()), strict=False):
+            if name.lower() not in _NO_LABEL and not labels._is_no_family(code):
+                names.setdefault(code, name)
+    return names
 
 
 def _columns_by_words(names: list[str]) -> Wanted | None:

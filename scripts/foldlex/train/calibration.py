@@ -95,7 +95,12 @@ def calibrate(examples: Examples, hits: HeldOutHits, unsequenced: HeldOutHits) -
 
     # Pairs grow as the square of a fold's size; without these weights a few folds would decide.
     weights = examples.fold_sizes[hits.query] ** -0.5
-    curves = [_probabilities(hits.score, shared > level, weights) for level in range(len(LEVELS))]
+    curves = []
+    for level, name in enumerate(LEVELS):
+        known = examples.are_known(hits.query, hits.target, level)
+        if known.sum() < MIN_HITS:
+            raise InputError(f"too few structures have a known {name} to calibrate a model")
+        curves.append(_probabilities(hits.score[known], shared[known] > level, weights[known]))
     calibration = Calibration(
         scores=KNOTS,
         log_false_rate=_log_counts_above(false_scores) - np.log(unrelated_pairs),
@@ -167,17 +172,24 @@ def _label_weights(
     """The logistic regression for whether a query's best hit has its label at `level`.
 
     A real query may have any degree of novelty. So each query counts four times: with its fold,
-    its superfamily, its family, or only itself taken out of the targets.
+    its superfamily, its family, or only itself taken out of the targets. A query or a
+    best hit whose label at `level` is unknown can be neither right nor wrong, and is left out.
     """
     target_label = examples.groups[hits.target, level]
+    is_known = examples.are_known(hits.query, hits.target, level)
+    has_family = examples.are_known(hits.query, hits.query, level=2)
+    may_share_family = examples.may_share_family(hits.query, hits.target)
     evidence, is_right = [], []
     for max_shared in range(len(LEVELS) + 1):
         is_present = shared <= max_shared
-        queries, first = np.unique(hits.query[is_present], return_index=True)
-        best = np.flatnonzero(is_present)[first]
+        if max_shared == 2:  # Only a known family can be taken out, with all that may be of it.
+            is_present &= has_family & ~may_share_family
+        best = np.flatnonzero(is_present)[np.unique(hits.query[is_present], return_index=True)[1]]
+        best = best[is_known[best]]
+        queries = hits.query[best]
         transferred = np.full(len(examples), -1)
         transferred[queries] = target_label[best]
-        is_rival = is_present & (target_label != transferred[hits.query])
+        is_rival = is_present & is_known & (target_label != transferred[hits.query])
         rival_scores = _best_scores(hits, is_rival, len(examples))[queries]
         evidence.append(calibration.label_evidence(hits.score[best], rival_scores))
         is_right.append(shared[best] > level)

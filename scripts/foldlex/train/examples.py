@@ -12,7 +12,7 @@ from foldlex.core.types import Mask, Rows
 from foldlex.encoder.calibration import LEVELS
 from foldlex.index.index import MIN_RESIDUES
 from foldlex.structures.collection import Structures
-from foldlex.structures.labels import Labels
+from foldlex.structures.labels import UNKNOWN, Labels
 from foldlex.structures.traces import Traces
 from foldlex.train.augmentation import Chain, as_traces, augmented
 
@@ -22,7 +22,8 @@ MIN_FOLDS = 4
 MAX_CHAINS, MAX_GROUPS, MIN_ROOM = 48, 12, 60
 RELATIVES_PER_GROUP = 3
 # How often a relative is drawn, by the levels that it shares. One of the same family teaches least.
-RELATIVE_WEIGHTS = np.array([0, 1, 1.5, 0.7])
+# The last is for one of the same superfamily that may or may not be of the same family.
+RELATIVE_WEIGHTS = np.array([0, 1, 1.5, 0.7, 1.1])
 LOOKALIKE_SHARE = 0.6  # Of groups: these are chosen to resemble a chain that is already there.
 BACKWARDS_SHARE = 0.35  # A fold read backwards is a new fold, and folds are what is scarce.
 MIRROR_SHARE = 0.15
@@ -33,7 +34,7 @@ class Examples:
     """Structures, each with its fold, superfamily and family."""
 
     structures: Structures
-    groups: Rows  # (chains, 3) the numbers of its fold, superfamily and family
+    groups: Rows  # (chains, 3) the numbers of its fold, superfamily and family (or UNKNOWN)
 
     @classmethod
     def labelled(cls, structures: Structures, labels: Labels, chosen: Mask) -> "Examples":
@@ -47,6 +48,8 @@ class Examples:
         named = labels.informative_levels
         levels = [named[min(depth, len(named) - 1)] for depth in range(len(LEVELS))]
         groups = np.stack([labels.codes(level)[rows[kept]] for level in levels], axis=1)
+        if (groups[:, 2] == UNKNOWN).all():
+            groups[:, 2] = groups[:, 1]
         if (np.bincount(groups[:, 0]) > 1).sum() < MIN_FOLDS:
             raise InputError(f"training needs {MIN_FOLDS} folds with two structures or more")
         return cls(structures.take(kept), groups)
@@ -79,8 +82,21 @@ class Examples:
         return np.bincount(self.folds)[self.folds]
 
     def shared_levels(self, one: Rows, other: Rows) -> Rows:
-        """For each pair: 0 for different folds, 1 for a fold, 2 a superfamily, and 3 a family."""
-        return (self.groups[one] == self.groups[other]).sum(axis=-1)
+        """For each pair: 0 for different folds, 1 for a fold, 2 a superfamily, and 3 a family.
+
+        A pair that `may_share_family` has 2.
+        """
+        is_shared = (self.groups[one] == self.groups[other]) & (self.groups[one] != UNKNOWN)
+        return is_shared.sum(axis=-1)
+
+    def are_known(self, one: Rows, other: Rows, level: int) -> Mask:
+        """For each pair, whether both have a known group in this column of `groups`."""
+        return (self.groups[one, level] != UNKNOWN) & (self.groups[other, level] != UNKNOWN)
+
+    def may_share_family(self, one: Rows, other: Rows) -> Mask:
+        """For each pair, whether it is of one superfamily, with a family that is unknown."""
+        same_superfamily = self.superfamilies[one] == self.superfamilies[other]
+        return same_superfamily & ~self.are_known(one, other, level=2)
 
     def halves(self) -> list[Rows]:
         """Two sets of rows with no fold in common, each with large and small folds."""
@@ -177,7 +193,8 @@ class BatchSampler:
         others = others[others != anchor]
         if not len(others):
             return [anchor]
-        shared = self._examples.shared_levels(np.array([anchor]), others)
-        weights = RELATIVE_WEIGHTS[shared] / np.bincount(shared)[shared]
+        kinds = self._examples.shared_levels(np.array([anchor]), others)
+        kinds[self._examples.may_share_family(np.array([anchor]), others)] = len(LEVELS) + 1
+        weights = RELATIVE_WEIGHTS[kinds] / np.bincount(kinds)[kinds]
         count = min(RELATIVES_PER_GROUP, len(others))
         return list(self._rng.choice(others, count, replace=False, p=weights / weights.sum()))

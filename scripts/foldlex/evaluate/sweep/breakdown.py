@@ -1,7 +1,7 @@
 """Accuracy by group of queries: all, the small, and those with little secondary structure."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -83,11 +83,14 @@ def labelled_set(
     def take(columns: dict[str, list[str]]) -> dict[str, list[str]]:
         return {name: [cells[row] for row in rows] for name, cells in columns.items()}
 
-    names = [labels.labels[row] for row in rows]
-    return LabelledSet(
-        structures,
-        Labels(structures.ids, names, labels.scheme, take(labels.levels), take(labels.columns)),
+    row_for_row = replace(
+        labels,
+        ids=structures.ids,
+        labels=[labels.labels[row] for row in rows],
+        levels=take(labels.levels),
+        columns=take(labels.columns),
     )
+    return LabelledSet(structures, row_for_row)
 
 
 def break_down_hits(
