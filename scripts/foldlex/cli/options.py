@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from foldlex.core.settings import Setting, Settings, declared
+from foldlex.structures.download.settings import named_set
 
 EXISTING = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -20,6 +21,15 @@ class _FileOrAuto(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return Path("auto") if str(value) == "auto" else super().convert(value, param, ctx)
 
+
+class _PathOrSet(click.Path):
+    """An existing path, or the name of a set of domains, such as scope40."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return Path(value) if named_set(value) else super().convert(value, param, ctx)
+
+
+REFERENCE = _PathOrSet(exists=True, path_type=Path)
 
 _SHORT_FLAGS = {"evalue": "-e"}
 # What `--help` calls a setting's value, where neither its type nor its name would say enough.

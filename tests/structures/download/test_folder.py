@@ -13,6 +13,7 @@ from click.testing import CliRunner
 from foldlex.cli.commands.download import download as command
 from foldlex.core.errors import InputError
 from foldlex.domains.reading import read_structures
+from foldlex.io.ownership import DOWNLOADS, OwnedFolder
 from foldlex.structures.download import fetcher
 from foldlex.structures.download.folder import download_structures
 from foldlex.structures.download.sets import describe_set
@@ -173,6 +174,14 @@ SET_FILES = {
         b"# dir.cla.scope.txt\nd1dan.1\t1dan\tT:,U:91-106\tb.1.2.1\t21953\tcl=48724\n"
         b"d2gkma_\t2gkm\tA:\ta.1.1.1\t1\tcl=1\nd9zzza_\t9zzz\tA:\tc.1.1.1\t2\tcl=2\n"
     ),
+    "scope/" + describe_set("scope40").names: (
+        b"# dir.des\r\n1\tcf\ta.1\t-\tGlobin-like\r\n2\tsf\ta.1.1\t-\tGlobins\r\n"
+        b"3\tfa\ta.1.1.1\t-\tTruncated hemoglobin\r\n4\tdm\ta.1.1.1\t-\tA protein\r\n"
+    ),
+    "cath/" + describe_set("cath40").names: (
+        b"# CATH\n1.10.8    1oaiA00    :Helicase, Ruva Protein; domain 3\n"
+        b"1.10.8.10    1oaiA00    :\n1.10.8.20    3hx3A01    :Another\n"
+    ),
     "scope/" + describe_set("scope40").archive: tar_bytes(
         [("pdbstyle-2.08/da/d1dan.1.ent", TRIMER), ("pdbstyle-2.08/gk/d2gkma_.ent", pdb_text(CA))]
     ),
@@ -184,7 +193,12 @@ SET_FILES = {
 
 
 def labels_in(folder):
-    return dict(pd.read_csv(folder / "labels.tsv", sep="\t").to_numpy())
+    return dict(pd.read_csv(folder / "labels.tsv", sep="\t")[["id", "label"]].to_numpy())
+
+
+def names_in(folder):
+    table = pd.read_csv(folder / "labels.tsv", sep="\t", index_col="id").drop(columns="label")
+    return {id_: row.dropna().tolist() for id_, row in table.iterrows()}
 
 
 def test_sets_come_with_labels_that_join_their_ids(server, download, out):
@@ -192,9 +206,30 @@ def test_sets_come_with_labels_that_join_their_ids(server, download, out):
     assert download("scope40 scope95") == {"scope95": "not found"}
     assert download("cath40", keep=True) == {}
     assert labels_in(out) == {"1oaiA00": "1.10.8.10", "d1dan.1": "b.1.2.1", "d2gkma_": "a.1.1.1"}
+    assert names_in(out) == {
+        "1oaiA00": ["Helicase, Ruva Protein; domain 3"],
+        "d1dan.1": [],
+        "d2gkma_": ["Globin-like", "Globins", "Truncated hemoglobin"],
+    }
     assert lengths(out) == {"1oaiA00": 59, "d1dan.1": 156, "d2gkma_": 76}
     download("1abc")
     assert not (out / "labels.tsv").exists()
+
+
+def test_a_set_whose_names_are_missing_keeps_its_labels(server, download, out, caplog):
+    server.routes |= {f"/{path}": [body] for path, body in SET_FILES.items() if "names" not in path}
+    assert download("cath40") == {}
+    assert (labels_in(out), names_in(out)) == ({"1oaiA00": "1.10.8.10"}, {"1oaiA00": []})
+    assert "cath40 will have no names" in caplog.text
+
+
+def test_labels_without_the_columns_of_names_are_kept(server, download, out):
+    server.routes |= {f"/{path}": [body] for path, body in SET_FILES.items()}
+    with OwnedFolder(out, DOWNLOADS).writing() as folder:  # As release 0.1 left it.
+        write(out / "labels.tsv", "id\tlabel\nd1abca_\ta.2.1.1\n")
+        folder.adopt("labels.tsv")
+    download("cath40", keep=True)
+    assert labels_in(out) == {"1oaiA00": "1.10.8.10", "d1abca_": "a.2.1.1"}
 
 
 def test_a_local_folder_can_stand_for_a_server(server, download, out, tmp_path):

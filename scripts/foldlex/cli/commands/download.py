@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 from foldlex.cli import options
-from foldlex.structures.download.settings import PUBLIC, DownloadSettings, Services
+from foldlex.structures.download.settings import (
+    CACHE_VARIABLE,
+    PUBLIC,
+    DownloadSettings,
+    Services,
+    url_variable,
+)
 
 
 def _url_option(service: str, title: str) -> Callable[..., Any]:
@@ -16,7 +22,7 @@ def _url_option(service: str, title: str) -> Callable[..., Any]:
         service,
         metavar="URL",
         default=getattr(PUBLIC, service),
-        envvar=f"FOLDLEX_{service.upper()}_URL",
+        envvar=url_variable(service),
         show_envvar=True,
         help=f"Base URL of {title}.",
     )
@@ -35,12 +41,12 @@ def _url_option(service: str, title: str) -> Callable[..., Any]:
     "--labels",
     type=options.NEW_FILE,
     show_default="OUTPUT/labels.tsv, if a set is on the list",
-    help="Table of the SCOPe and CATH labels: id, label.",
+    help="Table of the SCOPe and CATH labels: id, label and the names.",
 )
 @click.option(
     "--cache",
     type=click.Path(file_okay=False, path_type=Path),
-    envvar="FOLDLEX_CACHE",
+    envvar=CACHE_VARIABLE,
     show_envvar=True,
     show_default="OUTPUT/.foldlex-cache",
     help="Folder that keeps every download between runs.",

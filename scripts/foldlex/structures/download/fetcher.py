@@ -6,8 +6,8 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ from urllib.request import url2pathname
 
 import requests
 
+from foldlex.core.errors import InputError
 from foldlex.io.atomic import atomic_path
 from foldlex.io.http import TIMEOUT_SECONDS, retrying_session
 from foldlex.structures.formats import CIF_START, chain_names, unpack
@@ -44,7 +45,7 @@ class Fetched:
     path: Path  # In the cache.
     note: str = ""  # In a word, how it differs from what its id suggests, such as "obsolete".
     detail: str = ""
-    labels: Mapping[str, str] = field(default_factory=dict)  # Of a set's domains.
+    labels: Sequence[Sequence[str | None]] = ()  # For a set, the rows of its table of labels.
 
 
 class DownloadError(Exception):
@@ -58,6 +59,14 @@ class DownloadError(Exception):
 def is_remote(url: str) -> bool:
     """Whether `url` is a web address, rather than a local file or folder."""
     return bool(re.match("https?://", url, re.I))
+
+
+def checked_base(service: str, url: str) -> str:
+    """A service's base URL without a final slash. Raises `InputError` if it cannot be one."""
+    is_local = service != "alphafold" and (url.startswith("file:") or Path(url).is_dir())
+    if not is_remote(url) and not is_local:
+        raise InputError(f"the {service} URL '{url}' must start with https:// or http://")
+    return url.rstrip("/")
 
 
 class Fetcher:

@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,11 +27,11 @@ from foldlex.structures.download.fetcher import (
     DownloadError,
     Fetched,
     Fetcher,
-    is_remote,
+    checked_base,
 )
 from foldlex.structures.download.ids import Request, read_requests, short_pdb_id, why_not_an_id
 from foldlex.structures.download.pdb import OBSOLETE, PdbEntry
-from foldlex.structures.download.sets import domain_set
+from foldlex.structures.download.sets import LABELS, NAME_COLUMNS, domain_set, labels_table
 from foldlex.structures.download.settings import PUBLIC, DownloadSettings, Services
 from foldlex.structures.listing import Inputs
 from foldlex.structures.skips import count_causes
@@ -45,7 +45,6 @@ def _text_kind(name: str, *columns: str) -> TableKind:
 
 FAILED = _text_kind("failed downloads", "id", "cause", "detail")
 NOTES = _text_kind("download notes", "id", "file", "note", "detail")
-LABELS = _text_kind("labels", "id", "label")
 
 CACHE = ".foldlex-cache"
 FAILED_FILE, NOTES_FILE, LABELS_FILE = "failed.tsv", "notes.tsv", "labels.tsv"
@@ -59,7 +58,7 @@ class Downloads:
 
     files: list[Path]
     failed: pa.Table  # id, cause, detail
-    labels: pa.Table  # id, label; only SCOPe and CATH sets have any
+    labels: pa.Table  # id, label and the names of its levels; only SCOPe and CATH sets have any
     notes: pa.Table  # id, file, note, detail: obsolete entries, and pieces of proteins
 
 
@@ -101,7 +100,8 @@ def download_structures(
     """
     settings = DownloadSettings(keep, refresh, connections, retries)
     ids = [ids] if isinstance(ids, str | os.PathLike) else list(ids)
-    requests, services, folder = read_requests(ids), _checked(services), Path(folder)
+    requests, folder = read_requests(ids), Path(folder)
+    services = Services(*map(checked_base, Services._fields, services))
     failed_path, labels_path = Path(failed or folder / FAILED_FILE), None
     if labels or any(request.service in SET_SERVICES for request in requests):
         labels_path = Path(labels or folder / LABELS_FILE)
@@ -115,15 +115,16 @@ def download_structures(
         earlier_notes = [Note(*row) for row in _earlier_rows(output, NOTES_FILE, NOTES)]
 
         placed, failures = _fetch_all(requests, fetcher, services, settings.connections, output)
-        _write(failures, failed_path, FAILED, output)
+        _write(text_table(failures, FAILED.schema), failed_path, FAILED, output)
         _correct_misnamed_pieces(output, requests, placed, failures)
         succeeded = len({request for request, _ in placed})
         _report_failures(succeeded, len(requests), failures, failed_path)
 
-        found = {domain: label for _, file in placed for domain, label in file.labels.items()}
+        found = {row[0]: row for _, file in placed for row in file.labels}
         if labels_path:
-            earlier = _earlier_rows(output, LABELS_FILE, LABELS) if keep else []
-            _write(sorted((dict(earlier) | found).items()), labels_path, LABELS, output)
+            earlier = _earlier_rows(output, LABELS_FILE, LABELS, NAME_COLUMNS) if keep else []
+            rows = {row[0]: row for row in earlier} | found
+            _write(labels_table(rows.values()), labels_path, LABELS, output)
         names = list(dict.fromkeys(file.name for _, file in placed))
         if not keep:
             tables = [path.name for path in (failed_path, labels_path) if path] + [NOTES_FILE]
@@ -138,17 +139,9 @@ def download_structures(
     return Downloads(
         [folder / name for name in names],
         text_table(failures, FAILED.schema),
-        text_table(sorted(found.items()), LABELS.schema),
+        labels_table(found.values()),
         text_table(notes, NOTES.schema),
     )
-
-
-def _checked(services: Services) -> Services:
-    for name, url in services._asdict().items():
-        local = name != "alphafold" and (url.startswith("file:") or Path(url).is_dir())
-        if not is_remote(url) and not local:
-            raise InputError(f"the {name} URL '{url}' must start with https:// or http://")
-    return Services(*(url.rstrip("/") for url in services))
 
 
 # Fetching.
@@ -272,8 +265,8 @@ def _check_table(path: Path, is_named: bool, option: str, output: OwnedFolder) -
         raise InputError(f"{path} would be overwritten; name another table with {option}")
 
 
-def _write(rows: list[Any], path: Path, kind: TableKind, output: OwnedFolder) -> None:
-    write_table(text_table(rows, kind.schema), path, kind)
+def _write(table: pa.Table, path: Path, kind: TableKind, output: OwnedFolder) -> None:
+    write_table(table, path, kind)
     if path.parent.resolve() == output.path.resolve():
         output.adopt(path.name)
 
@@ -285,18 +278,22 @@ def _write_notes(notes: list[Note], output: OwnedFolder) -> None:
         if notes:
             log.warning("These notes were not saved, since %s is not foldlex's", path)
     elif notes:
-        _write(notes, path, NOTES, output)
+        _write(text_table(notes, NOTES.schema), path, NOTES, output)
         log.warning("See %s", path)
     else:
         path.unlink(missing_ok=True)
 
 
-def _earlier_rows(output: OwnedFolder, name: str, kind: TableKind) -> list[Any]:
-    """The rows of a table that an earlier download left in the folder."""
+def _earlier_rows(
+    output: OwnedFolder, name: str, kind: TableKind, optional: Sequence[str] = ()
+) -> list[Any]:
+    """The rows of a table that an earlier download left, with further `optional` columns."""
     if not output.owns(name):
         return []
-    columns = read_sheet(output.path / name, dict.fromkeys(kind.schema.names, ())).columns
-    return list(zip(*(columns[column] for column in kind.schema.names), strict=True))
+    sheet = read_sheet(output.path / name, dict.fromkeys(kind.schema.names, ()))
+    empty = [None] * len(sheet.lines)
+    columns = [sheet.columns.get(column, empty) for column in (*kind.schema.names, *optional)]
+    return list(zip(*columns, strict=True))
 
 
 def _report_failures(succeeded: int, asked: int, failures: list[Failure], table: Path) -> None:

@@ -11,11 +11,10 @@ from foldlex.core.errors import InputError
 from foldlex.io.sheets import HEAD_BYTES, HEADER_WITHIN, WORKBOOK_SUFFIXES, column_name, read_sheet
 from foldlex.io.tables import PARQUET_SUFFIXES
 from foldlex.io.text import read_start, read_text
+from foldlex.structures.download.settings import CATH_SETS, SCOPE_SETS
 from foldlex.structures.listing import Inputs, without_suffixes
 from foldlex.structures.naming import UNIPROT_ACCESSION
 
-SCOPE_SETS = {"scope40": 40, "scope95": 95}
-CATH_SETS = {"cath40": 40}
 MAX_LIST_BYTES = 20_000_000  # About two million ids.
 
 _FILE_SUFFIX = r"(?:\.(?:pdb|ent|cif|mmcif|bcif))?(?:\.(?:gz|bz2|xz))?"
