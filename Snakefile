@@ -20,6 +20,7 @@ rule:
         plan.targets,
 
 
+# Rules name their inputs by path. With rules.NAME.output, a cluster's job may run that rule too.
 include: "rules/structures.smk"
 include: "rules/codebook.smk"
 include: "rules/profiles.smk"

@@ -24,7 +24,7 @@ rule uniprot:
 rule cut_segments:
     """Cut the positives and negatives of one feature from annotated proteins."""
     input:
-        rules.uniprot.output
+        plan.result("uniprot.tsv")
         if plan["uniprot_query"]
         else plan.inputs("annotated", needs=["annotated"]),
     output:

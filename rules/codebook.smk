@@ -26,7 +26,7 @@ rule distances:
 rule sample:
     """Draw windows from the matrices."""
     input:
-        rules.distances.output,
+        plan.work("distances.parquet"),
     output:
         plan.work("windows.parquet"),
     log:
@@ -48,7 +48,7 @@ rule sample:
 rule medoids:
     """Choose the patterns among the windows, by CLARA or PAM."""
     input:
-        rules.sample.output,
+        plan.work("windows.parquet"),
     output:
         plan.work("medoids.parquet"),
     log:

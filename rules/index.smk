@@ -82,7 +82,7 @@ rule index_reference:
 rule score:
     """Store the scores of one shard of the pairs."""
     input:
-        rules.index.output,
+        plan.result("index/foldlex-index.json"),
     output:
         touch(plan.work(f"{plan.shard('score')}.done")),
     log:
@@ -105,7 +105,7 @@ rule score:
 
 use rule score as score_reference with:
     input:
-        rules.index.output,
+        plan.result("index/foldlex-index.json"),
         plan.reference_index,
     output:
         touch(plan.work(f"{plan.shard('score_reference')}.done")),
@@ -120,7 +120,7 @@ use rule score as score_reference with:
     params:
         indexes=plan.index_folders(with_reference=True),
         options=plan.score_options("score_reference"),
-        stamp=plan.stamp("reference"),
+        stamp=plan.reference_stamp(),
 
 
 # Clustering and classifying need alignments, even if the search's mode is profile.
@@ -142,7 +142,7 @@ use rule score as score_aligned with:
 
 use rule score as score_reference_aligned with:
     input:
-        rules.index.output,
+        plan.result("index/foldlex-index.json"),
         plan.reference_index,
     output:
         touch(plan.work(f"{plan.shard('score_reference_aligned')}.done")),
@@ -157,4 +157,4 @@ use rule score as score_reference_aligned with:
     params:
         indexes=plan.index_folders(with_reference=True),
         options=plan.score_options("score_reference_aligned"),
-        stamp=plan.stamp("reference"),
+        stamp=plan.reference_stamp(),

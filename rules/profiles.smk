@@ -55,7 +55,7 @@ rule normalise:
 rule place_on_map:
     """Project the profiles on the codebook's axes."""
     input:
-        profiles=rules.normalise.output.profiles,
+        profiles=plan.result("profiles.parquet"),
         codebook=plan.result("codebook.parquet"),
     output:
         plan.result("map.parquet"),
@@ -77,7 +77,7 @@ rule place_on_map:
 rule similarity:
     """List each structure's nearest neighbours by profile."""
     input:
-        rules.normalise.output.profiles,
+        plan.result("profiles.parquet"),
     output:
         plan.result("similarity.parquet"),
     log:

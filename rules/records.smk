@@ -45,7 +45,7 @@ rule gather_skipped:
 rule provenance:
     """Delete the results that are no longer asked for, and record the finished run."""
     input:
-        settings=rules.settings.output,
+        settings=plan.result("settings.yaml"),
         results=plan.finished_results,
         manifest=[plan.work("structures.manifest")] if plan["structures"] else [],
     output:

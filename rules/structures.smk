@@ -71,10 +71,10 @@ rule read_part:
 rule read:
     """Join the shards into one table, and read whatever they lack."""
     input:
-        manifest=rules.list_files.output,
+        manifest=plan.work("structures.manifest"),
         parts=plan.shards("read_part", ".npz"),
         domains=plan.inputs("read.domains"),
-        downloaded=rules.download.output if plan["ids"] else [],
+        downloaded=plan.work("failed_downloads.parquet") if plan["ids"] else [],
     output:
         structures=plan.result("structures.parquet"),
         skipped=plan.work("read.skipped.parquet"),
@@ -102,7 +102,7 @@ rule read:
 rule find_domains:
     """Divide each chain into domains."""
     input:
-        rules.read.output.structures,
+        plan.result("structures.parquet"),
     output:
         domains=plan.result("domains.parquet"),
         skipped=plan.result("domains.skipped.parquet"),

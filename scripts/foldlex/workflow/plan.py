@@ -134,7 +134,7 @@ class Plan:
 
     def stamp(self, *keys: str) -> Lazy:
         """A digest that changes whenever the files under these settings do, or foldlex does."""
-        return self._stamp(lambda wildcards: self._user_files.files(*keys))
+        return lambda wildcards: stamp_of(self._user_files.files(*keys))
 
     def values(self, *keys: str) -> Lazy:
         """The values of these settings, as a command's arguments."""
@@ -190,11 +190,13 @@ class Plan:
 
     def part_stamp(self) -> Lazy:
         """As `stamp`, for the files of one job of `read_part`."""
-        return self._stamp(lambda wildcards: self._parts()[int(wildcards.part) - 1])
+        if not self._workflow.is_main_process:
+            return _constant("")  # That job runs in any case, and must not list all the files.
+        return lambda wildcards: stamp_of(self._parts()[int(wildcards.part) - 1])
 
     def other_files_stamp(self) -> Lazy:
         """As `stamp`, for the files among the structures that are not named like one."""
-        return self._stamp(lambda wildcards: self._user_files.listing("structures").others)
+        return lambda wildcards: stamp_of(self._user_files.listing("structures").others)
 
     @property
     def medoids(self) -> Any:
@@ -216,6 +218,10 @@ class Plan:
     def reference_folder(self) -> str:
         """The folder of `reference_index`."""
         return self["reference"][0] if self._reference_is_index else self.result("reference_index")
+
+    def reference_stamp(self) -> Lazy:
+        """As `stamp`, for the user's index of the reference. One that the run makes needs none."""
+        return self.stamp("reference") if self._reference_is_index else self.stamp()
 
     def index_folders(self, with_reference: bool = False) -> Lazy:
         """The structures' index, and perhaps the reference's, as a command's arguments."""
@@ -325,11 +331,6 @@ class Plan:
 
     def _parts(self) -> list[list[InputFile]]:
         return self._user_files.parts("structures", self.sizes.read_parts)
-
-    def _stamp(self, listed: Lazy) -> Lazy:
-        """Only the main process compares stamps, so a cluster's job need not list any files."""
-        is_main_process = self._workflow.is_main_process
-        return lambda wildcards: stamp_of(listed(wildcards)) if is_main_process else ""
 
     def _as_inputs(self, paths: list[str]) -> list[str]:
         """Those of the user's paths that Snakemake should know of, spelt as it needs them."""
