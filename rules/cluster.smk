@@ -11,6 +11,7 @@ rule cluster:
         summary=plan.result("clusters.summary.parquet"),
         levels=plan.result("clusters.levels.parquet"),
         skipped=plan.result("clusters.skipped.parquet"),
+        architectures=plan.architectures("clusters"),
     log:
         plan.log("cluster"),
     benchmark:
@@ -35,6 +36,7 @@ use rule cluster as representatives with:
         summary=plan.result("representatives.summary.parquet"),
         levels=plan.result("representatives.levels.parquet"),
         skipped=plan.result("representatives.skipped.parquet"),
+        architectures=plan.architectures("representatives"),
     log:
         plan.log("representatives"),
     benchmark:

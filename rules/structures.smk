@@ -99,10 +99,31 @@ rule read:
         " 2>&1 | tee {log:q}"
 
 
-rule find_domains:
-    """Divide each chain into domains."""
+# With read.domains, structures.parquet holds domains. These are the chains that they came from.
+use rule read as read_chains with:
     input:
-        plan.result("structures.parquet"),
+        manifest=plan.work("structures.manifest"),
+        parts=plan.shards("read_part", ".npz"),
+        cached=plan.result("structures.parquet"),  # By then, no file needs to be opened again.
+    output:
+        structures=plan.work("chains.parquet"),
+        skipped=plan.work("chains.skipped.parquet"),
+    log:
+        plan.log("read_chains"),
+    benchmark:
+        plan.benchmark("read_chains")
+    params:
+        options=plan.reading_options(
+            leave_out=["domains"],
+            also=plan.result("downloads") if plan["ids"] else None,
+            cache=plan.reading_cache,
+        ),
+
+
+rule find_domains:
+    """Divide each whole chain into domains."""
+    input:
+        plan.work("chains.parquet") if plan["read.domains"] else plan.result("structures.parquet"),
     output:
         domains=plan.result("domains.parquet"),
         skipped=plan.result("domains.skipped.parquet"),

@@ -53,7 +53,9 @@ def test_domains_of_other_structures_are_refused(segment):
 
 
 def test_no_domains_leave_every_chain_whole():
-    assert cut(DIMER, Domains.from_labels(DIMER, [0] * 30)) == DIMER
+    table = cut(DIMER, Domains.from_labels(DIMER, [0] * 30)).table
+    assert table.drop_columns("cut_from") == DIMER.table.drop_columns("cut_from")
+    assert table["cut_from"].to_pylist() == DIMER.ids
 
 
 def test_auto_finds_the_domains(example_folder):

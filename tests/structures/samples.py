@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import gemmi
 import numpy as np
+import pandas as pd
 
 from foldlex.structures.chains import Origin
 from foldlex.structures.formats import chains_from_bytes
@@ -140,3 +141,14 @@ def binary_cif_tree():
         "columns": [{"name": k, "data": v} for k, v in columns.items()],
     }
     return {"version": "0.3.0", "dataBlocks": [{"categories": [category]}]}
+
+
+def chimeras(examples, parts):
+    """A data frame of chains, each of which is a row of these example structures."""
+    frame, rows = examples.to_frame().set_index("id"), []
+    for id_, names in parts.items():
+        pieces = [frame.ca[name].reshape(-1, 3) for name in names]
+        ca = [piece - piece.mean(axis=0) + [45 * k, 0, 0] for k, piece in enumerate(pieces)]
+        sequence = "".join(frame.sequence[names])
+        rows.append({"id": id_, "sequence": sequence, "ca": np.concatenate(ca).ravel()})
+    return pd.DataFrame(rows)

@@ -10,10 +10,12 @@ import pandas as pd
 import pytest
 
 from foldlex import cluster_structures, open_index, predict_topology, search_structures
+from foldlex.domains.finding import find_domains
 from foldlex.encoder.model import load_model
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.similarity import similar_structures
 from foldlex.structures.listing import list_input_files
+from structures.samples import chimeras
 from workflow.calls import NO_REPORT, QUICK, call, copy_structures, jobs
 
 
@@ -125,6 +127,23 @@ def test_a_reference_is_searched_and_its_labels_are_transferred(
     load_model().save(tmp_path / "results" / "model.npz")  # Where that job would write it.
     planned = jobs(snakemake("-n", "--config", *inputs, "search={model: results/model.npz}"))
     assert "index" in planned and "train" not in planned
+
+
+def test_a_run_by_domain(tmp_path, example_structures):
+    parts = {"ab": ["1hel_A", "1ubi_A"], "ba": ["1ubi_A", "1dpx_A"], "b": ["1ubi_A"]}
+    chimeras(example_structures, parts).to_parquet(tmp_path / "chains.parquet")
+    start = ("foldlex", "run", "chains.parquet", "-o", "results", "--cores", 2)
+    call(tmp_path, *start, "--domains", "auto", "--config", QUICK)
+
+    def table(name):
+        return pd.read_parquet(tmp_path / "results" / f"{name}.parquet")
+
+    domains = table("domains")
+    assert domains.equals(find_domains(tmp_path / "chains.parquet").to_frame())
+    for name in ("structures", "clusters", "layout", "map"):
+        assert set(table(name).id) == set(domains.domain) and len(domains) == 5
+    families = table("clusters.architectures").query("level == 'family'").set_index("structure")
+    assert families.architecture.to_dict() == {"ab": "c2 + c1", "ba": "c1 + c2", "b": "c1"}
 
 
 def test_two_sets_and_annotated_proteins_each_give_an_alphabet(snakemake, repository, tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from foldlex.cluster.architectures import architecture_table
 from foldlex.cluster.chains import DistinctChains, fill_missing_scores
 from foldlex.cluster.levels import Level, addi_s_level, level_of_clusters
 from foldlex.cluster.links import Links
@@ -39,7 +40,7 @@ def cluster_structures(
 
     With `min_tm` or `coverage`, make one level instead, in which each member reaches both against
     its representative. `structures` is anything that `search_structures` takes. If it is an index,
-    its stored scores are used.
+    its stored scores are used. If it was read with `domains`, the result has `architectures`.
     """
     settings = ClusterSettings(method, min_tm, coverage)
     chains = DistinctChains.of(as_index(structures, model, threads))
@@ -161,4 +162,7 @@ def _clustering(
     levels = [level.with_singletons(unusable_items) for level in levels]
     tables = tabulate(levels, [ids[row] for row in by_id], item_of[by_id])
     provenance = {"model": chains.index.model.id, "settings": asdict(settings)}
-    return Clustering(tables.table, {**tables.sides, "skipped": structures.skipped}, provenance)
+    sides = {**tables.sides, "skipped": structures.skipped}
+    if (architectures := architecture_table(structures, tables.table)) is not None:
+        sides["architectures"] = architectures
+    return Clustering(tables.table, sides, provenance)

@@ -49,6 +49,16 @@ SIDE_TABLES = {
         "cluster patterns",
         pa.schema([("cluster", _COUNT), ("pattern", _COUNT), ("excess", _REAL), ("share", _REAL)]),
     ),
+    "architectures": TableKind(
+        "architectures",
+        pa.schema(
+            [
+                *((name, _TEXT) for name in ("structure", "level", "architecture")),
+                ("size", _COUNT),
+                ("domains", _TEXT),
+            ]
+        ),
+    ),
     "skipped": SKIPPED,
 }
 TREE_SUFFIX = ".nwk"
@@ -58,8 +68,8 @@ TREE_SUFFIX = ".nwk"
 class Clustering:
     """The result of any clustering, as the data frames `members`, `summary` and `levels`.
 
-    Clusters of structures or profiles also have `skipped`, and those of profiles `patterns`. A
-    hierarchy has its tree as `newick`.
+    Clusters of structures or profiles also have `skipped`, those of profiles `patterns`, and
+    those of the domains of chains `architectures`. A hierarchy has its tree as `newick`.
     """
 
     table: pa.Table  # The members.
@@ -88,6 +98,11 @@ class Clustering:
         return self._side("patterns")
 
     @property
+    def architectures(self) -> "pd.DataFrame":
+        """A row for each chain at each level, with the clusters of its domains in order."""
+        return self._side("architectures")
+
+    @property
     def skipped(self) -> "pd.DataFrame":
         """The inputs that were left out, and why."""
         return self._side("skipped")
@@ -103,6 +118,9 @@ class Clustering:
         check_clustering_outputs(path, self.sides, tree=self.newick is not None)
         for name, table in self.sides.items():
             write_table(table, side_table_path(path, name), SIDE_TABLES[name], self.provenance)
+        earlier = side_table_path(path, "architectures")
+        if "architectures" not in self.sides and _are_architectures(earlier):
+            earlier.unlink()  # Its numbers are those of other clusters.
         if self.newick is not None:
             with atomic_path(path.with_suffix(TREE_SUFFIX)) as partial:
                 partial.write_text(self.newick + "\n", "utf-8")
@@ -252,6 +270,10 @@ class _NamedLevel:
             **self.level.level_columns,
         }
         return level_table(self.level.name, {name: np.array([x]) for name, x in cells.items()})
+
+
+def _are_architectures(path: Path) -> bool:
+    return path.is_file() and SIDE_TABLES["architectures"].recognises(path)
 
 
 def _describe(level: Mapping[str, float | None]) -> str:

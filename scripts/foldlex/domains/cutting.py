@@ -16,7 +16,8 @@ def cut(structures: Structures, domains: Domains) -> Structures:
     """`structures` with each chain that has domains replaced by them. Other chains stay whole.
 
     A domain is a row like any chain, in the position of its parent. It keeps the file's residue
-    numbers and its parent's `structure`, and has a break between its segments.
+    numbers and its parent's `structure`, and has a break between its segments. `cut_from` is the
+    parent's id, also for a chain that stays whole.
     """
     row_of = {id_: row for row, id_ in enumerate(structures.ids)}
     replaced = {segment.chain for segments in domains.segments for segment in segments}
@@ -38,6 +39,7 @@ def cut(structures: Structures, domains: Domains) -> Structures:
         parents = [chains.info[row_of[segment.chain]] for segment in segments]
         names = dict.fromkeys(parent.chain for parent in parents)
         chain = parents[0].chain if len(names) == 1 else ",".join(name or "" for name in names)
-        info.append(parents[0]._replace(id=id_, chain=chain))
+        cut_from = parents[0].cut_from or parents[0].id
+        info.append(parents[0]._replace(id=id_, chain=chain, cut_from=cut_from))
     skipped = pa.concat_tables([structures.skipped, skipped_table(domains.skipped)])
     return Structures(table_from_chains(Chains(info, residues, [])), skipped)

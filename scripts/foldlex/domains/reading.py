@@ -41,8 +41,8 @@ def read_structures(
     - an (L, 3) array of Cα positions in Å, a data frame with `id`, `sequence` and `ca`, or
       `Structures`.
 
-    It may also be a dict that gives names to files, texts, structures or arrays. Chains from paths are
-    sorted by id; those from memory alone keep their order.
+    It may also be a dict that gives names to files, texts, structures or arrays. Chains from paths
+    are sorted by id; those from memory alone keep their order.
 
     `chains` keeps only the chains so named, and `exclude` leaves out the ids and files that match
     shell patterns. `domains` is a table of residue ranges to cut the chains by, or "auto" to have

@@ -9,7 +9,7 @@ import os
 import shutil
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple, overload
+from typing import NamedTuple, TypeVar
 
 from foldlex.core.caches import provide_user_cache, user_cache
 from foldlex.core.errors import InputError
@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 STRUCTURES_FILE, LABELS_FILE = "structures.parquet", "labels.tsv"
 DOWNLOADS, LOCK = "downloads", "lock"
 
+Reference = TypeVar("Reference", bound="Searchable | None")
+
 
 class CachedSet(NamedTuple):
     """The paths of a set that is ready to be searched."""
@@ -40,24 +42,9 @@ class CachedSet(NamedTuple):
     labels_file: Path
 
 
-@overload
 def resolve_reference(
-    reference: Path, labels: LabelSource | None, model: ModelSource, threads: int | None
-) -> tuple[Path, Labels | None]: ...
-@overload
-def resolve_reference(
-    reference: Searchable, labels: LabelSource | None, model: ModelSource, threads: int | None
-) -> tuple[Searchable, Labels | None]: ...
-@overload
-def resolve_reference(
-    reference: None, labels: LabelSource | None, model: ModelSource, threads: int | None
-) -> tuple[None, Labels | None]: ...
-def resolve_reference(
-    reference: "Searchable | None",
-    labels: LabelSource | None,
-    model: ModelSource,
-    threads: int | None,
-) -> tuple["Searchable | None", Labels | None]:
+    reference: Reference, labels: LabelSource | None, model: ModelSource, threads: int | None
+) -> tuple[Reference | Path, Labels | None]:
     """What to search, and its labels.
 
     "scope40", "scope95" and "cath40" give the path of that set's index and, unless there are

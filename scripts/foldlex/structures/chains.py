@@ -37,6 +37,7 @@ class ChainInfo(NamedTuple):
     accession: str | None
     min_plddt: float | None  # None unless the B-factor column is pLDDT.
     plddt_evidence: str | None
+    cut_from: str | None  # The id of the whole chain, once chains have been cut into domains.
     origin: Origin
 
     def skip(self, cause: Cause, detail: str) -> Skip:

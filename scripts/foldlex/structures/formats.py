@@ -174,5 +174,7 @@ def _model_chains(model: Model, origin: Origin, file: str, skips: list[Skip]) ->
     info = []
     for name in (name.decode(errors="replace") for name in names):
         id_ = f"{origin.name}_{name}" if len(names) > 1 else origin.name
-        info.append(ChainInfo(id_, origin.name, file, name, accession, threshold, evidence, origin))
+        info.append(
+            ChainInfo(id_, origin.name, file, name, accession, threshold, evidence, None, origin)
+        )
     return Chains(info, residues, skips)

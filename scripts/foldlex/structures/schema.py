@@ -57,6 +57,7 @@ STRUCTURES = TableKind(
             ("min_plddt", pa.float32()),  # The threshold of masking; null without pLDDT.
             ("plddt_evidence", pa.string()),  # Why the B-factor column is or is not pLDDT.
             ("b_factors", pa.list_(pa.float32())),  # That column, where it is not pLDDT.
+            ("cut_from", pa.string()),  # The id of a domain's whole chain; null if never cut.
         ]
     ),
 )
@@ -86,7 +87,7 @@ def skips_in(table: pa.Table) -> list[Skip]:
 
 def up_to_date(table: pa.Table) -> pa.Table:
     """A structures table of foldlex 0.1 with the columns added since; any other as it is."""
-    if "structure" in table.column_names:
+    if "cut_from" in table.column_names:
         return table
     names = zip(*(table[name].to_pylist() for name in ("id", "chain", "file")), strict=True)
     has_plddt = is_valid(table["plddt"])
@@ -95,9 +96,11 @@ def up_to_date(table: pa.Table) -> pa.Table:
         "min_plddt": number_column(np.full(len(table), MIN_PLDDT, np.float32), has_plddt),
         "plddt_evidence": text_column([Evidence.TABLE] * len(table)),
         "b_factors": pa.nulls(len(table), pa.list_(pa.float32())),
+        "cut_from": pa.nulls(len(table), pa.string()),
     }
     for name, column in added.items():
-        table = table.append_column(name, column)
+        if name not in table.column_names:
+            table = table.append_column(name, column)
     return table
 
 
@@ -151,7 +154,7 @@ def _chunk(info: list[ChainInfo], residues: Residues) -> pa.Table:
     break_counts = counts_of(residues.breaks, offsets)
     breaks = np.flatnonzero(residues.breaks) - np.repeat(offsets[:-1], break_counts) + 1
     masked = counts_of(masked_residues(values, offsets, thresholds), offsets)
-    texts = ("id", "file", "chain", "accession", "structure", "plddt_evidence")
+    texts = ("id", "file", "chain", "accession", "structure", "plddt_evidence", "cut_from")
     columns = {
         **{name: text_column([getattr(each, name) for each in info]) for name in texts},
         "length": number_column(lengths.astype(np.int32)),
@@ -228,9 +231,10 @@ def _typed(table: pa.Table, label: str) -> pa.Table:
 
 def _chain_info(table: pa.Table, name: str, path: str | None, top: int) -> list[ChainInfo]:
     names = ("id", "structure", "file", "chain", "accession", "min_plddt", "plddt_evidence")
-    rows = zip(*(table[column].to_pylist() for column in names), strict=True)
+    rows = zip(*(table[column].to_pylist() for column in (*names, "cut_from")), strict=True)
     info = []
-    for row, (id_, structure, file, chain, accession, threshold, evidence) in enumerate(rows, top):
+    for row, cells in enumerate(rows, top):
+        id_, structure, file, chain, accession, threshold, evidence, cut_from = cells
         id_ = id_ or ""
         origin = Origin(id_, f"{name}/{id_}", f"{path or name}/{id_}", row, in_table=True)
         info.append(
@@ -242,6 +246,7 @@ def _chain_info(table: pa.Table, name: str, path: str | None, top: int) -> list[
                 accession or accession_in(id_),
                 threshold,
                 evidence or Evidence.TABLE,
+                cut_from,
                 origin,
             )
         )

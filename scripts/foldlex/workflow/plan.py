@@ -240,6 +240,10 @@ class Plan:
         """The sentinels of a scoring rule, or of its aligning twin if the search aligns nothing."""
         return self.shards(rule if self["search.mode"] == "align" else f"{rule}_aligned", ".done")
 
+    def architectures(self, stem: str) -> list[str]:
+        """A clustering's table of architectures, which it has only if chains are cut."""
+        return [self.result(stem + targets.ARCHITECTURES)] if self["read.domains"] else []
+
     def alphabet_files(self, folder: str) -> list[str]:
         """An alphabet's results, other than its picture."""
         return self.results(f"{folder}/{name}" for name in ALPHABET_FILES if name != DENDROGRAM)

@@ -9,6 +9,7 @@ INDEX, REFERENCE_INDEX = "index/foldlex-index.json", "reference_index/foldlex-in
 # How the names of a stage's files end.
 HIT_TABLES = (".parquet", ".repeats.parquet", ".unmatched.parquet", ".skipped.parquet")
 CLUSTER_TABLES = (".parquet", ".summary.parquet", ".levels.parquet", ".skipped.parquet")
+ARCHITECTURES = ".architectures.parquet"
 TOPOLOGY_FILES = (
     ".parquet",
     ".summary.parquet",
@@ -81,11 +82,12 @@ def _structure_results(config: Config, reference_is_index: bool) -> list[str]:
     if config["all_against_all"]:
         names.append("similarity.parquet")
         names += [f"hits{end}" for end in HIT_TABLES]
-        names += [f"clusters{end}" for end in CLUSTER_TABLES]
+        ends = (*CLUSTER_TABLES, ARCHITECTURES) if config["read.domains"] else CLUSTER_TABLES
+        names += [f"clusters{end}" for end in ends]
         if config["similarity.matrix"]:
             names.append("similarity_matrix.parquet")
         if config["cluster.min_tm"] is not None or config["cluster.coverage"] is not None:
-            names += [f"representatives{end}" for end in CLUSTER_TABLES]
+            names += [f"representatives{end}" for end in ends]
     if config["reference"]:
         names += [f"reference_hits{end}" for end in HIT_TABLES]
         if not reference_is_index:

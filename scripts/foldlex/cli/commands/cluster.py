@@ -34,13 +34,16 @@ def cluster(
     """Sort structures into families, superfamilies and folds.
 
     With --min-tm or --coverage, make one level instead, in which each member meets both against
-    its representative. Tables beside OUTPUT describe each cluster and each level.
+    its representative. Tables beside OUTPUT describe each cluster and each level. With
+    --domains auto the clusters are of domains, and a further table has each chain's architecture.
     """
     from foldlex.cluster.families import cluster_structures
     from foldlex.cluster.tables import check_clustering_outputs
     from foldlex.index.sources import read_searchable
 
-    check_clustering_outputs(output, ["skipped"])
+    check_clustering_outputs(
+        output, ["skipped", "architectures"] if reading.domains else ["skipped"]
+    )
     source = read_searchable(inputs, reading, model, threads)
     cluster_structures(source, **asdict(settings), model=model, threads=threads).write(output)
 

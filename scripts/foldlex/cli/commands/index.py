@@ -68,7 +68,7 @@ def encode(
 
 @click.command()
 @click.argument("index", type=options.EXISTING)
-@click.argument("reference", type=options.EXISTING, required=False)
+@click.argument("reference", type=options.REFERENCE, required=False)
 @options.part
 @options.parts
 @options.settings(SearchSettings, "mode", "evalue")
@@ -87,10 +87,13 @@ def score(
     """Store an index's pair scores, against itself or a reference.
 
     Only the pairs that INDEX lacks are aligned. Search, cluster and classify then only gather them.
-    Any number of parts may run at once. The index REFERENCE is only read.
+    Any number of parts may run at once. REFERENCE is an index, which is only read, or the name of
+    a set such as scope40.
     """
+    from foldlex.index.references import resolve_reference
     from foldlex.search.scores import store_scores
 
+    reference, _ = resolve_reference(reference, None, model, threads)
     store_scores(
         index,
         reference,

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from foldlex.cli import options
+from foldlex.cli import options, structure_options
+from foldlex.structures.settings import ReadSettings
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -65,16 +66,25 @@ def figures(results: Path | None, inputs: tuple[str, ...], **keywords: Any) -> N
 
 
 @click.command()
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=options.EXISTING)
+@structure_options.inputs
 @options.output_table
+@structure_options.reading
 @options.model
 @options.seed
 @options.threads
-def layout(inputs: tuple[Path, ...], **keywords: Any) -> None:
+def layout(
+    inputs: tuple[Path, ...],
+    reading: ReadSettings,
+    model: Path | None,
+    threads: int | None,
+    **keywords: Any,
+) -> None:
     """Place structures in two and three dimensions, with like ones together."""
+    from foldlex.index.sources import read_searchable
     from foldlex.search.layout import lay_out_structures
 
-    lay_out_structures(inputs[0] if len(inputs) == 1 else inputs, **keywords)
+    source = read_searchable(inputs, reading, model, threads)
+    lay_out_structures(source, model=model, threads=threads, **keywords)
 
 
 COMMANDS = [report, figures, layout]
