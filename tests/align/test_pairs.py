@@ -79,11 +79,22 @@ def test_a_moved_copy_with_a_deletion_is_recovered(seed):
 
 
 @given(seeds)
+def test_a_span_of_segments_aligns_as_those_residues_alone(seed):
+    rng = np.random.default_rng(seed)
+    a, b, kept = random_chain(rng, 80), random_chain(rng, 60), np.r_[5:25, 50:75]
+    spans = np.array([[[[5, 25], [50, 75]], [[0, 60], [60, 60]]]])
+    found = align_pairs(a, b, np.array([[0, 0]]), Scoring(), TABLE, spans)
+    alone = align_whole(as_chain(a.vectors[kept], a.ca[kept], a.amino_acids[kept]), b, Scoring())
+    assert (found.score, found.substitution) == (alone.score, alone.substitution)
+    assert found.path.tolist() == np.c_[kept[alone.path[:, 0]], alone.path[:, 1]].tolist()
+
+
+@given(seeds)
 def test_a_pair_does_not_depend_on_those_before_it(seed):
     rng = np.random.default_rng(seed)
     chains = EncodedResidues.concatenate([random_chain(rng, 120), random_chain(rng, 120)])
     pairs, starts = rng.integers(0, 2, (6, 2)), rng.integers(0, 60, (6, 2))
-    spans = np.stack([starts, starts + rng.integers(1, 60, (6, 2))], axis=2)
+    spans = np.stack([starts, starts + rng.integers(1, 60, (6, 2))], axis=2)[:, :, None]
     spans[3, 1], pairs[3, 1] = spans[2, 1], pairs[2, 1]
     together = align_pairs(chains, chains, pairs, Scoring(), TABLE, spans)
     alone = [

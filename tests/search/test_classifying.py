@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from foldlex import InputError, classify_structures, read_labels
+from foldlex import InputError, classify_structures, find_domains, read_labels, read_structures
+from structures.download.server import scope, server  # noqa: F401 (fixtures)
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +41,9 @@ def test_a_relative_gives_its_label_as_far_as_it_is_sure(chain, as_frame, librar
 def test_a_new_fold_is_no_match(chain, as_frame, library, labels, id_):
     fold = ".".join(labels[id_].split(".")[:2])
     table = classify_structures(as_frame(q=chain(id_)), library, without(labels, f"{fold}."))
-    assert table[["label", "start", "end"]].to_numpy().tolist() == [
-        ["no match", 1, len(chain(id_).ca)]
-    ]
+    assert set(table.label) == {"no match"} and table.length.sum() > 0.9 * len(chain(id_).ca)
+    superposes = (table.tm >= 0.5) & (table.ttm >= 0.4)
+    assert table.novelty.tolist() == np.where(superposes, "similar", "new").tolist()
 
 
 def test_each_domain_gets_a_row_and_rows_do_not_overlap(joined, as_frame, library, labels):
@@ -68,7 +69,7 @@ def test_any_names_and_cath_codes_are_transferred(chain, as_frame):
 def test_close_relatives_with_rival_labels_are_not_called_new(chain, as_frame):
     one = chain("1hel_A")
     table = classify_structures(as_frame(q=one), as_frame(a=one, b=one), {"a": "apo", "b": "holo"})
-    assert table.label.tolist() == ["ambiguous"]
+    assert table[["label", "novelty"]].to_numpy().tolist() == [["ambiguous", "similar"]]
 
 
 def test_a_disordered_model_is_not_called_new(chain, as_frame, library, labels):
@@ -110,3 +111,65 @@ def test_a_few_known_residues_in_a_design_give_no_identity(chain, as_frame):
     table = classify_structures(design, as_frame(a=one), {"a": "ubiquitin"})
     assert table.label.tolist() == ["ubiquitin"]
     assert table.identity.isna().all()
+
+
+def test_an_inserted_domain_and_its_host_each_get_a_row(chain, as_frame):
+    whole = as_frame(q=chain("1cs4_C"))
+    reference = read_structures(whole, domains="auto")
+    table = classify_structures(whole, reference, {"q_d1": "GTPase", "q_d2": "helical"})
+    assert table.label.tolist() == ["GTPase", "helical"]
+    assert table["range"].tolist() == find_domains(whole).to_frame()["range"].tolist()
+    assert table.start[0] < table.start[1] < table.end[1] < table.end[0]
+    assert (table.tm > 0.99).all() and set(table.novelty) == {"known"}
+
+
+def test_the_reference_joins_the_lobes_that_it_calls_one_domain(chain, as_frame, library, labels):
+    pepsin = as_frame(q=chain("3app_A"))
+    assert len(find_domains(pepsin)) > 1
+    known = {id_: label for id_, label in labels.items() if id_ != "3app_A"}
+    (row,) = classify_structures(pepsin, library, known).itertuples()
+    assert row.label.startswith("b.50.1") and row.length > 300 and row.tm > 0.8
+
+
+def test_a_new_domain_must_be_confident_and_compact(chain, as_frame):
+    one, reference = chain("1hel_A"), as_frame(a=chain("1a0q_L_constant"))
+    coil = one.unfolded(np.random.default_rng(0))
+    plddt = [np.full(len(one.ca), value) for value in (90.0, 65.0, 90.0)]
+    queries = as_frame(sure=one, unsure=one, coil=coil).assign(plddt=plddt)
+    table = classify_structures(queries, reference, {"a": "b.1.1.2"}).set_index("query")
+    assert table.novelty.to_dict() == {"sure": "new", "unsure": "disordered", "coil": "disordered"}
+    assert table.target["sure"] == "a" and 0.1 < table.tm["sure"] < 0.5
+
+
+def test_a_known_sequence_in_another_shape_is_not_new(chain, as_frame):
+    lysozyme, other = chain("1hel_A"), chain("1a0q_L_constant")
+    switched = other._replace(letters=lysozyme.letters[: len(other.ca)])
+    (row,) = classify_structures(as_frame(q=switched), as_frame(a=lysozyme)).itertuples()
+    assert (row.novelty, row.target, row.identity) == ("similar", "a", 1) and row.tm < 0.5
+
+
+def test_a_short_close_homologue_gets_its_label(chain, as_frame):
+    finger = chain("1zaa_finger1")
+    bent = finger._replace(ca=finger.ca * [1.25, 0.8, 1])
+    reference = as_frame(a=finger, b=chain("1ubi_A"))
+    table = classify_structures(as_frame(q=bent), reference, {"a": "g.37.1.1", "b": "d.15.1.1"})
+    assert table.label.tolist() == ["g.37.1.1"]
+
+
+def test_a_family_numbered_0_is_neither_given_nor_a_rival(chain, as_frame):
+    query, reference = as_frame(q=chain("1hel_A")), as_frame(a=chain("1dpx_A"), b=chain("1hel_A"))
+    assert classify_structures(query, reference, {"a": "d.2.1.0"}).label.item() == "d.2.1"
+    both = classify_structures(query, reference, {"a": "d.2.1.0", "b": "d.2.1.2"})
+    assert both.label.item() == "d.2.1.2"
+
+
+def test_without_labels_a_domain_is_named_after_its_best_hit(chain, as_frame):
+    reference = as_frame(a=chain("1dpx_A"), b=chain("1dpx_A"), c=chain("1ubi_A"))
+    table = classify_structures(as_frame(q=chain("1hel_A")), reference)
+    assert table[["label", "novelty"]].to_numpy().tolist() == [["a", "known"]]
+
+
+@pytest.mark.usefixtures("scope")
+def test_a_named_reference_gives_named_folds(chain, as_frame):
+    (row,) = classify_structures(as_frame(q=chain("2hhb_B")), "scope40").itertuples()
+    assert (row.label, row.name) == ("a.1.1.2", "Globins")

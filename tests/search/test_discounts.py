@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldlex import Index, Structures, load_model, search_structures
-from foldlex.encoder.discounts import MOST, Discounting, span_discounts
+from foldlex.encoder.discounts import MAX_DISCOUNT, Discounting, span_discounts
 from foldlex.encoder.spans import Spans
 from foldlex.train.augmentation import Chain
 
@@ -22,7 +22,8 @@ def test_a_trait_summed_over_pieces_is_that_of_the_residues(seed, trait):
     drawn = rng.normal(0.4, 1, (90, 16))
     vectors = np.rint(127 * drawn / np.linalg.norm(drawn, axis=1)[:, None]).astype(np.int8)
     ca = (rng.normal(0, 6.5, (90, 3)) + 900).astype(np.float32)
-    spans = Spans(np.int32([0, 25, 60, 90]), np.int32([[1, 3]]), np.zeros(1, np.float32))
+    segments, edges = np.int16([[[25, 90], [90, 90], [90, 90]]]), np.int32([0, 25, 60, 90])
+    spans = Spans(np.zeros(1, int), segments, np.zeros(1), edges, np.array([[False, True, True]]))
     weights = Discounting(*np.zeros(7))._replace(**{trait: 0.1})
     cosines = vectors[25:] / 127 @ vectors[25:].T / 127
     expected = {
@@ -38,7 +39,7 @@ def test_a_lone_helix_is_discounted_more_than_a_domain(chain, as_frame):
     frame = as_frame(helix=helix("LEEKAQ" * 13), domain=chain("1ubi_A"))
     block = Index.encode(Structures.from_frame(frame), load_model(), 1).encodings.shards[0].chains
     of_helix, of_domain = block.discounts[~block.is_partial]
-    assert of_domain + 0.2 < of_helix <= MOST
+    assert of_domain + 0.2 < of_helix <= MAX_DISCOUNT
 
 
 def test_near_copies_of_a_helix_are_still_relatives(as_frame):

@@ -10,6 +10,7 @@ from foldlex.accel.dense import aligned
 from foldlex.encoder.contacts import CONTACTS, MIN_SEPARATION, find_contacts
 from foldlex.encoder.model import SHIPPED
 from foldlex.encoder.pooling import max_pool
+from foldlex.encoder.spans import as_segments, shared_residues, span_lengths, within
 from foldlex.train.augmentation import as_traces
 
 
@@ -42,11 +43,13 @@ def test_no_window_reaches_across_a_break(chain):
 
 
 @given(st.integers(0, 2**32 - 1))
-def test_reach_is_the_extreme_projection_of_a_run_of_pieces(seed):
+def test_pooling_takes_the_extreme_projections_of_a_span(seed):
     rng = np.random.default_rng(seed)
     vectors, directions = aligned(rng.normal(size=(50, 6))), aligned(rng.normal(size=(6, 32)))
-    found = max_pool(vectors, directions, np.int32([0, 3, 20, 50]), np.int32([[0, 3], [1, 2]]))
-    for row, rows in zip(found, (slice(0, 50), slice(3, 20)), strict=True):
+    found = max_pool(
+        vectors, directions, np.int32([0, 3, 20, 50]), np.array([[1, 0, 1], [0, 1, 0]], bool)
+    )
+    for row, rows in zip(found, (np.r_[:3, 20:50], slice(3, 20)), strict=True):
         along = vectors[rows] @ directions
         expected = np.r_[along.max(axis=0), -along.min(axis=0)]
         expected -= expected.mean()
@@ -57,7 +60,7 @@ def test_an_encoding_does_not_depend_on_its_neighbours(chain, as_frame):
     alone = encoded(as_frame(b=chain("1hel_A")))
     among = encoded(as_frame(a=chain("1a0j_A"), b=chain("1hel_A"), c=chain("1ubi_A")))
     among = among.take(np.array([1]))
-    for name in ("vectors", "ranges", "leaks", "discounts", "profiles"):
+    for name in ("vectors", "segments", "leaks", "discounts", "profiles"):
         assert np.array_equal(getattr(alone, name), getattr(among, name))
 
 
@@ -70,10 +73,23 @@ def test_turning_a_chain_leaves_its_profiles(chain, as_frame):
 
 def test_each_joined_domain_is_a_span(joined, as_frame):
     whole, ranges = joined("1hel_A", "1ubi_A", "2hhb_A")
-    spans = encoded(as_frame(a=whole)).ranges
+    spans = encoded(as_frame(a=whole)).segments[:, 0]
     assert spans[0].tolist() == [0, len(whole.ca)]
     for first, last in ranges:
         assert abs(spans - [first - 1, last]).max(axis=1).min() <= 12
+
+
+@given(
+    st.lists(st.integers(1, 30), min_size=2, max_size=12), st.integers(0, 99), st.integers(0, 99)
+)
+def test_segments_stand_for_a_set_of_residues(runs, start, length):
+    flags = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+    segments = as_segments(flags)
+    residues = {residue for first, stop in segments.tolist() for residue in range(first, stop)}
+    assert residues >= set(np.flatnonzero(flags)) and flags[[min(residues), max(residues)]].all()
+    assert span_lengths(segments) == len(residues)
+    part = within(segments, np.array([start, start + length]))
+    assert shared_residues(part, segments) == len(residues & set(range(start, start + length)))
 
 
 def test_identical_chains_are_encoded_once(chain, as_frame):

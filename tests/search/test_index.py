@@ -28,9 +28,9 @@ def encoded(monkeypatch):
     """The keys of the chains that get encoded."""
     keys, original = [], encoding._encode
 
-    def counting(traces, some, model):
+    def counting(traces, some, *rest):
         keys.extend(some)
-        return original(traces, some, model)
+        return original(traces, some, *rest)
 
     monkeypatch.setattr(encoding, "_encode", counting)
     return keys

@@ -193,3 +193,24 @@ def test_coordinates_must_be_one_row_a_residue(chain, library):
 def test_the_text_of_a_structure_is_a_query(example_folder, library):
     text = gzip.decompress((example_folder / "files" / "1ubi_A.pdb.gz").read_bytes()).decode()
     assert search_structures(text, library).hits.target[0] == "1ubi_A"
+
+
+def test_a_split_domain_is_found_as_query_and_as_target(chain, as_frame):
+    """A G protein's helical domain is inserted into its GTPase domain."""
+    whole, other = as_frame(whole=chain("1cs4_C")), as_frame(other=chain("7cfn_A"))
+    host = read_structures(whole, domains="auto").take([0])
+    (as_target,) = search_structures(host, whole).hits.itertuples()
+    (as_query,) = search_structures(whole, host).hits.itertuples()
+    assert as_query.qrange == as_target.trange and as_query.qrange.count(",") == 1
+    assert as_query.qcov == pytest.approx(host.lengths[0] / as_query.qlen, abs=0.03)
+    # A relative whose insertion is missing from its model matches the same two segments.
+    assert search_structures(other, whole).hits.trange.item().count(",") == 1
+
+
+def test_coverage_counts_each_shared_domain_but_no_second_copy(joined, chain, as_frame):
+    one, swapped = joined("1hel_A", "2hhb_A")[0], joined("2hhb_B", "1dpx_A")[0]
+    (hit,) = search_structures(as_frame(a=one), as_frame(b=swapped)).hits.itertuples()
+    assert hit.aligned < 150 and min(hit.qcov, hit.tcov) > 0.9
+    twice = as_frame(twice=joined("1hel_A", "1hel_A")[0])
+    (hit,) = search_structures(as_frame(once=chain("1dpx_A")), twice).hits.itertuples()
+    assert hit.qcov > 0.95 and hit.tcov == pytest.approx(0.5, abs=0.05)

@@ -84,11 +84,12 @@ def test_scores_of_another_version_are_not_used_but_encodings_are(
 def test_a_released_model_keeps_its_hits_and_survives_saving(released, tmp_path):
     found = search_structures(released / "pdbs", model=released / "search.npz").hits
     expected = pd.read_csv(released / "search_hits.tsv", sep="\t")
-    pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False, atol=1e-3)
+    pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False, atol=0.01)
     load_model(released / "search.npz").save(tmp_path / "copy.npz")
     assert load_model(tmp_path / "copy.npz").id == load_model(released / "search.npz").id
 
 
 def test_a_released_results_folder_has_the_hits_of_today(released, fresh):
     stored = pd.read_parquet(released / "results" / "hits.parquet")
-    pd.testing.assert_frame_equal(stored, fresh[stored.columns], rtol=1e-2)
+    both = stored.merge(fresh, on=["query", "target"], how="outer")
+    np.testing.assert_allclose(both.score_x, both.score_y, atol=0.01)

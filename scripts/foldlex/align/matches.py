@@ -6,25 +6,28 @@ Every step treats the two sides alike, so a pair scores the same in either order
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.accel.compiling import compiled
 from foldlex.align.pairs import Alignments, align_pairs
 from foldlex.core.types import Mask, Rows
 from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.model import Model
 from foldlex.encoder.parameters import Mode
+from foldlex.encoder.spans import MAX_SEGMENTS, Segments, shared_residues, span_lengths, within
 
 Matches = NDArray[np.void]  # Of the type MATCH.
 
-# A field with two values has the query's, then the target's. A range is a start and a stop, counted
-# among a chain's confident residues. `search.candidates` fills in the first six fields.
+# A field with two values has the query's, then the target's. Residues are counted among a
+# chain's confident ones. `search.candidates` fills in the first six fields.
 MATCH = np.dtype(
     [
         ("chain", np.int32, (2,)),
-        ("span", np.int32, (2, 2)),  # The ranges that are compared.
+        ("span", np.int16, (2, MAX_SEGMENTS, 2)),  # The segments that are compared.
         ("cosine", np.float32),  # Of the spans' profiles.
         ("cost", np.float32),  # Taken off the cosine for using parts of chains.
         ("prefilter", np.float32),  # The highest cosine less cost of this pair of chains.
         ("discount", np.float32),  # The spans' joint discount.
-        ("range", np.int32, (2, 2)),  # The ranges that align.
+        ("range", np.int16, (2, 2)),  # From the first aligned residue to the last.
+        ("covered", np.int16, (2,)),  # How many residues match; see `_add_coverage`.
         ("score", np.float32),
         ("aligned", np.int32),  # The number of aligned pairs of residues.
         ("identity", np.float32),  # NaN if the sequences are mostly unknown.
@@ -32,7 +35,7 @@ MATCH = np.dtype(
         ("copy", np.int32),  # 0 for a pair's best match, then 1, 2, ... for its repeats.
     ]
 )
-SAME_REGION = 0.3  # Ranges that share this much of the shorter one are the same region.
+SAME_REGION = 0.3  # Spans that share this much of the shorter one are the same region.
 
 
 def score_candidates(
@@ -65,11 +68,15 @@ def score_candidates(
         rounds.append(best[strong] if rounds else best)
 
         best_of_pair = np.cumsum(_is_first(pair)) - 1
-        covered = same_region(candidates["span"], best["range"][best_of_pair]).all(axis=1)
-        is_best = (candidates["span"] == best["span"][best_of_pair]).all(axis=(1, 2))
-        left = strong[best_of_pair] & ~covered & ~is_best
-        candidates, pair = candidates[left], pair[left]
-    return _with_copy_numbers(np.concatenate([np.empty(0, MATCH), *rounds]))
+        rows = np.flatnonzero(strong[best_of_pair])
+        spans, winners = candidates["span"][rows], best[best_of_pair[rows]]
+        covered = same_region(spans, aligned_segments(winners)).all(axis=1)
+        is_winner = (spans == winners["span"]).all(axis=(1, 2, 3))
+        rows = rows[~covered & ~is_winner]
+        candidates, pair = candidates[rows], pair[rows]
+    matches = _with_copy_numbers(np.concatenate([np.empty(0, MATCH), *rounds]))
+    _add_coverage(matches)
+    return matches
 
 
 def align_matches(
@@ -87,21 +94,21 @@ def pair_numbers(matches: Matches) -> Rows:
     return np.cumsum(starts_pair, dtype=np.int64)
 
 
-def same_region(one: NDArray[np.integer], other: NDArray[np.integer]) -> Mask:
-    """Whether ranges, along the last axis, overlap enough to be the same part of a chain."""
-    shared = np.minimum(one[..., 1], other[..., 1]) - np.maximum(one[..., 0], other[..., 0])
-    return shared > SAME_REGION * np.minimum(range_lengths(one), range_lengths(other))
+def aligned_segments(matches: Matches) -> Segments:
+    """(matches, 2, MAX_SEGMENTS, 2) the part of each side's span that lies in the aligned range."""
+    return within(matches["span"], matches["range"])
 
 
-def range_lengths(ranges: NDArray[np.integer]) -> NDArray[np.integer]:
-    """The lengths of ranges that lie along the last axis."""
-    return ranges[..., 1] - ranges[..., 0]
+def same_region(one: Segments, other: Segments) -> Mask:
+    """Whether spans overlap enough to be the same part of a chain."""
+    shorter = np.minimum(span_lengths(one), span_lengths(other))
+    return shared_residues(one, other) > SAME_REGION * shorter
 
 
 def swapped(matches: Matches) -> Matches:
     """The same matches with query and target exchanged."""
     other = matches.copy()
-    for name in ("chain", "span", "range"):
+    for name in ("chain", "span", "range", "covered"):
         other[name] = matches[name][:, ::-1]
     return other
 
@@ -111,13 +118,15 @@ def _score_by_profile(matches: Matches) -> None:
     cosine = np.maximum(matches["cosine"] - matches["cost"], 0)
     discounted = cosine * np.exp(-matches["discount"])
     matches["score"] = discounted / (discounted + (1 - cosine))
-    matches["range"], matches["identity"] = matches["span"], np.nan
+    matches["range"][..., 0] = matches["span"][..., 0, 0]
+    matches["range"][..., 1] = matches["span"][..., -1, 1]
+    matches["identity"] = np.nan
 
 
 def _score_by_alignment(matches: Matches, alignments: Alignments, model: Model) -> None:
     """The strength of the shapes and the sequences together, mapped onto 0 to 1."""
     ranking = model.ranking
-    scale = range_lengths(matches["span"]).prod(axis=1) ** -ranking.length_power
+    scale = span_lengths(matches["span"]).prod(axis=1) ** -ranking.length_power
     shape = alignments.score * scale + ranking.cosine_weight * matches["cosine"]
     sequence = ranking.substitution_weight * alignments.substitution * scale
     strength = np.maximum(shape * np.exp(-matches["discount"]) + sequence, 0)
@@ -141,3 +150,47 @@ def _with_copy_numbers(matches: Matches) -> Matches:
     pair = pair_numbers(matches)
     matches["copy"] = np.arange(len(pair)) - np.searchsorted(pair, pair)
     return matches
+
+
+def _add_coverage(matches: Matches) -> None:
+    """Fill in "covered": a match's own residues, and for a pair's best those of its other domains.
+
+    A further match counts if it is elsewhere in both chains, as when two domains are joined by a
+    flexible linker. One that only pairs a domain with another copy of it does not.
+    """
+    segments = aligned_segments(matches)
+    covered = span_lengths(segments)
+    _cover_further_domains(segments, np.ascontiguousarray(matches["copy"]), covered)
+    matches["covered"] = covered
+
+
+@compiled()
+def _cover_further_domains(segments: Segments, copy: NDArray[np.int32], covered: Rows) -> None:
+    taken, new = np.zeros((2, 1 << 15), np.bool_), np.zeros(2, np.int64)
+    for best in range(len(copy) - 1):
+        if copy[best] != 0 or copy[best + 1] == 0:
+            continue
+        stop = best + 1
+        while stop < len(copy) and copy[stop] != 0:
+            stop += 1
+        for row in range(best, stop):
+            for side in range(2):
+                new[side] = 0
+                for k in range(segments.shape[2]):
+                    for residue in range(segments[row, side, k, 0], segments[row, side, k, 1]):
+                        new[side] += not taken[side, residue]
+            if min(new[0] / covered[row, 0], new[1] / covered[row, 1]) >= 1 - SAME_REGION:
+                _mark(taken, segments[row], True)
+                if row > best:
+                    covered[best, 0] += new[0]
+                    covered[best, 1] += new[1]
+        for row in range(best, stop):
+            _mark(taken, segments[row], False)
+
+
+@compiled()
+def _mark(taken: Mask, segments: Segments, value: bool) -> None:
+    for side in range(2):
+        for k in range(segments.shape[1]):
+            for residue in range(segments[side, k, 0], segments[side, k, 1]):
+                taken[side, residue] = value

@@ -35,10 +35,14 @@ def measure_alignments(
     alignments = len(lengths)
     shapes = (alignments, 2), (alignments,), (alignments,), (alignments, 3, 4)
     out = Measures(*(np.zeros(shape, np.float32) for shape in shapes))
-    d0 = np.where(lengths > 21, 1.24 * np.cbrt(lengths - 15.0) - 1.8, 0.5)
-    _measure(fixed, moving, offsets, d0, out)
+    _measure(fixed, moving, offsets, tm_radius(lengths), out)
     out.tm[...] /= lengths
     return out
+
+
+def tm_radius(lengths: NDArray[np.integer]) -> NDArray[np.float64]:
+    """The TM-score's d0, in Å, for chains of these lengths."""
+    return np.where(lengths > 21, 1.24 * np.cbrt(lengths - 15.0) - 1.8, 0.5)
 
 
 @compiled()

@@ -11,6 +11,7 @@ from foldlex.core.ragged import concat_ranges, offsets_of
 from foldlex.core.types import Float32s, Int32s, Mask, Offsets
 from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.parameters import Scoring
+from foldlex.encoder.spans import span_lengths
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,15 @@ def align_pairs(
 ) -> Alignments:
     """Align each of `pairs` (n, 2): a chain of `queries` with a chain of `targets`.
 
-    `spans` (n, 2, 2) limits each side to a start and a stop; by default the chains are whole.
+    `spans` (n, 2, segments, 2) limits each side to some segments; by default the chains are whole.
     `substitution` scores each two amino acids, and its last row is the unknown one. A pair's
     alignment does not depend on the other pairs, nor on which of its chains is the query.
     """
     query, target = pairs.T
     if spans is None:
-        spans = np.zeros((len(pairs), 2, 2), np.int32)
-        spans[:, 0, 1], spans[:, 1, 1] = queries.lengths[query], targets.lengths[target]
-    lengths = (spans[..., 1] - spans[..., 0]).astype(np.int64)
+        spans = np.zeros((len(pairs), 2, 1, 2), np.int16)
+        spans[:, 0, 0, 1], spans[:, 1, 0, 1] = queries.lengths[query], targets.lengths[target]
+    lengths = span_lengths(spans)
 
     # The shorter side runs down the rows, which is quicker. Ties go by content, for symmetry.
     tied = lengths[:, 0] == lengths[:, 1]
@@ -75,9 +76,9 @@ def align_pairs(
     rows, columns = lengths.min(axis=1), lengths.max(axis=1)
 
     chain_starts = np.c_[queries.offsets[query], targets.offsets[target]]
-    starts = chain_starts + spans[..., 0]
+    starts = chain_starts + spans[..., 0, 0]
     order = np.lexsort((columns, np.where(query_first, starts[:, 1], starts[:, 0]), first_side))
-    jobs = Jobs(order, chain_starts, np.array(spans, np.int32, order="C"), first_side)
+    jobs = Jobs(order, chain_starts, np.array(spans, np.int16, order="C"), first_side)
     work = Workspace.for_pairs(rows, columns, queries.vectors.shape[1])
     out = _empty_results(offsets_of(rows))
     align_all(_side(queries), _side(targets), jobs, scoring, substitution, work, out)

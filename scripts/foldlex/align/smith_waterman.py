@@ -48,7 +48,7 @@ class Jobs(NamedTuple):
 
     order: Rows  # (pairs,) in which to do them
     chain_starts: Rows  # (pairs, 2) each chain's first residue in its `Side`
-    spans: Int32s  # (pairs, 2, 2) start and stop within each chain
+    spans: NDArray[np.int16]  # (pairs, 2, segments, 2) starts and stops within each chain
     first_side: Rows  # (pairs,) 0 if the query runs down the rows, 1 if the target does
 
 
@@ -74,6 +74,9 @@ class Workspace(NamedTuple):
     cosines: Float32s  # The three matrices, flat.
     match: Float32s
     prefix_max: Float32s
+    row_residues: Int32s  # (rows,) within the chain
+    column_residues: Int32s  # (columns,)
+    row_ca: Float32s  # (rows, 3)
     row_vectors: Float32s  # (rows, depth), flat
     column_vectors: Float32s  # (depth, stride), flat
     padding: Float32s  # (stride,) 0 for a real column, else NEVER
@@ -93,6 +96,9 @@ class Workspace(NamedTuple):
             cosines=aligned_empty(area),
             match=aligned_empty(area),
             prefix_max=aligned_empty(area),
+            row_residues=np.empty(longest, np.int32),
+            column_residues=np.empty(longest, np.int32),
+            row_ca=np.empty((longest, 3), np.float32),
             row_vectors=aligned_empty(longest * depth),
             column_vectors=aligned_empty(longest * depth),
             padding=aligned_empty(longest),
@@ -116,20 +122,16 @@ def align_all(
     out: Results,
 ) -> None:
     """Align every pair of `jobs`. It is quickest if those that share their columns are adjacent."""
-    depth, loaded = queries.vectors.shape[1], (-1, -1, -1)
+    depth, loaded, columns = queries.vectors.shape[1], -1, 0
     for pair in jobs.order:
         side = jobs.first_side[pair]
         first, second = (queries, targets) if side == 0 else (targets, queries)
-        row_span, column_span = jobs.spans[pair, side], jobs.spans[pair, 1 - side]
-        row0 = jobs.chain_starts[pair, side] + row_span[0]
-        column0 = jobs.chain_starts[pair, 1 - side] + column_span[0]
-        rows, columns = int(row_span[1] - row_span[0]), int(column_span[1] - column_span[0])
+        if loaded < 0 or not _share_columns(jobs, pair, loaded):
+            loaded, columns = pair, _list_residues(jobs.spans[pair, 1 - side], work.column_residues)
+            _load_columns(second, jobs.chain_starts[pair, 1 - side], columns, work)
+        rows = _list_residues(jobs.spans[pair, side], work.row_residues)
+        _load_rows(first, jobs.chain_starts[pair, side], rows, work)
         stride = -(-columns // LANES) * LANES
-
-        if loaded != (side, column0, columns):
-            loaded = (side, column0, columns)
-            _load_columns(second, column0, columns, stride, work)
-        _unit_vectors(first.vectors, row0, row0 + rows, work.row_vectors)
         product_into(
             work.cosines,
             work.row_vectors,
@@ -140,10 +142,10 @@ def align_all(
             stride,
             -np.inf,
         )
-        score, count, mirrored = _align_one(first.ca[row0 : row0 + rows], columns, scoring, work)
+        score, count, mirrored = _align_one(work.row_ca[:rows], columns, scoring, work)
         out.score[pair], out.counts[pair], out.mirrored[pair] = score, count, mirrored
 
-        _write_path(pair, side, row_span[0], column_span[0], stride, scoring.radius, work, out)
+        _write_path(pair, side, stride, scoring.radius, work, out)
         _write_transform(work.transform, side == 0, out.transform[pair])
         in_query, in_target = jobs.chain_starts[pair, 0], jobs.chain_starts[pair, 1]
         letters = queries.amino_acids[in_query:], targets.amino_acids[in_target:]
@@ -186,18 +188,49 @@ def _align_one(
 
 
 @compiled()
-def _load_columns(side: Side, start: int, columns: int, stride: int, work: Workspace) -> None:
+def _share_columns(jobs: Jobs, pair: int, other: int) -> bool:
+    side = 1 - jobs.first_side[pair]
+    same = jobs.first_side[other] == 1 - side
+    same &= jobs.chain_starts[pair, side] == jobs.chain_starts[other, side]
+    for k in range(jobs.spans.shape[2]):
+        for end in range(2):
+            same &= jobs.spans[pair, side, k, end] == jobs.spans[other, side, k, end]
+    return same
+
+
+@compiled()
+def _list_residues(segments: NDArray[np.int16], out: Int32s) -> int:
+    """Write the residues of a span into `out`; their number."""
+    count = 0
+    for k in range(len(segments)):
+        for residue in range(segments[k, 0], segments[k, 1]):
+            out[count] = residue
+            count += 1
+    return count
+
+
+@compiled()
+def _load_rows(side: Side, start: int, rows: int, work: Workspace) -> None:
+    """Gather the first side's unit vectors and coordinates, from the chain at `start`."""
+    _unit_vectors(side.vectors, start, work.row_residues[:rows], work.row_vectors)
+    for i in range(rows):
+        for k in range(3):
+            work.row_ca[i, k] = side.ca[start + work.row_residues[i], k]
+
+
+@compiled()
+def _load_columns(side: Side, start: int, columns: int, work: Workspace) -> None:
     """Transpose the second side's vectors and coordinates; the last residue fills the padding."""
-    depth = side.vectors.shape[1]
+    depth, stride = side.vectors.shape[1], -(-columns // LANES) * LANES
     unit, transposed = work.row_vectors, work.column_vectors
-    _unit_vectors(side.vectors, start, start + columns, unit)
+    _unit_vectors(side.vectors, start, work.column_residues[:columns], unit)
     for j in range(stride):
         source = min(j, columns - 1)
         work.padding[j] = 0 if j < columns else NEVER
         for k in range(depth):
             transposed[np.uintp(k * stride + j)] = unit[np.uintp(source * depth + k)]
         for k in range(3):
-            work.fixed[k * stride + j] = side.ca[start + source, k]
+            work.fixed[k * stride + j] = side.ca[start + work.column_residues[source], k]
 
 
 @compiled()
@@ -234,8 +267,6 @@ def _is_mirror_image(count: int, closeness: float, scoring: Scoring, work: Works
 def _write_path(
     pair: int,
     side: int,
-    row0: int,
-    column0: int,
     stride: int,
     radius: float,
     work: Workspace,
@@ -246,7 +277,8 @@ def _write_path(
     last = first + out.counts[pair] - 1
     for n in range(out.counts[pair]):
         i, j = work.path[n, 0], work.path[n, 1]
-        out.cells[last - n, side], out.cells[last - n, 1 - side] = row0 + i, column0 + j
+        out.cells[last - n, side] = work.row_residues[i]
+        out.cells[last - n, 1 - side] = work.column_residues[j]
         square = np.float32(0)
         for k in range(3):
             gap = work.moved[i, k] - work.fixed[k * stride + j]
@@ -285,11 +317,11 @@ def _compare_sequences(
 
 
 @compiled()
-def _unit_vectors(vectors: NDArray[np.int8], start: int, stop: int, out: Float32s) -> None:
-    """Write these rows of `vectors`, scaled to length 1, into the flat array `out`."""
+def _unit_vectors(vectors: NDArray[np.int8], start: int, rows: Int32s, out: Float32s) -> None:
+    """Write the vectors ``start + rows``, scaled to length 1, into the flat array `out`."""
     depth = np.uintp(vectors.shape[1])
-    for row in range(np.uintp(stop - start)):
-        source, square = np.uintp(start) + row, np.int32(0)
+    for row in range(np.uintp(len(rows))):
+        source, square = np.uintp(start + rows[row]), np.int32(0)
         for k in range(depth):
             square = np.int32(square + np.int32(vectors[source, k]) * np.int32(vectors[source, k]))
         scale = np.float32(1) / np.sqrt(np.float32(square + (square == 0)))

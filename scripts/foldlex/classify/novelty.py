@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from foldlex.classify.transfer import NO_MATCH, unmatched_labels
+from foldlex.classify.transfer import NO_MATCH
 from foldlex.io.columns import number_column, numbers_of
 from foldlex.structures.skips import Cause
 
@@ -66,5 +66,5 @@ def novelty_from_hits(
             return unmatched
         return NEW if id_ in searched else Cause.TOO_SHORT.value
 
-    unmatched = unmatched_labels(confident, lengths).tolist()
+    unmatched = [NO_MATCH if n else Cause.DISORDERED.value for n in confident]
     return list(map(verdict, structures["id"].to_pylist(), unmatched))

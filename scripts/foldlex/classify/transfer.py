@@ -1,29 +1,39 @@
-"""Give each region of a query the label of its best hit, as far down as the hit supports it."""
+"""Classify each domain of each query: transfer a label from the reference, or say if it is new."""
 
 import logging
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from foldlex.classify.regions import SHORTEST_UNMATCHED, Judge, Region, Rows
+from foldlex.align.matches import aligned_segments
+from foldlex.classify.boundaries import refine_domains
+from foldlex.classify.judge import Judge, Verdict
 from foldlex.classify.settings import ClassifySettings
-from foldlex.core.types import PathLike
+from foldlex.classify.thorough import SequenceSearch, nearest_structures, tm_scores
+from foldlex.core.types import Floats, PathLike, Rows
+from foldlex.domains.cutting import cut
+from foldlex.domains.parser import parse_traces
+from foldlex.domains.table import Domains
 from foldlex.encoder.calibration import LEVELS
 from foldlex.encoder.model import ModelSource
 from foldlex.index.index import Index
-from foldlex.index.sources import Searchable, as_indexes
-from foldlex.io.columns import number_column, text_column
+from foldlex.index.references import resolve_reference
+from foldlex.index.sources import Searchable, as_indexes, model_for
 from foldlex.io.tables import TableKind, write_table
 from foldlex.search.candidates import prefilter_threshold
-from foldlex.search.hits import find_hits
+from foldlex.search.hits import Hits, MemberMatches, find_hits
+from foldlex.search.scores import match_pairs
 from foldlex.search.tables import HITS, hit_table
-from foldlex.structures.collection import MOSTLY_MASKED
-from foldlex.structures.labels import Labels, LabelSource, as_labels
+from foldlex.structures.collection import MOSTLY_MASKED, Structures
+from foldlex.structures.labels import Labels, LabelSource
+from foldlex.structures.numbering import Numbering
+from foldlex.structures.schema import plddt_by_residue
 from foldlex.structures.skips import Cause
 
 if TYPE_CHECKING:
@@ -31,10 +41,17 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-NO_MATCH, AMBIGUOUS = "no match", "ambiguous"
-SHORTEST_NEW = 30  # Residues. A shorter chain is a peptide, and no new fold.
-_EVIDENCE = ("target", "score", "evalue", "identity", "tcov", "trange")
+NO_MATCH, AMBIGUOUS = "no match", "ambiguous"  # The labels of a domain that gets none.
+KNOWN, SIMILAR, NEW = "known", "similar", "new"
+DISORDERED, TOO_SHORT = Cause.DISORDERED.value, Cause.TOO_SHORT.value
 
+# What a domain must have to be called new.
+MIN_NEW_LENGTH = 30
+MIN_NEW_PLDDT = 70.0
+MIN_CONFIDENT_IF_MASKED = 80  # Residues in its chain, if most of that is masked.
+MAX_EXTENT = 3.2  # Its radius of gyration in Å over length^0.38, which is about 2.2 for a globule.
+
+_EVIDENCE = ("target", "score", "evalue", "identity", "tcov", "trange")
 CLASSIFICATION = TableKind(
     "classification",
     pa.schema(
@@ -49,124 +66,269 @@ CLASSIFICATION = TableKind(
             *((f"{level}_confidence", pa.float32()) for level in LEVELS),
             ("target_label", pa.string()),
             *(HITS.schema.field(name) for name in _EVIDENCE),
+            ("name", pa.string()),
+            ("novelty", pa.string()),
+            ("tm", pa.float32()),
+            ("ttm", pa.float32()),
+            ("length", pa.int32()),
+            ("plddt", pa.float32()),
         ]
     ),
 )
+
+Row = dict[str, Any]  # Of CLASSIFICATION; a missing column is empty, and other keys are dropped.
 
 
 def classify_structures(
     queries: Searchable,
     reference: Searchable,
-    labels: LabelSource,
+    labels: LabelSource | None = None,
     *,
     least_confidence: float = ClassifySettings.least_confidence,
     output: PathLike | None = None,
     model: ModelSource = None,
     threads: int | None = None,
 ) -> "pd.DataFrame | None":
-    """One row for each region of each query: its label, or "no match", with the evidence.
+    """A row for each domain of each query: its label and novelty, with the evidence.
 
-    `labels` is a table's path or a mapping from the reference's ids. A SCOPe or CATH code is cut
-    back to the narrowest level whose confidence is `least_confidence` or more. With `output` the
-    table is written there, and nothing is returned.
+    `reference` may be "scope40" or "cath40", which come with their labels. Otherwise `labels` is a
+    table's path or a mapping from the reference's ids; without any, a domain is named after its
+    best hit. A SCOPe or CATH code is cut back to the narrowest level whose confidence is
+    `least_confidence` or more. With `output` the table is written there, and nothing is returned.
     """
-    settings, labels = ClassifySettings(least_confidence), as_labels(labels)
-    sides = as_indexes(queries, reference, model, threads)
-    table = _classify(*sides, labels, least_confidence, threads)
+    settings = ClassifySettings(least_confidence)
+    model = model_for(queries, reference, model)
+    reference, known = resolve_reference(reference, labels, model, threads)
+    chains, targets = as_indexes(queries, reference, model, threads)
+    classifier = _Classifier(_Reference.of(targets, known), least_confidence, threads)
+    threshold = prefilter_threshold(targets.model.ranking, targets.size)  # That of a plain search.
+    tables = [_table(rows) for rows in classifier.rows(chains, threshold)]
+    table = pa.concat_tables([*tables, _table(_unusable(chains.structures))])
     if not output:
         return table.to_pandas()
-    provenance = {"model": sides[0].model.id, "settings": asdict(settings)}
+    provenance = {"model": chains.model.id, "settings": asdict(settings)}
     write_table(table, Path(output), CLASSIFICATION, provenance)
-    rows = zip(table["level"].to_pylist(), table["label"].to_pylist(), strict=True)
-    counts = Counter(f"by {level}" if level else label for level, label in rows)
-    summary = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.most_common())
-    log.info("Wrote %s regions to %s: %s", f"{table.num_rows:,}", output, summary)
+    counts = Counter(filter(None, table["novelty"].to_pylist()))
+    summary = ", ".join(f"{count:,} {novelty}" for novelty, count in counts.most_common())
+    log.info("Wrote %s rows to %s: %s", f"{table.num_rows:,}", output, summary)
     return None
 
 
-def _classify(
-    queries: Index, reference: Index, labels: Labels, least: float, threads: int | None
-) -> pa.Table:
-    rows = labels.rows_for(reference.structures)
-    likeness = prefilter_threshold(queries.model.ranking, reference.size)  # That of a plain search.
-    if (rows < 0).any():
-        reference = reference.take(np.flatnonzero(rows >= 0))
-    rows, calibration = rows[rows >= 0], queries.model.calibration["align"]
-    codes = {level: labels.codes(level)[rows] for level in labels.informative_levels}
-    lengths, tables = queries.lengths, []
-    unmatched = unmatched_labels(lengths, queries.numbering.lengths)
-    for pairs in find_hits(queries, reference, "align", np.inf, threads, likeness):
-        groups = {level: numbers[pairs.target] for level, numbers in codes.items()}
-        judge = Judge(pairs.matches, groups, pairs.is_identical, calibration, least)
-        firsts, stops = (
-            np.searchsorted(pairs.query, pairs.asked, side) for side in ("left", "right")
+@dataclass(frozen=True)
+class _Reference:
+    """The members of a reference that have a label."""
+
+    index: Index
+    labels: Labels
+    rows: Rows  # (members,) each one's row of `labels`
+    groups: dict[str, Rows]  # By level, a number for each member's label; -1 if it has none there.
+
+    @classmethod
+    def of(cls, index: Index, labels: Labels | None) -> "_Reference":
+        if labels is None:  # The ids are the labels, but no rivals: they may name one fold.
+            ids = index.structures.ids
+            labels = Labels(ids, ids, "flat", {"label": ids})
+            return cls(index, labels, np.arange(len(ids)), {"label": np.zeros(len(ids), np.int64)})
+        rows = labels.rows_for(index.structures)
+        if (rows < 0).any():
+            index, rows = index.take(np.flatnonzero(rows >= 0)), rows[rows >= 0]
+        groups = {level: labels.codes(level)[rows] for level in labels.informative_levels}
+        return cls(index, labels, rows, groups)
+
+    @cached_property
+    def sequences(self) -> SequenceSearch:
+        return SequenceSearch(self.index)
+
+
+@dataclass(frozen=True)
+class _Classifier:
+    """Classifies in three steps, each for the domains that the one before left without a label.
+
+    1. The chains' hits refine their parsed domains, and label them.
+    2. A domain is cut out and searched on its own, clear of the rest of its chain.
+    3. A thorough search looks for anything that superposes on it or matches its sequence.
+    """
+
+    reference: _Reference
+    min_confidence: float
+    threads: int | None
+
+    def rows(self, chains: Index, threshold: float) -> Iterator[list[Row]]:
+        """The rows of some chains at a time."""
+        targets = self.reference.index
+        for hits in find_hits(chains, targets, "align", np.inf, self.threads, threshold):
+            structures = chains.members.take(hits.asked)
+            found, verdicts = self._domains(structures, hits)
+            pieces = cut(structures, found)
+            rows = _describe(found, structures, pieces)
+            target = self._add_verdicts(rows, hits, verdicts)
+            domains = Index.encode(pieces, chains.model, self.threads, reuse=chains)
+            unlabelled = np.flatnonzero([not row["level"] for row in rows])
+            if len(unlabelled):
+                others = [rows[row] for row in unlabelled]
+                target[unlabelled] = self._search_alone(others, domains.take(unlabelled))
+            lacking = np.array(["tm" not in row for row in rows])
+            scores = tm_scores(domains, targets, np.where(lacking, target, -1), self.threads)
+            for row, (tm, ttm) in zip(rows, scores.tolist(), strict=True):
+                if not np.isnan(tm):
+                    row.update(tm=tm, ttm=ttm)
+            yield rows
+
+    def _domains(self, structures: Structures, hits: Hits) -> tuple[Domains, list[Verdict]]:
+        """The refined domains of the chains that `hits` are for, and the verdict on each."""
+        traces = structures.traces()
+        parsed = parse_traces(traces, threads=self.threads).labels
+        judge, segments = self._judge(hits), aligned_segments(hits.matches)[:, 0]
+        numbers, verdicts = np.zeros(structures.offsets[-1], np.int32), []
+        for chain, rows in enumerate(_rows_by_query(hits)):
+            residues = slice(traces.offsets[chain], traces.offsets[chain + 1])
+            positions = structures.offsets[chain] + traces.positions[residues]
+            aligned = hits.matches["aligned"][rows]
+            regions = refine_domains(parsed[residues], rows, segments[rows], aligned, judge)
+            for number, region in enumerate(regions, 1):
+                numbers[positions[region.residues]] = number
+                verdicts.append(region.verdict)
+        return Domains.from_labels(structures, numbers), verdicts
+
+    def _search_alone(self, rows: list[Row], domains: Index) -> Rows:
+        """Steps 2 and 3 for these domains, into their `rows`; the target of each, or -1."""
+        reference, target = self.reference.index, np.full(len(domains), -1)
+        threshold = domains.model.ranking.min_cosine
+        for hits in find_hits(domains, reference, "align", np.inf, self.threads, threshold):
+            judge, covered = self._judge(hits), hits.matches["covered"][:, 0]
+            # A hit to a small part of a domain does not tell what the domain is.
+            is_wide = 2 * covered >= domains.lengths[hits.query]
+            wide_rows = [each[is_wide[each]] for each in _rows_by_query(hits)]
+            verdicts = [judge.verdict(each) if len(each) else Verdict() for each in wide_rows]
+            target[hits.asked] = self._add_verdicts([rows[n] for n in hits.asked], hits, verdicts)
+
+        unmatched = np.array([row["label"] == NO_MATCH for row in rows])
+        is_compact = _extents(domains.structures) <= MAX_EXTENT
+        for member in np.flatnonzero(unmatched):
+            row = rows[member]
+            if row["length"] < MIN_NEW_LENGTH and not row["is_scrap"]:
+                row.update(label=TOO_SHORT, novelty=TOO_SHORT)
+            elif row["is_scrap"] or not is_compact[member]:
+                row.update(label=DISORDERED, novelty=DISORDERED)
+        members = np.flatnonzero([row["label"] == NO_MATCH for row in rows])
+        if len(members):
+            undecided = [rows[member] for member in members]
+            target[members] = self._decide_novelty(undecided, domains.take(members))
+        return target
+
+    def _decide_novelty(self, rows: list[Row], domains: Index) -> Rows:
+        """Step 3 for these domains, into their `rows`; the nearest target of each, or -1."""
+        reference, traces = self.reference.index, domains.structures.traces()
+        target, identities = np.full(len(domains), -1), {}
+        nearest = nearest_structures(domains, reference, self.threads)
+        for member, (row, found) in enumerate(zip(rows, nearest, strict=True)):
+            letters = traces.letters[traces.offsets[member] : traces.offsets[member + 1]]
+            relative = None if found.superposes else self.reference.sequences.best(letters)
+            if relative:
+                target[member], identities[member] = relative
+            elif found.target >= 0:
+                target[member], (row["tm"], row["ttm"]) = found.target, found.tm.tolist()
+            if found.superposes or relative:
+                row["novelty"] = SIMILAR
+            elif row["plddt"] is not None and row["plddt"] < MIN_NEW_PLDDT:
+                row.update(label=DISORDERED, novelty=DISORDERED)
+            else:
+                row["novelty"] = NEW
+        self._replace_evidence(rows, domains, target)
+        for member, identity in identities.items():
+            rows[member]["identity"] = identity
+        return target
+
+    def _replace_evidence(self, rows: list[Row], domains: Index, target: Rows) -> None:
+        """Make each row's evidence its match to `target`, where that is not its best hit."""
+        reference, members = self.reference.index, np.flatnonzero(target >= 0)
+        matches, pair = match_pairs(
+            domains, reference, members, target[members], -np.inf, self.threads
         )
-        found = [
-            (query, region)
-            for query, first, stop in zip(pairs.asked, firsts, stops, strict=True)
-            for region in judge.regions(np.arange(first, stop), lengths[query])
-        ]
-        members, regions = np.array([query for query, _ in found]), [region for _, region in found]
-        hits = np.array([region.hit for region in regions])
-        evidence = hit_table(pairs.take(hits[hits >= 0]).with_only_hit_targets())
-        evidence = evidence.take(number_column(np.cumsum(hits >= 0) - 1, hits >= 0))
-        label_rows = np.append(rows[pairs.target], -1)[hits]
-        columns = {
-            **_place_columns(queries, members, regions),
-            **_label_columns(labels, label_rows, regions, unmatched[members].tolist()),
-            **{name: evidence[name] for name in _EVIDENCE},
+        best = matches["copy"] == 0
+        found = MemberMatches(
+            members, members[pair[best]], target[members[pair[best]]], matches[best]
+        )
+        hits = Hits.of(domains, reference, "align", found)
+        for member, evidence in zip(hits.query, self._evidence(hits), strict=True):
+            if evidence["target"] != rows[member].get("target"):
+                rows[member].update(evidence, **{f"{level}_confidence": None for level in LEVELS})
+
+    def _add_verdicts(self, rows: list[Row], hits: Hits, verdicts: list[Verdict]) -> Rows:
+        """Put each verdict and its evidence in its row; the target of each, or -1."""
+        labels, target = self.reference.labels, np.full(len(rows), -1)
+        chosen = np.array([verdict.hit for verdict in verdicts])
+        target[chosen >= 0] = hits.target[chosen[chosen >= 0]]
+        evidence = iter(self._evidence(hits.take(chosen[chosen >= 0])))
+        for row, verdict, member in zip(rows, verdicts, target, strict=True):
+            if member >= 0:
+                row.update(next(evidence))
+            for level in LEVELS:
+                row[f"{level}_confidence"] = verdict.confidences.get(level)
+            row["level"] = verdict.level
+            if verdict.level:
+                label = labels.levels[verdict.level][self.reference.rows[member]]
+                row.update(
+                    label=label,
+                    name=labels.name_of(label),
+                    novelty=KNOWN,
+                )
+                row["confidence"] = verdict.confidences[verdict.level]
+            elif verdict.ambiguous:
+                row.update(label=AMBIGUOUS, novelty=SIMILAR)
+            else:
+                row["label"] = NO_MATCH
+        return target
+
+    def _evidence(self, hits: Hits) -> list[Row]:
+        rows = hit_table(hits.with_only_hit_targets()).select(_EVIDENCE).to_pylist()
+        for row, label_row in zip(rows, self.reference.rows[hits.target], strict=True):
+            row["target_label"] = self.reference.labels.labels[label_row]
+        return rows
+
+    def _judge(self, hits: Hits) -> Judge:
+        return Judge(hits, self.reference.groups, self.min_confidence)
+
+
+def _rows_by_query(hits: Hits) -> list[Rows]:
+    """The rows of each query that was asked, best first."""
+    return np.split(np.arange(len(hits)), np.searchsorted(hits.query, hits.asked[1:]))
+
+
+def _describe(domains: Domains, chains: Structures, pieces: Structures) -> list[Row]:
+    """A row for each domain, with where it lies. `pieces` are the domains, cut out."""
+    rows = domains.to_table(chains).select(["structure", "range", "length"]).to_pylist()
+    numbers = Numbering(pieces.table).numbers
+    plddt = np.add.reduceat(plddt_by_residue(pieces.table, pieces.offsets), pieces.offsets[:-1])
+    confident = chains.traces().lengths
+    is_scrap = (confident < MOSTLY_MASKED * chains.lengths) & (confident < MIN_CONFIDENT_IF_MASKED)
+    scraps = {chains.ids[chain] for chain in np.flatnonzero(is_scrap)}
+    for n, row in enumerate(rows):
+        row["is_scrap"] = row["structure"] in scraps  # All that is left of a poor prediction.
+        row["query"] = row.pop("structure")
+        row["start"], row["end"] = numbers[pieces.offsets[n : n + 2] - [0, 1]].tolist()
+        row["plddt"] = None if np.isnan(plddt[n]) else round(float(plddt[n]) / row["length"], 1)
+    return rows
+
+
+def _extents(structures: Structures) -> Floats:
+    """Each chain's radius of gyration, for its length."""
+    traces = structures.traces()
+    radii = [np.sqrt(ca.var(axis=0).sum()) for ca in np.split(traces.ca, traces.offsets[1:-1])]
+    return np.array(radii) / traces.lengths**0.38
+
+
+def _unusable(structures: Structures) -> list[Row]:
+    """A query that is disordered, too short or unreadable has that cause for its label."""
+    return [
+        {
+            "query": id_,
+            "label": cause,
+            "novelty": cause if cause in (DISORDERED, TOO_SHORT) else None,
         }
-        tables.append(CLASSIFICATION.conform(pa.table(columns)))
-    return pa.concat_tables([*tables, _left_out(queries)])
-
-
-def unmatched_labels(confident: np.ndarray, lengths: np.ndarray) -> NDArray[np.str_]:
-    """What to call each chain that matches nothing."""
-    # Mostly masked, with too little left over to be a domain that nobody has seen.
-    disordered = (confident < SHORTEST_UNMATCHED) & (confident < MOSTLY_MASKED * lengths)
-    reasons = [disordered, confident < SHORTEST_NEW]
-    return np.select(reasons, [Cause.DISORDERED.value, Cause.TOO_SHORT.value], NO_MATCH)
-
-
-def _place_columns(queries: Index, members: Rows, regions: list[Region]) -> dict[str, pa.Array]:
-    numbering = queries.numbering
-    ends = np.array([(region.start, region.stop - 1) for region in regions])
-    first, last = numbering.residues(members[:, None], ends).T
-    return {
-        "query": queries.structures.table["id"].take(number_column(members)),
-        "start": number_column(numbering.numbers[first]),
-        "end": number_column(numbering.numbers[last]),
-        "range": numbering.range_column(first, last),
-    }
-
-
-def _label_columns(
-    labels: Labels, rows: Rows, regions: list[Region], otherwise: list[str]
-) -> dict[str, pa.Array]:
-    def confidence(level: str | None = None) -> pa.Array:
-        values = np.array([r.confidences.get(level or r.level or "", np.nan) for r in regions])
-        return number_column(values, ~np.isnan(values))
-
-    def name(region: Region, row: int, unmatched: str) -> str:
-        if region.level:
-            return labels.levels[region.level][row]
-        return AMBIGUOUS if region.ambiguous else unmatched
-
-    names = [name(*each) for each in zip(regions, rows, otherwise, strict=True)]
-    return {
-        "label": text_column(names),
-        "level": text_column([region.level for region in regions]),
-        "confidence": confidence(),
-        **{f"{level}_confidence": confidence(level) for level in LEVELS},
-        "target_label": text_column([labels.labels[row] if row >= 0 else None for row in rows]),
-    }
-
-
-def _left_out(queries: Index) -> pa.Table:
-    """A query that is disordered, too short or unreadable has its cause for a label."""
-    ids, causes = queries.structures.failures()
-    known = {"query": text_column(ids), "label": text_column(causes)}
-    columns = [
-        known.get(field.name, pa.nulls(len(ids), field.type)) for field in CLASSIFICATION.schema
+        for id_, cause in zip(*structures.failures(), strict=True)
     ]
-    return pa.table(columns, schema=CLASSIFICATION.schema)
+
+
+def _table(rows: list[Row]) -> pa.Table:
+    return pa.Table.from_pylist(rows, CLASSIFICATION.schema)

@@ -8,11 +8,12 @@ import numpy as np
 from foldlex.cluster.levels import NONE
 from foldlex.core.types import Float64s, Floats, Rows
 from foldlex.encoder.encoding import EncodedChains, Keys
+from foldlex.encoder.spans import span_lengths
 from foldlex.index.index import Index
 from foldlex.search.scores import match_pairs
 from foldlex.structures.skips import Cause
 
-# A piece at one end of a chain counts as a domain if it has this many residues,
+# A piece of a chain counts as a domain if it has this many residues,
 MIN_DOMAIN_LENGTH = 35
 MAX_DOMAIN_LEAK = 0.06  # and if no more than this share of its contacts are with the rest.
 
@@ -64,7 +65,7 @@ class DistinctChains:
 
     @cached_property
     def smallest_domains(self) -> Float64s:
-        """(items,) the length of the shortest domain at either end; infinity if there is none."""
+        """(items,) the length of the shortest loosely attached domain, or infinity."""
         shards = self.index.encodings.shards
         of_encodings = np.concatenate([_smallest_domains(shard.chains) for shard in shards])
         return of_encodings[self.encoding_of]
@@ -105,14 +106,12 @@ def fill_missing_scores(
 
 
 def _smallest_domains(chains: EncodedChains) -> Float64s:
-    """A span that reaches one end cuts its chain in two, and the shorter piece may be a domain."""
-    start, stop = chains.ranges.T
-    span_length, chain_length = stop - start, chains.lengths[chains.chain_of_span]
+    """A span cuts its chain in two, and the shorter piece may be a domain."""
+    span_length, chain_length = span_lengths(chains.segments), chains.lengths[chains.chain_of_span]
     piece_length = np.minimum(span_length, chain_length - span_length)
     # The same contacts leave both pieces, and a piece has contacts in proportion to its length.
     is_loose = chains.leaks * span_length <= MAX_DOMAIN_LEAK * piece_length
-    at_an_end = (start == 0) | (stop == chain_length)
-    is_domain = at_an_end & is_loose & (piece_length >= MIN_DOMAIN_LENGTH)
+    is_domain = is_loose & (piece_length >= MIN_DOMAIN_LENGTH)
     smallest = np.full(len(chains), np.inf)
     np.minimum.at(smallest, chains.chain_of_span[is_domain], piece_length[is_domain])
     return smallest

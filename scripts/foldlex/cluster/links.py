@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.align.matches import Matches, range_lengths
+from foldlex.align.matches import Matches
 from foldlex.cluster.chains import DistinctChains
-from foldlex.core.types import Float64s, Floats, Int32s, Mask, Rows
+from foldlex.core.types import Floats, Mask, Rows
 from foldlex.encoder.calibration import Calibration
 from foldlex.io.spool import Spool
 from foldlex.methods.graph import Graph
@@ -107,8 +107,7 @@ def _links_of(
     """A link for each pair of chains whose best match is strong enough."""
     is_strong = calibration.probability(matches["score"], "fold") >= MIN_P_FOLD
     best = matches.take(np.flatnonzero(is_strong & (matches["copy"] == 0)))
-    repeats = matches.take(np.flatnonzero(is_strong & (matches["copy"] > 0)))
-    matched = _matched_residues(best, repeats)
+    matched = best["covered"]
     is_close = calibration.probability(best["score"], "superfamily") > 0.5
     query = queries.item_of_encoding[best["chain"][:, 0]]
     target = targets.item_of_encoding[best["chain"][:, 1]]
@@ -121,7 +120,9 @@ def _links_of(
     return links
 
 
-def _covers(chains: DistinctChains, items: Rows, matched: Float64s, is_close: Mask) -> Mask:
+def _covers(
+    chains: DistinctChains, items: Rows, matched: NDArray[np.integer], is_close: Mask
+) -> Mask:
     """Whether `matched` residues are as good as the whole of each item, with no domain left out."""
     length = chains.lengths[items]
     left_out = length - matched
@@ -132,40 +133,3 @@ def _covers(chains: DistinctChains, items: Rows, matched: Float64s, is_close: Ma
         is_close & (left_out > MAX_LEFT_OUT_IF_CLOSE) & (matched < MIN_COVERAGE_IF_CLOSE * length)
     )
     return (matched >= MIN_COVERAGE * length) & ~misses_loose_domain & ~misses_packed_domain
-
-
-def _matched_residues(best: Matches, repeats: Matches) -> Float64s:
-    """(best, 2) how many residues of the query and of the target each pair's matches span.
-
-    Domains that sit differently in two chains, as across a hinge, match one at a time, so a pair's
-    further matches count too. They count only as far as they add to both chains: two copies of a
-    domain are not covered by a chain that has one.
-    """
-    matched = range_lengths(best["range"]).astype(np.float64)
-    best_pairs, repeat_pairs = _pair_keys(best), _pair_keys(repeats)
-    repeated = np.flatnonzero(np.isin(best_pairs, repeat_pairs))
-    _, pair = np.unique(np.concatenate([best_pairs[repeated], repeat_pairs]), return_inverse=True)
-    ranges = np.concatenate([best["range"][repeated], repeats["range"]])
-    together = np.minimum(_union_lengths(pair, ranges[:, 0]), _union_lengths(pair, ranges[:, 1]))
-    matched[repeated] = np.maximum(matched[repeated], together[pair[: len(repeated)], None])
-    return matched
-
-
-def _pair_keys(matches: Matches) -> Rows:
-    """One number for each pair of chains."""
-    query, target = matches["chain"].T
-    return (query.astype(np.int64) << 32) + target
-
-
-def _union_lengths(group: Rows, ranges: Int32s) -> np.ndarray:
-    """For each group, the length of the union of its `ranges`, which are (n, 2) starts and stops.
-
-    >>> _union_lengths(np.array([0, 0, 1]), np.array([[0, 10], [5, 20], [3, 7]])).tolist()
-    [20.0, 4.0]
-    """
-    order = np.lexsort((ranges[:, 0], group))
-    group = group[order]
-    # The groups are moved far apart on one axis, so that one running maximum serves them all.
-    start, stop = (ranges[order] + (group[:, None].astype(np.int64) << 32)).T
-    start[1:] = np.maximum(start[1:], np.maximum.accumulate(stop)[:-1])
-    return np.bincount(group, np.maximum(stop - start, 0))

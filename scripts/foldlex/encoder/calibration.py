@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.core.types import Floats
+from foldlex.encoder.spans import span_lengths
 
 LEVELS = ("fold", "superfamily", "family")
 USUAL_LENGTH = 150
@@ -64,7 +65,7 @@ def superfamily_evidence(matches: NDArray[np.void]) -> Floats:
     length counts only against short spans, and without sequences only the score counts.
     """
     score, sequenced = matches["score"].clip(0.01, 0.99), ~np.isnan(matches["identity"])
-    log_length = np.log(np.diff(matches["span"])[..., 0] / USUAL_LENGTH).mean(axis=1)
+    log_length = np.log(span_lengths(matches["span"]) / USUAL_LENGTH).mean(axis=1)
     # A short alignment has like sequences by chance.
     letters = matches["substitution"] / (matches["aligned"] + 20)
     further = np.c_[np.minimum(log_length, 0), letters, matches["cosine"]] * sequenced[:, None]

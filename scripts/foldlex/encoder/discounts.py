@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.core.types import Floats
-from foldlex.encoder.spans import Spans
+from foldlex.encoder.spans import Spans, span_lengths
 
 Lengths = NDArray[Any]
 
@@ -41,7 +41,7 @@ def span_discounts(
     weights: Discounting,
 ) -> NDArray[np.float32]:
     """Each span's discount. A match's strength is divided by e to its spans' `joint_discount`."""
-    length = np.diff(spans.edges[spans.pieces])[:, 0].astype(np.float64)
+    length = span_lengths(spans.segments).astype(np.float64)
     # In whole numbers, so that a sum does not depend on the chains before it.
     coordinates = np.rint(ca * 16).astype(np.int64)
     across = np.linalg.norm(np.roll(ca, -3, axis=0) - ca, axis=1)
@@ -49,8 +49,8 @@ def span_discounts(
     regular[(spans.edges[1:, None] - [1, 2, 3]).ravel()] = False
 
     def mean(of_pieces: NDArray[np.int64]) -> Floats:
-        sums = np.cumsum(np.vstack([of_pieces[:1] * 0, of_pieces]), axis=0)
-        return (sums[spans.pieces[:, 1]] - sums[spans.pieces[:, 0]]) / length[:, None]
+        # The sums are whole numbers that float64 holds exactly.
+        return spans.has_piece @ of_pieces.astype(np.float64) / length[:, None]
 
     def by_piece(values: NDArray[np.integer]) -> NDArray[np.int64]:
         return np.add.reduceat(values, spans.edges[:-1], dtype=np.int64)

@@ -15,12 +15,13 @@ from foldlex.core.amino_acids import encode
 from foldlex.core.parallel import batches_of, progress, thread_map
 from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
 from foldlex.core.types import Float32s, Int32s, Mask, Offsets, Rows
+from foldlex.domains.parser import parse_traces
 from foldlex.encoder.contacts import Contacts, find_contacts
 from foldlex.encoder.discounts import span_discounts
 from foldlex.encoder.model import Model
 from foldlex.encoder.network import COMPILED, Inputs, residue_vectors
 from foldlex.encoder.pooling import max_pool, span_profiles
-from foldlex.encoder.spans import find_spans
+from foldlex.encoder.spans import Segments, find_spans
 from foldlex.methods.nearest import NearestMedoid
 from foldlex.structures.traces import Traces
 from foldlex.structures.windows.words import label_windows
@@ -62,7 +63,7 @@ class EncodedChains(EncodedResidues):
     """Encoded residues with their chains' spans. A chain's first span is the whole of it."""
 
     span_counts: Rows  # (chains,)
-    ranges: Int32s  # (spans, 2) start and stop within the chain
+    segments: Segments  # (spans, MAX_SEGMENTS, 2) counted within the chain
     leaks: Float32s  # (spans,) the share of a span's contacts that leave it
     discounts: Float32s  # (spans,)
     profiles: NDArray[np.int8]  # (spans, size)
@@ -81,7 +82,7 @@ class EncodedChains(EncodedResidues):
     @cached_property
     def is_partial(self) -> Mask:
         """(spans,) whether a span is less than its whole chain."""
-        return np.arange(len(self.ranges)) > self.span_offsets[self.chain_of_span]
+        return np.arange(len(self.segments)) > self.span_offsets[self.chain_of_span]
 
     def spans_of(self, chains: Rows) -> Rows:
         """The spans of these chains, in turn."""
@@ -98,7 +99,7 @@ class EncodedChains(EncodedResidues):
             ca=self.ca[residues],
             amino_acids=self.amino_acids[residues],
             span_counts=self.span_counts[chains],
-            ranges=self.ranges[spans],
+            segments=self.segments[spans],
             leaks=self.leaks[spans],
             discounts=self.discounts[spans],
             profiles=self.profiles[spans],
@@ -122,8 +123,11 @@ def encode_chains(
 ) -> Iterator[EncodedChains]:
     """Every chain in order, many at a time. A chain's encoding does not depend on the others."""
 
+    domains = parse_traces(traces, threads=threads).labels
+
     def encode_batch(chains: Rows) -> EncodedChains:
-        return _encode(traces.take(chains), keys[chains], model)
+        residues = slice(traces.offsets[chains[0]], traces.offsets[chains[-1] + 1])
+        return _encode(traces.take(chains), keys[chains], domains[residues], model)
 
     batches = rows_in_groups(traces.lengths, _BATCH_RESIDUES)
     encoded = progress(thread_map(encode_batch, batches, threads), "Encoding", len(batches))
@@ -147,26 +151,24 @@ def quantise(unit_vectors: Float32s) -> NDArray[np.int8]:
     return np.rint(unit_vectors * 127).astype(np.int8)
 
 
-def _encode(traces: Traces, keys: Keys, model: Model) -> EncodedChains:
+def _encode(traces: Traces, keys: Keys, domains: Int32s, model: Model) -> EncodedChains:
     contacts = find_contacts(traces)
     inputs = network_inputs(traces, contacts, model.codebook)
     vectors = residue_vectors(model.network, inputs, COMPILED)
     quantised = quantise(vectors)
 
-    spans = find_spans(traces.offsets, contacts)
-    pooled = max_pool(vectors, model.pooling.directions, spans.edges, spans.pieces)
+    spans = find_spans(traces.offsets, domains, contacts)
+    pooled = max_pool(vectors, model.pooling.directions, spans.edges, spans.has_piece)
     profiles = span_profiles(pooled, model.pooling)
-    bounds = spans.edges[spans.pieces]
-    chain = np.searchsorted(traces.offsets, bounds[:, 0], side="right") - 1
-    chain_lengths = traces.lengths[chain]
+    chain_lengths = traces.lengths[spans.chain]
     return EncodedChains(
         keys=keys,
         lengths=traces.lengths,
         vectors=quantised,
         ca=traces.ca,
         amino_acids=inputs.amino_acids,
-        span_counts=np.bincount(chain),
-        ranges=(bounds - traces.offsets[chain, None]).astype(np.int32),
+        span_counts=np.bincount(spans.chain),
+        segments=spans.segments,
         leaks=spans.leak,
         discounts=span_discounts(quantised, traces.ca, spans, chain_lengths, model.discounting),
         profiles=profiles,

@@ -13,6 +13,7 @@ import numpy as np
 from foldlex.accel.dense import aligned
 from foldlex.core.errors import InputError
 from foldlex.core.types import Float32s, Floats, PathLike
+from foldlex.domains.model import load_parser
 from foldlex.encoder.calibration import Calibration
 from foldlex.encoder.discounts import Discounting
 from foldlex.encoder.parameters import MODES, SCORING_VERSION, Mode, Ranking, Scoring
@@ -25,7 +26,7 @@ SHIPPED = Path(__file__).parents[1] / "models" / "search.npz"
 
 # Raise this whenever a change to contacts, spans, the network or pooling moves an encoding. Indexes
 # store encodings under it, and tests/search/test_quality.py fails if they move without it.
-ENCODER_VERSION = 1
+ENCODER_VERSION = 2
 
 # The parameters that the file calls by another name.
 _NAME_IN_FILE = {
@@ -62,7 +63,8 @@ class Model:
     @cached_property
     def encoder_id(self) -> str:
         """Equal for models that encode a chain alike, however they score or are calibrated."""
-        return _digest([ENCODER_VERSION, self.discounting], self._encoder_arrays())
+        parameters = [ENCODER_VERSION, load_parser().id, self.discounting]
+        return _digest(parameters, self._encoder_arrays())
 
     @cached_property
     def scoring_id(self) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from foldlex.accel.compiling import compiled
 from foldlex.accel.dense import aligned_empty, dense, product_into
 from foldlex.accel.simd import LANES, load, maximum, splat, store
-from foldlex.core.types import Float32s, Int32s
+from foldlex.core.types import Float32s, Int32s, Mask
 
 _BATCH_ROWS = 8  # Residues projected together, so that their projections stay in cache.
 
@@ -26,17 +26,24 @@ class Pooling(NamedTuple):
     damping: Float32s  # (rank, size) how much of each of those to take out
 
 
-def max_pool(vectors: Float32s, directions: Float32s, edges: Int32s, pieces: Int32s) -> Float32s:
+def max_pool(
+    vectors: Float32s,
+    directions: Float32s,
+    edges: NDArray[np.integer],
+    has_piece: Mask | None = None,
+) -> Float32s:
     """(spans, size) the highest and lowest projections of each span, centred and of length 1.
 
-    The residues are cut into pieces at the rows `edges`. Each span is a first piece and a stop.
+    The residues are cut into pieces at the rows `edges`. `has_piece` is (spans, pieces); without
+    it, each piece is a span.
     """
     depth, count = directions.shape
-    of_pieces, of_spans = (aligned_empty(n, 2 * count) for n in (len(edges) - 1, len(pieces)))
+    of_spans = of_pieces = aligned_empty(len(edges) - 1, 2 * count)
     scratch, zeros = aligned_empty(_BATCH_ROWS * count), np.zeros(count, np.float32)
-    _pool_pieces(vectors.ravel(), directions.ravel(), depth, edges, scratch, zeros, of_pieces)
-    for span, (first, stop) in zip(of_spans, pieces.tolist(), strict=True):
-        np.maximum.reduce(of_pieces[first:stop], out=span)
+    bounds = edges.astype(np.int32)
+    _pool_pieces(vectors.ravel(), directions.ravel(), depth, bounds, scratch, zeros, of_pieces)
+    if has_piece is not None:
+        of_spans = np.stack([of_pieces[pieces].max(axis=0) for pieces in has_piece])
     of_spans -= of_spans.mean(axis=1, keepdims=True)
     return _scaled_to(of_spans, 1)
 

@@ -1,95 +1,128 @@
-"""Stretches of a chain that may be domains.
+"""Spans: the parts of a chain that a search compares.
 
-A chain is cut where few contacts cross, and every short run of the pieces that keeps most of its
-contacts to itself is a span. Cutting too often costs only time, since runs rejoin the pieces.
+They are the whole chain, each of its domains, and each two domains that are packed together, since
+a reference such as SCOPe may call those one. A span is a set of residues, held as a few segments:
+an array whose last two axes are (MAX_SEGMENTS, 2), with a start and a stop for each segment in
+chain order. Unused segments come last, and are empty.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.accel.compiling import compiled
-from foldlex.core.types import Int32s
+from foldlex.core.types import Float32s, Int32s, Mask, Offsets, Rows
 from foldlex.encoder.contacts import Contacts
 
+Segments = NDArray[np.int16]  # A chain has at most 10,000 residues.
+
+MAX_SEGMENTS = 3  # A span with more has its shortest gaps filled.
+MIN_GAP = 10  # Residues. A shorter gap is always filled.
+MIN_LEFT_OUT = 10  # A span that leaves out fewer residues of its chain is just the whole chain.
 TOUCHING = 10.0  # Å
-SHORTEST_PIECE = 22
-LONGEST_PIECE = 220  # A longer one is cut however many contacts cross.
-LOOSE_CUT = 4.5  # Crossing contacts for each residue of the smaller side, roughly.
-MOST_PIECES = 6
-LONGEST_SPAN = 800
-MOST_LEAK = 0.2
-FEWEST_CONTACTS = 4  # A residue, within the span. Unfolded tails have fewer, and all look alike.
+MIN_INTERFACE = 0.03  # Two domains are packed if this share of the smaller's contacts joins them.
+MAX_PAIR_LENGTH = 800
 
 
 class Spans(NamedTuple):
-    """Sorted by chain, with each chain's whole length first."""
+    """The spans of a batch of chains, sorted by chain, with each chain's whole length first."""
 
-    edges: Int32s  # (pieces + 1,) rows at which the pieces start, and the last one's end
-    pieces: Int32s  # (spans, 2) the first piece, and the one after the last
-    leak: NDArray[np.float32]  # (spans,) share of its contacts that leave the span
+    chain: Rows  # (spans,)
+    segments: Segments  # (spans, MAX_SEGMENTS, 2) counted within the chain
+    leak: Float32s  # (spans,) the share of its contacts that leave the span
+    edges: Int32s  # (pieces + 1,) the rows of the batch at which any segment starts or stops
+    has_piece: Mask  # (spans, pieces)
 
 
-def find_spans(offsets: NDArray[np.int64], contacts: Contacts) -> Spans:
-    rows = np.arange(len(contacts.partners), dtype=np.int32)[:, None]
-    partners = np.where(contacts.distances < TOUCHING, contacts.partners, rows)
-    starts_piece = np.zeros(len(partners) + 1, bool)
-    starts_piece[offsets] = True
-    _cut(partners, starts_piece)
-    edges = np.flatnonzero(starts_piece).astype(np.int32)
-    piece_of = (np.cumsum(starts_piece) - 1).astype(np.int32)
+def find_spans(offsets: Offsets, domains: Int32s, contacts: Contacts) -> Spans:
+    """The spans of some chains. `domains` has each residue's domain within its chain, or -1."""
+    rows = np.arange(len(domains))[:, None]
+    touches = (contacts.distances < TOUCHING) & (contacts.partners != rows)
+    chains, segments, leaks = [], [], []
+    for chain, (start, stop) in enumerate(pairwise(offsets.tolist())):
+        partners = contacts.partners[start:stop] - start
+        for span, leak in _spans_of_chain(domains[start:stop], partners, touches[start:stop]):
+            chains.append(chain)
+            segments.append(span)
+            leaks.append(leak)
 
-    count = len(edges) - 1
-    pairs = (piece_of[rows] * count + piece_of[partners])[partners != rows]
-    shared = np.zeros((count + 1, count + 1))  # Contacts between pieces, summed over both axes.
-    shared[1:, 1:] = (
-        np.bincount(pairs, minlength=count**2).reshape(count, count).cumsum(0).cumsum(1)
+    bounds = np.array(segments) + offsets[chains, None, None]
+    edges = np.unique(bounds)
+    starts = edges[:-1]
+    has_piece = ((bounds[..., :1] <= starts) & (starts < bounds[..., 1:])).any(axis=1)
+    return Spans(
+        np.array(chains),
+        np.array(segments, np.int16),
+        np.array(leaks, np.float32),
+        edges.astype(np.int32),
+        has_piece,
     )
 
-    chain_edges = piece_of[offsets]
-    first = np.repeat(np.arange(count), MOST_PIECES)
-    stop = first + np.tile(np.arange(1, MOST_PIECES + 1), count)
-    chain = np.searchsorted(chain_edges, first, side="right") - 1
-    partial = (stop <= chain_edges[chain + 1]) & (stop - first < np.diff(chain_edges)[chain])
-    first, stop, chain = first[partial], stop[partial], chain[partial]
-    inside = shared[stop, stop] - shared[first, stop] - shared[stop, first] + shared[first, first]
-    leak = 1 - inside / np.maximum(shared[stop, -1] - shared[first, -1], 1)
-    length = edges[stop] - edges[first]
-    kept = (length <= LONGEST_SPAN) & (leak <= MOST_LEAK) & (inside >= FEWEST_CONTACTS * length)
 
-    chains = np.arange(len(offsets) - 1)
-    order = np.argsort(np.r_[chains, chain[kept]], kind="stable")
-    pieces = np.c_[np.r_[chain_edges[:-1], first[kept]], np.r_[chain_edges[1:], stop[kept]]]
-    leaks = np.r_[np.zeros(len(chains)), leak[kept]]
-    return Spans(edges, pieces[order].astype(np.int32), leaks[order].astype(np.float32))
+def as_segments(residues: Mask) -> Segments:
+    """(MAX_SEGMENTS, 2) the flagged residues of a chain, with their shortest gaps filled.
+
+    >>> as_segments(np.repeat([True, False, True, False, True], [20, 3, 20, 50, 30])).tolist()
+    [[0, 43], [93, 123], [123, 123]]
+    """
+    starts, stops = np.flatnonzero(np.diff(residues, prepend=False, append=False)).reshape(-1, 2).T
+    gaps = starts[1:] - stops[:-1]
+    kept = np.sort(np.argsort(-gaps, kind="stable")[: MAX_SEGMENTS - 1])
+    kept = kept[gaps[kept] >= MIN_GAP]
+    segments = np.full((MAX_SEGMENTS, 2), stops[-1], np.int16)
+    segments[: len(kept) + 1, 0] = [starts[0], *starts[kept + 1]]
+    segments[: len(kept), 1] = stops[kept]
+    return segments
 
 
-@compiled()
-def _cut(partners: Int32s, starts_piece: NDArray[np.bool_]) -> None:
-    """Halve each piece at its loosest point, for as long as that point is loose."""
-    change = np.empty(len(starts_piece), np.int32)
-    start = 0
-    while start < len(partners):
-        stop = start + 1
-        while not starts_piece[stop]:
-            stop += 1
-        for i in range(start, stop + 1):
-            change[i] = 0
-        for i in range(start, stop):
-            for k in range(partners.shape[1]):
-                j = partners[i, k]
-                if start <= j < stop:
-                    change[np.uintp(min(i, j) + 1)] += 1
-                    change[np.uintp(max(i, j) + 1)] -= 1
-        crossing, best = 0, start
-        loosest = np.inf if stop - start > LONGEST_PIECE else LOOSE_CUT
-        for at in range(start + 1, stop - SHORTEST_PIECE + 1):
-            crossing += change[at]
-            tightness = (crossing + 1) * (1 / (at - start) + 1 / (stop - at))
-            if at - start >= SHORTEST_PIECE and tightness < loosest:
-                best, loosest = at, tightness
-        if best == start:
-            start = stop
-        else:
-            starts_piece[best] = True
+def span_lengths(segments: NDArray[np.integer]) -> Rows:
+    """The number of residues in each span."""
+    lengths = segments[..., 1] - segments[..., 0]
+    # Adding slices is several times quicker than a sum over so short an axis.
+    total = lengths[..., 0].astype(np.int64)
+    for segment in range(1, lengths.shape[-1]):
+        total += lengths[..., segment]
+    return total
+
+
+def shared_residues(one: NDArray[np.integer], other: NDArray[np.integer]) -> Rows:
+    """How many residues each two spans have in common."""
+    one, other = one[..., :, None, :], other[..., None, :, :]
+    shared = np.minimum(one[..., 1], other[..., 1]) - np.maximum(one[..., 0], other[..., 0])
+    return np.maximum(shared, 0).sum(axis=(-1, -2))
+
+
+def within(segments: NDArray[np.integer], ranges: NDArray[np.integer]) -> Segments:
+    """Each span cut down to a range, which is a start and a stop. Segments may become empty."""
+    start, stop = ranges[..., None, :1], ranges[..., None, 1:]
+    return np.minimum(np.maximum(segments, start), stop).astype(np.int16, copy=False)
+
+
+def _spans_of_chain(
+    domains: Int32s, partners: Int32s, touches: Mask
+) -> list[tuple[Segments, float]]:
+    """Each span of one chain, with its leak."""
+    length, count = len(domains), domains.max() + 1
+    whole = np.full((MAX_SEGMENTS, 2), length, np.int16)
+    whole[0, 0] = 0
+    spans = [(whole, 0.0)]
+    sizes = np.bincount(domains + 1)[1:]
+    if count == 0 or sizes[0] > length - MIN_LEFT_OUT:
+        return spans
+
+    # Contacts between each two domains. Row and column 0 are for the residues in none.
+    pairs = ((domains[:, None] + 1) * (count + 1) + domains[partners] + 1)[touches]
+    between = np.bincount(pairs, minlength=(count + 1) ** 2).reshape(count + 1, count + 1)
+    totals, between = between[1:].sum(axis=1), between[1:, 1:]
+    interface = (between + between.T) / 2 / np.maximum(np.minimum.outer(totals, totals), 1)
+    packed = np.triu(interface >= MIN_INTERFACE, 1) & (
+        np.add.outer(sizes, sizes) <= MAX_PAIR_LENGTH
+    )
+
+    for members in [*np.arange(count)[:, None], *np.argwhere(packed)]:
+        segments = as_segments(np.isin(domains, members))
+        if span_lengths(segments) <= length - MIN_LEFT_OUT:
+            inside = between[np.ix_(members, members)].sum()
+            spans.append((segments, 1 - inside / max(totals[members].sum(), 1)))
+    return spans

@@ -54,12 +54,17 @@ def as_index(source: Searchable, model: ModelSource, threads: int | None) -> Ind
     return Index.encode(as_structures(source, threads), load_model(model), threads)
 
 
+def model_for(queries: Searchable, targets: "Searchable | None", model: ModelSource) -> Model:
+    """`model` if it is given, or else that of a side that is already open, or the shipped one."""
+    open_models = [side.model for side in (targets, queries) if isinstance(side, Index)]
+    return open_models[0] if open_models and model is None else load_model(model)
+
+
 def as_indexes(
     queries: Searchable, targets: "Searchable | None", model: ModelSource, threads: int | None
 ) -> tuple[Index, Index]:
     """Both sides of a search, by one model. They are one object if the targets are the queries."""
-    open_models = [side.model for side in (targets, queries) if isinstance(side, Index)]
-    chosen: Model = open_models[0] if open_models and model is None else load_model(model)
+    chosen = model_for(queries, targets, model)
     first = as_index(queries, chosen, threads)
     if targets is None or targets is queries or _is_same_path(queries, targets):
         return first, first

@@ -41,8 +41,9 @@ class Shard:
         pack, large = Pack(path), (*_RESIDUE_ARRAYS, "profiles")
         chains = EncodedChains(*(pack.unchecked(n) if n in large else pack[n] for n in _ARRAYS))
         # The kernels do not check their bounds.
-        start, stop = chains.ranges.T
-        inside = (start >= 0) & (start < stop) & (stop <= chains.lengths[chains.chain_of_span])
+        bounds = chains.segments.reshape(len(chains.segments), -1)
+        inside = (np.diff(bounds, prepend=0) >= 0).all(axis=1) & (bounds[:, 0] < bounds[:, 1])
+        inside &= bounds[:, -1] <= chains.lengths[chains.chain_of_span]
         complete = all(len(pack.unchecked(name)) == chains.offsets[-1] for name in _RESIDUE_ARRAYS)
         if not (inside.all() and complete):
             raise DamagedPack(path)

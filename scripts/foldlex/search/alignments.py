@@ -59,11 +59,15 @@ class HitAlignments:
     def measures(self) -> Measures:
         """TM-scores, RMSD and lDDT, and the transforms that move each target onto its query."""
         hits = self.hits
-        queries, targets = hits.queries.numbering, hits.targets.numbering
-        lengths = np.c_[queries.lengths[hits.query], targets.lengths[hits.target]]
-        fixed, moving = queries.ca, targets.ca
+        lengths = hits.queries.numbering.lengths[hits.query]
+        return self.measure(np.c_[lengths, hits.targets.numbering.lengths[hits.target]])
 
-        def measure(first: int) -> Measures:
+    def measure(self, lengths: Rows) -> Measures:
+        """The measures, with the TM-scores normalised by these (hits, 2) lengths."""
+        hits = self.hits
+        fixed, moving = hits.queries.numbering.ca, hits.targets.numbering.ca
+
+        def measure_batch(first: int) -> Measures:
             offsets = self.offsets[first : first + _BATCH_HITS + 1]
             in_query, in_target = self.residues[offsets[0] : offsets[-1]].T
             of_batch = lengths[first : first + _BATCH_HITS]
@@ -71,7 +75,7 @@ class HitAlignments:
                 fixed[in_query], moving[in_target], offsets - offsets[0], of_batch
             )
 
-        parts = thread_map(measure, range(0, max(len(hits), 1), _BATCH_HITS), self.threads)
+        parts = thread_map(measure_batch, range(0, max(len(hits), 1), _BATCH_HITS), self.threads)
         return Measures(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property

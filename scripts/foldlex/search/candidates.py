@@ -11,12 +11,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldlex.accel.byte_products import ByteColumns
-from foldlex.align.matches import MATCH, Matches, range_lengths
+from foldlex.align.matches import MATCH, Matches
 from foldlex.core.ragged import rows_in_groups
 from foldlex.core.types import Floats, Mask, Rows
 from foldlex.encoder.discounts import joint_discount, trimming
 from foldlex.encoder.encoding import EncodedChains
 from foldlex.encoder.parameters import Ranking
+from foldlex.encoder.spans import span_lengths
 from foldlex.index.store import Selection
 from foldlex.search.settings import DEFAULT_EVALUE
 
@@ -83,7 +84,9 @@ class _Spans:
         self.spans = spans = chains.spans_of(rows)
         # For each span, its chain's place in `positions`, and what it costs to use it.
         self.position = np.repeat(np.arange(len(rows)), chains.span_counts[rows])
-        trimmed = trimming(range_lengths(chains.ranges[spans]), chains.lengths[rows][self.position])
+        trimmed = trimming(
+            span_lengths(chains.segments[spans]), chains.lengths[rows][self.position]
+        )
         costs = ranking.span_cost * chains.is_partial[spans] + ranking.trimming_cost * trimmed
         self.costs = costs + ranking.leak_cost * chains.leaks[spans]
 
@@ -119,12 +122,14 @@ def _by_promise(
     query, target = queries.chain_of_span[query_span], targets.chain_of_span[target_span]
     matches = np.zeros(len(query), MATCH)
     matches["chain"] = np.c_[query, target]
-    matches["span"] = np.stack([queries.ranges[query_span], targets.ranges[target_span]], axis=1)
+    matches["span"] = np.stack(
+        [queries.segments[query_span], targets.segments[target_span]], axis=1
+    )
     matches["cosine"], matches["cost"], matches["prefilter"] = cosine, cost, prefilter
     discounts = queries.discounts[query_span], targets.discounts[target_span]
     matches["discount"] = joint_discount(*discounts, cosine)
 
-    log_lengths = np.log(range_lengths(matches["span"]))
+    log_lengths = np.log(span_lengths(matches["span"]))
     promise = cosine - cost - ranking.length_cost * abs(log_lengths[:, 0] - log_lengths[:, 1])
     # Ties go by the spans of the chain with the lower key, so that both sides see one order.
     query_leads = queries.keys[query] <= targets.keys[target]

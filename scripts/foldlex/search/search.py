@@ -16,7 +16,8 @@ from foldlex.encoder.model import ModelSource
 from foldlex.encoder.parameters import Mode
 from foldlex.index.folder import is_path
 from foldlex.index.index import Index
-from foldlex.index.sources import Searchable, as_indexes
+from foldlex.index.references import resolve_reference
+from foldlex.index.sources import Searchable, as_indexes, model_for
 from foldlex.io.atomic import atomic_path
 from foldlex.io.columns import number_column, text_column
 from foldlex.io.outputs import check_outputs
@@ -69,14 +70,17 @@ def search_structures(
 ) -> SearchResult | None:
     """Find each query's hits among `targets`, or among the queries, best first.
 
-    Either side is an index, or anything that `read_structures` takes. `measures` adds TM-scores,
-    RMSD and lDDT, `alignment` the aligned sequences, and `superposed` names a folder for a PDB
-    file of each hit. With `output` (.parquet, .tsv, .csv or .m8) the tables are streamed to that
-    file and beside it, and nothing is returned.
+    Either side is an index, or anything that `read_structures` takes; `targets` may also be
+    "scope40" or "cath40". `measures` adds TM-scores, RMSD and lDDT, `alignment` the aligned
+    sequences, and `superposed` names a folder for a PDB file of each hit. With `output` (.parquet,
+    .tsv, .csv or .m8) the tables are streamed to that file and beside it, and nothing is returned.
     """
     settings = SearchSettings(mode, evalue, max_hits, measures, alignment)
     output, superposed = (Path(path) if path else None for path in (output, superposed))
     check_search_outputs(output, settings, superposed, queries, targets)
+    model = model_for(queries, targets, model)
+    if targets is not None:
+        targets, _ = resolve_reference(targets, None, model, threads)
     sides = as_indexes(queries, targets, model, threads)
     search = _Search(*sides, settings, superposed, threads)
     if output:

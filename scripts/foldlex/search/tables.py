@@ -4,12 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from foldlex.align.matches import range_lengths
+from foldlex.align.matches import Matches
 from foldlex.core.ragged import concat_ranges, offsets_of
-from foldlex.core.types import Int32s, Rows
+from foldlex.core.types import Rows
+from foldlex.encoder.spans import Segments, within
 from foldlex.index.index import Index
-from foldlex.io.columns import number_column, ragged_column
+from foldlex.io.columns import number_column, ragged_column, text_column
 from foldlex.io.tables import TableKind
 from foldlex.search.hits import Hits
 
@@ -51,8 +53,8 @@ def hit_table(hits: Hits) -> pa.Table:
         "identity": number_column(matches["identity"], ~np.isnan(matches["identity"])),
         "aligned": number_column(matches["aligned"], matches["aligned"] > 0),
         "cosine": number_column(matches["cosine"]),
-        **_side_columns("query", hits.queries, hits.query, matches["range"][:, 0]),
-        **_side_columns("target", hits.targets, hits.target, matches["range"][:, 1]),
+        **_side_columns(hits.queries, hits.query, matches, 0),
+        **_side_columns(hits.targets, hits.target, matches, 1),
     }
     return HITS.conform(pa.table(columns))
 
@@ -89,15 +91,29 @@ def with_aligned_sequences(table: pa.Table, alignments: "HitAlignments") -> pa.T
     return table
 
 
-def _side_columns(side: str, index: Index, members: Rows, ranges: Int32s) -> dict[str, pa.Array]:
-    numbering, prefix = index.numbering, side[0]
+def _side_columns(index: Index, members: Rows, matches: Matches, side: int) -> dict[str, pa.Array]:
+    name = ("query", "target")[side]
+    numbering, ranges, prefix = index.numbering, matches["range"][:, side], name[0]
     first = numbering.residues(members, ranges[:, 0])
     last = numbering.residues(members, ranges[:, 1] - 1)
     return {
-        side: index.structures.table["id"].take(number_column(members)),
-        f"{prefix}cov": number_column(range_lengths(ranges) / index.lengths[members]),
+        name: index.structures.table["id"].take(number_column(members)),
+        f"{prefix}cov": number_column(matches["covered"][:, side] / index.lengths[members]),
         f"{prefix}start": number_column(numbering.numbers[first]),
         f"{prefix}end": number_column(numbering.numbers[last]),
         f"{prefix}len": number_column(numbering.lengths[members]),
-        f"{prefix}range": numbering.range_column(first, last),
+        f"{prefix}range": range_column(index, members, within(matches["span"][:, side], ranges)),
     }
+
+
+def range_column(index: Index, members: Rows, segments: Segments) -> pa.Array:
+    """Text such as ``27A..140`` for a span of each member, with commas between its segments."""
+    used = segments[..., 0] < segments[..., 1]
+    row, (starts, stops) = np.nonzero(used)[0], segments[used].T
+    numbering = index.numbering
+    first, last = (numbering.residues(members[row], ends) for ends in (starts, stops - 1))
+    texts = numbering.range_column(first, last)
+    if len(row) == len(members):
+        return texts
+    offsets = number_column(offsets_of(np.bincount(row)).astype(np.int32))
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), text_column([","])[0])

@@ -39,7 +39,7 @@ def fit_encoder(examples: Examples, settings: TrainingSettings) -> Model:
     def find_lookalikes(weights: Weights) -> Rows:
         vectors = _all_residue_vectors(examples, codebook, _aligned_weights(weights))
         pooling = _fit_pooling(examples, vectors, settings, rng)
-        pooled = _pool_runs(vectors, pooling.directions, examples.traces.offsets)
+        pooled = max_pool(vectors, pooling.directions, examples.traces.offsets)
         return nearest_of_other_folds(examples, span_profiles(pooled, pooling))
 
     weights = _aligned_weights(fit_network(examples, codebook, settings, find_lookalikes, rng))
@@ -100,14 +100,6 @@ def _all_residue_vectors(examples: Examples, codebook: NearestMedoid, weights: W
     return np.concatenate(vectors)
 
 
-def _pool_runs(vectors: Float32s, directions: Float32s, offsets: Offsets) -> Float32s:
-    """Max- and min-pool each run of `vectors` as one span."""
-    runs = np.arange(len(offsets) - 1)
-    return max_pool(
-        vectors, directions, offsets.astype(np.int32), np.column_stack([runs, runs + 1])
-    )
-
-
 def _fit_pooling(
     examples: Examples, vectors: Float32s, settings: TrainingSettings, rng: np.random.Generator
 ) -> Pooling:
@@ -120,7 +112,7 @@ def _fit_pooling(
     residues, offsets = _chimeras(examples, CHIMERAS_PER_AXIS * settings.whitened, rng)
     vectors = vectors[residues]
     directions = _draw_directions(vectors, settings.directions, rng)
-    pooled = _pool_runs(vectors, directions, offsets)
+    pooled = max_pool(vectors, directions, offsets)
     mean = pooled.mean(axis=0)
     _, singular_values, axes = randomized_svd(
         pooled - mean, settings.whitened, n_iter=3, random_state=int(rng.integers(2**31))

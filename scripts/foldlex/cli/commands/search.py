@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,10 +11,14 @@ from foldlex.cli import options, structure_options
 from foldlex.search.settings import SearchSettings
 from foldlex.structures.settings import ReadSettings
 
+if TYPE_CHECKING:
+    from foldlex.index.sources import Searchable
+    from foldlex.structures.labels import Labels
+
 
 @click.command()
 @click.argument("query", type=options.EXISTING)
-@click.argument("target", type=options.EXISTING, required=False)
+@click.argument("target", type=options.REFERENCE, required=False)
 @click.option(
     "-o",
     "--output",
@@ -51,8 +56,8 @@ def search(
 
     check_search_outputs(output, settings, superposed, query, target)
     queries, targets = read_searchable([query], reading, model, threads), None
-    if target and not (target.samefile(query) and _for_targets(reading) == reading):
-        targets = read_searchable([target], _for_targets(reading), model, threads)
+    if target and (target.resolve() != query.resolve() or _for_targets(reading) != reading):
+        targets, _ = _read_reference(target, None, reading, model, threads)
     search_structures(
         queries,
         targets,
@@ -66,8 +71,13 @@ def search(
 
 @click.command()
 @click.argument("query", type=options.EXISTING, nargs=-1, required=True)
-@click.argument("reference", type=options.EXISTING)
-@options.labels
+@click.argument("reference", type=options.REFERENCE)
+@click.option(
+    "--labels",
+    type=options.EXISTING_FILE,
+    show_default="those of scope40 or cath40, or else the ids",
+    help="Table of the reference's id and label: SCOPe or CATH codes, or any names.",
+)
 @options.output_table
 @options.settings(ClassifySettings, into="settings")
 @structure_options.reading
@@ -76,24 +86,23 @@ def search(
 def classify(
     query: tuple[Path, ...],
     reference: Path,
-    labels: Path,
+    labels: Path | None,
     output: Path,
     settings: ClassifySettings,
     reading: ReadSettings,
     model: Path | None,
     threads: int | None,
 ) -> None:
-    """Label each region of each query from a labelled reference.
+    """Name the fold of each domain of each query, or say that it is new.
 
-    --chains and --domains apply to QUERY; the other options of reading apply to both.
+    REFERENCE is scope40 or cath40, which are downloaded once, or your own structures. --chains
+    and --domains apply to QUERY; the other options of reading apply to both.
     """
     from foldlex.classify.transfer import classify_structures
     from foldlex.index.sources import read_searchable
-    from foldlex.structures.labels import read_labels
 
-    known = read_labels(labels)  # First, so that a bad table is refused at once.
+    targets, known = _read_reference(reference, labels, reading, model, threads)
     queries = read_searchable(query, reading, model, threads)
-    targets = read_searchable([reference], _for_targets(reading), model, threads)
     classify_structures(
         queries, targets, known, **asdict(settings), output=output, model=model, threads=threads
     )
@@ -129,6 +138,17 @@ def compare(
     click.echo(comparison)
     if superposed:
         comparison.write_superposed(superposed)
+
+
+def _read_reference(
+    path: Path, labels: Path | None, reading: ReadSettings, model: Path | None, threads: int | None
+) -> "tuple[Searchable, Labels | None]":
+    from foldlex.index.references import resolve_reference
+    from foldlex.index.sources import read_searchable
+
+    found, known = resolve_reference(path, labels, model, threads)
+    assert isinstance(found, Path)
+    return read_searchable([found], _for_targets(reading), model, threads), known
 
 
 def _for_targets(reading: ReadSettings) -> ReadSettings:
