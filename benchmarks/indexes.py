@@ -17,17 +17,19 @@ from pathlib import Path
 
 import click
 import numpy as np
-from foldlex.search.pairs import all_matches
 from timing import FOLDLEX, Cost, timed
 
 from foldlex import Index, load_model, read_structures
+from foldlex.accel.byte_products import int8_norms
 from foldlex.cli import options
-from foldlex.encoder.encoding import KEY_LENGTH
-from foldlex.index.build import write_members
-from foldlex.index.folder import STORE, as_index
+from foldlex.encoder.encoding import KEY_DTYPE
+from foldlex.index.folder import STORE, write_members
+from foldlex.index.sources import as_index
 from foldlex.index.store import write_shards
 from foldlex.io.columns import text_column
 from foldlex.search.candidates import prefilter_threshold
+from foldlex.search.hits import member_matches
+from foldlex.search.scores import PairScores
 from foldlex.search.settings import DEFAULT_EVALUE
 from foldlex.structures.labels import read_labels
 
@@ -99,9 +101,12 @@ def build(structures: Path, output: Path, chains: int) -> None:
                     block.profiles.shape
                 )
                 keys = np.frombuffer(
-                    rng.bytes(len(block) * KEY_LENGTH // 2).hex().encode(), block.keys.dtype
+                    rng.bytes(len(block) * KEY_DTYPE.itemsize // 2).hex().encode(), block.keys.dtype
                 )
-                yield replace(block, keys=keys, profiles=profiles.clip(-127, 127).astype(np.int8))
+                profiles = profiles.clip(-127, 127).astype(np.int8)
+                yield replace(
+                    block, keys=keys, profiles=profiles, profile_norms=int8_norms(profiles)
+                )
 
     def members():
         for copy, count in enumerate(counts):
@@ -109,9 +114,11 @@ def build(structures: Path, output: Path, chains: int) -> None:
             yield table[:count].set_column(0, "id", ids)
 
     output.mkdir(parents=True)
-    names = [path.name for path in write_shards(blocks(), output / STORE, library.model.id)]
-    facts = {"model": library.model.id, "shards": names, "digest": "copies"}
-    write_members(output, members(), library.structures.skipped, np.arange(chains), facts)
+    names = [path.name for path in write_shards(blocks(), output / STORE, library.model.encoder_id)]
+    facts = {"shards": names, "digest": "copies"}
+    write_members(
+        output, members(), library.structures.skipped, np.arange(chains), facts, library.model
+    )
     asked = rng.permutation(len(table))
     library.structures.take(asked[:QUERIES]).write(output / "many.parquet")
     for number, row in enumerate(asked[:SINGLE_QUERIES]):
@@ -152,14 +159,17 @@ def recall(structures: Path, labels: Path, where: dict[str, str]) -> None:
     """Of the hits that larger databases would give E ≤ 10, the share that they still align."""
     library, known = as_index(structures, load_model(), None), read_labels(labels)
     rows = known.rows_for(library.structures)
-    asked = library.encoding_of[(rows >= 0) & known.meets(where)[rows]]
-    matches = all_matches(library, library, "align", lambda score, _: score >= 0, None)
-    query, target = matches["chain"].T
-    matches = matches[np.isin(query, asked) & (query != target) & (matches["copy"] == 0)]
-    lengths = library.lengths[matches["chain"][:, 0]]
+    asked = library.take(np.flatnonzero((rows >= 0) & known.meets(where)[rows]))
+    scores = PairScores(asked, library, "align", library.model.ranking.min_cosine)
+
+    def between_two(matches):
+        return (matches["copy"] == 0) & (matches["chain"][:, 0] != matches["chain"][:, 1])
+
+    matches = np.concatenate([found.matches for found in member_matches(scores, None, between_two)])
+    lengths = library.encodings.lengths[matches["chain"][:, 0]]
     calibration = library.model.calibration["align"]
     for size in (12_500, 25_000, 50_000, 100_000, 1_000_000):
-        kept = matches["likeness"] > prefilter_threshold(library.model.ranking, size)
+        kept = matches["prefilter"] > prefilter_threshold(library.model.ranking, size)
         found = kept[calibration.evalue(matches["score"], lengths, size) <= DEFAULT_EVALUE].mean()
         print(f"{size:9,} targets: {kept.mean():.0%} of the alignments, {found:.1%} of the hits")
 

@@ -62,6 +62,7 @@ COMMANDS = {
     "map": Step("{files}", "map.parquet"),
     "plot": Step("{map}", "picture.png"),
     "encode": Step("{table}", "encodings"),
+    "domains": Step("{files}"),
     "index": Step("{files}", "index"),
     "score": Step("{copy_of_index}", ""),
     "search": Step("{files}", "hits.parquet"),

@@ -33,7 +33,7 @@ def quoted(text):
 
 def reference_rows(anchor):
     lines = sections(DOCS / "reference.md")[anchor].splitlines()
-    return [line.split("|")[1:-1] for line in lines if line.startswith("| ")][1:]
+    return [line.split("|")[1:-1] for line in lines if line.startswith(("| [", "| `"))]
 
 
 def listed(anchor):

@@ -9,11 +9,13 @@ from .core.errors import InputError as InputError
 from .core.version import __version__ as __version__
 from .domains.finding import FoundDomains as FoundDomains
 from .domains.finding import find_domains as find_domains
+from .domains.model import load_parser as load_parser
 from .domains.reading import read_structures as read_structures
 from .domains.table import Domains as Domains
 from .encoder.model import Model as Model
 from .encoder.model import load_model as load_model
 from .evaluate.clusters import evaluate_clusters as evaluate_clusters
+from .evaluate.domains import evaluate_domains as evaluate_domains
 from .evaluate.hits import evaluate_hits as evaluate_hits
 from .evaluate.measures import Evaluation as Evaluation
 from .evaluate.measures import b_cubed as b_cubed
@@ -68,5 +70,6 @@ from .structures.labels import Labels as Labels
 from .structures.labels import read_labels as read_labels
 from .structures.traces import Traces as Traces
 from .structures.windows.distances import distance_matrix as distance_matrix
+from .train.domain_parser import train_parser as train_parser
 from .train.search_model import train_model as train_model
 from .train.settings import TrainingSettings as TrainingSettings

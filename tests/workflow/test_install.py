@@ -1,11 +1,9 @@
 """Install into a new environment and run outside the checkout: ``pytest --install``."""
 
 import os
-import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -15,27 +13,22 @@ def call(*words, cwd):
     subprocess.run(list(map(str, words)), cwd=cwd, env=environment, check=True)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_runs_the_workflow(
-    source, request, repository, example_folder, example_profiles, tmp_path
+def test_a_wheel_runs_the_example_on_the_lowest_versions_that_it_allows(
+    request, repository, example_structures, tmp_path
 ):
     if not request.config.getoption("--install"):
         pytest.skip("needs --install")
-    if source == "wheel":
-        call("uv", "build", "--out-dir", tmp_path / "dist", cwd=repository)
-        (package,) = (tmp_path / "dist").glob("*.whl")
-        inputs = ["--example"]
-    else:
-        package = f"foldlex @ git+{repository.as_uri()}"  # The last commit.
-        inputs = [shutil.copytree(example_folder / "files", tmp_path / "mine").name]
+    call("uv", "build", "--out-dir", tmp_path / "dist", cwd=repository)
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
     call("uv", "venv", "--python", sys.executable, "env", cwd=tmp_path)
-    call("uv", "pip", "install", "--compile-bytecode", "--python", "env", package, cwd=tmp_path)
-    call(tmp_path / "env/bin/foldlex", "run", *inputs, "-o", "out", "--cores", 2, cwd=tmp_path)
+    # Only the dependencies that are named here count as direct ones, and get their lower bounds.
+    lowest = ("--resolution", "lowest-direct", "--requirements", repository / "pyproject.toml")
+    call("uv", "pip", "install", "--python", "env", *lowest, wheel, cwd=tmp_path)
+    call(tmp_path / "env/bin/foldlex", "run", "--example", "-o", "out", "--cores", 2, cwd=tmp_path)
 
-    profiles = pd.read_parquet(tmp_path / "out" / "profiles.parquet")
-    assert list(profiles.id) == example_profiles.ids
-    assert np.array_equal(
-        [row.sum() for row in profiles.counts], example_profiles.counts.values.sum(1)
-    )
-    files = pd.read_parquet(tmp_path / "out" / "structures.parquet").file
-    assert files.str.startswith(str(tmp_path)).all()
+    structures = pd.read_parquet(tmp_path / "out" / "structures.parquet")
+    assert structures.id.tolist() == example_structures.ids
+    assert structures.file.str.startswith(str(tmp_path)).all()
+    golden = pd.read_csv(repository / "tests/search/golden_hits.tsv", sep="\t")
+    hits = golden[["query", "target"]].merge(pd.read_parquet(tmp_path / "out" / "hits.parquet"))
+    assert hits.score.tolist() == pytest.approx(golden.score.tolist(), abs=1e-3)

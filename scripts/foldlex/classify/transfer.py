@@ -306,7 +306,7 @@ def _describe(domains: Domains, chains: Structures, pieces: Structures) -> list[
     for n, row in enumerate(rows):
         row["is_scrap"] = row["structure"] in scraps  # All that is left of a poor prediction.
         row["query"] = row.pop("structure")
-        row["start"], row["end"] = numbers[pieces.offsets[n : n + 2] - [0, 1]].tolist()
+        row["start"], row["end"] = numbers[pieces.offsets[n]], numbers[pieces.offsets[n + 1] - 1]
         row["plddt"] = None if np.isnan(plddt[n]) else round(float(plddt[n]) / row["length"], 1)
     return rows
 

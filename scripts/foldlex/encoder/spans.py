@@ -50,7 +50,8 @@ def find_spans(offsets: Offsets, domains: Int32s, contacts: Contacts) -> Spans:
     bounds = np.array(segments) + offsets[chains, None, None]
     edges = np.unique(bounds)
     starts = edges[:-1]
-    has_piece = ((bounds[..., :1] <= starts) & (starts < bounds[..., 1:])).any(axis=1)
+    in_segment = (bounds[..., :1] <= starts) & (starts < bounds[..., 1:])
+    has_piece = np.logical_or.reduce(in_segment, axis=1)
     return Spans(
         np.array(chains),
         np.array(segments, np.int16),
