@@ -4,7 +4,7 @@
 
 structures: [] # Files, folders, archives, Parquet tables or indexes: one, or a list.
 ids: [] # Files that list PDB, AlphaFold DB, SCOPe or CATH ids to download.
-reference: [] # Structures to search and classify against.
+reference: [] # Structures to search and classify against, or one of scope40, scope95 and cath40.
 labels: null # A table of id and label: for the reference if there is one, else for the structures.
 metadata: null # A table of id or accession, and any columns to colour the report's map by.
 sequences: [] # Protein FASTA files, or structures, to find signal peptides and helices in.

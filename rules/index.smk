@@ -79,6 +79,29 @@ rule index_reference:
         " --threads {threads} 2>&1 | tee {log:q}"
 
 
+rule fetch_reference:
+    """Fetch and index a named set, such as scope40, unless the user's cache has it."""
+    input:
+        plan.inputs("search.model", needs=["reference"]),
+    output:
+        touch(plan.work("fetch_reference.done")),
+    log:
+        plan.log("fetch_reference"),
+    benchmark:
+        plan.benchmark("fetch_reference")
+    localrule: True
+    conda:
+        plan.environment
+    threads: plan.threads("index_reference")
+    params:
+        name=plan.values("reference"),
+        options=plan.options("search.model"),
+        stamp=plan.stamp("search.model"),
+    shell:
+        "foldlex fetch-reference {params.name:q} {params.options:q} --threads {threads}"
+        " 2>&1 | tee {log:q}"
+
+
 rule score:
     """Store the scores of one shard of the pairs."""
     input:

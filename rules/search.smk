@@ -53,12 +53,12 @@ use rule search as search_reference with:
 
 
 rule classify:
-    """Transfer the reference's labels to the structures."""
+    """Label each domain from the reference, or say whether it is new."""
     input:
         plan.result("index/foldlex-index.json"),
         plan.reference_index,
         plan.alignments("score_reference"),
-        plan.inputs("labels", needs=["labels"]),
+        plan.inputs("labels"),
     output:
         plan.result("classification.parquet"),
     log:

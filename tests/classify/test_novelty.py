@@ -1,32 +1,26 @@
 import pyarrow as pa
 import pytest
 
-from foldlex.classify.novelty import novelty_from_hits, novelty_from_regions
+from foldlex.classify.novelty import chain_novelty, domains_by_query
 
 
 @pytest.mark.parametrize(
-    ("labels", "verdict"),
+    ("domains", "chain"),
     [
-        (["a.1", "no match"], "partly new"),
-        (["a.1", "too short"], "known"),
-        (["too short", "no match"], "new"),
-        (["too short", "ambiguous"], "ambiguous"),
-        (["too short"], "too short"),
+        (["known", "new"], "partly new"),
+        (["new", "similar"], "partly new"),
+        (["known", "similar"], "similar"),
+        (["too short", "known", "disordered"], "known"),
+        (["too short", "new", "new"], "new"),
+        (["disordered"], "disordered"),
     ],
 )
-def test_a_short_region_decides_nothing(labels, verdict):
-    regions = [{"label": x, "level": "fold" if x == "a.1" else None} for x in labels]
-    assert novelty_from_regions(regions) == verdict
+def test_a_chain_is_as_its_least_known_domain(domains, chain):
+    assert chain_novelty(domains) == chain
 
 
-def test_without_labels_a_likely_hit_in_any_batch_makes_a_chain_known():
-    structures = pa.table(
-        {
-            "id": ["likely", "weak", "floppy", "peptide"],
-            "length": [100, 100, 100, 12],
-            "masked_share": [0.0, 0.0, 0.9, 0.0],
-        }
-    )
-    hits = pa.table({"query": ["weak", "likely", "likely"], "p_fold": [0.49, 0.1, 0.5]})
-    verdicts = novelty_from_hits(structures, [hits[:2], hits[2:]], {"likely", "weak"})
-    assert verdicts == ["known", "new", "disordered", "too short"]
+def test_a_table_without_the_column_calls_nothing_new():
+    labels = ["a.1", "ambiguous", "no match", "damaged"]
+    table = pa.table({"query": list("aabc"), "label": labels, "level": ["fold", None, None, None]})
+    found = {query: [x["novelty"] for x in rows] for query, rows in domains_by_query(table).items()}
+    assert found == {"a": ["known", "similar"], "b": ["no match"], "c": ["damaged"]}

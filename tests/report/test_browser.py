@@ -1,6 +1,7 @@
 """The page in headless Chromium, which may log no error and request nothing."""
 
 import csv
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -60,7 +61,7 @@ def downloaded(page, button="#download"):
 
 
 def test_the_first_screen(page):
-    for text in ("12 structures", "3 structures match nothing", "too short (1)", "such as absent"):
+    for text in ("12 structures", "3 structures are new", "too short (1)", "such as absent"):
         expect(page.locator("#overview")).to_contain_text(text)
 
 
@@ -157,9 +158,13 @@ def test_a_protein_is_found_by_its_description_enlarged_and_downloaded(page):
     )
 
 
-def test_regions_are_listed_and_a_pasted_list_is_selected(page):
+def test_domains_are_listed_and_a_pasted_list_is_selected(page):
     find(page, "2hhb_A")
     expect(page.locator("#classification tbody")).to_contain_text("a.1.1")
+    find(page, "1ubi_A")
+    expect(page.locator("#classification tbody")).to_contain_text(
+        re.compile(r"new nearest.*TM 0\.")
+    )
     find(page, "1UBI_A, p00772 nowhere")
     expect(page.locator("#selected")).to_have_text("2 selected")
     expect(page.locator("#found")).to_contain_text("1 not found: nowhere")

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
@@ -37,14 +38,20 @@ def test_columns_join_by_id_and_accession(run):
     assert "1 of 8 ids in the metadata match none" in run.mended
 
 
-def test_only_no_match_is_new_and_what_was_not_compared_is_no_family(run, results):
+def test_novelty_is_the_classifications_and_what_was_not_compared_is_no_family(run, results):
     columns = columns_of(run.results / "report.html")
     wanted = {"1ubi_A": "new", "2hhb_A": "known", "floppy": "disordered", "short": "too short"}
     assert wanted.items() <= columns["novelty"].items()
     assert not {"short", "floppy"} & columns["family"].keys()
+    page, path = results / "report.html", results / "classification.parquet"
+    added = ["name", "novelty", "tm", "ttm", "length", "plddt"]
+    pq.write_table(pq.read_table(path).drop_columns(added), path)  # As release 0.1 wrote it.
+    write_report(results, page)
+    assert (wanted | {"1ubi_A": "no match"}).items() <= columns_of(page)["novelty"].items()
+    assert "run it again to learn which are new" in page.read_text("utf-8")
     remove(results, "classification.parquet")
-    write_report(results, results / "report.html")
-    assert wanted.items() <= columns_of(results / "report.html")["novelty"].items()
+    write_report(results, page)
+    assert "novelty" not in columns_of(page)
 
 
 @pytest.mark.parametrize("side", ["own", "reference"])

@@ -98,3 +98,18 @@ def test_a_query_keeps_its_last_quotation_mark():
 def test_mistakes_are_named(given, message):
     with pytest.raises(InputError, match=message):
         load_config(given)
+
+
+def test_a_reference_is_a_set_unless_a_path_has_its_name(tmp_path):
+    def reference(value):
+        config = load_config({"structures": "in", "reference": value, "relative_to": str(tmp_path)})
+        assert (
+            load_config(yaml.safe_load(settings_text(config)))["reference"] == config["reference"]
+        )
+        return config["reference"]
+
+    (tmp_path / "cath40").mkdir()
+    assert reference("SCOPe40") == ["scope40"]
+    assert reference(["cath40", "./scope40"]) == [str(tmp_path / x) for x in ("cath40", "scope40")]
+    with pytest.raises(InputError, match="scope40 cannot be joined"):
+        reference(["cath40", "scope40"])

@@ -14,7 +14,9 @@ from foldlex.domains.finding import find_domains
 from foldlex.encoder.model import load_model
 from foldlex.lff.mapping import map_structures
 from foldlex.lff.similarity import similar_structures
+from foldlex.report.page import write_report
 from foldlex.structures.listing import list_input_files
+from report.samples import unpacked
 from structures.samples import chimeras
 from workflow.calls import NO_REPORT, QUICK, call, copy_structures, jobs
 
@@ -127,6 +129,32 @@ def test_a_reference_is_searched_and_its_labels_are_transferred(
     load_model().save(tmp_path / "results" / "model.npz")  # Where that job would write it.
     planned = jobs(snakemake("-n", "--config", *inputs, "search={model: results/model.npz}"))
     assert "index" in planned and "train" not in planned
+
+
+def test_a_set_by_name_is_fetched_once_and_not_by_a_dry_run(scope, tmp_path, example_folder):
+    files = [example_folder / "files" / f"{id_}.pdb.gz" for id_ in ("2hhb_A", "1ubi_A")]
+    results = tmp_path / "results"
+
+    def run(*words):
+        start = ("foldlex", "run", *files, "--reference", "scope40", "-o", results, "--cores", 2)
+        return call(tmp_path, *start, *words, "--config", QUICK, "all_against_all=false")
+
+    planned = jobs(run("-n"))
+    assert {"fetch_reference", "classify"} <= planned and "index_reference" not in planned
+    assert not scope.log and not list(tmp_path.rglob("scope40*"))
+
+    run()
+    found = pd.read_parquet(results / "classification.parquet").set_index("query")
+    assert found.novelty.to_dict() == {"1ubi_A": "new", "2hhb_A": "known"}
+    assert found["name"]["2hhb_A"].startswith("Globin")
+    assert not (results / "reference_index").exists() and "Nothing to be done" in run()
+    write_report(results, tmp_path / "again.html")
+    for page in (results / "report.html", tmp_path / "again.html"):
+        assert "a.1.1.2" in unpacked(page, "details")["reference"]["labels"]
+
+    shutil.rmtree(tmp_path / "cache" / "foldlex")
+    write_report(results, tmp_path / "again.html")
+    assert len(scope.log) == 3
 
 
 def test_a_run_by_domain(tmp_path, example_structures):

@@ -83,6 +83,7 @@ WORKFLOW_STEPS = {
     "read-part": "read",
     "read-join": "read",
     "encode": "index",
+    "fetch-reference": "index",
     "list-files": "run",
     "gather-skipped": "run",
     "finish-run": "run",

@@ -7,6 +7,8 @@ CATEGORIES = (
 )
 OTHER, MISSING = "#b4bcc6", "#d9dde3"
 # Values that mean the same in every run keep their colour.
-FIXED = {"novelty": {"known": "#8fa8c8", "new": "#d9462f", "partly new": "#eba63a"}}
+FIXED = {
+    "novelty": {"known": "#8fa8c8", "similar": "#6bb39b", "new": "#d9462f", "partly new": "#eba63a"}
+}
 
 PALETTE = {"categories": CATEGORIES, "other": OTHER, "missing": MISSING, "fixed": FIXED}

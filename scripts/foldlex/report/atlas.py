@@ -9,16 +9,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from foldlex.classify.novelty import (
-    RegionRow,
-    novelty_from_hits,
-    novelty_from_regions,
-    regions_by_query,
-)
+from foldlex.classify.novelty import DomainRow, chain_novelty, domains_by_query
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Float32s, Float64s, Rows
 from foldlex.io.columns import is_valid, numbers_of, ragged_values
-from foldlex.io.tables import column_batches, read_table
+from foldlex.io.tables import open_parquet, read_table
 from foldlex.report.columns import Column, Ids, picked, picked_numbers
 from foldlex.report.metadata import read_metadata
 from foldlex.report.run import Run
@@ -30,7 +25,18 @@ log = logging.getLogger(__name__)
 
 # Names that the page gives a meaning to, whether or not this run has such a column.
 _RESERVED = {"id", "novelty", "label", "label_class", "fold", "superfamily", "family", *"xyz"}
-_REGION_COLUMNS = ["query", "range", "label", "level", "confidence", "target_label"]
+_DOMAIN_COLUMNS = (
+    "query",
+    "range",
+    "label",
+    "level",
+    "confidence",
+    "name",
+    "novelty",
+    "tm",
+    "target",
+    "target_label",
+)
 
 
 class Level(NamedTuple):
@@ -73,7 +79,7 @@ class Atlas:
         atlas = cls(run, ids, table["accession"].to_pylist(), lengths, levels)
         if run.labels is not None:
             atlas._add_labels(as_labels(run.labels))
-        if run.has("reference_hits"):
+        if run.has("classification"):
             atlas._add_novelty()
         atlas._add(*(atlas._cluster_column(name) for name in reversed(levels)))
         atlas._add(
@@ -96,10 +102,21 @@ class Atlas:
         return next(self.columns[name] for name in preferred if name in self.columns)
 
     @cached_property
-    def regions(self) -> list[list[RegionRow]]:
+    def domains(self) -> list[list[DomainRow]]:
         """Each structure's rows of the classification."""
-        regions = regions_by_query(self.run.read("classification", _REGION_COLUMNS))
-        return [regions.get(id_, []) for id_ in self.ids.names]
+        names = [name for name in _DOMAIN_COLUMNS if name in self._classification_columns]
+        domains = domains_by_query(self.run.read("classification", names))
+        return [domains.get(id_, []) for id_ in self.ids.names]
+
+    @property
+    def was_tested_for_novelty(self) -> bool:
+        """False for a classification of release 0.1, which did not look for what is new."""
+        return "novelty" in self._classification_columns
+
+    @cached_property
+    def _classification_columns(self) -> list[str]:
+        with open_parquet(self.run.path("classification")) as file:
+            return file.schema_arrow.names
 
     @cached_property
     def layout(self) -> Float32s | None:
@@ -141,20 +158,14 @@ class Atlas:
         self._add(Column.of_text("label", "Label", "Labels", picked(labels.known_labels, rows)))
 
     def _add_novelty(self) -> None:
-        """Add `novelty` and, if the reference has labels, `transferred_label`."""
-        run = self.run
-        if not run.has("classification"):
-            by_hits = novelty_from_hits(
-                run.read("structures", ["id", "length", "masked_share"]),
-                column_batches(run.path("reference_hits"), ["query", "p_fold"]),
-                set(run.index.structures.ids if run.index else self.ids.names),
-            )
-            self._add(Column.of_text("novelty", "Known or new", "Reference", by_hits))
-            return
-        verdicts = [novelty_from_regions(regions) if regions else None for regions in self.regions]
+        """Add `novelty` and `transferred_label`, from the classification."""
+        verdicts = [
+            chain_novelty([domain["novelty"] for domain in domains]) if domains else None
+            for domains in self.domains
+        ]
         labels = [
-            " + ".join(region["label"] for region in regions if region["level"])
-            for regions in self.regions
+            " + ".join(domain["label"] for domain in domains if domain["level"])
+            for domains in self.domains
         ]
         self._add(
             Column.of_text("novelty", "Known or new", "Reference", verdicts),

@@ -79,7 +79,7 @@ class PageDetails:
         lengths, backbones = np.where(self.shown, atlas.lengths, 0), [self._shown_backbones()]
         data: dict[str, Any] = {"hits": {}, "reference": {"ids": [], "labels": []}}
         if run.has("classification"):
-            data["regions"] = atlas.regions
+            data["domains"] = atlas.domains
         if self.hits:
             members = self._index_rows[self.hits.best["target"]]
             data["hits"]["own"] = self._hit_data(self.hits, run.index, members)

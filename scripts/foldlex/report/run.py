@@ -14,10 +14,12 @@ from foldlex.core.errors import InputError
 from foldlex.core.types import PathLike
 from foldlex.index.folder import is_index
 from foldlex.index.index import Index
+from foldlex.index.references import cached_set, is_fetched
 from foldlex.index.sources import open_index
 from foldlex.io.ownership import RESULTS
 from foldlex.io.tables import read_parquet
-from foldlex.structures.labels import LabelSource
+from foldlex.structures.download.settings import named_set, set_name
+from foldlex.structures.labels import LabelSource, read_labels
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,12 @@ class Run:
         if labels is None:
             labels = _users_table(settings, "labels")
         table = _users_table(settings, "metadata") if metadata is None else Path(metadata)
+        if name := _reference_set(results, settings):
+            inputs.pop("reference_index", None)
+            if is_fetched(name):  # A report downloads nothing.
+                model = (settings.get("search") or {}).get("model")
+                inputs["reference_index"], labels_file = cached_set(name, model, threads)
+                labels = read_labels(labels_file) if labels is None else labels
         run = cls(inputs, settings, labels, table, threads)
         if run.has("structures") or run.has("topology.summary") or run.alphabets:
             return run
@@ -122,7 +130,7 @@ class Run:
 def _checked(named: Mapping[str, PathLike]) -> dict[str, Path]:
     inputs = {name: Path(path) for name, path in named.items()}
     for name, path in inputs.items():
-        if not path.exists():
+        if not path.exists() and not (name == "reference_index" and named_set(path)):
             raise InputError(f"{path}, given as {name}, does not exist")
         if name not in (*INDEXES, SETTINGS) and path.suffix != ".parquet":
             others = ", ".join((*INDEXES, SETTINGS))
@@ -147,6 +155,14 @@ def _found_in(folder: Path) -> dict[str, Path]:
     if len(reference) == 1 and is_index(reference[0]):
         inputs["reference_index"] = reference[0]
     return inputs
+
+
+def _reference_set(results: Results, settings: Mapping[str, Any]) -> str | None:
+    """The name of the set that was the run's reference, if it was one."""
+    if isinstance(results, Mapping):
+        return named_set(results.get("reference_index"))
+    reference = _paths(settings.get("reference"))  # The paths there are absolute.
+    return set_name(reference[0]) if reference else None
 
 
 def _read_settings(path: Path | None) -> Mapping[str, Any]:

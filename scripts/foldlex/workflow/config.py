@@ -14,6 +14,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.settings import Setting, declared
 from foldlex.core.version import __version__
 from foldlex.evaluate.sweep.settings import SweepSettings
+from foldlex.structures.download.settings import named_set
 from foldlex.workflow import workflow_root
 from foldlex.workflow.settings import (
     INPUT_KEYS,
@@ -59,6 +60,7 @@ def load_config(given: Mapping[str, Any], typed: Mapping[str, Any] | None = None
         config |= _example_inputs()
     _check_combinations(config)
 
+    config["reference"] = _reference(config["reference"], base)
     for key in PATH_KEYS:
         # Not resolved: a link keeps its own name, which may be the structure's id.
         if paths := [str(base / Path(path).expanduser()) for path in paths_of(config, key)]:
@@ -209,6 +211,14 @@ def _scalar(declaration: Setting, value: Any) -> Any:
     if isinstance(value, str | os.PathLike) or type(value) is int:
         return str(value)
     raise InputError(f"it must be text, not {value!r}; put it in quotes")
+
+
+def _reference(given: list[str], base: Path) -> list[str]:
+    """The name of one set, or else absolute paths."""
+    names = [name for text in given if (name := named_set(text, base))]
+    if names and len(given) > 1:
+        raise InputError(f"setting reference: {names[0]} cannot be joined with other references")
+    return names or [str(base / Path(path).expanduser()) for path in given]
 
 
 def _example_inputs() -> Config:

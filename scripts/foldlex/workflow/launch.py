@@ -21,6 +21,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.parallel import thread_count
 from foldlex.io.atomic import atomic_path
 from foldlex.io.ownership import RESULTS
+from foldlex.structures.download.settings import CACHE_VARIABLE
 from foldlex.workflow import terminal, workflow_root
 from foldlex.workflow.results import PROVENANCE, where_to_look
 
@@ -47,6 +48,8 @@ def run_workflow(
     """
     folder = folder.absolute()
     parser, args = _parse(options)
+    if cache := os.getenv(CACHE_VARIABLE):  # The jobs start in the results folder.
+        os.environ[CACHE_VARIABLE] = str(Path(cache).expanduser().absolute())
     # A cluster's jobs are not bound by the cores of this machine.
     if cores or (args.cores is None and args.executor in (None, "local")):
         args.cores = thread_count(cores)

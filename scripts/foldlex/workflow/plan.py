@@ -4,6 +4,7 @@ Making a plan only reads. It does not change Snakemake's config, or any rule of 
 """
 
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -34,7 +35,7 @@ from foldlex.workflow.results import (
     SETTINGS_FILE,
     WORK,
 )
-from foldlex.workflow.settings import SECTIONS, SETTINGS, as_list, keys_of
+from foldlex.workflow.settings import SECTIONS, SETTINGS, as_list, keys_of, reference_set
 
 # A function of a job's wildcards, as Snakemake takes it for an input or a parameter. Parameters
 # are given this way because Snakemake would take braces in plain text for wildcards.
@@ -65,6 +66,7 @@ class Plan:
         with stop_on_error():
             self.config = load_config(config, typed_text(config, workflow.config_settings))
             self.folder = _results_folder(self["results"])
+            _check_not_hidden(reference_set(self.config), self.folder)
             self._user_files = UserFiles(self.config)
             self.sizes = self._sizes()
         self._results = targets.stage_results(self.config, self._reference_is_index)
@@ -209,15 +211,19 @@ class Plan:
 
     @property
     def reference_index(self) -> Any:
-        """As an input, the user's index of the reference, or else the one that the run makes."""
+        """As an input, the reference's index: a named set's, the user's, or one the run makes."""
+        if reference_set(self.config):
+            return self.work("fetch_reference.done")
         if self._reference_is_index:
             return self.inputs("reference")
         return self.result(targets.REFERENCE_INDEX)
 
     @property
     def reference_folder(self) -> str:
-        """The folder of `reference_index`."""
-        return self["reference"][0] if self._reference_is_index else self.result("reference_index")
+        """What a command is given for `reference_index`: a folder, or the name of a set."""
+        if self._reference_is_index or reference_set(self.config):
+            return self["reference"][0]
+        return self.result("reference_index")
 
     def reference_stamp(self) -> Lazy:
         """As `stamp`, for the user's index of the reference. One that the run makes needs none."""
@@ -365,6 +371,15 @@ class Plan:
 
 def _constant(value: Any) -> Lazy:
     return lambda wildcards: value
+
+
+def _check_not_hidden(name: str | None, results: Path) -> None:
+    """Jobs are given a set by its name, and would take a path of that name in its place."""
+    if name and (os.path.lexists(name) or results.resolve().is_relative_to(Path(name).resolve())):
+        raise InputError(
+            f"{Path(name).absolute()} would be taken for the reference {name}; use another name "
+            "for that folder"
+        )
 
 
 def _results_folder(name: str) -> Path:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from foldlex.structures.listing import InputFile, Kind
 from foldlex.workflow.config import Config
 from foldlex.workflow.inputs import UserFiles
+from foldlex.workflow.settings import reference_set
 
 TABLE_BYTES_PER_DOMAIN = 2_400
 TEXT_BYTES_PER_DOMAIN = 100_000
@@ -25,6 +26,7 @@ MEGABYTES_PER_THREAD = 150
 MEMORY_MARGIN, TIME_MARGIN = 1.5, 5
 MIN_MINUTES = 10  # A first job compiles its kernels, perhaps on a slow file system.
 UNSEEN_DOMAINS = 40_000  # The guess for structures that are yet to be downloaded or made.
+SET_DOMAINS = {"scope40": 15_000, "scope95": 35_000, "cath40": 35_000}
 
 
 class Sizes(NamedTuple):
@@ -86,11 +88,12 @@ def measure(config: Config, user_files: UserFiles) -> Sizes:
     windows = config["codebook.windows"]
     clara_sample = config["codebook.sample_size"] or 40 + 10 * config["codebook.patterns"]
     pam_windows = windows if config["codebook.method"] == "pam" else clara_sample
+    name = reference_set(config)
     return Sizes(
         structures=domains,
         shards=shards,
         search_shards=search_shards,
-        reference=domains_in(user_files.files("reference")),
+        reference=SET_DOMAINS[name] if name else domains_in(user_files.files("reference")),
         sequences=megabytes("sequences"),
         annotated=megabytes("positives", "negatives", "annotated") + to_download,
         windows=4e-6 * windows * config["codebook.window"] ** 2,

@@ -20,6 +20,7 @@ from foldlex.lff.settings import CodebookSettings, SimilaritySettings
 from foldlex.search.settings import SearchSettings
 from foldlex.sequences.alphabet.settings import AlphabetSettings, UniprotSettings
 from foldlex.sequences.settings import SegmentSettings, TopologySettings
+from foldlex.structures.download.settings import set_name
 from foldlex.structures.settings import AUTO_DOMAINS, ReadSettings
 from foldlex.train.settings import TrainingSettings
 
@@ -34,7 +35,9 @@ class InputSettings(Settings):
     ids: tuple[Path, ...] = setting(
         (), "Files that list PDB, AlphaFold DB, SCOPe or CATH ids to download."
     )
-    reference: tuple[Path, ...] = setting((), "Structures to search and classify against.")
+    reference: tuple[Path, ...] = setting(
+        (), "Structures to search and classify against, or one of scope40, scope95 and cath40."
+    )
     labels: Path | None = setting(
         None, "A table of id and label: for the reference if there is one, else for the structures."
     )
@@ -146,7 +149,14 @@ def paths_of(config: Mapping[str, Any], key: str) -> list[str]:
     """The files and folders that one of `PATH_KEYS` names."""
     if key == "read.domains" and config[key] == AUTO_DOMAINS:
         return []
+    if key == "reference" and reference_set(config):
+        return []
     return as_list(config[key])
+
+
+def reference_set(config: Mapping[str, Any]) -> str | None:
+    """The set, such as scope40, that is the reference. In a loaded config, paths are absolute."""
+    return set_name(config["reference"][0]) if config["reference"] else None
 
 
 def listing() -> str:

@@ -4,6 +4,7 @@ from foldlex.report.figure_files import figure_formats
 from foldlex.sequences.alphabet.settings import FILES as ALPHABET_FILES
 from foldlex.sequences.alphabet.settings import SET_FILES
 from foldlex.workflow.config import Config
+from foldlex.workflow.settings import reference_set
 
 INDEX, REFERENCE_INDEX = "index/foldlex-index.json", "reference_index/foldlex-index.json"
 # How the names of a stage's files end.
@@ -90,8 +91,7 @@ def _structure_results(config: Config, reference_is_index: bool) -> list[str]:
             names += [f"representatives{end}" for end in ends]
     if config["reference"]:
         names += [f"reference_hits{end}" for end in HIT_TABLES]
-        if not reference_is_index:
+        names.append("classification.parquet")
+        if not reference_is_index and not reference_set(config):
             names.append(REFERENCE_INDEX)
-        if config["labels"]:
-            names.append("classification.parquet")
     return names

@@ -1,4 +1,4 @@
-"""``foldlex index``, and ``encode`` and ``score``, which fill its store, in parts if need be."""
+"""``foldlex index``; ``encode`` and ``score``, which fill its store; and ``fetch-reference``."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,6 +8,7 @@ import click
 from foldlex.cli import options, structure_options
 from foldlex.encoder.parameters import Mode
 from foldlex.search.settings import SearchSettings
+from foldlex.structures.download.settings import CATH_SETS, SCOPE_SETS
 from foldlex.structures.settings import ReadSettings
 
 
@@ -106,4 +107,15 @@ def score(
     )
 
 
-COMMANDS = [index, encode, score]
+@click.command("fetch-reference")
+@click.argument("name", type=click.Choice([*SCOPE_SETS, *CATH_SETS], case_sensitive=False))
+@options.model
+@options.threads
+def fetch_reference(name: str, model: Path | None, threads: int | None) -> None:
+    """Fetch and index a set into the user's cache, as its first use as a reference would."""
+    from foldlex.index.references import cached_set
+
+    cached_set(name, model, threads)
+
+
+COMMANDS = [index, encode, score, fetch_reference]

@@ -31,7 +31,9 @@ CONFIG_OPTIONS = {"--config", "-C", "--configfile", "--configfiles"}
 @click.option("--labels", type=options.EXISTING_FILE, help="Table of id and label.")
 @click.option("--metadata", type=options.EXISTING_FILE, help="Table to colour the report by.")
 @click.option(
-    "--reference", type=options.EXISTING, help="Structures to search and classify against."
+    "--reference",
+    type=options.REFERENCE,
+    help="Structures to search and classify against, or scope40, scope95 or cath40.",
 )
 @click.option(
     "--sequences", type=options.EXISTING, help="FASTA file to find helices and signals in."

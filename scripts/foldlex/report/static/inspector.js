@@ -36,21 +36,38 @@ function nearestIfAlone(row) {
   return [make("p", { className: "caption" }, words)];
 }
 
-function regionList(regions = []) {
-  if (!regions.some((region) => region.range)) return [];
-  const note = ({ level, label, target_label }) =>
-    level === "label" ? "" : (level ?? (label === "ambiguous" ? `best hit ${target_label}` : ""));
+function domainList(domains = []) {
+  if (!domains.some((domain) => domain.range)) return [];
+  const small = (...words) => make("small", {}, words.filter(Boolean).join(", "));
+  const label = (domain) => [
+    domain.label,
+    " ",
+    small(domain.name, domain.level !== "label" && domain.level),
+  ];
+  const nearest = ({ novelty, target, target_label, tm }) =>
+    ["new", "similar"].includes(novelty) && target
+      ? small(
+          `${novelty === "new" ? "nearest is" : "to"} ${target}`,
+          target_label !== target && target_label,
+          tm != null && `TM ${tm.toFixed(2)}`,
+        )
+      : "";
   const shown = [
-    { title: "Region", cell: (region) => region.range },
-    { title: "Label", cell: (region) => [region.label, " ", make("small", {}, note(region))] },
+    { title: "Domain", cell: (domain) => domain.range?.replaceAll(",", ", ") ?? "" },
+    { title: "Label", cell: label },
     {
       title: "Confidence",
       help: "The probability that the label is right",
       number: true,
       cell: ({ confidence }) => (confidence > 0.99 ? "> 0.99" : (confidence?.toFixed(2) ?? "")),
     },
+    {
+      title: "Novelty",
+      help: "TM is the TM-score, by the domain's length",
+      cell: (domain) => [domain.novelty, " ", nearest(domain)],
+    },
   ];
-  return [table(shown, regions)];
+  return [table(shown, domains)];
 }
 
 function drawMatrix(ca) {
@@ -143,7 +160,7 @@ async function inspect() {
   if (row !== state.current) return;
   $("current").textContent = data.ids[row];
   drawFacts(row);
-  $("classification").replaceChildren(...regionList(held.regions?.[row]), ...nearestIfAlone(row));
+  $("classification").replaceChildren(...domainList(held.domains?.[row]), ...nearestIfAlone(row));
   $("viewer").hidden = $("matrix").hidden = !data.shown[row];
   if (!data.shown[row]) return explainAbsence(row);
   drawMatrix(backboneOf(held, row));

@@ -1,0 +1,1 @@
+from structures.download.server import scope, server  # noqa: F401
