@@ -5,7 +5,6 @@ import platform
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from importlib import metadata
 from pathlib import PurePath
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from foldlex.classify.novelty import PARTLY_NEW
 from foldlex.classify.transfer import NEW
 from foldlex.core.palette import PALETTE
-from foldlex.core.version import __version__
+from foldlex.core.version import __version__, library_versions
 from foldlex.io.tables import stated_provenance
 from foldlex.io.tsv import FORMULA_START
 from foldlex.lff.codebook import AXES, Codebook
@@ -44,7 +43,6 @@ _INPUT_KEYS = (
     "annotated",
 )
 _PLURALS = {"family": "families", "superfamily": "superfamilies", "fold": "folds"}
-_LIBRARIES = ("numpy", "numba", "pyarrow", "gemmi", "kmedoids", "plotly")
 # Each section of the settings, and the tables of which any shows that it had an effect.
 _SECTION_TABLES = {
     "read": ("structures",),
@@ -264,7 +262,7 @@ def _versions(run: Run) -> dict[str, str]:
         "codebook": _recorded(run, ["profiles"], "codebook"),
         "topology model": _recorded(run, ["topology"], "model"),
         "Python": platform.python_version(),
-        **{name: metadata.version(name) for name in _LIBRARIES},
+        **library_versions(),
     }
     return {name: version for name, version in versions.items() if version}
 

@@ -7,11 +7,10 @@ import platform
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from foldlex.core.version import __version__
+from foldlex.core.version import __version__, library_versions
 from foldlex.io.atomic import atomic_path
 from foldlex.structures.listing import InputFile, list_input_files
 from foldlex.structures.manifests import manifest_text, read_manifest
@@ -27,7 +26,6 @@ from foldlex.workflow.results import (
 
 log = logging.getLogger(__name__)
 
-LIBRARIES = ("snakemake", "biopython", "gemmi", "matplotlib", "numba", "numpy", "pyarrow", "scipy")
 MIN_SAMPLED_SECONDS = 1  # Snakemake samples a job twice a second, so it misses a shorter one.
 
 
@@ -82,7 +80,11 @@ def finish_run(settings: Path, results: Sequence[Path], manifest: Path | None) -
     names = sorted(path.relative_to(folder).as_posix() for path in results)
     record = {
         "finished": _iso_time(datetime.now(UTC).timestamp()),
-        "versions": _versions(),
+        "versions": {
+            "foldlex": __version__,
+            "python": platform.python_version(),
+            **library_versions(),
+        },
         "results": {name: _made_by(folder / name) for name in names},
         "jobs": _job_costs(folder / LOGS),
     }
@@ -103,15 +105,6 @@ def _write_inputs(listed: dict[str, list[InputFile]], path: Path) -> None:
         writer.writerow(("setting", "file", "bytes", "modified"))
         for key, files in listed.items():
             writer.writerows((key, f.path, f.size, _iso_time(f.mtime_ns / 1e9)) for f in files)
-
-
-def _versions() -> dict[str, str]:
-    """Those of the jobs' environment. Under conda, that has no Snakemake."""
-    versions = {"foldlex": __version__, "python": platform.python_version()}
-    for name in LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
 
 
 def _made_by(path: Path) -> dict[str, Any]:
