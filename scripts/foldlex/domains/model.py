@@ -24,6 +24,7 @@ SHIPPED = Path(__file__).parents[1] / "models" / "domains.npz"
 
 DOMAIN_STATISTICS, PAIR_STATISTICS = 10, 8
 CONFIDENCE_FEATURES = 4
+LEAK = 0.15  # With a plain ReLU, training switches off the few units of the later rounds for good.
 TYPICAL_SIZE = 15  # Of a domain, in blocks.
 
 Array: TypeAlias = Any  # Of NumPy or JAX.
@@ -131,7 +132,7 @@ def pair_logits(
     neighbours = (abs(rank - rank[:, None]) == 1).astype(np.float32)
     blocks = features.blocks @ weights["block"] + weights["block_bias"] + coarse * weights["coarse"]
     pairs = features.pairs.reshape(len(present), PAIR_FEATURES, -1)
-    same, logits, answers = features.pairs[:, FIRST_GUESS] / 2, 0, []
+    same, answers = features.pairs[:, FIRST_GUESS] / 2, []
     for k in range(_round_count(weights)):
         members, by_block, by_pair = _measure_domains(same, features, touching, xp)
 
@@ -150,9 +151,9 @@ def pair_logits(
         pairs = weights[f"pair{k}"].T @ pairs
         pairs += weights[f"statistics{k}"].T @ by_pair
         pairs += both.reshape(pairs.shape)
-        pairs = xp.maximum(pairs, 0)
+        pairs = xp.maximum(pairs, LEAK * pairs)
 
-        logits = logits + (weights[f"out{k}"] @ pairs).reshape(same.shape) + weights[f"out_bias{k}"]
+        logits = (weights[f"out{k}"] @ pairs).reshape(same.shape) + weights[f"out_bias{k}"]
         answers.append(logits)
         same = sigmoid(logits, xp)
     return answers

@@ -1,6 +1,5 @@
 """Train the domain parser on chains whose domains are known."""
 
-import importlib.util
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -31,18 +30,18 @@ from foldlex.evaluate.domains import (
 )
 from foldlex.structures.traces import Traces
 from foldlex.train.domain_examples import Batch, Chain, random_batches
-from foldlex.train.search_model import WORKER_ENVIRONMENT
+from foldlex.train.search_model import WORKER_ENVIRONMENT, require_train_extra
 
 log = logging.getLogger(__name__)
 
 MIN_CHAINS = 10
 BATCHES_PER_STEP = 4  # About eight chains.
 MAX_GRADIENT = 8.0
-LEARNING_RATE = 0.01
+LEARNING_RATE = 0.007
 WEIGHT_DECAY = 0.05
 EARLY_ROUND_WEIGHT = 0.3  # In the loss, beside 1 for the last round.
 HELD_OUT_SHARE = 0.3  # Of the chains with CATH's kind of boundaries ...
-HELD_OUT_UNTIL = 0.75  # ... for this share of the steps, to calibrate the confidence on.
+HELD_OUT_UNTIL = 0.7  # ... for this share of the steps, to calibrate the confidence on.
 WORD = 8  # Chains that share this many residues in a row are held out together.
 
 
@@ -66,8 +65,7 @@ def train_parser(
     """A domain parser from those chains of `read_known_domains` that meet `where`."""
     from joblib.externals.loky import ProcessPoolExecutor
 
-    if not all(map(importlib.util.find_spec, ("jax", "optax"))):
-        raise InputError("training needs JAX: install foldlex with its extra, foldlex[train]")
+    require_train_extra()
     settings = settings or ParserSettings()
     chains, sequences = _usable_chains(read_known_domains(known, where))
     fine = [chain for chain in chains if not chain.coarse]
@@ -146,6 +144,9 @@ def initial_weights(settings: ParserSettings, rng: np.random.Generator) -> Weigh
     for name, shape in weight_shapes(settings.width, settings.pair_width, settings.rounds).items():
         gain = 0 if "bias" in name else gains.get(name.rstrip("0123456789"), 1)
         weights[name] = rng.normal(0, gain * shape[0] ** -0.5, shape).astype(np.float32)
+    for k in range(1, settings.rounds):  # A later round starts by repeating the one before.
+        weights[f"pair{k}"] = np.eye(settings.pair_width, dtype=np.float32)
+        weights[f"out{k}"] = weights["out0"]
     return weights
 
 
