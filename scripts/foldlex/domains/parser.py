@@ -42,6 +42,7 @@ BOUNDARY_COST, COST_AT_BREAK = 1.5, 0.5  # In residues that are put in the wrong
 TERTIARY_SEPARATION = 5  # Contacts between closer residues hold only a helix or turn together.
 MIN_SUPPORT = 0.5  # The tertiary contacts of a residue that is packed against its domain.
 MIN_TAIL, MIN_LOOP = 12, 30  # Unpacked residues in a row that are left out.
+MIN_CORE_SUPPORT = 0.5  # The mean of such contacts within a group of blocks that can be a domain.
 MIN_PACKED_SHARE = 0.3  # Of a domain's residues.
 
 # Chains of like length are parsed together, which spares NumPy's overhead and frees the GIL.
@@ -83,15 +84,6 @@ def parse_traces(traces: Traces, model: ParserSource = None, threads: int | None
     labels, offsets, evidence = domains_and_evidence(traces, parser.weights, threads)
     confidence = sigmoid((evidence * parser.calibration).sum(axis=1))
     return Parse(labels, offsets, confidence.astype(np.float32))
-
-
-def parse_chain(ca: Float32s, starts_segment: Mask, model: ParserSource) -> tuple[Int32s, Float32s]:
-    """One chain's labels and confidences. `parse_traces` of many chains is faster."""
-    letters, positions = np.zeros(len(ca), np.uint8), np.arange(len(ca), dtype=np.int32)
-    parsed = parse_traces(
-        Traces(offsets_of([len(ca)]), ca, letters, starts_segment, positions), model, 1
-    )
-    return parsed.labels, parsed.confidence
 
 
 def domains_and_evidence(
@@ -180,7 +172,8 @@ def _parse_windows(blocks: Blocks, size: int, weights: Weights) -> tuple[Rows, F
         listed = slice(*np.searchsorted(contacts.first, offsets[row : row + 2]))
         first, second = contacts.first[listed] - span.start, contacts.second[listed] - span.start
         within = Contacts(first, second, contacts.strength[listed])
-        affinities = _residue_affinities(same[row], groups[row], lengths[row], within)
+        cores = _cores(groups[row], lengths[row], features.contacts[row])
+        affinities = _residue_affinities(same[row] @ cores, lengths[row], within)
         labels[span] += _best_path(affinities, blocks.starts_segment[span])
     folded = ~_unfolded(labels, blocks.starts_segment, contacts)
 
@@ -221,19 +214,24 @@ def _average_linkage(means: Float32s, lengths: Rows, threshold: float) -> Rows:
     return groups
 
 
-def _residue_affinities(
-    same: Float32s, groups: Rows, lengths: Rows, contacts: Contacts
-) -> Float64s:
-    """(L, domains) for one chain: half from the nearest blocks, half from each residue's contacts.
+def _cores(groups: Rows, lengths: Rows, touching: Float32s) -> Float64s:
+    """(B, domains) for one chain: each block's share of each group that can stand as a domain.
 
-    Groups that are too small to be a domain are shared out among the others.
+    A sliver or a single helix cannot, so its residues go to the domains that they lean on.
     """
     totals = np.bincount(groups, lengths)
-    large = np.flatnonzero(totals >= min(MIN_DOMAIN_LENGTH, totals.max()))
-    present = lengths > 0
-    by_block = (
-        same[present] @ ((groups[:, None] == large) * lengths[:, None] / totals[large]) + 1e-6
+    tertiary = 2 * np.triu(touching * (groups[:, None] == groups), 2).sum(axis=1)
+    is_core = (totals >= MIN_DOMAIN_LENGTH) & (
+        np.bincount(groups, tertiary) >= MIN_CORE_SUPPORT * totals
     )
+    cores = np.flatnonzero(is_core) if is_core.any() else totals.argmax(keepdims=True)
+    return (groups[:, None] == cores) * lengths[:, None] / totals[cores]
+
+
+def _residue_affinities(affinities: Float64s, lengths: Rows, contacts: Contacts) -> Float64s:
+    """(L, domains) for one chain: half from the nearest blocks' affinities, half from contacts."""
+    present = lengths > 0
+    by_block = affinities[present] + 1e-6
     by_block /= by_block.sum(axis=1, keepdims=True)
     centres = np.cumsum(lengths[present]) - (lengths[present] + 1) / 2
     residues = np.arange(lengths.sum())

@@ -40,7 +40,7 @@ def train(
     """Train a search model on labelled domains, or a domain parser, for use with --model.
 
     With --parser, INPUT is one Parquet table of chains with id, sequence, ca and domain, which
-    lists a number for each residue. --where then picks its rows, and --steps is 16,000 by default.
+    lists a number for each residue. --where then picks its rows, and --steps is 12,000 by default.
 
     Needs the extra foldlex[train].
     """
