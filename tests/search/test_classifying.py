@@ -173,3 +173,10 @@ def test_without_labels_a_domain_is_named_after_its_best_hit(chain, as_frame):
 def test_a_named_reference_gives_named_folds(chain, as_frame):
     (row,) = classify_structures(as_frame(q=chain("2hhb_B")), "scope40").itertuples()
     assert (row.label, row.name) == ("a.1.1.2", "Globins")
+
+
+def test_a_split_domain_that_is_given_cut_keeps_its_segments(chain, as_frame):
+    whole = as_frame(q=chain("1cs4_C"))
+    domains = read_structures(whole, domains="auto")
+    table = classify_structures(domains, domains)
+    assert table["range"].tolist() == find_domains(whole).to_frame()["range"].tolist()

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from foldlex.classify.transfer import AMBIGUOUS, KNOWN, NEW, SIMILAR
+from foldlex.classify.table import AMBIGUOUS, KNOWN, NEW, SIMILAR
 
 PARTLY_NEW = "partly new"
 

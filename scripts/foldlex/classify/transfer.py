@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,21 @@ from foldlex.align.matches import aligned_segments
 from foldlex.classify.boundaries import refine_domains
 from foldlex.classify.judge import Judge, Verdict
 from foldlex.classify.settings import ClassifySettings
+from foldlex.classify.table import (
+    AMBIGUOUS,
+    CLASSIFICATION,
+    DISORDERED,
+    EVIDENCE,
+    KNOWN,
+    NEW,
+    NO_MATCH,
+    SIMILAR,
+    TOO_SHORT,
+    Row,
+    as_table,
+    describe_domains,
+    unusable_rows,
+)
 from foldlex.classify.thorough import SequenceSearch, nearest_structures, tm_scores
 from foldlex.core.types import Floats, PathLike, Rows
 from foldlex.domains.cutting import cut
@@ -25,58 +40,23 @@ from foldlex.encoder.model import ModelSource
 from foldlex.index.index import Index
 from foldlex.index.references import resolve_reference
 from foldlex.index.sources import Searchable, as_indexes, model_for
-from foldlex.io.tables import TableKind, write_table
+from foldlex.io.tables import write_table
 from foldlex.search.candidates import prefilter_threshold
 from foldlex.search.hits import Hits, MemberMatches, find_hits
 from foldlex.search.scores import match_pairs
-from foldlex.search.tables import HITS, hit_table
-from foldlex.structures.collection import MOSTLY_MASKED, Structures
+from foldlex.search.tables import hit_table
+from foldlex.structures.collection import Structures
 from foldlex.structures.labels import Labels, LabelSource
-from foldlex.structures.numbering import Numbering
-from foldlex.structures.schema import plddt_by_residue
-from foldlex.structures.skips import Cause
 
 if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
 
-NO_MATCH, AMBIGUOUS = "no match", "ambiguous"  # The labels of a domain that gets none.
-KNOWN, SIMILAR, NEW = "known", "similar", "new"
-DISORDERED, TOO_SHORT = Cause.DISORDERED.value, Cause.TOO_SHORT.value
-
 # What a domain must have to be called new.
 MIN_NEW_LENGTH = 30
 MIN_NEW_PLDDT = 70.0
-MIN_CONFIDENT_IF_MASKED = 80  # Residues in its chain, if most of that is masked.
 MAX_EXTENT = 3.2  # Its radius of gyration in Å over length^0.38, which is about 2.2 for a globule.
-
-_EVIDENCE = ("target", "score", "evalue", "identity", "tcov", "trange")
-CLASSIFICATION = TableKind(
-    "classification",
-    pa.schema(
-        [
-            ("query", pa.string()),
-            ("start", pa.int32()),
-            ("end", pa.int32()),
-            ("range", pa.string()),
-            ("label", pa.string()),
-            ("level", pa.string()),
-            ("confidence", pa.float32()),
-            *((f"{level}_confidence", pa.float32()) for level in LEVELS),
-            ("target_label", pa.string()),
-            *(HITS.schema.field(name) for name in _EVIDENCE),
-            ("name", pa.string()),
-            ("novelty", pa.string()),
-            ("tm", pa.float32()),
-            ("ttm", pa.float32()),
-            ("length", pa.int32()),
-            ("plddt", pa.float32()),
-        ]
-    ),
-)
-
-Row = dict[str, Any]  # Of CLASSIFICATION; a missing column is empty, and other keys are dropped.
 
 
 def classify_structures(
@@ -102,8 +82,8 @@ def classify_structures(
     chains, targets = as_indexes(queries, reference, model, threads)
     classifier = _Classifier(_Reference.of(targets, known), least_confidence, threads)
     threshold = prefilter_threshold(targets.model.ranking, targets.size)  # That of a plain search.
-    tables = [_table(rows) for rows in classifier.rows(chains, threshold)]
-    table = pa.concat_tables([*tables, _table(_unusable(chains.structures))])
+    tables = [as_table(rows) for rows in classifier.rows(chains, threshold)]
+    table = pa.concat_tables([*tables, as_table(unusable_rows(chains.structures))])
     if not output:
         return table.to_pandas()
     provenance = {"model": chains.model.id, "settings": asdict(settings)}
@@ -160,7 +140,7 @@ class _Classifier:
             structures = chains.members.take(hits.asked)
             found, verdicts = self._domains(structures, hits)
             pieces = cut(structures, found)
-            rows = _describe(found, structures, pieces)
+            rows = describe_domains(found, structures, pieces)
             target = self._add_verdicts(rows, hits, verdicts)
             domains = Index.encode(pieces, chains.model, self.threads, reuse=chains)
             unlabelled = np.flatnonzero([not row["level"] for row in rows])
@@ -281,7 +261,7 @@ class _Classifier:
         return target
 
     def _evidence(self, hits: Hits) -> list[Row]:
-        rows = hit_table(hits.with_only_hit_targets()).select(_EVIDENCE).to_pylist()
+        rows = hit_table(hits.with_only_hit_targets()).select(EVIDENCE).to_pylist()
         for row, label_row in zip(rows, self.reference.rows[hits.target], strict=True):
             row["target_label"] = self.reference.labels.labels[label_row]
         return rows
@@ -295,40 +275,8 @@ def _rows_by_query(hits: Hits) -> list[Rows]:
     return np.split(np.arange(len(hits)), np.searchsorted(hits.query, hits.asked[1:]))
 
 
-def _describe(domains: Domains, chains: Structures, pieces: Structures) -> list[Row]:
-    """A row for each domain, with where it lies. `pieces` are the domains, cut out."""
-    rows = domains.to_table(chains).select(["structure", "range", "length"]).to_pylist()
-    numbers = Numbering(pieces.table).numbers
-    plddt = np.add.reduceat(plddt_by_residue(pieces.table, pieces.offsets), pieces.offsets[:-1])
-    confident = chains.traces().lengths
-    is_scrap = (confident < MOSTLY_MASKED * chains.lengths) & (confident < MIN_CONFIDENT_IF_MASKED)
-    scraps = {chains.ids[chain] for chain in np.flatnonzero(is_scrap)}
-    for n, row in enumerate(rows):
-        row["is_scrap"] = row["structure"] in scraps  # All that is left of a poor prediction.
-        row["query"] = row.pop("structure")
-        row["start"], row["end"] = numbers[pieces.offsets[n]], numbers[pieces.offsets[n + 1] - 1]
-        row["plddt"] = None if np.isnan(plddt[n]) else round(float(plddt[n]) / row["length"], 1)
-    return rows
-
-
 def _extents(structures: Structures) -> Floats:
     """Each chain's radius of gyration, for its length."""
     traces = structures.traces()
     radii = [np.sqrt(ca.var(axis=0).sum()) for ca in np.split(traces.ca, traces.offsets[1:-1])]
     return np.array(radii) / traces.lengths**0.38
-
-
-def _unusable(structures: Structures) -> list[Row]:
-    """A query that is disordered, too short or unreadable has that cause for its label."""
-    return [
-        {
-            "query": id_,
-            "label": cause,
-            "novelty": cause if cause in (DISORDERED, TOO_SHORT) else None,
-        }
-        for id_, cause in zip(*structures.failures(), strict=True)
-    ]
-
-
-def _table(rows: list[Row]) -> pa.Table:
-    return pa.Table.from_pylist(rows, CLASSIFICATION.schema)

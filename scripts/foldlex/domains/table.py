@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from foldlex.core.errors import InputError
 from foldlex.core.ragged import concat_ranges, offsets_of
 from foldlex.core.types import Offsets, Rows
-from foldlex.io.columns import number_column, text_column
+from foldlex.io.columns import is_valid, number_column, ragged_values, text_column
 from foldlex.io.tables import TableKind
 from foldlex.structures.collection import Structures
 from foldlex.structures.numbering import Numbering
@@ -79,7 +79,8 @@ class Domains:
         labels, offsets = np.asarray(labels), structures.offsets
         if labels.shape != (offsets[-1],):
             raise InputError(f"one label is needed for each of the {offsets[-1]:,} residues")
-        edges = np.union1d(np.flatnonzero(labels[1:] != labels[:-1]) + 1, offsets)
+        changes = np.flatnonzero(labels[1:] != labels[:-1]) + 1
+        edges = np.unique(np.concatenate([changes, offsets, _joins(structures)]))
         starts, stops = edges[:-1], edges[1:]
         rows = np.searchsorted(offsets, starts, "right") - 1
         runs = np.column_stack(
@@ -136,3 +137,10 @@ class Domains:
                 bounds.append((first + start, first + stop))
         starts, stops = np.array(bounds, np.int64).reshape(-1, 2).T
         return starts, stops
+
+
+def _joins(structures: Structures) -> Rows:
+    """The residues at which a domain that was cut from its chain goes on with another segment."""
+    is_cut = np.repeat(is_valid(structures.table["cut_from"]), structures.lengths)
+    numbers = ragged_values(structures.table["residue_numbers"], np.int32)[0]
+    return np.flatnonzero(is_cut[1:] & (np.diff(numbers) > 1)) + 1

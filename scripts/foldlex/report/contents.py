@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from foldlex.classify.novelty import PARTLY_NEW
-from foldlex.classify.transfer import NEW
+from foldlex.classify.table import NEW
 from foldlex.core.palette import PALETTE
 from foldlex.core.version import __version__, library_versions
 from foldlex.io.tables import stated_provenance

@@ -140,7 +140,7 @@ def need_of(rule: str, sizes: Sizes) -> Need:
         "score_reference": Need(against / sizes.shards, 800, many),
         "search": Need(0.05 * among + 1e-3 * n, searching, many),
         "search_reference": Need(0.05 * against + 1e-3 * n, searching + 0.015 * reference, many),
-        "classify": Need(0.05 * against + 2e-3 * n, searching + 0.015 * reference, many),
+        "classify": Need(0.05 * against + 0.1 * n, searching + 0.015 * reference, many),
         "cluster": Need(0.05 * among + 1e-3 * n, searching + 0.015 * n, many),
         "representatives": Need(among + 5e-3 * n, searching + 0.015 * n, many),
         "report": Need(5 + 1e-3 * n, 1_000 + 0.03 * n, many),
