@@ -4,6 +4,8 @@ import gemmi
 import numpy as np
 import pytest
 from Bio.PDB import MMCIFParser, PDBParser
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
 
 from foldlex.core.errors import InputError
 from foldlex.domains.reading import read_structures
@@ -29,6 +31,10 @@ FORMS = {
     "PDB text": str,
     "mmCIF text": cif_text,
     "bytes": str.encode,
+    "open text": io.StringIO,
+    "open bytes": lambda text: io.BytesIO(text.encode()),
+    "gemmi document": lambda text: gemmi.cif.read_string(cif_text(text)),
+    "gemmi block": lambda text: gemmi.cif.read_string(cif_text(text)).sole_block(),
     "gemmi": gemmi.read_pdb_string,
     "gemmi model": lambda text: gemmi.read_pdb_string(text)[0],
     "Biopython": lambda text: PDBParser(QUIET=True).get_structure("x", io.StringIO(text)),
@@ -47,7 +53,7 @@ def test_a_structure_in_memory_gives_what_its_file_does(tmp_path, form, name):
     source = FORMS[form](TEXTS[name])
     assert is_in_memory(source)
     assert as_structures(source).table.select(COMPARED) == expected.table.select(COMPARED)
-    assert read_structures({"x": source}).ids == expected.ids
+    assert read_structures({"x": FORMS[form](TEXTS[name])}).ids == expected.ids
 
 
 def test_single_chains_lists_and_mixtures(tmp_path):
@@ -68,6 +74,27 @@ def test_a_dict_names_files_and_an_array_may_hold_whole_numbers_or_frames(tmp_pa
     assert read_structures({"named": write(tmp_path / "x.pdb", pdb_text(CA))}).ids == ["named"]
     assert read_structures(CA.astype(int)).lengths.tolist() == [76]
     assert read_structures(np.stack([CA, CA + 1])).lengths.tolist() == [76, 76]
+
+
+def test_an_open_file_or_its_lines_are_one_structure(tmp_path):
+    with write(tmp_path / "x.pdb", pdb_text(CA)).open() as file:
+        assert column(read_structures(file), "length") == {"x": 76}
+        file.seek(0)
+        assert column(read_structures(file.readlines()), "length") == {"structure": 76}
+
+
+def test_the_polymer_of_a_gemmi_chain():
+    structure = gemmi.read_pdb_string(example_text("1ubi_A"))
+    structure.setup_entities()
+    found = read_structures(structure[0][0].get_polymer())
+    assert found.table["ca"] == read_structures(structure).table["ca"]
+
+
+@pytest.mark.parametrize("sequence", [Seq("MKV"), SeqRecord(Seq("MKV"))])
+def test_a_sequence_is_refused_for_its_lack_of_coordinates(sequence):
+    for source in (sequence, [sequence], {"a": sequence}):
+        with pytest.raises(InputError, match="has no coordinates"):
+            read_structures(source)
 
 
 def test_the_settings_apply_to_structures_in_memory():

@@ -1,11 +1,13 @@
 """Structures from whatever a caller has: paths, tables, text, or another library's objects."""
 
+import io
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from math import nan
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -65,8 +67,11 @@ def read_source(
         named = [(str(name), item) for name, item in source.items()]
     elif _is_path(source) or _is_table(source) or _is_one_structure(source):
         named = [(None, source)]
+    elif _is_sequence(source):
+        raise _unknown_type(source)
     elif isinstance(source, Iterable):
-        named = [(None, item) for item in source]
+        items = list(source)
+        named = [(None, item) for item in (["".join(items)] if _are_lines(items) else items)]
     else:
         raise _unknown_type(source)
     if not named:
@@ -78,9 +83,9 @@ def read_source(
             paths.append(item)
         elif name is None and _is_table(item):
             tables.append(_table_chains(item))
-        elif isinstance(item, str | bytes | os.PathLike) or _library(item):
+        elif _is_path(item) or _is_text(item) or _library(item):
             parsed.append(_parse(item, name or _name(item) or default, number, settings))
-        elif name is not None or isinstance(item, np.ndarray):
+        elif isinstance(item, np.ndarray) or (name is not None and not _is_sequence(item)):
             arrays[default if name is None else name] = item
         else:
             raise _unknown_type(item)
@@ -91,6 +96,8 @@ def read_source(
 
 
 def _unknown_type(item: object) -> InputError:
+    if _is_sequence(item):
+        return InputError(f"a {type(item).__name__} has no coordinates, and this needs structures")
     return InputError(
         f"structures cannot be read from a {type(item).__name__}; give paths, PDB or mmCIF text, "
         "a data frame, arrays of Cα positions, or structures of gemmi, Biopython or biotite"
@@ -101,6 +108,23 @@ def _is_path(item: object) -> bool:
     return isinstance(item, os.PathLike) or (isinstance(item, str) and "\n" not in item)
 
 
+def _is_text(item: object) -> bool:
+    """Whether `item` is the content of a structure file, or such a file that is open."""
+    return (isinstance(item, str | bytes) and not _is_path(item)) or isinstance(item, io.IOBase)
+
+
+def _are_lines(items: list[Any]) -> bool:
+    """Whether `items` are one file's lines, as `readlines` gives them, and not a text each."""
+    if len(items) < 2 or not all(isinstance(item, str) for item in items):
+        return False
+    return all(line.endswith("\n") and line.count("\n") == 1 for line in items[:-1])
+
+
+def _is_sequence(item: object) -> bool:
+    """Whether `item` is Biopython's `Seq` or `SeqRecord`, whose letters would pass for paths."""
+    return type(item).__module__.startswith("Bio.Seq") and hasattr(item, "upper")
+
+
 def _is_table(item: object) -> bool:
     return isinstance(item, Structures) or hasattr(type(item), "columns")
 
@@ -108,20 +132,24 @@ def _is_table(item: object) -> bool:
 def _is_one_structure(item: object) -> bool:
     if isinstance(item, np.ndarray):
         return item.dtype.kind in "fiu" and item.ndim < 3
-    return (isinstance(item, str | bytes) and not _is_path(item)) or _library(item) is not None
+    return _is_text(item) or _library(item) is not None
 
 
 def _library(item: object) -> str | None:
     """Which library's structure, model or chain `item` is. None of them is imported for this."""
     if type(item).__module__.startswith("gemmi"):
-        return "gemmi" if type(item).__name__ in ("Structure", "Model", "Chain") else None
+        kinds = ("Structure", "Model", "Chain", "ResidueSpan", "Document", "Block")
+        return "gemmi" if type(item).__name__ in kinds else None
     if hasattr(item, "get_residues"):
         return "Biopython"
     return "biotite" if hasattr(item, "get_annotation_categories") else None
 
 
 def _name(item: Any) -> str:
-    """The name that a library's whole structure has, if any."""
+    """The name that an open file or a library's whole structure has, if any."""
+    if isinstance(item, io.IOBase):
+        path = getattr(item, "name", "")  # A pipe has a number in its place.
+        return without_suffixes(Path(path).name) if isinstance(path, str) else ""
     if type(item).__name__ != "Structure":
         return ""
     return without_suffixes(item.name if _library(item) == "gemmi" else str(item.id or ""))
@@ -148,6 +176,10 @@ def _parse(item: Any, name: str, number: int, settings: ReadSettings) -> Chains:
     try:
         if _is_path(item):  # A file that a dict gives a name to.
             item = read_bytes(os.fspath(item))
+        elif isinstance(item, io.IOBase):
+            item = item.read()
+        elif type(item).__module__ == "gemmi.cif":
+            item = item.as_string()
         if isinstance(item, str | bytes):
             data = item.encode() if isinstance(item, str) else item
             chains = chains_from_bytes(data, origin, all_models)
@@ -171,6 +203,10 @@ def _gemmi_models(item: Any) -> list[Model]:
 
     from foldlex.structures.mmcif import flatten
 
+    if isinstance(item, gemmi.ResidueSpan):  # Such as a chain's polymer.
+        chain = gemmi.Chain("")
+        chain.append_residues(list(item))
+        item = chain
     if isinstance(item, gemmi.Chain):
         model = gemmi.Model(1)
         model.add_chain(item)
