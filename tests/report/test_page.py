@@ -191,6 +191,26 @@ def test_figures_replace_only_their_own_earlier_versions(repository, tmp_path):
     assert not (tmp_path / "patterns.png").exists()
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("cluster", "-o", "clusters.parquet"),
+        ("search", "-o", "hits.parquet"),
+        ("read", "-o", "structures.parquet"),
+        ("index", "--drop", "-o", "index"),
+    ],
+)
+def test_a_folder_with_results_of_other_structures_is_refused(
+    repository, example_folder, tmp_path, monkeypatch, words
+):
+    monkeypatch.chdir(shutil.copytree(repository / "tests/released/results", tmp_path / "results"))
+    other = example_folder / "files/1hel_A.pdb.gz"
+    assert CliRunner().invoke(cli, [*words, str(other)]).exit_code == 0
+    with pytest.raises(InputError, match="was replaced after the run") as error:
+        write_report(".", tmp_path / "page.html")
+    assert words[-1] in str(error.value)
+
+
 def test_an_unfinished_run_does_not_pass_for_a_finished_one(results):
     remove(results, "provenance.json")
     with pytest.raises(InputError, match="did not finish"):

@@ -12,12 +12,12 @@ import yaml
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import PathLike
-from foldlex.index.folder import is_index
+from foldlex.index.folder import is_index, read_members, read_record
 from foldlex.index.index import Index
 from foldlex.index.references import cached_set, is_fetched
 from foldlex.index.sources import open_index
 from foldlex.io.ownership import RESULTS
-from foldlex.io.tables import read_parquet
+from foldlex.io.tables import open_parquet, read_parquet
 from foldlex.structures.download.settings import named_set, set_name
 from foldlex.structures.labels import LabelSource, read_labels
 
@@ -27,6 +27,12 @@ Results: TypeAlias = PathLike | Mapping[str, PathLike]  # A results folder, or i
 
 INDEXES = ("index", "reference_index")
 SETTINGS = "settings"
+
+# The tables that have rows for the run's structures, with the column that names those.
+_ID_COLUMNS = {
+    **dict.fromkeys(("clusters", "layout", "map", "profiles"), "id"),
+    **dict.fromkeys(("hits", "reference_hits", "classification"), "query"),
+}
 
 
 @dataclass(frozen=True)
@@ -154,7 +160,35 @@ def _found_in(folder: Path) -> dict[str, Path]:
     reference = _paths(_read_settings(inputs.get(SETTINGS)).get("reference"))
     if len(reference) == 1 and is_index(reference[0]):
         inputs["reference_index"] = reference[0]
+    if "structures" in inputs:
+        _refuse_mixture(inputs)
     return inputs
+
+
+def _refuse_mixture(inputs: Mapping[str, Path]) -> None:
+    """Raise `InputError` if a command has since written other structures' results in the folder."""
+    ids = _distinct(inputs["structures"], "id")
+    if "skipped" in inputs:  # The classification has a row for a damaged file too.
+        ids |= _distinct(inputs["skipped"], "id")
+    found = {
+        inputs[name]: _distinct(inputs[name], column)
+        for name, column in _ID_COLUMNS.items()
+        if name in inputs
+    }
+    if index := inputs.get("index"):
+        found[index] = set(read_members(index, read_record(index)).ids)
+    for path, theirs in found.items():
+        if foreign := theirs - ids:
+            raise InputError(
+                f"{path} has structures, such as {min(foreign)}, that {inputs['structures']} lacks,"
+                " so one of them was replaced after the run; run the workflow again"
+            )
+
+
+def _distinct(table: Path, column: str) -> set[str]:
+    with open_parquet(table) as file:
+        batches = file.iter_batches(columns=[column])
+        return {id_ for batch in batches for id_ in batch[column].unique().to_pylist() if id_}
 
 
 def _reference_set(results: Results, settings: Mapping[str, Any]) -> str | None:
