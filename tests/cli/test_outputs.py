@@ -163,3 +163,10 @@ def test_a_stored_folder_keeps_its_files_and_takes_new_ones(inputs, make, use, s
         foldlex(line)
     with pytest.raises(InputError, match="already an input"):
         foldlex(f"{use} -o db/{stored}")
+
+
+def test_a_looping_link_among_the_named_inputs_is_skipped(inputs):
+    Path("loop.pdb").symlink_to("loop.pdb")
+    for _ in range(2):  # The second time, the inputs are compared with the existing output.
+        foldlex("read loop.pdb in/1ubi_A.pdb -o x.tsv")
+    assert "loop.pdb\tunreadable" in Path("x.skipped.tsv").read_text()

@@ -1,6 +1,7 @@
 """Options and argument types that several commands share."""
 
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,17 @@ import click
 from foldlex.core.settings import Setting, Settings, declared
 from foldlex.structures.download.settings import named_set
 
+
+class _PathOrLink(click.Path):
+    """An existing path, or a link that leads nowhere, which the reader lists as skipped."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        is_link = os.path.islink(value)  # noqa: PTH114 (unlike Path's, it never raises)
+        return Path(value) if is_link else super().convert(value, param, ctx)
+
+
 EXISTING = click.Path(exists=True, path_type=Path)
+STRUCTURES = _PathOrLink(exists=True, path_type=Path)  # One of many, as a shell's * gives them.
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 

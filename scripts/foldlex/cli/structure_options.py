@@ -6,6 +6,6 @@ from foldlex.cli import options
 from foldlex.structures.settings import ReadSettings
 
 inputs = click.argument(
-    "inputs", metavar="INPUT...", nargs=-1, required=True, type=options.EXISTING
+    "inputs", metavar="INPUT...", nargs=-1, required=True, type=options.STRUCTURES
 )
 reading = options.settings(ReadSettings, into="reading")

@@ -70,7 +70,7 @@ def search(
 
 
 @click.command()
-@click.argument("query", type=options.EXISTING, nargs=-1, required=True)
+@click.argument("query", type=options.STRUCTURES, nargs=-1, required=True)
 @click.argument("reference", type=options.REFERENCE)
 @click.option(
     "--labels",
