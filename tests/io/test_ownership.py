@@ -124,3 +124,11 @@ def test_the_files_of_released_folders_are_ours(repository, kind):
     path = repository / "tests" / "released" / kind.name
     visible = {file for file in path.glob("[!.]*") if file.is_file()}
     assert visible and visible <= set(OwnedFolder(path, kind).owned_files())
+
+
+def test_a_refused_run_leaves_the_mark_of_a_released_index_as_it_is(tmp_path):
+    (mark := tmp_path / INDEX.record).touch()
+    with pytest.raises(InputError), OwnedFolder(tmp_path, INDEX).writing() as folder:
+        folder.claim()
+        raise InputError("refused")
+    assert mark.read_bytes() == b""

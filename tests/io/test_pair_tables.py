@@ -5,6 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from foldlex import InputError
 from foldlex.cluster.memberships import read_memberships
 from foldlex.io import sheets
 from foldlex.io.pair_tables import read_pairs
@@ -94,3 +95,9 @@ def test_empty_cells_may_be_passed_over(monkeypatch, caplog, head_rows):
     frame = pd.DataFrame({"query": ["a", None, "a"], "target": [*"bbb"], "score": [1, 2, None]})
     assert triples(read_pairs(frame, skip_empty=True)) == [("a", "b", 1)]
     assert "Passed over 2 pairs" in caplog.text
+
+
+def test_a_message_names_a_column_as_it_was_typed(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,1-TM\nx,y,0.2\nx,z,0.7\n")
+    with pytest.raises(InputError, match="the column '1-TM'"):
+        read_pairs(tmp_path / "t.csv").direction(0, None, ("yes", "no"))

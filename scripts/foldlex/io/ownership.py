@@ -201,7 +201,9 @@ class OwnedFolder:
         if self._patterns:
             record["patterns"] = sorted(self._patterns)
         path, content = self.path / self.kind.record, json.dumps(record, sort_keys=True).encode()
-        if not path.is_file() or path.read_bytes() != content:
+        stored = path.read_bytes() if path.is_file() else None
+        is_blank = not self._checksums and not self._patterns  # As release 0.1 marked an index.
+        if stored != content and not (stored == b"" and is_blank):
             with atomic_path(path) as partial:
                 partial.write_bytes(content)
         self.is_marked = True

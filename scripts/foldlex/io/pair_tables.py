@@ -40,11 +40,12 @@ class PairTable(NamedTuple):
     second: Int32s
     values: Float64s  # (pairs, columns)
     columns: list[str]  # The name is empty where no header gave one.
+    titles: list[str]  # The same as the user typed them, for messages.
 
     def direction(self, column: int, stated: bool | None, options: tuple[str, str]) -> Direction:
         """Which way a column runs, as in `score_direction`."""
-        name, values = self.columns[column], self.values[:, column]
-        return score_direction(name, values, self.first, self.second, stated, options)
+        name, title, values = self.columns[column], self.titles[column], self.values[:, column]
+        return score_direction(name, title, values, self.first, self.second, stated, options)
 
 
 class _Pairs(NamedTuple):
@@ -67,7 +68,7 @@ def read_pairs(
     if _is_matrix(table):
         if scores:
             raise InputError(f"{table.name} is a matrix, so it has no column of scores to choose")
-        return _sorted_by_id(_read_matrix(table), [""])
+        return _sorted_by_id(_read_matrix(table), [""], [""])
     if not table.head:
         raise InputError(f"{table.name} holds no similarities")
     header, header_rows = _header(table)
@@ -81,7 +82,9 @@ def read_pairs(
     if not len(pairs.first):
         raise InputError(f"{table.name} holds no similarities")
     _check_first_row(table, pairs, wanted, len(header), mark)
-    return _sorted_by_id(pairs, [header[n] for n in wanted[2:]])
+    typed = {_score_name(cell): cell.strip() for cell in table.head[0][1]}
+    columns = [header[n] for n in wanted[2:]]
+    return _sorted_by_id(pairs, columns, [typed.get(name, name) for name in columns])
 
 
 def _names_both_ids(names: list[str]) -> bool:
@@ -345,9 +348,8 @@ def _matrix_row(table: UserTable, row: Row, width: int, mark: str | None) -> Flo
     )
 
 
-def _sorted_by_id(pairs: _Pairs, columns: list[str]) -> PairTable:
+def _sorted_by_id(pairs: _Pairs, columns: list[str], titles: list[str]) -> PairTable:
     rank = {name: n for n, name in enumerate(sorted(set(pairs.names)))}
     renumbered = np.array([rank[name] for name in pairs.names], np.int32)
-    return PairTable(
-        list(rank), renumbered[pairs.first], renumbered[pairs.second], pairs.values, columns
-    )
+    first, second = renumbered[pairs.first], renumbered[pairs.second]
+    return PairTable(list(rank), first, second, pairs.values, columns, titles)

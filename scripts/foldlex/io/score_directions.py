@@ -58,6 +58,7 @@ def names_significance(name: str) -> bool:
 
 def score_direction(
     name: str,
+    title: str,
     values: Float64s,
     first: Int32s,
     second: Int32s,
@@ -66,14 +67,15 @@ def score_direction(
 ) -> Direction:
     """Tell which way a column runs, and log it; or raise `InputError` if that is in doubt.
 
-    `name` is empty for a column without a header. `first` and `second` number each pair's items.
+    `name` is empty for a column without a header, and `title` is the name as it was typed.
+    `first` and `second` number each pair's items.
     `stated` is the user's own answer to "is lower closer?", and `options` are the ways to answer
     yes and no, for the message.
     """
     others = values[first != second]
     tiny = np.count_nonzero((others > 0) & (others < TINY))
     like_evalues = bool(tiny and tiny >= MIN_TINY_SHARE * len(others) and others.min() >= 0)
-    subject = f"the column '{name}'" if name else "the scores"
+    subject = f"the column '{title}'" if name else "the scores"
     if stated is None:
         selves = _self_scores(values, first, second)
         lower, reason = _infer(_words(name), selves, others, like_evalues)
