@@ -4,7 +4,7 @@
     python benchmarks/classify.py unseen scope95.parquet --index DIR
     python benchmarks/classify.py novelty scope95.parquet INPUT... --index DIR
 
-DIR is where the `in_scope40` rows of scope95.parquet are indexed, as the reference.
+DIR is where the reference is indexed: the table's `in_scope40` rows, if it has that column.
 """
 
 import logging
@@ -80,7 +80,9 @@ def chains(table, threads):
 
 
 def scope40(table, folder, threads):
-    table = pd.read_parquet(table).query("in_scope40").sort_values("id", ignore_index=True)
+    table = pd.read_parquet(table)
+    table = table[table.in_scope40] if "in_scope40" in table else table
+    table = table.sort_values("id", ignore_index=True)
     return table, build_index(table[["id", "sequence", "ca"]], folder, threads=threads)
 
 

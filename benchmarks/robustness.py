@@ -1,4 +1,4 @@
-"""Calibration, multi-domain chains, damaged structures and classification, on labelled domains.
+"""Calibration, multi-domain chains and damaged structures, on labelled domains.
 
     python benchmarks/robustness.py scop40.parquet [--model MODEL] [--queries IDS]
 
@@ -12,18 +12,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from foldlex import Index, Labels, Structures, classify_structures, load_model, measure_hits
+from foldlex import Index, Labels, Structures, load_model, measure_hits
 from foldlex import search_structures as search
 from foldlex.train.augmentation import Chain, extended
 
 LEVELS = ("fold", "superfamily", "family")
-PARTS = ("calibration", "domains", "damage", "classification")
+PARTS = ("calibration", "domains", "damage")
 
 
 class Benchmark:
     def __init__(self, table, asked, model):
         self.table, self.asked, self.model = table, np.flatnonzero(asked), model
-        self.labels = Labels.from_mapping(dict(zip(table.id, table.sccs, strict=True)))
+        self.labels = Labels.from_mapping(dict(zip(table.id, table.sccs, strict=True))).as_written()
         self.groups = {level: self.labels.codes(level) for level in LEVELS}
         self.row_of = pd.Series(np.arange(len(table)), table.id)
         self.library = Index.encode(Structures.from_frame(table), model, None)
@@ -141,37 +141,6 @@ class Benchmark:
         ).hits
         matched = (mirrored["query"] == mirrored.target) & (mirrored.p_fold >= 0.5)
         print(f"mirror images that match their original at p_fold ≥ 0.5: {matched.sum()}")
-
-    def classification(self, rounds=8):
-        """Each round takes an eighth of the queries' families, or folds, out of the reference."""
-        for absent in ("family", "fold"):
-            group, tables, present = self.groups[absent], [], {level: [] for level in LEVELS}
-            for part in range(rounds):
-                out = np.isin(group, np.unique(group[self.asked])[part::rounds])
-                queries = self.queries.take(np.flatnonzero(out[self.asked]))
-                labels = self.table.sccs[~out].set_axis(self.table.id[~out])
-                tables.append(
-                    classify_structures(queries, self.library.take(np.flatnonzero(~out)), labels)
-                )
-                for level, codes in self.groups.items():
-                    present[level] += list(self.table.id[out & np.isin(codes, codes[~out])])
-            best = pd.concat(tables).sort_values("fold_confidence", ascending=False)
-            best = best.drop_duplicates("query").set_index("query")
-            truth = self.table.sccs[self.row_of[best.index]].str.split(".")
-            pairs = zip(best.label.str.split("."), truth, strict=True)
-            depth = pd.Series([len(a) if a == b[: len(a)] else 0 for a, b in pairs], best.index)
-            labelled = best.level.notna()
-            print(f"{absent} taken out: {1 - labelled.mean():.3f} no match", end="")
-            if absent == "family":
-                print(f", {(depth[labelled] > 0).mean():.3f} of labels wholly right", end="")
-                for parts, level in enumerate(LEVELS[:2], 2):
-                    right = [
-                        a.split(".")[:parts] == b[:parts]
-                        for a, b in zip(best.label, truth, strict=True)
-                    ]
-                    share = np.array(right)[best.index.isin(present[level])].mean()
-                    print(f"; right {level} for {share:.3f} of those with one left", end="")
-            print()
 
 
 def main():
