@@ -180,3 +180,12 @@ def test_a_split_domain_that_is_given_cut_keeps_its_segments(chain, as_frame):
     domains = read_structures(whole, domains="auto")
     table = classify_structures(domains, domains)
     assert table["range"].tolist() == find_domains(whole).to_frame()["range"].tolist()
+
+
+def test_a_lone_unusable_query_gets_its_row(chain, as_frame):
+    one = chain("1ubi_A")
+    poor = as_frame(poor=one).assign(plddt=[np.full(len(one.ca), 30.0)])
+    table = classify_structures(poor, as_frame(a=one))
+    assert table[["query", "label", "novelty"]].to_numpy().tolist() == [
+        ["poor", *["disordered"] * 2]
+    ]

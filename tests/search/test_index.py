@@ -152,7 +152,7 @@ def test_an_id_is_not_given_to_another_structure_unasked(example_folder, tmp_pat
     build_index(one, index)
     before = files(index)
     for add in (False, True):
-        with pytest.raises(InputError, match="id of a different structure"):
+        with pytest.raises(InputError, match="different structure of the same id"):
             build_index(other, index, add=add)
     assert files(index) == before
     shutil.copy(other, one)  # The index follows an edit of a member's own file.

@@ -32,12 +32,14 @@ from foldlex.classify.table import (
 )
 from foldlex.classify.thorough import SequenceSearch, nearest_structures, tm_scores
 from foldlex.core.types import Floats, PathLike, Rows
+from foldlex.core.wording import counted
 from foldlex.domains.cutting import cut
 from foldlex.domains.parser import parse_traces
 from foldlex.domains.table import Domains
 from foldlex.encoder.calibration import LEVELS
 from foldlex.encoder.model import ModelSource
-from foldlex.index.index import Index
+from foldlex.index.folder import is_index
+from foldlex.index.index import MIN_RESIDUES, Index
 from foldlex.index.references import resolve_reference
 from foldlex.index.sources import Searchable, as_indexes, model_for
 from foldlex.io.tables import write_table
@@ -47,6 +49,7 @@ from foldlex.search.scores import match_pairs
 from foldlex.search.tables import hit_table
 from foldlex.structures.collection import Structures
 from foldlex.structures.labels import Labels, LabelSource
+from foldlex.structures.sources import as_structures
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,18 +82,23 @@ def classify_structures(
     settings = ClassifySettings(least_confidence)
     model = model_for(queries, reference, model)
     reference, known = resolve_reference(reference, labels, model, threads)
-    chains, targets = as_indexes(queries, reference, model, threads)
-    classifier = _Classifier(_Reference.of(targets, known), least_confidence, threads)
-    threshold = prefilter_threshold(targets.model.ranking, targets.size)  # That of a plain search.
-    tables = [as_table(rows) for rows in classifier.rows(chains, threshold)]
-    table = pa.concat_tables([*tables, as_table(unusable_rows(chains.structures))])
+    if not (isinstance(queries, Index) or is_index(queries)):
+        queries = as_structures(queries, threads).require_length(MIN_RESIDUES, quiet=True)
+    if isinstance(queries, Structures) and not len(queries):  # Their causes are the answer.
+        table = as_table(unusable_rows(queries))
+    else:
+        chains, targets = as_indexes(queries, reference, model, threads)
+        classifier = _Classifier(_Reference.of(targets, known), least_confidence, threads)
+        threshold = prefilter_threshold(model.ranking, targets.size)  # That of a plain search.
+        batches = [*map(as_table, classifier.rows(chains, threshold))]
+        table = pa.concat_tables([*batches, as_table(unusable_rows(chains.structures))])
     if not output:
         return table.to_pandas()
-    provenance = {"model": chains.model.id, "settings": asdict(settings)}
+    provenance = {"model": model.id, "settings": asdict(settings)}
     write_table(table, Path(output), CLASSIFICATION, provenance)
     counts = Counter(filter(None, table["novelty"].to_pylist()))
     summary = ", ".join(f"{count:,} {novelty}" for novelty, count in counts.most_common())
-    log.info("Wrote %s rows to %s: %s", f"{table.num_rows:,}", output, summary)
+    log.info("Wrote %s to %s: %s", counted(table.num_rows, "row"), output, summary)
     return None
 
 

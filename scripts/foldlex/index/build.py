@@ -13,6 +13,7 @@ import numpy as np
 
 from foldlex.core.caches import provide_user_cache, user_cache
 from foldlex.core.types import PathLike, Rows
+from foldlex.core.wording import counted
 from foldlex.domains.reading import read_structures
 from foldlex.encoder.encoding import EncodedChains, Keys, content_keys
 from foldlex.encoder.model import Model, ModelSource, load_model
@@ -75,8 +76,8 @@ def build_index(
                 refuse_to_drop(change)
         record, encoded = _write_index(change.members, folder, model, threads)
         shutil.rmtree(_cached_copy_of(folder), ignore_errors=True)
-        total = len(change.members)
-        log.info("Indexed %s chains: %s; %s were encoded", f"{total:,}", change, f"{encoded:,}")
+        total = counted(len(change.members), "chain")
+        log.info("Indexed %s: %s; encoded %s", total, change, f"{encoded:,}")
         return read_index(folder, record, model)
 
 

@@ -56,13 +56,14 @@ def refuse_to_drop(change: Change) -> None:
     absent = sorted(set(change.dropped) - set(replaced))
     if absent:
         raise InputError(
-            f"{len(absent):,} of the index's chains, such as {absent[0]}, are not among these "
-            "inputs; give --add to keep them, or --drop to remove them"
+            f"these inputs lack {len(absent):,} of the index's chains, such as {absent[0]}; give "
+            "--add to keep them, or --drop to remove them"
         )
     if replaced:
         raise InputError(
-            f"{len(replaced):,} of the index's chains, such as {replaced[0]}, have the id of a "
-            "different structure among these inputs; rename those, or give --drop to replace"
+            f"these inputs would replace {len(replaced):,} of the index's chains, such as "
+            f"{replaced[0]}, by a different structure of the same id; rename the files, or give "
+            "--drop to replace them (with --add, the other members stay)"
         )
 
 

@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import PathLike
+from foldlex.core.wording import counted
 from foldlex.io.atomic import atomic_path
 from foldlex.io.outputs import check_outputs
 from foldlex.report.contents import page_contents
@@ -49,17 +50,12 @@ def write_report(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"thousands": "{:,}".format, "counted": _counted}
+    environment.filters |= {"thousands": "{:,}".format, "counted": counted}
     packed = {name: _pack(part) for name, part in data.items()}
     page = environment.get_template("page.html").render(facts, packed=packed, inline=_inline)
     with atomic_path(path) as partial:
         partial.write_text(page, "utf-8", "backslashreplace")
     log.info("Wrote %s (%.1f MB)", path, path.stat().st_size / 1e6)
-
-
-def _counted(count: int, singular: str, plural: str = "") -> str:
-    noun = singular if count == 1 else plural or f"{singular}s"
-    return f"{count:,} {noun}"
 
 
 def _inline(name: str) -> Markup:

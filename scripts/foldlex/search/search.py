@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import Mask, PathLike
+from foldlex.core.wording import counted
 from foldlex.encoder.model import ModelSource
 from foldlex.encoder.parameters import Mode
 from foldlex.index.folder import is_path
@@ -175,7 +176,8 @@ class _Search:
             unmatched = self.unmatched()
             write_table(unmatched, unmatched_path, UNMATCHED, provenance)
             write_table(self.skipped(), skipped_path, SKIPPED)
-        log.info("Wrote %s hits for %s queries to %s", f"{count:,}", f"{len(self.queries):,}", path)
+        queries = counted(len(self.queries), "query", "queries")
+        log.info("Wrote %s for %s to %s", counted(count, "hit"), queries, path)
         if alone := unmatched.num_rows:
             log.info("%s found no other structure: see %s", f"{alone:,}", unmatched_path)
 
