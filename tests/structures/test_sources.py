@@ -108,3 +108,16 @@ def test_the_settings_apply_to_structures_in_memory():
 def test_other_objects_are_refused_by_their_type(source):
     with pytest.raises(InputError, match=r"cannot be read from a (int|list)"):
         read_structures(source)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [(">a\nMKV\n", "FASTA"), ("id\tfile\nx\tx.pdb\n", "only a Parquet table")]
+)
+def test_text_of_another_kind_is_named(text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_structures(text)
+
+
+def test_a_threshold_on_the_scale_0_to_1_is_refused():
+    with pytest.raises(InputError, match=r"give 70, not 0\.7"):
+        read_structures(CA, min_plddt=0.7)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from foldlex.core.errors import InputError
 from foldlex.core.settings import Settings, setting
 
 PlddtChoice: TypeAlias = Literal["auto", "yes", "no"]
@@ -40,3 +41,8 @@ class ReadSettings(Settings):
         if isinstance(self.plddt, bool):  # As YAML reads yes and no.
             object.__setattr__(self, "plddt", "yes" if self.plddt else "no")
         super().__post_init__()
+        if self.min_plddt is not None and 0 < self.min_plddt < 1:  # It would mask nothing.
+            raise InputError(
+                "min_plddt is on the scale 0 to 100, also for files whose pLDDT runs from 0 to 1; "
+                f"give {100 * self.min_plddt:g}, not {self.min_plddt:g}"
+            )
