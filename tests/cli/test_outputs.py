@@ -8,6 +8,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+import foldlex as api
 from foldlex import InputError
 from foldlex.cli import cli
 
@@ -170,3 +171,33 @@ def test_a_looping_link_among_the_named_inputs_is_skipped(inputs):
     for _ in range(2):  # The second time, the inputs are compared with the existing output.
         foldlex("read loop.pdb in/1ubi_A.pdb -o x.tsv")
     assert "loop.pdb\tunreadable" in Path("x.skipped.tsv").read_text()
+
+
+@pytest.mark.parametrize("side", ["summary", "levels", "skipped"])
+def test_a_side_table_with_a_column_of_the_users_is_theirs(inputs, side):
+    foldlex("cluster in -o x.tsv --method three-way")
+    foldlex("cluster in -o x.tsv")
+    path = Path(f"x.{side}.tsv")
+    annotated = path.read_text().replace("\n", "\tnote\n")
+    path.write_text(annotated)
+    with pytest.raises(InputError, match="would be replaced"):
+        foldlex("cluster in -o x.tsv")
+    assert path.read_text() == annotated
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        ("similar_structures", ["profiles.parquet"]),
+        ("similarity_matrix", ["in", "profiles.parquet"]),
+        ("map_structures", ["profiles.parquet"]),
+        ("sweep_settings", ["in", "labels.tsv"]),
+        ("break_down_hits", ["pairs.tsv", "in", "labels.tsv"]),
+        ("evaluate_hits", ["pairs.tsv", "labels.tsv"]),
+        ("evaluate_domains", ["pairs.tsv", "labels.tsv"]),
+        ("assign_structures", ["in", "in", "labels.tsv"]),
+    ],
+)
+def test_no_function_writes_over_its_input(inputs, function, arguments):
+    with pytest.raises(InputError, match="already an input"):
+        getattr(api, function)(*arguments, output=arguments[-1])

@@ -5,14 +5,15 @@ command or option is covered without a line of its own.
 """
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from foldlex.io.outputs import command_files
-from foldlex.io.ownership import INDEX, INDEX_MARKER, OUTPUTS, OwnedFolder
+from foldlex.io.ownership import OUTPUTS, OwnedFolder
+from foldlex.structures.listing import Kind, files_behind, kind_of
 
 
 def guard_outputs(command: click.Command) -> click.Command:
@@ -24,7 +25,7 @@ def guard_outputs(command: click.Command) -> click.Command:
     @functools.wraps(callback)
     def guarded(**given: Any) -> Any:
         inputs, outputs = _sort_paths(command.params, given)
-        with command_files(outputs, lambda: _input_files(inputs)):
+        with command_files(outputs, lambda: files_behind(inputs)):
             result = callback(**given)
         _record_structure_files(outputs, inputs)
         return result
@@ -56,25 +57,11 @@ def _sort_paths(
     return inputs, outputs
 
 
-def _input_files(inputs: list[Path]) -> Iterator[Path | str]:
-    from foldlex.structures.listing import list_input_files
-
-    for path in inputs:
-        if (path / INDEX_MARKER).exists():
-            yield from OwnedFolder(path, INDEX).owned_files()
-        elif path.is_dir():
-            yield from (file.path for file in list_input_files(path))
-        else:
-            yield path
-
-
 def _record_structure_files(outputs: list[Path], inputs: list[Path]) -> None:
     """Keep an output that lies among the input structures from being read as one next time."""
     folders = [path.resolve() for path in inputs if path.is_dir()]
     for path in outputs:
-        if path.is_file() and any(map(path.parent.resolve().is_relative_to, folders)):
-            from foldlex.structures.listing import Kind, kind_of
-
-            if kind_of(path.name) not in (None, Kind.TABLE):
-                with OwnedFolder(path.parent, OUTPUTS).writing(wait=True) as folder:
-                    folder.adopt(path.name)
+        is_structure = path.is_file() and kind_of(path.name) not in (None, Kind.TABLE)
+        if is_structure and any(map(path.parent.resolve().is_relative_to, folders)):
+            with OwnedFolder(path.parent, OUTPUTS).writing(wait=True) as folder:
+                folder.adopt(path.name)

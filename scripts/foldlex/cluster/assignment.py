@@ -1,7 +1,6 @@
 """Place new structures in existing clusters, which stay as they are."""
 
 import logging
-import os
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +27,7 @@ from foldlex.io.columns import text_column
 from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import check_table_path, write_table
 from foldlex.methods.graph import Graph, best_of_each
+from foldlex.structures.listing import files_behind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,8 +80,7 @@ def assign_structures(
     limits = ClusterSettings(min_tm=min_tm, coverage=coverage).limits
     if output:
         check_table_path(Path(output))
-        inputs = structures, clustered, clusters, model
-        check_outputs([output], inputs=[x for x in inputs if isinstance(x, str | os.PathLike)])
+        check_outputs([output], inputs=files_behind(structures, clustered, clusters, model))
     memberships = _read_levels(clusters, (REDUNDANCY,) if limits else LEVELS)
     new_index, old_index = as_indexes(structures, clustered, model, threads)
     new = DistinctChains.of(new_index)

@@ -38,16 +38,22 @@ _NEXT = [("next_cluster", _COUNT), ("next_representative", _TEXT), ("next_score"
 
 CLUSTERS = TableKind("clusters", pa.schema([("id", _TEXT), *_CLUSTER, ("score", _REAL), *_NEXT]))
 SIDE_TABLES = {
-    "summary": TableKind("cluster summary", pa.schema([*_CLUSTER, ("parent", _COUNT)])),
+    "summary": TableKind(
+        "cluster summary",
+        pa.schema([*_CLUSTER, ("parent", _COUNT)]),
+        further=("linked", "mean_score", "intensity*", "explained"),
+    ),
     "levels": TableKind(
         "cluster levels",
         pa.schema(
             [("level", _TEXT), ("clusters", _COUNT), ("singletons", _COUNT), ("nested", _REAL)]
         ),
+        further=("shift*", "scatter", "explained", "unexplained", "best_cluster", "spectral_bound"),
     ),
     "patterns": TableKind(
         "cluster patterns",
         pa.schema([("cluster", _COUNT), ("pattern", _COUNT), ("excess", _REAL), ("share", _REAL)]),
+        further=(),
     ),
     "architectures": TableKind(
         "architectures",
@@ -58,6 +64,7 @@ SIDE_TABLES = {
                 ("domains", _TEXT),
             ]
         ),
+        further=(),
     ),
     "skipped": SKIPPED,
 }

@@ -16,8 +16,10 @@ from foldlex.domains.ranges import locate_ranges, read_ranges
 from foldlex.domains.table import Domains
 from foldlex.evaluate.hits import EVALUATION
 from foldlex.io.columns import ragged_values
+from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import PARQUET_SUFFIXES, open_parquet, read_parquet, table_of, write_table
 from foldlex.structures.collection import Structures
+from foldlex.structures.listing import files_behind
 from foldlex.structures.schema import chains_from_table
 
 log = logging.getLogger(__name__)
@@ -133,6 +135,7 @@ def evaluate_domains(
 
     A chain for which nothing was found has an overlap of 0. `output` gets the summary as a table.
     """
+    check_outputs([output], inputs=files_behind(found, known))
     structures, true, _ = read_known_domains(known, where)
     if not isinstance(found, Domains):
         found = locate_ranges(read_ranges(Path(found)), structures)

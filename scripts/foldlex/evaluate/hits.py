@@ -1,7 +1,6 @@
 """Score a table of hits against a table of labels."""
 
 import logging
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from foldlex.io.pair_tables import PairTable, read_pairs
 from foldlex.io.sheets import TableSource
 from foldlex.io.tables import TableKind, check_table_path, write_table
 from foldlex.structures.labels import Labels, LabelSource, as_labels
+from foldlex.structures.listing import files_behind
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +56,7 @@ def evaluate_hits(
     """
     if output:
         check_table_path(Path(output))
-        files = [source for source in (hits, labels) if isinstance(source, str | os.PathLike)]
-        check_outputs([output], inputs=files)
+        check_outputs([output], inputs=files_behind(hits, labels))
     labels = as_labels(labels)
     queries = [labels.meets(where or {})]
     result = evaluate_groups(hits, labels, queries, score, lower_is_better, only_listed)[0]

@@ -30,7 +30,7 @@ HEAD_BYTES = 1 << 16  # How much of a file a recogniser looks at.
 @dataclass(frozen=True)
 class _Command:
     named: frozenset[str]  # The real paths of the outputs that the user named.
-    inputs: Callable[[], Iterable[Path | str]]
+    inputs: Callable[[], Iterable[str | os.PathLike[str]]]
 
 
 _running: list[_Command] = []  # Not a context variable, since worker threads must see it too.
@@ -59,7 +59,7 @@ def check_outputs(
 
 @contextmanager
 def command_files(
-    named: Iterable[Path], inputs: Callable[[], Iterable[Path | str]]
+    named: Iterable[Path], inputs: Callable[[], Iterable[str | os.PathLike[str]]]
 ) -> Iterator[None]:
     """Check the outputs that a command's user named, and apply the rule while the command runs.
 

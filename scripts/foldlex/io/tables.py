@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ class TableKind:
     name: str
     schema: pa.Schema
     version: int = 1
+    further: tuple[str, ...] = ("*",)  # Shell patterns for the further columns that foldlex writes.
 
     def conform(self, table: pa.Table) -> pa.Table:
         """`table` with the declared columns first, in the declared types."""
@@ -44,7 +46,8 @@ class TableKind:
     def recognises(self, path: Path) -> bool:
         """Whether a file is a table of this kind: by its metadata if Parquet, else by its header.
 
-        The header may have further columns, or lack some that a later release added.
+        The header may lack some columns that a later release added. With a column that foldlex
+        never writes, such as someone's notes, the file has become the user's.
         """
         if path.suffix.lower() in PARQUET_SUFFIXES:
             with suppress(InputError):
@@ -53,7 +56,8 @@ class TableKind:
         header = head_of(path).partition(b"\n")[0].decode(errors="replace")
         names, declared = header.split(_separator(path)), self.schema.names
         if names[: len(declared)] == declared:
-            return True
+            others = names[len(declared) :]
+            return all(any(fnmatchcase(name, each) for each in self.further) for name in others)
         return names == [name for name in declared if name in names] and (
             len(names) > max(2, len(declared) / 2)
         )

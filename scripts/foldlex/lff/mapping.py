@@ -11,6 +11,7 @@ import pyarrow as pa
 from foldlex.core.errors import InputError
 from foldlex.core.types import PathLike
 from foldlex.io.columns import number_column, numbers_of, text_column
+from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import TableKind, read_table, write_table
 from foldlex.lff.codebook import AXES, CodebookSource
 from foldlex.lff.profiles import (
@@ -20,6 +21,7 @@ from foldlex.lff.profiles import (
     profile_batches,
     profile_table_path,
 )
+from foldlex.structures.listing import files_behind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,6 +49,7 @@ def map_structures(
     A structure lies at the sum of its patterns' coordinates (`Codebook.axes`), weighted by its
     profile, so later structures join the map without moving any other.
     """
+    check_outputs([output], inputs=files_behind(profiles, codebook))
     batches: Iterable[Profiles]
     if table := profile_table_path(profiles):
         batches = profile_batches(table, codebook)

@@ -12,11 +12,13 @@ from foldlex.core.errors import InputError
 from foldlex.core.parallel import batches_of
 from foldlex.core.types import PathLike
 from foldlex.io.columns import number_column, text_column
+from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import TableKind, table_writer
 from foldlex.lff.codebook import CodebookSource
 from foldlex.lff.profiles import Profiles, ProfileSource, as_profiles, profile_table_path
 from foldlex.lff.settings import MAX_EXACT_PROFILES, Metric, SimilaritySettings
 from foldlex.methods.neighbours import likely_neighbours, matrix_blocks, nearest_neighbours
+from foldlex.structures.listing import files_behind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -116,6 +118,7 @@ def _profiled(
     output: PathLike | None,
 ) -> tuple[Profiles, Profiles | None]:
     """Both sides as profiles of one codebook: the one given, the queries', or else the targets'."""
+    check_outputs([output], inputs=files_behind(queries, targets, codebook))
     if targets is None:
         return as_profiles(queries, codebook, threads, beside=output), None
     codebook = codebook or getattr(queries, "codebook", None)

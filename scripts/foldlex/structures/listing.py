@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from foldlex.core.errors import InputError
-from foldlex.io.ownership import INDEX_MARKER, OutputFilter
+from foldlex.io.ownership import INDEX, INDEX_MARKER, OutputFilter, OwnedFolder
 
 _COMPRESSED = r"(\.(gz|bz2|xz))?"
 _FORMAT = r"\.(pdb\d*|ent|cif|mmcif|pdbx|bcif|fcz)(\.txt)?"  # Browsers and editors add .txt.
@@ -114,6 +114,24 @@ def list_input_files(inputs: Inputs, ignored: list[str] | None = None) -> list[I
         if ignored is not None:
             ignored += others
     return once_each(files) if len(paths) > 1 else files
+
+
+def files_behind(*arguments: object) -> Iterator[str | os.PathLike[str]]:
+    """The files that a function would read for these arguments, which no output may replace.
+
+    An argument may be a path or a list of paths. Anything else, such as a data frame, gives none.
+    """
+    for argument in arguments:
+        if isinstance(argument, list | tuple):
+            yield from files_behind(*argument)
+        elif not isinstance(argument, str | os.PathLike):
+            continue
+        elif not os.path.isdir(argument):  # noqa: PTH112 (unlike Path's, it never raises)
+            yield argument
+        elif Path(argument, INDEX_MARKER).exists():
+            yield from OwnedFolder(Path(argument), INDEX).owned_files()
+        else:
+            yield from (file.path for file in list_input_files(argument))
 
 
 def once_each(files: Iterable[InputFile]) -> list[InputFile]:

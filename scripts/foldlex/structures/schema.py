@@ -61,7 +61,9 @@ STRUCTURES = TableKind(
         ]
     ),
 )
-SKIPPED = TableKind("skipped", pa.schema([(name, pa.string()) for name in Skip._fields]))
+SKIPPED = TableKind(
+    "skipped", pa.schema([(name, pa.string()) for name in Skip._fields]), further=()
+)
 
 REQUIRED = ("id", "sequence", "ca")
 INPUT_COLUMNS = [name for name in STRUCTURES.schema.names if name not in ("length", "masked_share")]

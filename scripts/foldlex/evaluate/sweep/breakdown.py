@@ -13,11 +13,13 @@ from foldlex.core.types import Mask, PathLike
 from foldlex.evaluate.hits import evaluate_groups
 from foldlex.evaluate.measures import Evaluation, measure_hits
 from foldlex.evaluate.sweep.secondary import secondary_structure
+from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import TableKind, write_table
 from foldlex.lff.profiles import Profiles
 from foldlex.methods.neighbours import matrix_blocks
 from foldlex.structures.collection import Structures
 from foldlex.structures.labels import Labels, LabelSource, as_labels
+from foldlex.structures.listing import files_behind
 from foldlex.structures.sources import Source, as_structures
 
 if TYPE_CHECKING:
@@ -111,6 +113,7 @@ def break_down_hits(
     """
     import pandas as pd
 
+    check_outputs([output], inputs=files_behind(hits, source, labels))
     known = labelled_set(source, labels, threads=threads)
     asked = known.labels.meets(where or {})
     groups = {name: members & asked for name, members in known.groups().items()}

@@ -25,6 +25,7 @@ from foldlex.lff.settings import CodebookSettings
 from foldlex.methods.nearest import NearestMedoid
 from foldlex.structures.collection import Structures
 from foldlex.structures.labels import LabelSource
+from foldlex.structures.listing import files_behind
 from foldlex.structures.sources import Source
 
 if TYPE_CHECKING:
@@ -68,7 +69,8 @@ def sweep_settings(
 
     settings = settings or SweepSettings()
     if output:
-        check_outputs([output], {Path(output).with_suffix(".png"): is_our_picture})
+        picture = {Path(output).with_suffix(".png"): is_our_picture}
+        check_outputs([output], picture, files_behind(source, labels))
     known = labelled_set(source, labels, where, threads)
     if len(set(known.labels.levels[known.labels.informative_levels[0]])) < 2:
         raise InputError("a sweep needs structures of at least two folds or labels")
