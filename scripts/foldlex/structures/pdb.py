@@ -473,6 +473,6 @@ def _without_atoms(text: bytes) -> UnusableFile:
         return UnusableFile(Cause.DAMAGED, "neither text nor BinaryCIF")
     if text.lstrip().startswith(b">"):
         return UnusableFile(Cause.NO_PROTEIN, "FASTA, which has sequences but no coordinates")
-    if re.match(rb"id[\s,]", text):
+    if text.lstrip().startswith((b"id\t", b"id,")):
         return UnusableFile(Cause.NO_PROTEIN, "a text table; only a Parquet table is an input")
     return UnusableFile(Cause.NO_PROTEIN, "no atom records")
