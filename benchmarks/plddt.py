@@ -98,13 +98,16 @@ def grouped(piece):
 
 
 def shaken(piece, random):
-    """Without ideal geometry, as after relaxation."""
+    """With neither ideal geometry nor AlphaFold's order of atoms, as another program leaves it."""
 
     def shake(line):
         xyz = [float(line[at : at + 8]) + random.normal(0, 0.01) for at in (30, 38, 46)]
         return "{}{:8.3f}{:8.3f}{:8.3f}{}".format(line[:30], *xyz, line[54:])
 
-    return [list(map(shake, lines)) for lines in piece]
+    def rank(line):
+        return {"N": 0, "CA": 1, "C": 2, "O": 3}.get(line[12:16].strip(), 4)
+
+    return [sorted(map(shake, lines), key=rank) for lines in piece]
 
 
 def converted(piece):

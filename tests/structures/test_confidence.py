@@ -143,6 +143,23 @@ def test_the_atoms_tell_what_no_header_does(convert, piece):
     assert judged(lambda i, site: POOR[i] + depth(site), name="ranked_0_refined")[0] is False
 
 
+@pytest.mark.parametrize("convert", [str, cif_text])
+@pytest.mark.parametrize("piece", [{}, {"first": 40, "stop": 85}])
+def test_a_relaxed_model_is_known_by_its_order_of_atoms(convert, piece):
+    def judged(*order):
+        def place(line):
+            name = line[12:16].strip()
+            return int(line[22:26]), order.index(name) if name in order else len(order)
+
+        lines = lysozyme(lambda i, _: POOR[i], **piece).splitlines(keepends=True)
+        atoms = sorted((line for line in lines if line.startswith("ATOM")), key=place)
+        return verdict(convert("".join(atoms)))
+
+    assert judged("N", "CA", "C", "CB", "O") == (True, "order of atoms")
+    assert not judged("N", "CA", "C", "O", "CB")[0]
+    assert not judged("N", "CA", "CB", "C", "O")[0]
+
+
 def test_waters_tell_an_experiment():
     water = "HETATM 9999  O   HOH A 201       0.000   0.000   0.000  1.00 30.00\n"
     text = lysozyme(lambda i, _: 30 + BURIAL[i] * 2).replace("END", "")

@@ -9,8 +9,9 @@ import re
 from dataclasses import replace
 from enum import StrEnum
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from math import log, sqrt
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,7 @@ class Evidence(StrEnum):
     RANGE = "range of values"
     SIDE_CHAINS = "side chains"
     IDEAL_GEOMETRY = "ideal geometry"
+    ATOM_ORDER = "order of atoms"
     WATERS = "waters"
     PER_RESIDUE = "one value a residue"
     PROFILE = "trend along the chain"
@@ -128,6 +130,8 @@ def _weigh(
         return True, claim or Evidence.SIDE_CHAINS
     if claim is None and _has_ideal_geometry(sample):
         claim = Evidence.IDEAL_GEOMETRY
+    if claim is None and side_chains is None and _has_alphafold_order(sample):
+        claim = Evidence.ATOM_ORDER
     if claim and not _masks_most(values):
         return True, claim
     if claim is None and not WATERS.isdisjoint(sample.residue_names.tolist()):
@@ -205,6 +209,19 @@ def _has_ideal_geometry(sample: Atoms) -> bool:
         and sum(agreements) >= 0.9 * len(agreements)
         and max(peptide_bonds, default=0) - min(peptide_bonds, default=0) > 2 * SAME_DISTANCE
     )
+
+
+def _has_alphafold_order(sample: Atoms) -> bool:
+    """Whether a residue's atoms come as C, CB, O, which relaxing a model does not change.
+
+    AlphaFold 2 and its like write them so. The PDB and refinement programs write C, O, CB, and
+    simulation programs CB, C, O.
+    """
+    is_telling = (sample.names == b"C") | (sample.names == b"CB") | (sample.names == b"O")
+    atoms = zip(sample.numbers[is_telling].tolist(), sample.names[is_telling].tolist(), strict=True)
+    orders = [[name for _, name in residue] for _, residue in groupby(atoms, itemgetter(0))]
+    complete = [order for order in orders if len(set(order)) == len(order) == 3]
+    return len(complete) >= MIN_REPEATS and all(each == [b"C", b"CB", b"O"] for each in complete)
 
 
 def _is_converted(ca: Float32s, values: Float32s) -> bool:
