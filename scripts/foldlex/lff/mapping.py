@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import PathLike
+from foldlex.core.wording import counted
 from foldlex.io.columns import number_column, numbers_of, text_column
 from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import TableKind, read_table, write_table
@@ -65,7 +66,7 @@ def map_structures(
     if output is None:
         return placed.to_pandas()
     write_table(placed, Path(output), MAP, provenance)
-    log.info("Placed %s structures, into %s", f"{len(placed):,}", output)
+    log.info("Placed %s, into %s", counted(len(placed), "structure"), output)
     return None
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from foldlex.core.errors import InputError
 from foldlex.core.parallel import batches_of
 from foldlex.core.types import PathLike
+from foldlex.core.wording import counted
 from foldlex.io.columns import number_column, text_column
 from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import TableKind, table_writer
@@ -71,7 +72,7 @@ def similar_structures(
     with table_writer(Path(output), SIMILARITY, {**queries.provenance, **record}) as append:
         for group in batches_of(tables, len, _GROUP_ROWS):
             append(pa.concat_tables(group))
-    log.info("Compared %s profiles, into %s", f"{len(queries):,}", output)
+    log.info("Compared %s, into %s", counted(len(queries), "profile"), output)
     return None
 
 
@@ -106,7 +107,7 @@ def similarity_matrix(
         for rows, values in blocks:
             columns = [ids.slice(rows[0], len(rows)), *map(number_column, values.T.copy())]
             append(pa.Table.from_arrays(columns, ["id", *targets.ids]))
-    log.info("Compared %s profiles, into %s", f"{len(queries):,}", output)
+    log.info("Compared %s, into %s", counted(len(queries), "profile"), output)
     return None
 
 
