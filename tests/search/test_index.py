@@ -237,3 +237,11 @@ def test_an_index_keeps_no_coordinates_of_a_chain_that_has_left(example_folder, 
     narrowing = {"exclude": structures.ids[:1]} if how == "excluded" else {}
     assert build_index(source, index, drop=True, **narrowing).structures.ids == others.ids
     assert not holders()
+
+
+def test_a_private_index_stays_private(first, tmp_path):
+    build_index(first(2), tmp_path)
+    for path in files(tmp_path):
+        path.chmod(0o600)
+    build_index(first(4), tmp_path)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*.pack")} == {0o600}

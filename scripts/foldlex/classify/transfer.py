@@ -42,6 +42,7 @@ from foldlex.index.folder import is_index
 from foldlex.index.index import MIN_RESIDUES, Index
 from foldlex.index.references import resolve_reference
 from foldlex.index.sources import Searchable, as_indexes, model_for
+from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import write_table
 from foldlex.search.candidates import prefilter_threshold
 from foldlex.search.hits import Hits, MemberMatches, find_hits
@@ -49,6 +50,7 @@ from foldlex.search.scores import match_pairs
 from foldlex.search.tables import hit_table
 from foldlex.structures.collection import Structures
 from foldlex.structures.labels import Labels, LabelSource
+from foldlex.structures.listing import files_behind
 from foldlex.structures.sources import as_structures
 
 if TYPE_CHECKING:
@@ -80,6 +82,7 @@ def classify_structures(
     `least_confidence` or more. With `output` the table is written there, and nothing is returned.
     """
     settings = ClassifySettings(least_confidence)
+    check_outputs([output], inputs=files_behind(queries, reference, labels, model))
     model = model_for(queries, reference, model)
     reference, known = resolve_reference(reference, labels, model, threads)
     if not (isinstance(queries, Index) or is_index(queries)):

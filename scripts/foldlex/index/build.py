@@ -36,7 +36,7 @@ from foldlex.index.index import MIN_RESIDUES, NO_KEYS, Index, encode_lacking
 from foldlex.index.members import plan_change, refuse_to_drop
 from foldlex.index.scores import score_files_in
 from foldlex.index.store import SHARD_RESIDUES, Encodings, Shard, find_keys, shards_in, write_shards
-from foldlex.io.ownership import INDEX, OwnedFolder
+from foldlex.io.ownership import INDEX, INDEX_MARKER, OwnedFolder
 from foldlex.io.packs import DamagedPack
 from foldlex.structures.collection import Structures
 from foldlex.structures.sources import Source
@@ -175,6 +175,9 @@ def _write_index(
     )
 
     in_use = {folder / record.structures, *paths, *score_files_in(store, model.scoring_id)}
+    # New packs have new names, so they would not inherit the permissions of a private index.
+    for pack in (folder / record.structures, *paths):
+        shutil.copymode(folder / INDEX_MARKER, pack)
     for stale in packs_in(folder) - in_use:
         stale.unlink(missing_ok=True)
     return record, len(np.setdiff1d(keys, known))

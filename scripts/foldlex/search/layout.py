@@ -10,8 +10,10 @@ from foldlex.core.types import PathLike
 from foldlex.encoder.model import ModelSource
 from foldlex.index.sources import Searchable, as_index
 from foldlex.io.columns import number_column, text_column
+from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import TableKind, write_table
 from foldlex.methods.embedding import embed
+from foldlex.structures.listing import files_behind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +39,7 @@ def lay_out_structures(
     Structures with like search profiles lie together; long distances mean little. With `output`
     the table is written there, and nothing is returned.
     """
+    check_outputs([output], inputs=files_behind(structures, model))
     index = as_index(structures, model, threads)
     flat, solid = embed(index.encodings.whole_profiles(index.encoding_of), seed, threads)
     columns = [text_column(index.structures.ids), *map(number_column, (*flat.T, *solid.T))]

@@ -35,6 +35,7 @@ from foldlex.search.tables import (
     with_aligned_sequences,
     with_measures,
 )
+from foldlex.structures.listing import files_behind
 from foldlex.structures.schema import SKIPPED
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def search_structures(
     """
     settings = SearchSettings(mode, evalue, max_hits, measures, alignment)
     output, superposed = (Path(path) if path else None for path in (output, superposed))
-    check_search_outputs(output, settings, superposed, queries, targets)
+    check_search_outputs(output, settings, superposed, queries, targets, model)
     model = model_for(queries, targets, model)
     if targets is not None:
         targets, _ = resolve_reference(targets, None, model, threads)
@@ -96,10 +97,9 @@ def check_search_outputs(
     output: Path | None, settings: SearchSettings, superposed: Path | None, *inputs: object
 ) -> None:
     """Raise `InputError` unless a search of `inputs` with these settings may write these files."""
-    paths = [Path(each) for each in inputs if is_path(each)]
     if superposed:
         settings.require_alignments()
-        if any(path.resolve() == superposed.resolve() for path in paths):
+        if any(is_path(each) and Path(each).resolve() == superposed.resolve() for each in inputs):
             raise InputError(f"{superposed} is an input; give the superpositions their own folder")
     if output:
         if _is_m8(output):
@@ -108,7 +108,7 @@ def check_search_outputs(
                 raise InputError(f"{output} has 12 fixed columns; write .tsv or .parquet for more")
         else:
             check_table_path(output)
-        check_outputs([output], side_tables(_beside(output), SIDE_TABLES), paths)
+        check_outputs([output], side_tables(_beside(output), SIDE_TABLES), files_behind(*inputs))
 
 
 class _Search:

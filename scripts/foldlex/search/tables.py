@@ -36,8 +36,14 @@ HITS = TableKind(
         ]
     ),
 )
-REPEATS = TableKind("repeats", HITS.schema)
-UNMATCHED = TableKind("unmatched", pa.schema([("query", pa.string()), ("cause", pa.string())]))
+REPEATS = TableKind(
+    "repeats",
+    HITS.schema,
+    further=("qtm", "ttm", "rmsd", "lddt", "rotation", "translation", "qaln", "taln"),
+)
+UNMATCHED = TableKind(
+    "unmatched", pa.schema([("query", pa.string()), ("cause", pa.string())]), further=()
+)
 
 
 def hit_table(hits: Hits) -> pa.Table:
