@@ -196,6 +196,8 @@ def test_a_side_table_with_a_column_of_the_users_is_theirs(inputs, side):
         ("evaluate_hits", ["pairs.tsv", "labels.tsv"]),
         ("evaluate_domains", ["pairs.tsv", "labels.tsv"]),
         ("assign_structures", ["in", "in", "labels.tsv"]),
+        ("classify_structures", ["in", "in", "labels.tsv"]),
+        ("lay_out_structures", ["profiles.parquet"]),
     ],
 )
 def test_no_function_writes_over_its_input(inputs, function, arguments):

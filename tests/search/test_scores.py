@@ -22,6 +22,7 @@ from foldlex import (
     read_structures,
     search_structures,
 )
+from foldlex.classify import transfer
 from foldlex.cli import cli
 from foldlex.encoder import encoding
 from foldlex.index import scores as stored_scores
@@ -129,7 +130,7 @@ def test_only_new_pairs_are_aligned_whatever_the_history(chains, tmp_path, compa
         assert len(score_files_in(tmp_path / "store")) == len(Tiling(index, index).tiles)
 
 
-def test_a_reference_is_only_read_and_serves_classify(chains, tmp_path, compared):
+def test_a_reference_is_only_read_and_serves_classify(chains, tmp_path, compared, monkeypatch):
     queries, reference = tmp_path / "queries", tmp_path / "reference"
     build_index(chains.take(np.arange(0, 40, 3)), queries)
     for count in (30, 36):
@@ -140,8 +141,14 @@ def test_a_reference_is_only_read_and_serves_classify(chains, tmp_path, compared
     labels = {id_: id_[:2] for id_ in targets.ids[5:]}
     compared.clear()
     stored = files(queries)
-    found = search_structures(queries, reference), classify_structures(queries, reference, labels)
-    assert not compared and files(reference) == untouched and files(queries) == stored
+    found = [search_structures(queries, reference)]
+    assert not compared
+    # Only the domains that get no label are searched again.
+    with monkeypatch.context() as patch:
+        patch.setattr(transfer._Classifier, "_search_alone", lambda _, rows, __: [-1] * len(rows))
+        assert classify_structures(queries, reference, labels).level.any() and not compared
+    found.append(classify_structures(queries, reference, labels))
+    assert files(reference) == untouched and files(queries) == stored
     asked = open_index(queries).structures
     assert same(found[0], search_structures(asked, targets))
     assert found[1].equals(classify_structures(asked, targets, labels))
@@ -182,7 +189,7 @@ def test_scores_serve_only_searches_that_they_are_complete_for(
     "pattern", ["store/*-self-*", "store/*[0-9a-f]-????????????????.pack", "s*.pack"]
 )
 def test_damage_gives_an_error_or_the_clean_tables(chains, tmp_path, pattern, monkeypatch):
-    monkeypatch.setattr(packs, "_CHUNK", 4096)
+    monkeypatch.setattr(packs, "_CHUNK_BYTES", 4096)
     some = chains.take(np.arange(8))
     build_index(some, tmp_path)
     score(tmp_path)

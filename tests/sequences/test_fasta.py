@@ -135,7 +135,6 @@ def test_peptides_and_repeats_are_not_nucleotides(read, sequence):
         (">a\nMK.LEW\n>b\nMKALEW\n", "position 3 that may be a stop codon"),
         (">a\nMK?L\n", "'\\?' at position 3"),
         (">a | TM\nMKLLVVLAWRRK\nOOMMMMMMMIII\n", "labels"),
-        (">é\nMKL\n".encode("cp1252"), "UTF-8"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip"),
     ],
     ids=lambda _: "",
@@ -143,6 +142,10 @@ def test_peptides_and_repeats_are_not_nucleotides(read, sequence):
 def test_bad_input_names_its_cause(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
+
+
+def test_a_header_in_a_windows_encoding_is_read(read):
+    assert read(">protéine\nMKL\n".encode("cp1252"))[0].id == "protéine"
 
 
 def test_records_come_before_the_file_is_read_to_its_end(tmp_path):

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from foldlex.domains.table import Domains
 from foldlex.encoder.calibration import LEVELS
-from foldlex.io.tables import TableKind
+from foldlex.io.tables import TableKind, table_of
 from foldlex.search.tables import HITS
 from foldlex.structures.collection import MOSTLY_MASKED, Structures
 from foldlex.structures.numbering import Numbering
@@ -79,4 +79,4 @@ def unusable_rows(structures: Structures) -> list[Row]:
 
 def as_table(rows: list[Row]) -> pa.Table:
     """These rows as a `CLASSIFICATION` table."""
-    return pa.Table.from_pylist(rows, CLASSIFICATION.schema)
+    return table_of(rows, CLASSIFICATION).select(CLASSIFICATION.schema.names)

@@ -224,7 +224,7 @@ def _cores(groups: Rows, lengths: Rows, touching: Float32s) -> Float64s:
     is_core = (totals >= MIN_DOMAIN_LENGTH) & (
         np.bincount(groups, tertiary) >= MIN_CORE_SUPPORT * totals
     )
-    cores = np.flatnonzero(is_core) if is_core.any() else np.array([totals.argmax()])
+    cores = np.flatnonzero(is_core) if is_core.any() else np.array([np.argmax(totals)])
     return (groups[:, None] == cores) * lengths[:, None] / totals[cores]
 
 

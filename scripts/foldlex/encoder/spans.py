@@ -23,6 +23,7 @@ MIN_LEFT_OUT = 10  # A span that leaves out fewer residues of its chain is just 
 TOUCHING = 10.0  # Å
 MIN_INTERFACE = 0.03  # Two domains are packed if this share of the smaller's contacts joins them.
 MAX_PAIR_LENGTH = 800
+MIN_SEGMENT_ALONE, MAX_LEAK_ALONE = 80, 0.2  # For one segment of a domain to be a span too.
 
 
 class Spans(NamedTuple):
@@ -121,9 +122,25 @@ def _spans_of_chain(
         np.add.outer(sizes, sizes) <= MAX_PAIR_LENGTH
     )
 
-    for members in [*np.arange(count)[:, None], *np.argwhere(packed)]:
-        segments = as_segments(np.isin(domains, members))
+    def leak(inside: Mask) -> float:
+        return float(
+            np.sum(touches[inside] & ~inside[partners[inside]]) / max(touches[inside].sum(), 1)
+        )
+
+    parts = [np.isin(domains, members) for members in [*range(count), *np.argwhere(packed)]]
+    # A long segment of a split domain that keeps to itself may be a domain that the parser missed.
+    residues = np.arange(length)
+    for segments in filter(_is_split, map(as_segments, parts[:count])):
+        for start, stop in segments.tolist():
+            inside = (start <= residues) & (residues < stop)
+            if stop - start >= MIN_SEGMENT_ALONE and leak(inside) <= MAX_LEAK_ALONE:
+                parts.append(inside)
+    for inside in parts:
+        segments = as_segments(inside)
         if span_lengths(segments) <= length - MIN_LEFT_OUT:
-            inside = between[np.ix_(members, members)].sum()
-            spans.append((segments, 1 - inside / max(totals[members].sum(), 1)))
+            spans.append((segments, leak(inside)))
     return spans
+
+
+def _is_split(segments: Segments) -> bool:
+    return segments[1, 0] < segments[1, 1]

@@ -52,6 +52,24 @@ def text_column(texts: Sequence[str | None]) -> pa.Array:
     return ragged_column(values, offsets_of(list(map(len, encoded))), valid)
 
 
+def cell_column(cells: Sequence[Any], type_: pa.DataType | None = None) -> pa.Array:
+    """A column of Python's texts, numbers or truth values. None and NaN are null."""
+    valid = np.array([cell is not None and cell == cell for cell in cells], bool)
+    values = np.array([cell for cell, is_set in zip(cells, valid, strict=True) if is_set])
+    if values.dtype.kind == "U" or not len(values):
+        column = text_column([cell if ok else None for cell, ok in zip(cells, valid, strict=True)])
+    else:
+        is_truth = values.dtype == bool  # Arrow packs those into bits, so they are cast from bytes.
+        numbers = np.zeros(len(cells), np.uint8 if is_truth else values.dtype)
+        numbers[valid] = values
+        column = (
+            number_column(numbers, valid).cast(pa.bool_())
+            if is_truth
+            else number_column(numbers, valid)
+        )
+    return column if type_ is None else column.cast(type_)
+
+
 def text_table(rows: Sequence[Sequence[str | None]], schema: pa.Schema) -> pa.Table:
     """A table of string columns, from its rows."""
     columns = [text_column([row[i] for row in rows]) for i in range(len(schema))]

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from foldlex.core.errors import InputError
 from foldlex.core.version import __version__
 from foldlex.io.atomic import atomic_path
+from foldlex.io.columns import cell_column
 from foldlex.io.outputs import Recogniser, check_replaceable, head_of
 
 METADATA_KEY = b"foldlex"
@@ -232,9 +233,4 @@ def table_of(rows: Iterable[Mapping[str, Any]], kind: TableKind) -> pa.Table:
     types = dict(zip(kind.schema.names, kind.schema.types, strict=True))
     names = dict.fromkeys([*types, *(name for row in rows for name in row)])
     columns = {name: [row.get(name) for row in rows] for name in names}
-    return pa.table(
-        {
-            name: pa.array(cells, types.get(name), from_pandas=True)
-            for name, cells in columns.items()
-        }
-    )
+    return pa.table({name: cell_column(cells, types.get(name)) for name, cells in columns.items()})
