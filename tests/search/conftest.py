@@ -38,7 +38,7 @@ def joined(chain):
     def make(*ids):
         rng, whole = np.random.default_rng(0), chain(ids[0])
         for id_ in ids[1:]:
-            whole = extended(whole, chain(id_), rng, tries=40)
+            whole = extended(whole, chain(id_), rng, tries=200)  # So that none collides.
         ends = np.cumsum([len(chain(id_).ca) for id_ in ids])
         return whole, list(zip(np.r_[0, ends[:-1]] + 1, ends, strict=True))
 
