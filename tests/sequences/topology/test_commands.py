@@ -55,6 +55,29 @@ def test_gff3_is_valid_and_has_every_region(written):
     assert [[unquote(r[0]), int(r[3]), int(r[4])] for r in rows] == regions.to_numpy().tolist()
 
 
+def test_gff3_and_the_picture_tell_the_type_of_signal_and_barrels(written):
+    text = (written / "gff3").read_text()
+    assert re.search(r"(?m)^Lpp\tfoldlex\tsignal_peptide\t1\t20\t.*;signal_type=lipoprotein$", text)
+    assert "OmpX" in re.findall(r"(?m)^(\S+)\t.*;barrel=true$", text)
+    run("plot-topology", written / "coli.fa", "--id=OmpX", "-o", written / "ompx.svg")
+    assert "Sec signal, β-barrel" in (written / "ompx.svg").read_text("utf-8")
+
+
+def test_the_deeptmhmm_file_has_only_that_program_s_classes_and_letters(written):
+    forms = {
+        "GLOB": "I+",
+        "SP": "S+O+",
+        "TM": "[IO]+(M+[IO]+)+",
+        "SP+TM": "S+O+(M+[IO]+)+",
+        "BETA": "S*P+(B+[PO]+){6,}",
+    }
+    lines, seen = (written / "deeptmhmm").read_text("utf-8").splitlines(), set()
+    for header, sequence, labels in zip(lines[::3], lines[1::3], lines[2::3], strict=True):
+        seen.add(name := header.split(" | ")[1])
+        assert re.fullmatch(forms[name], labels) and len(labels) == len(sequence)
+    assert seen == forms.keys()
+
+
 def test_a_summary_does_not_replace_a_user_s_file(tmp_path, bacterial):
     (tmp_path / "t.summary.tsv").write_text("mine")
     with pytest.raises(InputError, match=r"t\.summary\.tsv"):

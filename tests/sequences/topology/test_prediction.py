@@ -31,6 +31,16 @@ def test_well_known_proteins(predicted):
     assert haemoglobin["class"] == "NO_HELIX"
 
 
+def test_the_rarer_classes_are_told_apart(bacterial):
+    rows = predict_topology(bacterial).summary.set_index("id").astype(object).fillna("")
+    assert rows[["class", "signal_type", "signal_end", "barrel"]].T.to_dict("list") == {
+        "Lpp": ["SP+NO_HELIX", "lipoprotein", 20, False],
+        "SufI": ["SP+NO_HELIX", "tat", 27, False],
+        "OmpX": ["SP+NO_HELIX", "sec", 23, True],
+        "TolR": ["TM", "", "", False],
+    }
+
+
 def test_the_shipped_model_agrees_with_swiss_prot(repository, proteins):
     known = read_labelled(repository / "resources" / "sequences" / "membrane.3line")
     table = evaluate_topology([protein for protein in known if protein.id in proteins]).to_pydict()
@@ -87,7 +97,8 @@ def test_regions_tile_each_protein_in_the_grammar(sequences):
         assert GRAMMATICAL.fullmatch(spelt)
         assert row.helices == len(re.findall("M+", spelt))
         assert (row.p_helix > 0.5) == ("M" in spelt)
-        assert (row.p_signal > 0.5) == ("S" in spelt)
+        assert (row.p_signal > 0.5) == ("S" in spelt) == pd.notna(row.signal_type)
+        assert (row.p_barrel > 0.5) == row.barrel
         assert row.signal_type != "lipoprotein" or sequence[row.signal_end] == "C"
 
 

@@ -22,7 +22,7 @@ SECRETED = "S" * 9 + "." * 31
 
 
 def labelled(labels, name="p", **known):
-    return from_labels(name, "A" * len(labels), labels)._replace(**known)
+    return from_labels(name, "A" * len(labels), labels)._replace(**{"cluster": name, **known})
 
 
 def penalties(labels):
@@ -75,6 +75,7 @@ def test_measures_follow_their_definitions():
             "cleavage": 1 / 2,
             "anchors": 1 / 2,
             "anchors_as_signals": 0,
+            "signal_or_anchor": 1,
         }
     )
 
@@ -140,6 +141,19 @@ def test_a_feature_is_absent_only_if_its_type_is_known(
     pd.DataFrame([row]).to_parquet(tmp_path / "known.parquet")
     (protein,) = read_labelled(tmp_path / "known.parquet")
     assert (protein.has_signal, protein.has_helix, protein.signal_type) == expected
+
+
+def test_homologues_share_a_fold_if_the_file_gives_none(tmp_path, proteins):
+    rng, lines = np.random.default_rng(0), []
+    for name in ("P04439", "P08100", "P01009"):
+        for k in range(6):
+            letters = np.array(list(proteins[name]))
+            sequence = "".join(np.where(rng.random(len(letters)) < 0.2, "S", letters))
+            lines += [f">{name}_{k}", sequence, "." * len(sequence)]
+    (tmp_path / "known.3line").write_text("\n".join(lines))
+    read = read_labelled(tmp_path / "known.3line")
+    assert len({(protein.id[:6], protein.cluster, protein.fold) for protein in read}) == 3
+    assert len({protein.cluster for protein in read}) == 3
 
 
 def test_too_few_examples_are_refused(examples):

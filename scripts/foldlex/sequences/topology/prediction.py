@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import pyarrow as pa
 
@@ -48,6 +48,16 @@ class TopologyTables:
 
     regions: "pd.DataFrame"  # id, type, start, end, confidence
     summary: "pd.DataFrame"  # A row a protein; `labels` has a letter for each residue.
+
+
+@overload
+def predict_topology(
+    proteins: Proteins, *, output: None = None, **keywords: Any
+) -> TopologyTables: ...
+
+
+@overload
+def predict_topology(proteins: Proteins, *, output: PathLike, **keywords: Any) -> None: ...
 
 
 def predict_topology(

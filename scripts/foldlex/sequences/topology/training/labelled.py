@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,8 +26,10 @@ from foldlex.sequences.annotated_files import SIGNAL_TYPE_OF, read_annotated
 from foldlex.sequences.fasta import checked_records
 
 FOLDS = 4
+_NO_FOLD = -(2**31)  # Only while files are being read.
 ANCHOR_START = 60  # A first helix that starts by this residue is an N-terminal anchor.
 _SIGNAL_REACH = 35  # A helix that starts before this could be an unnoticed signal peptide.
+_WORD, _MIN_SHARED = 7, 4
 _COLUMNS = ["id", "sequence", "labels", "features", "features_known", "fold", "cluster", "kingdom"]
 
 
@@ -75,24 +78,54 @@ def helix_spans(labels: str) -> list[tuple[int, int]]:
 def read_labelled(*paths: PathLike) -> list[Labelled]:
     """The proteins of three-line files, UniProt files, or Parquet tables of labels or features.
 
-    Without a `fold` column, the folds go by a hash of the sequence. A sequence that occurs twice
-    is in the fold that it had first.
+    Without a `fold` column, each cluster is put in a fold by a hash of its name. Without a
+    `cluster` column either, clusters are found by `group_homologues`. A sequence that occurs
+    twice is in the fold that it had first.
     """
-    proteins, folds = [], dict[str, int]()
+    proteins: list[Labelled] = []
     for path in map(Path, paths):
         is_table = path.suffix.lower() in PARQUET_SUFFIXES
-        for protein in _from_table(path) if is_table else map(_labelled, read_annotated(path)):
-            fold = folds.setdefault(protein.sequence, protein.fold)
-            proteins.append(protein._replace(fold=fold, file=path.name))
+        read = _from_table(path) if is_table else map(_labelled, read_annotated(path))
+        proteins += [protein._replace(file=path.name) for protein in read]
+    ungrouped = [k for k, p in enumerate(proteins) if p.fold == _NO_FOLD and not p.cluster]
+    leaders = group_homologues([proteins[k].sequence for k in ungrouped])
+    for k, leader in zip(ungrouped, leaders, strict=True):
+        proteins[k] = proteins[k]._replace(cluster=proteins[ungrouped[leader]].id)
+    folds: dict[str, int] = {}
+    for k, protein in enumerate(proteins):
+        cluster = protein.cluster or protein.id
+        fold = zlib.crc32(cluster.encode()) % FOLDS if protein.fold == _NO_FOLD else protein.fold
+        proteins[k] = protein._replace(
+            cluster=cluster, fold=folds.setdefault(protein.sequence, fold)
+        )
     return proteins
+
+
+def group_homologues(sequences: Sequence[str]) -> list[int]:
+    """For each sequence, the number of the longest one in its cluster.
+
+    From the longest down, each joins the cluster with which it shares the most words of _WORD
+    residues, if they are more than chance gives. A word is kept for one cluster, so the time is linear.
+    """
+    leaders = list(range(len(sequences)))
+    holders: dict[str, int] = {}
+    for k in sorted(leaders, key=lambda k: -len(sequences[k])):
+        sequence = sequences[k]
+        words = {sequence[at : at + _WORD] for at in range(len(sequence) - _WORD + 1)}
+        varied = sorted(word for word in words if len(set(word)) > 3)
+        shared = Counter(holders[word] for word in varied if word in holders)
+        for leader, count in shared.most_common(1):
+            if count >= max(_MIN_SHARED, len(varied) / 100):
+                leaders[k] = leader
+        holders.update(dict.fromkeys(varied, leaders[k]))
+    return leaders
 
 
 def from_labels(name: str, sequence: str, labels: str) -> Labelled:
     """A protein whose labels are all that is known of it."""
     has_signal = None if labels[0] == UNCERTAIN else labels[0] == SIGNAL
     has_helix = HELIX in labels if labels.strip(SIGNAL + UNCERTAIN) else None
-    fold = zlib.crc32(sequence.encode()) % FOLDS
-    return Labelled(name, sequence, labels, fold, has_signal, has_helix, cluster=name)
+    return Labelled(name, sequence, labels, _NO_FOLD, has_signal, has_helix)
 
 
 def _labelled(protein: AnnotatedProtein) -> Labelled:
@@ -121,8 +154,8 @@ def _from_table(path: Path) -> Iterator[Labelled]:
         if protein.has_signal and protein.signal_type is None:
             protein = protein._replace(signal_type=_type_by_kingdom(protein, row.get("kingdom")))
         yield protein._replace(
-            fold=row.get("fold", protein.fold),
-            cluster=str(row.get("cluster", name)),
+            fold=row.get("fold", _NO_FOLD),
+            cluster=str(row.get("cluster", "")),
             eukaryote=eukaryote,
         )
 

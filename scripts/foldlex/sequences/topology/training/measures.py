@@ -12,6 +12,7 @@ from foldlex.core.types import Float64s, PathLike
 from foldlex.io.tables import TableKind, table_of, write_table
 from foldlex.sequences.annotated import INSIDE, LIPOPROTEIN, OUTSIDE, SEC, TAT, UNCERTAIN
 from foldlex.sequences.fasta import Record
+from foldlex.sequences.segments import DEFAULT_LENGTHS
 from foldlex.sequences.topology.formats import label_lines
 from foldlex.sequences.topology.prediction import Model, predict_batches
 from foldlex.sequences.topology.training.labelled import Labelled, helix_spans
@@ -75,12 +76,19 @@ def measure(known: Sequence[Labelled], predicted: Sequence[Prediction]) -> pa.Ta
             cases[truth.file, name].append((truth.cluster, outcome, claim))
     rows = []
     for file in dict.fromkeys(protein.file for protein in known):
-        for name in (*_CORRELATIONS, *_SHARES, *_CALIBRATIONS):
+        for name in (*_CORRELATIONS, *_SHARES, "signal_or_anchor", *_CALIBRATIONS):
             sizes = Counter(cluster for cluster, _, _ in cases[file, name])
             weighted = [(*pair, 1 / sizes[cluster]) for cluster, *pair in cases[file, name]]
             value = _value(name, *np.array(weighted, float).T) if weighted else None
             rows.append({"measure": name, "value": value, "proteins": len(sizes), "file": file})
     return table_of(rows, MEASURES)
+
+
+def is_signal_or_anchor(protein: Labelled) -> bool:
+    """Whether the segments of the feature ``signal_or_anchor`` would include its N-terminus."""
+    length = DEFAULT_LENGTHS["signal_or_anchor"]
+    early_helix = any((start + 1 + stop) / 2 <= length for start, stop in protein.helices)
+    return bool(protein.has_signal) or (protein.has_signal is False and early_helix)
 
 
 def _cases(truth: Labelled, guess: Prediction) -> Iterator[tuple[str, bool, float]]:
@@ -108,6 +116,9 @@ def _cases(truth: Labelled, guess: Prediction) -> Iterator[tuple[str, bool, floa
             yield "p_signal_error", truth.has_signal, guess.p_signal
     if truth.has_signal and signal_end and guess.p_cleavage is not None:
         yield "p_cleavage_error", right_site, guess.p_cleavage
+
+    if is_signal_or_anchor(truth):
+        yield "signal_or_anchor", bool(truth.has_signal), signal_end > 0
 
     shares = {}
     if true_helices:
@@ -141,7 +152,12 @@ def _value(name: str, outcomes: Float64s, claims: Float64s, weights: Float64s) -
     if name in _CALIBRATIONS:  # The expected calibration error, over ten bins of equal width.
         gaps = np.bincount((claims * 10).astype(int).clip(max=9), weights * (outcomes - claims))
         return float(abs(gaps).sum() / weights.sum())
-    if not outcomes.std():  # The Matthews correlation needs both classes.
+    if not outcomes.std():  # The other measures need both classes.
         return None
+    if name == "signal_or_anchor":  # The balanced accuracy.
+        right = outcomes == claims
+        return float(
+            np.mean([np.average(right, weights=weights * (outcomes == k)) for k in (0, 1)])
+        )
     (true, both), (_, guessed) = np.cov(outcomes, claims, aweights=weights)
     return float(both / np.sqrt(true * guessed)) if claims.std() else 0.0
