@@ -38,7 +38,7 @@ class TopologySettings(Settings):
 class TopologyTrainingSettings(Settings):
     """How to train a topology model."""
 
-    members: int = setting(1, "Networks of each kind for each fold; all are averaged.", minimum=1)
+    members: int = setting(1, "Networks of each kind to train for each fold.", minimum=1)
     steps: int = setting(8000, "Batches for each of the main networks.", minimum=1)
     symbols: int | None = setting(
         None,

@@ -37,6 +37,7 @@ from foldlex.sequences.topology.network import (
     Member,
     Network,
     Packed,
+    chain_scores,
     forward,
     member_scores,
     pack,
@@ -48,12 +49,11 @@ States = NDArray[np.uint8]
 NO_HELIX = SIGNAL + 1  # The state of a mature chain that has no helix; it claims no side.
 
 # Below these log odds by the screen, the other networks are not run.
-_SIGNAL_SCREEN, _HELIX_SCREEN, _BARREL_SCREEN = -3.5, -5.0, -1.0
+_SIGNAL_SCREEN, _HELIX_SCREEN, _BARREL_SCREEN = -3.0, -4.0, -1.0
 _NEGLIGIBLE = 0.005  # A probability that is not worth a further pass of the grammar.
-# Training shows far more helices than a proteome has. That is right for placing the helices of a
-# membrane protein; to decide whether it is one, each helix is marked down.
+# Training shows far more helices than a proteome has, so each helix is marked down: by this much to
+# decide whether a protein has any, and by the model's `helix_penalty` to place them.
 _CAUTIOUS_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-3.5)
-_PLACING_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-1.5)
 _FITTED_LENGTHS = (50, 2000)  # The regression on the protein's length is not extrapolated.
 # A helix is placed where both of its ends are, within _SLACK residues, more than this likely.
 _LIKELY_END, _SLACK = 0.45, 4
@@ -116,7 +116,8 @@ def decode(records: Sequence[Record], model: TopologyModel) -> Topologies:
     p_given_call = _logistic(helices.features, calibration.helix)
     p_given_other = _logistic(helices.other_features, calibration.helix)
     p_helix = (1 - p_other) * p_given_call + p_other * p_given_other
-    states, in_helix, on_side = _place_helices(helices, packed, ends, p_given_call)
+    placing = grammar.USUAL_LENGTHS * np.exp(-model.helix_penalty)
+    states, in_helix, on_side = _place_helices(helices, packed, ends, p_given_call, placing)
     has_helix = np.logical_or.reduceat(is_helix(states), packed.starts)
     states[concat_ranges(packed.starts, ends)] = SIGNAL
 
@@ -233,7 +234,8 @@ def helix_evidence(
         helical = grammar.helix_probabilities(weights, sites, _CAUTIOUS_LENGTHS, starts, stops)
         return _log_odds(helical)
 
-    weights, sites = _grammar_weights([networks.screen], packed)
+    either_side = np.zeros((len(ends), SITES), np.float32)  # Near enough for screening.
+    weights, sites = grammar.exponentiate(chain_scores(networks.screen.chain, packed), either_side)
     screened = log_odds(weights, _given(sites, ends), packed.starts, packed.stops)
     log_lengths = np.log(packed.lengths.clip(*_FITTED_LENGTHS))
     features = np.column_stack([screened, log_lengths, np.ones_like(screened)])
@@ -259,7 +261,7 @@ def _given(sites: Float64s, ends: Rows) -> Float64s:
 
 
 def _place_helices(
-    evidence: HelixEvidence, packed: Packed, ends: Rows, p_helix: Float64s
+    evidence: HelixEvidence, packed: Packed, ends: Rows, p_helix: Float64s, lengths: Float64s
 ) -> tuple[States, Float32s, Float32s]:
     """The `states`, `in_helix` and `on_side` of `Topologies`, but for the signal peptides."""
     rows = len(packed.codes)
@@ -268,7 +270,7 @@ def _place_helices(
     likely = p_helix[evidence.candidates] > _NEGLIGIBLE
     starts, stops = evidence.packed.starts[likely], evidence.packed.stops[likely]
     parts, _, helical = grammar.posteriors(
-        evidence.weights, evidence.sites[likely], _PLACING_LENGTHS, starts, stops
+        evidence.weights, evidence.sites[likely], lengths, starts, stops
     )
     proteins = evidence.candidates[likely]
     for p, start, stop, share in zip(proteins, starts, stops, helical.clip(1e-7), strict=True):

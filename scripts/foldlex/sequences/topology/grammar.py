@@ -47,7 +47,8 @@ _POSSIBLE_SITES = (np.arange(SITES) == 0) | (np.arange(SITES) >= MIN_SIGNAL)
 def exponentiate(scores: Float32s, site_scores: Float32s) -> tuple[Float32s, Float64s]:
     """`weights` and `sites` from their logarithms."""
     sites = np.exp(site_scores.clip(-200, 200), dtype=np.float64) * _POSSIBLE_SITES
-    return np.exp(scores.clip(-SCORE_LIMIT, SCORE_LIMIT)), sites
+    weights = scores.clip(-SCORE_LIMIT, SCORE_LIMIT)
+    return np.exp(weights, out=weights), sites
 
 
 @compiled(inline="always")

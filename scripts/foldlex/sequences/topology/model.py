@@ -58,6 +58,7 @@ class TopologyModel:
 
     networks: Networks
     calibration: Calibration
+    helix_penalty: float = 3.0  # Taken from each helix's log weight when helices are placed.
 
     @property
     def signal_types(self) -> tuple[str | None, ...]:
@@ -75,7 +76,7 @@ class TopologyModel:
         write_arrays(path, self._arrays())
 
     def _arrays(self) -> Arrays:
-        arrays = {"format": np.array(FORMAT)}
+        arrays = {"format": np.array(FORMAT), "helix_penalty": np.array(self.helix_penalty)}
         arrays |= {f"calibration.{name}": row for name, row in self.calibration._asdict().items()}
         for name, network in _named(self.networks):
             arrays |= {f"{name}.embedding": network.embedding, f"{name}.bumps": network.bumps}
@@ -129,7 +130,8 @@ def _model(arrays: Arrays) -> TopologyModel:
     barrels = ensemble("barrel", STRIDE, STRIDE * BARREL_COLUMNS)
     sizes = {"signal": 3, "site": 2, "helix": 3, "barrel": 3}
     rows = {name: arrays[f"calibration.{name}"].reshape(size) for name, size in sizes.items()}
-    return TopologyModel(Networks(screen, tuple(members), signals, barrels), Calibration(**rows))
+    networks = Networks(screen, tuple(members), signals, barrels)
+    return TopologyModel(networks, Calibration(**rows), float(arrays["helix_penalty"]))
 
 
 def _numbered(arrays: Arrays, prefix: str, part: str) -> list[str]:
@@ -169,6 +171,7 @@ def _from_format_1(old: Arrays) -> Arrays:
         "barrel": [0, 0, 0],
     }
     new: Arrays = {f"calibration.{name}": np.array(row, np.float32) for name, row in rows.items()}
+    new["helix_penalty"] = np.array(1.5)
 
     def copy(name: str, group: str, stack: str, row: int) -> None:
         layers = [*range({"chain": 5, "terminus": 6}[stack]), "out"]

@@ -103,7 +103,7 @@ def forward(network: Network, codes: Codes, owners: Int32s) -> Float32s:
     table = np.concatenate([network.embedding, np.zeros_like(network.embedding[:1])])
     x = np.empty((steps + _TILE, len(network.weights[0]) // 3), np.float32)
     table.take(codes, axis=0, out=x[:steps].reshape(-1, table.shape[1]), mode="clip")
-    buffers = [aligned_empty(steps + _TILE, len(network.biases[0])) for _ in range(2)]
+    buffers = aligned_empty(2, steps + _TILE, len(network.biases[0]))
     for layer, weights in enumerate(network.weights[:-1]):
         x[steps:] = 0
         out, bias = buffers[layer % 2], network.biases[layer]
@@ -117,10 +117,16 @@ Forward = Callable[[Network, Array, Array], Array]  # `forward`, or its counterp
 
 def member_scores(member: Member, packed: Packed, run: Forward = forward) -> tuple[Array, Array]:
     """The logarithms of the grammar's `weights` (residues, 8) and `sites` (proteins, SITES)."""
-    chain = run(member.chain, packed.codes, packed.owners)
-    chain *= _GAINS
-    chain += _OFFSETS
-    return chain.reshape(-1, COLUMNS), site_scores(member.terminus, packed.heads, run)[:, 0]
+    sites = site_scores(member.terminus, packed.heads, run)[:, 0]
+    return chain_scores(member.chain, packed, run), sites
+
+
+def chain_scores(network: Network, packed: Packed, run: Forward = forward) -> Array:
+    """(residues, 8): the score of each residue as each part of the grammar."""
+    scores = run(network, packed.codes, packed.owners)
+    scores *= _GAINS
+    scores += _OFFSETS
+    return scores.reshape(-1, COLUMNS)
 
 
 def site_scores(network: Network, heads: Array, run: Forward = forward) -> Array:

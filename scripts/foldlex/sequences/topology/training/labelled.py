@@ -105,7 +105,8 @@ def group_homologues(sequences: Sequence[str]) -> list[int]:
     """For each sequence, the number of the longest one in its cluster.
 
     From the longest down, each joins the cluster with which it shares the most words of _WORD
-    residues, if they are more than chance gives. A word is kept for one cluster, so the time is linear.
+    residues, if they are more than chance gives. A word is kept for one cluster, so the time is
+    linear.
     """
     leaders = list(range(len(sequences)))
     holders: dict[str, int] = {}

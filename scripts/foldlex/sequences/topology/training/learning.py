@@ -147,10 +147,13 @@ def _fit_networks(
 
 
 def _ensemble(folds: Sequence[Networks]) -> Networks:
-    """The first fold's screen, and every fold's other networks."""
+    """The first fold's screen, the first two folds' members, and every fold's other networks.
+
+    Members take most of the time to predict, and those of two folds have seen every protein.
+    """
     return Networks(
         folds[0].screen,
-        tuple(member for fold in folds for member in fold.members),
+        tuple(member for fold in folds[:2] for member in fold.members),
         tuple(network for fold in folds for network in fold.signals),
         tuple(network for fold in folds for network in fold.barrels),
     )
