@@ -57,6 +57,9 @@ _CAUTIOUS_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-3.5)
 _FITTED_LENGTHS = (50, 2000)  # The regression on the protein's length is not extrapolated.
 # A helix is placed where both of its ends are, within _SLACK residues, more than this likely.
 _LIKELY_END, _SLACK = 0.45, 4
+# By type of signal peptide. Most of those in training are from eukaryotes, which have no
+# lipoproteins; in a bacterium a quarter are lipoproteins.
+_TYPE_PRIORS = np.log([1, 4, 1])
 BARREL_WINDOW = 120  # Residues: about the smallest barrel.
 _FORCED = 1e60  # The weight of a site that has been decided on, against 1 for a start inside.
 
@@ -207,7 +210,8 @@ def signal_evidence(networks: Networks, packed: Packed) -> SignalEvidence:
 
 def site_probabilities(features: Float64s, possible: Mask, coefficients: Floats) -> Float64s:
     """(proteins, types, SITES): how likely each signal peptide is, if there is one."""
-    logits = np.where(possible, (features * coefficients).sum(axis=-1), -np.inf)
+    logits = (features * coefficients).sum(axis=-1) + _TYPE_PRIORS[: possible.shape[1], None]
+    logits[~possible] = -np.inf
     odds = np.exp(logits - logits.max(axis=(1, 2), keepdims=True))
     return odds / odds.sum(axis=(1, 2), keepdims=True)
 

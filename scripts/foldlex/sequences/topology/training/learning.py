@@ -37,7 +37,7 @@ from foldlex.sequences.topology.training.sampling import Sampler, rare_classes
 log = logging.getLogger(__name__)
 
 # The batches for the smaller networks, as shares of `steps`.
-SCREEN_STEPS, SIGNAL_STEPS, BARREL_STEPS = 0.25, 0.75, 0.1
+SCREEN_STEPS, SIGNAL_STEPS, BARREL_STEPS = 0.25, 0.75, 0.2
 
 
 def train_topology(

@@ -50,7 +50,7 @@ BARREL_MIXTURE = {"barrel": 7, "exported": 10, "soluble": 7}
 PIECES = sum(MEMBER_MIXTURE.values())
 MAX_PIECE, BARREL_PIECE = 600, 256
 SPLICED, SUBSTITUTED, INDELS = 0.6, 0.18, 0.015
-SIGNAL_SPLICED, SIGNAL_SUBSTITUTED, BARREL_SUBSTITUTED = 0.3, 0.15, 0.3
+SIGNAL_SPLICED, SIGNAL_SUBSTITUTED, BARREL_SUBSTITUTED = 0.3, 0.15, 0.45
 FILE_POWER = 0.5  # A file is drawn from in proportion to this power of its number of clusters.
 MIN_EXAMPLES = 5
 
