@@ -46,7 +46,8 @@ def main():
     called = pd.Series(False, starts.index)
     for fold, held_out in starts.groupby("fold"):
         alphabet = learn(starts[starts["fold"] != fold], given.symbols)
-        called[held_out.index] = alphabet.apply(held_out, "whole")["prediction"].to_numpy() == "positive"
+        answers = alphabet.apply(held_out, "whole")["prediction"]
+        called[held_out.index] = answers.to_numpy() == "positive"
     weights = 1 / starts.groupby("cluster")["id"].transform("size")
     accuracy = balanced_accuracy_score(starts["signal"], called, sample_weight=weights)
     print(learn(starts, given.symbols))

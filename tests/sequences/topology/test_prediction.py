@@ -1,3 +1,4 @@
+import io
 import re
 from pathlib import Path
 
@@ -124,10 +125,11 @@ def test_frames_and_structures_are_inputs(example_structures):
 def test_structure_text_and_other_libraries_objects_are_inputs(example_folder, bacterial):
     path = example_folder / "files" / "1ubi_A.pdb.gz"
     structure = gemmi.read_structure(str(path))
-    for given_as in (structure, [structure], structure.make_pdb_string()):
+    for given_as in (structure, [structure], {"a": structure}, structure.make_pdb_string()):
         assert predict_topology(given_as).summary["length"].tolist() == [76]
     record = SeqRecord(Seq(bacterial["Lpp"]), id="Lpp")
     assert predict_topology(record).summary["id"].tolist() == ["Lpp"]
+    assert predict_topology(record.seq).summary["length"].tolist() == [78]
 
 
 def test_no_proteins_give_empty_tables():
@@ -138,10 +140,12 @@ def test_no_proteins_give_empty_tables():
     ("given", "cause"),
     [
         ("MKLVEE" * 99, "give sequences as"),
+        (">a\nMKL\n", "path of a file"),
+        (io.StringIO(">a\nMKL\n"), "path of a file"),
         ({"a": None}, "empty record"),
         (pd.DataFrame({"id": ["a"]}), "columns id and sequence"),
     ],
-    ids=["bare sequence", "null", "frame"],
+    ids=["bare sequence", "text", "stream", "null", "frame"],
 )
 def test_bad_input_names_its_cause(given, cause):
     with pytest.raises(InputError, match=cause):

@@ -49,8 +49,13 @@ def topology(inputs: tuple[Path, ...], reading: ReadSettings, **keywords: Any) -
     "-o", "--output", type=options.NEW_FILE, required=True, help="Picture: .png, .svg or .pdf."
 )
 @model_option
+@structure_options.reading
 def plot_topology(
-    inputs: tuple[Path, ...], name: str | None, output: Path, model: Path | None
+    inputs: tuple[Path, ...],
+    name: str | None,
+    output: Path,
+    model: Path | None,
+    reading: ReadSettings,
 ) -> None:
     """Draw one protein's topology and the probabilities behind it."""
     from foldlex.io.pictures import check_picture_path, save_picture
@@ -58,7 +63,8 @@ def plot_topology(
     from foldlex.sequences.topology.picture import draw_topology
 
     check_picture_path(output)
-    save_picture(draw_topology(*one_protein(read_proteins(inputs), name), model), output)
+    protein = one_protein(read_proteins(inputs, **vars(reading)), name)
+    save_picture(draw_topology(*protein, model), output)
 
 
 @click.command("evaluate-topology")

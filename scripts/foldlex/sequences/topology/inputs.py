@@ -1,6 +1,7 @@
 """The proteins to predict for: FASTA files, chains of structures, or sequences in memory."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -14,6 +15,7 @@ from foldlex.structures.settings import ReadSettings
 
 Proteins = PathLike | Iterable[Any]
 
+_ATOM_LINE = re.compile(r"^(ATOM|HETATM).*\d\.\d", re.MULTILINE)
 _STRUCTURE_STARTS = (b"ATOM  ", b"HEADER", b"REMARK", b"MODEL", b"data_", FOLDCOMP_MAGIC)
 
 
@@ -21,13 +23,18 @@ def read_proteins(
     proteins: Proteins, threads: int | None = None, **reading: Any
 ) -> Iterator[Record]:
     """The records of anything that `predict_topology` takes. `reading` is for structure files."""
-    if _is_structure(proteins):
+    named = isinstance(proteins, Mapping) and _is_structure(next(iter(proteins.values()), None))
+    if named or _is_structure(proteins):
         return as_records(_read_chains(proteins, threads, reading), "structures")
+    is_text = isinstance(proteins, str) and "\n" in proteins
+    if isinstance(proteins, bytes) or hasattr(proteins, "readline") or is_text:
+        raise InputError("give the path of a file, or sequences as {id: sequence}")
     if isinstance(proteins, str | os.PathLike):
         return _from_paths([Path(proteins)], threads, reading)
     if hasattr(proteins, "skipped"):  # Structures, whose module is slow to import.
         return as_records(_chains(proteins), "structures")
-    if isinstance(proteins, Mapping) or hasattr(proteins, "columns") or is_seq_record(proteins):
+    is_one_sequence = is_seq_record(proteins) or hasattr(proteins, "translate")  # A Seq has that.
+    if isinstance(proteins, Mapping) or hasattr(proteins, "columns") or is_one_sequence:
         return as_records(proteins)
     items = iter(proteins)
     first = next(items, None)
@@ -48,7 +55,7 @@ def paths_of(proteins: Proteins) -> list[Path]:
 def _is_structure(value: Any) -> bool:
     """Whether it is PDB or mmCIF text, or a structure of gemmi, Biopython or biotite."""
     if isinstance(value, str):
-        return "\nATOM" in value
+        return _ATOM_LINE.search(value) is not None
     return type(value).__module__.startswith(("gemmi", "Bio.PDB", "biotite.structure"))
 
 

@@ -18,8 +18,9 @@ from foldlex.sequences.topology.model import Calibration, Networks
 from foldlex.sequences.topology.prediction import BATCH_RESIDUES
 from foldlex.sequences.topology.training.labelled import Labelled
 
-# The share of barrels that their probability assumes, about that of a Gram-negative bacterium.
-BARREL_PRIOR = 0.03
+# The shares that the probabilities assume, whatever the training files hold: of membrane proteins
+# as in most proteomes, and of barrels among the rest as in a Gram-negative bacterium.
+HELIX_PRIOR, BARREL_PRIOR = 0.25, 0.03
 
 
 class Observation(NamedTuple):
@@ -62,8 +63,9 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
     answers = [bool(o.protein.has_signal) for o in known]
     signal = _logistic_regression([o.signal for o in known], answers, _weights(known))
     known = [o for o in observations if o.protein.has_helix is not None]
-    answers = [bool(o.protein.has_helix) for o in known]
-    helix = _logistic_regression([o.helix for o in known], answers, _weights(known))
+    helical = np.array([o.protein.has_helix for o in known])
+    weights = _with_prior(_weights(known), helical, HELIX_PRIOR)
+    helix = _logistic_regression([o.helix for o in known], helical, weights)
     return Calibration(signal, _fit_site(observations), helix, _fit_barrel(observations, signal))
 
 
@@ -84,10 +86,10 @@ def _fit_site(observations: Sequence[Observation]) -> Float32s:
 
 def _fit_barrel(observations: Sequence[Observation], signal: Float32s) -> Float32s:
     known = [o for o in observations if o.protein.has_helix is False and np.isfinite(o.barrel)]
-    answers, weights = np.array([o.protein.barrel for o in known]), _weights(known)
+    answers = np.array([o.protein.barrel for o in known])
     if answers.all() or not answers.any():
         return np.array([1, 0, 0], np.float32)
-    weights[answers] *= BARREL_PRIOR * weights[~answers].sum() / weights[answers].sum()
+    weights = _with_prior(_weights(known), answers, BARREL_PRIOR)
     features = [(o.barrel, expit(o.signal @ signal), 1) for o in known]
     return _logistic_regression(features, answers, weights)
 
@@ -99,6 +101,12 @@ def _weights(observations: Sequence[Observation]) -> Float64s:
     clusters = Counter(file for file, _ in sizes)
     shares = np.array([1 / (sizes[key] * clusters[key[0]]) for key in keys])
     return shares * len(sizes) / max(len(clusters), 1)
+
+
+def _with_prior(weights: Float64s, answers: Mask, prior: float) -> Float64s:
+    """`weights`, scaled so that the true `answers` have the share `prior` of them."""
+    share = np.average(answers, weights=weights)
+    return weights * np.where(answers, prior / share, (1 - prior) / (1 - share))
 
 
 def _logistic_regression(features: ArrayLike, answers: ArrayLike, weights: Float64s) -> Float32s:
