@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 
 # The batches for the smaller networks, as shares of `steps`.
 SCREEN_STEPS, SIGNAL_STEPS, BARREL_STEPS = 0.25, 0.75, 0.2
+MIN_STEPS = 500  # Fewer would leave a screen that hides proteins from the other networks.
 
 
 def train_topology(
@@ -133,7 +134,7 @@ def _fit_networks(
         log.info("Alphabet: %s", " | ".join(groups(indexing)))
 
     def runs(kind: int, share: float, count: int) -> list[fitting.Run]:
-        steps = int(np.ceil(settings.steps * share))
+        steps = max(round(settings.steps * share), min(settings.steps, MIN_STEPS))
         rngs = (np.random.default_rng([*seed, kind, k]) for k in range(count))
         return [fitting.Run(sampler, indexing, steps, rng) for rng in rngs]
 
