@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from foldlex import InputError
+from foldlex import InputError, predict_topology
 from foldlex.cli import cli
 from foldlex.io.tables import table_of, write_table
 from foldlex.sequences.alphabet.tables import KINDS
@@ -198,7 +198,9 @@ def test_the_command_learns_every_class_on_a_ward_alphabet(tmp_path, examples, r
     measures = values("m.measures.tsv")
     assert measures[known.name, "membrane_mcc"] > 0.6
     assert measures[known.name, "all_helices"] > 0.5
-    assert measures[rare.name][["lipoprotein", "tat", "barrels"]].min() > 0.7
+    assert measures[rare.name][["lipoprotein", "tat"]].min() > 0.7
+    summary = predict_topology(pd.concat([frame, rare_examples]), model=model).summary
+    assert summary.nlargest(10, "p_barrel")["id"].str.startswith("OmpX").all()
     assert len(values("m.folds.tsv")) == 2 * len(measures)
     embedding = load_model(model).networks.members[0].chain.embedding
     assert len(np.unique(embedding[:20].round(5), axis=0)) == 8
