@@ -85,6 +85,14 @@ def test_a_summary_does_not_replace_a_user_s_file(tmp_path, bacterial):
     assert (tmp_path / "t.summary.tsv").read_text() == "mine"
 
 
+def test_the_api_replaces_no_file_in_an_input_folder(tmp_path, example_folder):
+    content = (example_folder / "files" / "1ubi_A.pdb.gz").read_bytes()
+    (file := tmp_path / "x.pdb.gz").write_bytes(content)
+    with pytest.raises(InputError, match="input"):
+        predict_topology(tmp_path, output=tmp_path / "t.tsv", gff3=file)
+    assert file.read_bytes() == content
+
+
 def test_three_line_labels_can_be_read_back(written, predicted):
     *read, odd = read_annotated(written / "three-line")
     assert [protein.labels for protein in read[:-4]] == predicted.summary["labels"].tolist()

@@ -45,13 +45,6 @@ def read_proteins(
     return as_records(chain([] if first is None else [first], items))
 
 
-def paths_of(proteins: Proteins) -> list[Path]:
-    """The files that `proteins` names, as far as that shows without using up an iterator."""
-    items = proteins if isinstance(proteins, list | tuple) else [proteins]
-    named = (item for item in items if isinstance(item, str | os.PathLike))
-    return [Path(item) for item in named if not _is_structure(item)]
-
-
 def _is_structure(value: Any) -> bool:
     """Whether it is PDB or mmCIF text, or a structure of gemmi, Biopython or biotite."""
     if isinstance(value, str):

@@ -19,7 +19,7 @@ from foldlex.io.tables import TableKind, side_table_path, side_tables, table_wri
 from foldlex.sequences.fasta import Record
 from foldlex.sequences.topology.decoding import decode
 from foldlex.sequences.topology.formats import FORMATS, label_lines
-from foldlex.sequences.topology.inputs import Proteins, paths_of, read_proteins
+from foldlex.sequences.topology.inputs import Proteins, read_proteins
 from foldlex.sequences.topology.model import TopologyModel, load_model
 from foldlex.sequences.topology.network import HEAD
 from foldlex.sequences.topology.tables import (
@@ -30,6 +30,7 @@ from foldlex.sequences.topology.tables import (
     region_table,
     summary_table,
 )
+from foldlex.structures.listing import files_behind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,7 +97,7 @@ def predict_topology(
     check_outputs(
         [regions, summary, *texts.values()],
         {} if summary else side_tables(regions, {"summary": SUMMARY}),
-        [*paths_of(proteins), None if isinstance(model, TopologyModel) else model],
+        files_behind(proteins, model),
     )
     summary = Path(summary) if summary else side_table_path(regions, "summary")
     model = _loaded(model)

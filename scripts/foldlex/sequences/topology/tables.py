@@ -40,6 +40,7 @@ SUMMARY = TableKind(
             "p_barrel": _PROBABILITY,
         }
     ),
+    further=(),
 )
 
 TYPES = {
