@@ -61,6 +61,7 @@ _LIKELY_END, _SLACK = 0.45, 4
 # lipoproteins; in a bacterium a quarter are lipoproteins.
 _TYPE_PRIORS = np.log([1, 4, 1])
 BARREL_WINDOW = 120  # Residues: about the smallest barrel.
+_STRAND_WEIGHT = 0.5  # For each residue. The networks alone give barrels too many strands.
 _FORCED = 1e60  # The weight of a site that has been decided on, against 1 for a start inside.
 
 
@@ -378,8 +379,9 @@ def _strand_states(shares: Float64s, signal_end: int) -> States:
     mature = shares[signal_end:]
     strand, outside = mature[:, IN_STRAND], mature[:, EXTRACELLULAR] * mature[:, IN_BARREL]
     weights = np.ones((len(mature), COLUMNS), np.float32)
-    weights[:, LOOP + INSIDE] = (1 - strand) * (1 - outside)
-    weights[:, LOOP + OUTSIDE] = (1 - strand) * outside
-    weights[:, HELIX:ENTER] = strand[:, None]
+    loop = (1 - strand) / np.maximum(outside, 1 - outside)  # The likelier side costs nothing.
+    weights[:, LOOP + INSIDE] = loop * (1 - outside)
+    weights[:, LOOP + OUTSIDE] = loop * outside
+    weights[:, HELIX:ENTER] = _STRAND_WEIGHT * strand[:, None]
     states = grammar.best_states(weights.clip(1e-3), np.zeros(SITES), grammar.STRAND_LENGTHS)
     return np.concatenate([np.full(signal_end, SIGNAL, np.uint8), states])
