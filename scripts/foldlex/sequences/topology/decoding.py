@@ -49,7 +49,8 @@ States = NDArray[np.uint8]
 NO_HELIX = SIGNAL + 1  # The state of a mature chain that has no helix; it claims no side.
 
 # Below these log odds by the screen, the other networks are not run.
-_SIGNAL_SCREEN, _HELIX_SCREEN, _BARREL_SCREEN = -3.0, -4.0, -1.0
+_SIGNAL_SCREEN, _HELIX_SCREEN, _BARREL_SCREEN = -3.0, -4.0, 1.0
+_SITE_SCREEN = -4.0  # The same for the best site by the first signal network.
 _NEGLIGIBLE = 0.005  # A probability that is not worth a further pass of the grammar.
 # Training shows far more helices than a proteome has, so each helix is marked down: by this much to
 # decide whether a protein has any, and by the model's `helix_penalty` to place them.
@@ -201,7 +202,10 @@ def signal_evidence(networks: Networks, packed: Packed) -> SignalEvidence:
     candidates = np.flatnonzero(screened > _SIGNAL_SCREEN)
     heads = heads.subset(candidates)
     features[candidates, 0], cleavage = by_grammar(networks.members, heads)
-    scores = np.mean([site_scores(network, heads.heads) for network in networks.signals], axis=0)
+    scores = site_scores(networks.signals[0], heads.heads)
+    plausible = scores.max(axis=(1, 2)) > _SITE_SCREEN
+    others = [site_scores(network, heads.heads[plausible]) for network in networks.signals[1:]]
+    scores[plausible] = np.mean([scores[plausible], *others], axis=0)
     possible = possible_sites(heads.heads)[:, : scores.shape[1]]
     odds = np.exp(scores.clip(-200, 200), dtype=np.float64) * possible
     features[candidates, 1] = np.log(odds.sum(axis=(1, 2))).clip(-16, 16)

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-BATCH_RESIDUES = 65_536
+BATCH_RESIDUES = 131_072
 ROW_GROUP = 32_768
 
 Model = TopologyModel | PathLike | None
