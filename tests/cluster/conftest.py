@@ -3,13 +3,6 @@ from click.testing import CliRunner
 
 from foldlex.cli import cli
 from foldlex.cluster.families import cluster_structures
-from foldlex.encoder.model import load_model
-from foldlex.index.index import Index
-
-
-@pytest.fixture(scope="session")
-def library(example_structures):
-    return Index.encode(example_structures, load_model(), 1)
 
 
 @pytest.fixture(scope="session")
