@@ -42,7 +42,7 @@ def main(context: click.Context) -> None:
 @click.pass_obj
 def families(work: Path, folder: Path, labels: Path, where: dict[str, str], threads: int) -> None:
     """B-cubed F1 and time, on the labelled files of FOLDER."""
-    known, files = read_labels(labels), sorted(folder.iterdir())
+    known, files = read_labels(labels).as_written(), sorted(folder.iterdir())
     rows, wanted = known.rows_of([file.name for file in files]), known.meets(where)
     (inputs := work / "inputs").mkdir()
     for file, row in zip(files, rows, strict=True):

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 from timing import FOLDLEX, timed
 
-from foldlex import evaluate_hits
+from foldlex import evaluate_hits, read_labels
 from foldlex.cli import options
 
 SINGLE_QUERIES = 7
@@ -36,7 +36,7 @@ def all_against_all(folder, labels, where, work, threads):
     for name, words in runs.items():
         costs[name] = timed(*words, *threads)
         hits = work / f"{name}.{'m8' if name == 'foldseek' else 'tsv'}"
-        found = evaluate_hits(hits, labels, where=where)
+        found = evaluate_hits(hits, read_labels(labels).as_written(), where=where)
         figures = " ".join(f"{x:.3f}" for x in (*found.sensitivity.values(), found.top1))
         print(f"{name:10}{costs[name]}{costs['foldseek'].wall / costs[name].wall:6.1f}×  {figures}")
 
