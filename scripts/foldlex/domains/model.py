@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from foldlex.core.errors import InputError
+from foldlex.core.logistic import sigmoid
 from foldlex.core.types import Float32s, PathLike
 from foldlex.domains.features import BLOCK_FEATURES, FIRST_GUESS, PAIR_FEATURES, Features
 from foldlex.io.arrays import read_arrays, write_arrays
@@ -204,11 +205,6 @@ def _measure_domains(
     ]
     flat = xp.stack(by_pair, 1).reshape(len(same), PAIR_STATISTICS, -1)
     return members, xp.concatenate(by_block, 2), flat
-
-
-def sigmoid(logits: Array, xp: Any = np) -> Array:
-    """Probabilities from log-odds, without overflow."""
-    return 0.5 + 0.5 * xp.tanh(logits / 2)
 
 
 def _row_dots(a: Array, b: Array, xp: Any) -> Array:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldlex.accel.compiling import compiled
+from foldlex.core.logistic import sigmoid
 from foldlex.core.parallel import progress, thread_map
 from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
 from foldlex.core.types import Float32s, Float64s, Int32s, Mask, Offsets, Rows
@@ -27,7 +28,6 @@ from foldlex.domains.model import (
     Weights,
     load_parser,
     pair_logits,
-    sigmoid,
 )
 from foldlex.domains.table import Domains
 from foldlex.structures.collection import Structures

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.core.logistic import sigmoid
 from foldlex.core.types import Floats
 from foldlex.encoder.spans import span_lengths
 
@@ -46,7 +47,7 @@ class Calibration(NamedTuple):
         """The probability of one superfamily, from size and sequence as well as the score."""
         weights = self.superfamily_weights[np.isnan(matches["identity"]).astype(np.intp)]
         odds = (superfamily_evidence(matches) * weights).sum(axis=1)
-        return self.probability(matches["score"], "fold") * _logistic(odds)
+        return self.probability(matches["score"], "fold") * sigmoid(odds)
 
     def label_evidence(self, score: Floats, rival: Floats) -> Floats:
         """(n, 3) the best hit's score, its lead over the best hit with another label, and 1."""
@@ -55,7 +56,7 @@ class Calibration(NamedTuple):
     def label_confidence(self, score: Floats, rival: Floats, level: str) -> Floats:
         """The probability that the best hit's label is right at `level`."""
         odds = self.label_evidence(score, rival) @ self.label_weights[LEVELS.index(level)]
-        return _logistic(odds)
+        return sigmoid(odds)
 
 
 def superfamily_evidence(matches: NDArray[np.void]) -> Floats:
@@ -70,10 +71,6 @@ def superfamily_evidence(matches: NDArray[np.void]) -> Floats:
     letters = matches["substitution"] / (matches["aligned"] + 20)
     further = np.c_[np.minimum(log_length, 0), letters, matches["cosine"]] * sequenced[:, None]
     return np.c_[np.log(score / (1 - score)), further, np.ones(len(matches))]
-
-
-def _logistic(odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(odds / 2)
 
 
 def cap_evalues(evalues: Floats, false_so_far: Floats) -> Floats:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldlex.core.amino_acids import AMINO_ACIDS
+from foldlex.core.logistic import sigmoid
 from foldlex.core.types import Float32s, Float64s, Rows
 from foldlex.methods.ward import Merges, ward
 from foldlex.sequences.alphabet.layout import (
@@ -19,7 +20,6 @@ from foldlex.sequences.alphabet.layout import (
     lay_out,
     likeliest_layout,
 )
-from foldlex.sequences.alphabet.readout import sigmoid
 from foldlex.sequences.alphabet.settings import DEFAULT_SYMBOLS, AlphabetSettings
 from foldlex.sequences.fasta import SequenceLike, sequence_text
 

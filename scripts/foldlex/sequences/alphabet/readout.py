@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foldlex.core.logistic import sigmoid
 from foldlex.core.types import Float32s, Float64s, Mask, Rows
 from foldlex.sequences.alphabet.layout import LETTERS, Layout
 
@@ -84,8 +85,3 @@ def _fit(
         model += length[:, None, None] * direction
         margins += length[:, None] * change
     return by_letter(model), model[:, -1, 0]
-
-
-def sigmoid(log_odds: Float32s) -> Float32s:
-    """The logistic function, in a form that cannot overflow."""
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
