@@ -15,10 +15,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from foldlex.core.errors import InputError
 from foldlex.io.atomic import atomic_path
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 INDEX_MARKER = "foldlex-index.json"
 RECORD_FORMAT = 1
@@ -130,17 +133,8 @@ class OwnedFolder:
         If another run has the lock, wait or raise `InputError`. A first run that fails before it
         has written a file leaves nothing behind. The system frees the lock of a killed run.
         """
-        from filelock import FileLock, Timeout  # It imports asyncio, which is slow.
-
         created = [path for path in (self.path, *self.path.parents) if not path.exists()]
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / self.kind.lock, timeout=-1 if wait else 0, thread_local=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"another run is using {self.path.resolve()}; wait for it to end"
-            ) from None
+        lock = acquire_lock(self.path, self.kind, wait)
         try:
             self._load()
             was_marked = self.is_marked
@@ -238,6 +232,22 @@ class OutputFilter:
     def is_output(self, path: str) -> bool:
         """Whether foldlex wrote this file, which lies in the folder that was entered last."""
         return any(each.owns(Path(path).relative_to(each.path).as_posix()) for each in self.folders)
+
+
+def acquire_lock(folder: Path, kind: FolderKind, wait: bool = False) -> "BaseFileLock":
+    """Make the folder if need be, and lock it. If another run has it, wait or raise `InputError`.
+
+    The lock holds until it is released or dropped.
+    """
+    from filelock import FileLock, Timeout  # It imports asyncio, which is slow.
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / kind.lock, timeout=-1 if wait else 0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another run is using {folder.resolve()}; wait for it to end") from None
+    return lock
 
 
 def file_checksum(path: Path) -> str:

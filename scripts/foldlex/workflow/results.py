@@ -9,7 +9,7 @@ from pathlib import Path
 
 from foldlex.core.errors import InputError
 from foldlex.io.atomic import PARTIAL
-from foldlex.io.ownership import INDEX_MARKER, RESULTS, OwnedFolder
+from foldlex.io.ownership import INDEX_MARKER, RESULTS, OwnedFolder, acquire_lock
 
 log = logging.getLogger(__name__)
 
@@ -134,15 +134,7 @@ def where_to_look(folder: Path) -> str:
 
 @cache  # It keeps the lock alive. A host may load the workflow twice for one folder.
 def _held_lock(folder: Path) -> object:
-    from filelock import FileLock, Timeout
-
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / RESULTS.lock, timeout=0, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another run is using {folder}; wait for it to end") from None
-    return lock
+    return acquire_lock(folder, RESULTS)
 
 
 def _is_work(name: str) -> bool:
