@@ -13,7 +13,7 @@ from foldlex.align.matches import MATCH, Matches
 from foldlex.align.measures import measure_alignments, tm_radius
 from foldlex.align.pairs import align_pairs
 from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN, encode
-from foldlex.core.parallel import progress, thread_map
+from foldlex.core.parallel import in_runs, progress, thread_map
 from foldlex.core.ragged import concat_ranges, offsets_of
 from foldlex.core.types import Float32s, Rows
 from foldlex.encoder.encoding import EncodedChains
@@ -76,7 +76,7 @@ def nearest_structures(domains: Index, reference: Index, threads: int | None) ->
             found.append(Nearest(members[offsets[target]] if target >= 0 else -1, tm))
         return found
 
-    batches = np.array_split(np.arange(len(domains)), -(-len(domains) // _BATCH_DOMAINS))
+    batches = in_runs(np.arange(len(domains)), _BATCH_DOMAINS)
     results = progress(thread_map(search, batches, threads), "Superposing", len(batches))
     return [nearest for batch in results for nearest in batch]
 

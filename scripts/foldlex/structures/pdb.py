@@ -53,7 +53,7 @@ WIDTH = 66
 NAME, ALTLOC, RESIDUE, CHAIN = slice(12, 16), 16, slice(17, 20), slice(20, 22)
 INSERTION, COORDINATES, B_FACTOR, SEGMENT = 26, slice(30, 54), slice(60, 66), slice(72, 76)
 X_POINT, Z_POINT = 34, 50
-NEWLINE, RETURN, TAB, SPACE, POINT = b"\n\r\t ."
+NEWLINE, RETURN, TAB, SPACE = b"\n\r\t "
 
 # The first four characters of a line, and of an atom's name, as one number.
 ATOM, HETATM, MODEL, END, TER = np.frombuffer(b"ATOMHETAMODEEND\0TER\0", "<u4")

@@ -1,12 +1,13 @@
 """Which results the settings ask for, by their names in the results folder."""
 
+from foldlex.io.ownership import INDEX_MARKER
 from foldlex.report.figure_files import figure_formats
 from foldlex.sequences.alphabet.settings import FILES as ALPHABET_FILES
 from foldlex.sequences.alphabet.settings import SET_FILES
 from foldlex.workflow.config import Config
 from foldlex.workflow.settings import reference_set
 
-INDEX, REFERENCE_INDEX = "index/foldlex-index.json", "reference_index/foldlex-index.json"
+INDEX, REFERENCE_INDEX = f"index/{INDEX_MARKER}", f"reference_index/{INDEX_MARKER}"
 # How the names of a stage's files end.
 HIT_TABLES = (".parquet", ".repeats.parquet", ".unmatched.parquet", ".skipped.parquet")
 CLUSTER_TABLES = (".parquet", ".summary.parquet", ".levels.parquet", ".skipped.parquet")
