@@ -66,19 +66,26 @@ def unpack(data: bytes) -> bytes:
     return data
 
 
-def _models(data: bytes) -> list[Model]:
+def decoded(data: bytes) -> bytes:
+    """An unpacked file as BinaryCIF, or as the plain text of a PDB or mmCIF file."""
     if data.startswith(FOLDCOMP_MAGIC):
-        return pdb_models(_from_foldcomp(data))
+        return _from_foldcomp(data)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", "replace").encode()
     data = data.removeprefix(codecs.BOM_UTF8)
+    if not BINARY_CIF_START.match(data):
+        if b"\n" not in data:
+            data = data.replace(b"\r", b"\n")
+        limits.check_lines(data)
+    return data
+
+
+def _models(data: bytes) -> list[Model]:
+    data = decoded(data)
     if BINARY_CIF_START.match(data):
         from foldlex.structures.mmcif import binary_cif_models  # PDB files do without gemmi.
 
         return binary_cif_models(data)
-    if b"\n" not in data:
-        data = data.replace(b"\r", b"\n")
-    limits.check_lines(data)
     if CIF_START.match(data):
         from foldlex.structures.mmcif import cif_models
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate, count, pairwise
 from typing import Any, NamedTuple, cast
@@ -60,6 +61,19 @@ def binary_cif_models(data: bytes) -> list[Model]:
     """
     block = _binary_block(data, lambda names: names == "CA")
     return _models([block], partial(_binary_block, data, lambda names: sample_rows(len(names))))
+
+
+def whole_structures(data: bytes, binary: bool) -> list[gemmi.Structure]:
+    """Every atom of each data block of an mmCIF or BinaryCIF file, and the block's assemblies."""
+    blocks = [_binary_block(data, lambda names: np.arange(len(names)))] if binary else _parse(data)
+    structures = []
+    for block in blocks:
+        if block.find_values("_atom_site.Cartn_x"):
+            structures.append(_structure(block))
+            block.find_mmcif_category("_atom_site.").erase()
+            with suppress(RuntimeError, ValueError):  # The atoms are of use without them.
+                structures[-1].assemblies = gemmi.make_structure_from_block(block).assemblies
+    return structures
 
 
 def _parse(data: bytes) -> gemmi.cif.Document:

@@ -265,7 +265,7 @@ class _Lines:
             if strict and b"CA" not in text[4:30].split():
                 continue
             try:
-                record = _record(text, records[-1] if records else None)
+                record = atom_record(text, records[-1] if records else None)
             except ValueError as error:
                 if not strict:
                     continue
@@ -375,7 +375,7 @@ def _is_terminal(name: bytes) -> bool:
     return name[:1] in b"NC" and name[1:] in LETTERS
 
 
-def _record(line: bytes, previous: Record | None) -> Record:
+def atom_record(line: bytes, previous: Record | None) -> Record:
     """The atom on a line whose columns may have shifted. Raises `ValueError` with the cause."""
     head, xyz, rest = _split_at_coordinates(line)
     if not (match := HEAD.match(head)):
