@@ -1,3 +1,4 @@
+import gzip
 import re
 import subprocess
 import sys
@@ -51,7 +52,8 @@ def test_index_search_classify_and_compare(foldlex, example_folder, tmp_path):
     said = foldlex("compare", query, files / "2hhb_B.pdb.gz", "--superposed", "both.pdb").stdout
     assert f"{best.score:.3f}" in said
     assert best.qaln[:60] in said
-    assert (tmp_path / "both.pdb").read_text().count("ATOM") == best.qlen + best.tlen
+    sources = [gzip.decompress(path.read_bytes()) for path in (query, files / "2hhb_B.pdb.gz")]
+    assert (tmp_path / "both.pdb").read_text().count("ATOM") == b"".join(sources).count(b"ATOM")
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,23 @@
-"""Hits in other programs' formats: BLAST's tabular form (m8), and superposed PDB files."""
+"""Hits in other programs' formats: BLAST's tabular form (m8), and superposed structures."""
 
-import hashlib
 from pathlib import Path
-from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
 
-from foldlex.core.errors import InputError
-from foldlex.io.atomic import atomic_path
+from foldlex.core.parallel import in_runs
+from foldlex.core.types import Rows
 from foldlex.io.columns import number_column
 from foldlex.io.ownership import OwnedFolder
 from foldlex.io.pair_tables import M8_COLUMNS
 from foldlex.search.alignments import HitAlignments
-from foldlex.structures.numbering import trace_as_pdb
-
-_MAX_NAME_LENGTH = 100
+from foldlex.structures.molecules import Molecule, read_molecules
+from foldlex.structures.superposed import (
+    FILES_AT_ONCE,
+    safe_file_name,
+    write_superposed,
+    write_superposed_into,
+)
 
 
 def m8_table(table: pa.Table, alignments: HitAlignments) -> pa.Table:
@@ -40,39 +42,36 @@ def m8_table(table: pa.Table, alignments: HitAlignments) -> pa.Table:
 
 def write_superpositions(alignments: HitAlignments, folder: OwnedFolder) -> list[str]:
     """Write a file for each hit but a self hit, named by both ids and the copy; the names."""
-    hits = alignments.hits
+    hits, names = alignments.hits, []
     query_ids, target_ids = hits.queries.structures.ids, hits.targets.structures.ids
-    names = {}
-    for row in np.flatnonzero(~hits.is_self).tolist():
-        words = [_file_name(query_ids[hits.query[row]]), _file_name(target_ids[hits.target[row]])]
-        if copy := hits.matches["copy"][row]:
-            words.append(str(copy + 1))
-        names[row] = f"{'+'.join(words)}.pdb"
-    folder.claim(names.values())
-    for row, name in names.items():
-        write_superposition(alignments, row, folder.path / name)
-        folder.adopt(name)
-    return list(names.values())
+    for rows in in_runs(np.flatnonzero(~hits.is_self), FILES_AT_ONCE):
+        files = {}
+        for row, pair in zip(rows, _superposed_pairs(alignments, rows), strict=True):
+            words = [query_ids[hits.query[row]], target_ids[hits.target[row]]]
+            if copy := hits.matches["copy"][row]:
+                words.append(str(copy + 1))
+            files["+".join(map(safe_file_name, words))] = pair
+        names += write_superposed_into(folder, files)
+    return names
 
 
-def write_superposition(alignments: HitAlignments, row: int, path: Path) -> None:
-    """Write one hit's Cα traces: the query as chain A, and the target, moved onto it, as B."""
-    if path.suffix.lower() != ".pdb":
-        raise InputError(f"{path}: a superposition is written as PDB, so its name ends in .pdb")
+def write_superposition(alignments: HitAlignments, row: int, path: Path) -> Path:
+    """Write one hit, with all other chains of both files. Returns the path, which may be a .cif."""
+    (pair,) = _superposed_pairs(alignments, np.array([row]), whole_files=True)
+    return write_superposed(pair, path)
+
+
+def _superposed_pairs(
+    alignments: HitAlignments, rows: Rows, whole_files: bool = False
+) -> list[list[Molecule]]:
+    """For each of these hits, the query as chain A, and the target, moved onto it, as B."""
     hits = alignments.hits
-    chains = {
-        "A": (hits.queries.numbering, hits.query[row], np.eye(3, 4, dtype=np.float32)),
-        "B": (hits.targets.numbering, hits.target[row], alignments.measures.transform[row]),
-    }
-    with atomic_path(path) as partial:
-        partial.write_text(trace_as_pdb(chains))
-
-
-def _file_name(id_: str) -> str:
-    """An id as part of a file's name: never a path, a hidden file or an option, and unique."""
-    name = quote(id_, safe="")
-    if name.startswith((".", "-")):
-        name = f"%{ord(name[0]):02X}{name[1:]}"
-    if len(name) > _MAX_NAME_LENGTH:
-        name = f"{name[: _MAX_NAME_LENGTH - 17]}~{hashlib.sha256(name.encode()).hexdigest()[:16]}"
-    return name
+    queries, targets = (
+        read_molecules(index.structures, members[rows, None].tolist(), whole_files)
+        for index, members in ((hits.queries, hits.query), (hits.targets, hits.target))
+    )
+    transforms = alignments.measures.transform[rows]
+    return [
+        [query.moved(np.eye(3, 4), ["A"]), target.moved(transform, ["B"])]
+        for query, target, transform in zip(queries, targets, transforms, strict=True)
+    ]
