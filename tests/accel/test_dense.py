@@ -17,7 +17,3 @@ def test_the_tiles_of_every_processor_give_the_same_bits(rows, depth, columns):
         out = np.empty(rows * columns, np.float32)
         multiply(out, x.ravel(), weights.ravel(), bias, rows, depth, columns, 0.0)
         assert np.array_equal(out, found.ravel())
-    if columns == 16:
-        out = np.empty(rows // 8 * 8 * columns, np.float32)
-        dense._by_tiles_of_8_by_16(out, x.ravel(), weights.ravel(), bias, rows // 8 * 8, depth)
-        assert np.array_equal(out, found.ravel()[: len(out)])

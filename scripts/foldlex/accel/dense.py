@@ -34,18 +34,6 @@ def product_into(
         _by_tiles_of_6_by_16(out, x, weights, bias, rows, depth, columns, floor)
 
 
-@compiled()
-def narrow_product_into(
-    out: Float32s, x: Float32s, weights: Float32s, bias: Float32s, rows: int
-) -> None:
-    """`product_into` with ReLU, for 16 columns and a multiple of 8 rows."""
-    depth = len(weights) // LANES
-    if WIDE_REGISTERS:
-        _by_tiles_of_8_by_16(out, x, weights, bias, rows, depth)
-    else:
-        product_into(out, x, weights, bias, rows, depth, LANES, 0.0)
-
-
 @compiled(inline="always")
 def _by_tiles_of_4_by_32(
     out: Float32s,
@@ -78,25 +66,6 @@ def _by_tiles_of_4_by_32(
             store(out, r2 * columns + right, maximum(b2, low))
             store(out, r3 * columns + left, maximum(a3, low))
             store(out, r3 * columns + right, maximum(b3, low))
-
-
-@compiled(inline="always")
-def _by_tiles_of_8_by_16(
-    out: Float32s, x: Float32s, weights: Float32s, bias: Float32s, rows: int, depth: int
-) -> None:
-    for row in range(0, rows, 8):
-        a = b = c = d = e = f = g = h = load(bias, 0)
-        for k in range(depth):
-            w, at = load(weights, k * LANES), row * depth + k
-            a, b = fma(splat_at(x, at), w, a), fma(splat_at(x, at + depth), w, b)
-            c = fma(splat_at(x, at + 2 * depth), w, c)
-            d = fma(splat_at(x, at + 3 * depth), w, d)
-            e = fma(splat_at(x, at + 4 * depth), w, e)
-            f = fma(splat_at(x, at + 5 * depth), w, f)
-            g = fma(splat_at(x, at + 6 * depth), w, g)
-            h = fma(splat_at(x, at + 7 * depth), w, h)
-        for k, total in enumerate((a, b, c, d, e, f, g, h)):
-            store(out, (row + k) * LANES, maximum(total, splat(0.0)))
 
 
 @compiled(inline="always")
