@@ -9,7 +9,7 @@ from foldlex.accel.compiling import compiled
 from foldlex.accel.simd import LANES, fma, load, maximum, splat, total, where_greater
 from foldlex.accel.simd import square_root as root
 from foldlex.align.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
-from foldlex.core.types import Float32s
+from foldlex.core.types import Float32s, Float64s, Offsets
 
 LDDT_RADIUS = 15.0
 LDDT_TOLERANCES = (0.5, 1.0, 2.0, 4.0)
@@ -25,38 +25,31 @@ class Measures(NamedTuple):
 
 
 def measure_alignments(
-    fixed: Float32s, moving: Float32s, offsets: NDArray[np.int64], lengths: NDArray[np.integer]
+    fixed: Float32s, moving: Float32s, offsets: Offsets, lengths: NDArray[np.integer]
 ) -> Measures:
     """Measure each alignment ``offsets[a]:offsets[a + 1]`` of the paired (n, 3) coordinates.
 
     `lengths` (alignments, 2) normalise the TM-score (Zhang and Skolnick, 2004), whose d0 follows
     TM-align.
     """
-    alignments = len(lengths)
-    shapes = (alignments, 2), (alignments,), (alignments,), (alignments, 3, 4)
-    out = Measures(*(np.zeros(shape, np.float32) for shape in shapes))
-    _measure(fixed, moving, offsets, tm_radius(lengths), out)
-    out.tm[...] /= lengths
-    return out
+    tm = np.zeros((len(lengths), 2), np.float32)
+    transform = np.zeros((len(lengths), 3, 4), np.float32)
+    _superpose_for_tm(fixed, moving, offsets, tm_radius(lengths), tm, transform)
+    tm /= lengths
+    return Measures(tm, rmsd(fixed, moving, offsets), lddt(fixed, moving, offsets), transform)
 
 
-def tm_radius(lengths: NDArray[np.integer]) -> NDArray[np.float64]:
+def tm_radius(lengths: NDArray[np.integer]) -> Float64s:
     """The TM-score's d0, in Å, for chains of these lengths."""
     return np.where(lengths > 21, 1.24 * np.cbrt(lengths - 15.0) - 1.8, 0.5)
 
 
 @compiled()
-def _measure(
-    fixed: Float32s, moving: Float32s, offsets: NDArray[np.int64], d0: np.ndarray, out: Measures
-) -> None:
-    transform = np.empty((3, 4), np.float32)
-    for pair in range(len(d0)):
-        start, count = offsets[pair], offsets[pair + 1] - offsets[pair]
-        paired = np.zeros((PAIRED_ROWS, (count // LANES + 2) * LANES), np.float32)
-        for n in range(count):
-            for k in range(3):
-                paired[k, n], paired[3 + k, n] = moving[start + n, k], fixed[start + n, k]
-            paired[PRESENT, n] = paired[WEIGHT, n] = 1
+def rmsd(fixed: Float32s, moving: Float32s, offsets: Offsets) -> Float32s:
+    """The RMSD of each alignment, in Å, after a least-squares fit of all its pairs."""
+    transform, out = np.empty((3, 4), np.float32), np.empty(len(offsets) - 1, np.float32)
+    for pair in range(len(out)):
+        paired, count = _paired(fixed, moving, offsets[pair], offsets[pair + 1])
         fit(paired, count, 1, 1.0, transform)
         squares = 0.0
         for n in range(count):
@@ -65,9 +58,40 @@ def _measure(
                 for other in range(3):
                     gap += transform[k, other] * paired[other, n]
                 squares += gap * gap
-        out.rmsd[pair], out.lddt[pair] = np.sqrt(squares / count), _lddt(paired, count)
+        out[pair] = np.sqrt(squares / count) if count else np.nan
+    return out
 
-        # The score has several peaks, so climb from the whole and from ever shorter stretches.
+
+@compiled()
+def lddt(fixed: Float32s, moving: Float32s, offsets: Offsets) -> Float32s:
+    """The lDDT among each alignment's pairs, with the fixed points as the reference."""
+    out = np.empty(len(offsets) - 1, np.float32)
+    for pair in range(len(out)):
+        paired, count = _paired(fixed, moving, offsets[pair], offsets[pair + 1])
+        out[pair] = _lddt(paired, count)
+    return out
+
+
+@compiled()
+def _paired(fixed: Float32s, moving: Float32s, start: int, stop: int) -> tuple[Float32s, int]:
+    """These pairs of points as `fit` takes them, and their number."""
+    count = stop - start
+    paired = np.zeros((PAIRED_ROWS, (count // LANES + 2) * LANES), np.float32)
+    for n in range(count):
+        for k in range(3):
+            paired[k, n], paired[3 + k, n] = moving[start + n, k], fixed[start + n, k]
+        paired[PRESENT, n] = paired[WEIGHT, n] = 1
+    return paired, count
+
+
+@compiled()
+def _superpose_for_tm(
+    fixed: Float32s, moving: Float32s, offsets: Offsets, d0: Float64s, sums: Float32s, out: Float32s
+) -> None:
+    """The score has several peaks, so climb from the whole and from ever shorter stretches."""
+    transform = np.empty((3, 4), np.float32)
+    for pair in range(len(d0)):
+        paired, count = _paired(fixed, moving, offsets[pair], offsets[pair + 1])
         for side in range(2):
             for parts in (1, 2, 4, 8, 16):
                 size = max(count // parts, min(count, 4))
@@ -75,13 +99,13 @@ def _measure(
                     for n in range(count):
                         paired[WEIGHT, n] = first <= n < first + size
                     reached = fit(paired, count, 4, d0[pair, side], transform)
-                    if reached > 0.9 * out.tm[pair, side]:
+                    if reached > 0.9 * sums[pair, side]:
                         reached = fit(paired, count, 12, d0[pair, side], transform)
-                    if reached > out.tm[pair, side]:
-                        out.tm[pair, side] = reached
+                    if reached > sums[pair, side]:
+                        sums[pair, side] = reached
                         for k in range(12 if side == 0 else 0):
-                            out.transform[pair, k // 4, k % 4] = transform[k // 4, k % 4]
-                if out.tm[pair, side] > 0.8 * count:
+                            out[pair, k // 4, k % 4] = transform[k // 4, k % 4]
+                if sums[pair, side] > 0.8 * count:
                     break  # No other peak can hold more of the pairs.
 
 

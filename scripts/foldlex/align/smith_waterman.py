@@ -1,7 +1,8 @@
 """The alignment kernel: Smith-Waterman on residue vectors, refined on the superposition.
 
-`align.pairs.align_pairs` is its only caller. Of the two sides of a pair, the first runs down the
-matrices' rows, and the second across their columns, sixteen at a time.
+`align.pairs.align_pairs` is its only caller, and `align.geometric` shares its dynamic programming.
+Of the two sides of a pair, the first runs down the matrices' rows, and the second across their
+columns, sixteen at a time.
 """
 
 from typing import NamedTuple
@@ -33,6 +34,16 @@ from foldlex.encoder.parameters import Scoring
 # hairpin fits its mirror image about as well as itself), and with this mean closeness.
 MIRROR_MARGIN, MIRROR_CLOSENESS = 1.2, 0.8
 NEVER = -1e4  # The score of a cell in the padding.
+
+
+class Costs(NamedTuple):
+    """For one pass, in which two residues score ``weight * cosine + closeness - shift``."""
+
+    weight: float
+    shift: float
+    gap_open: float
+    gap_extend: float
+    radius: float  # The distance in Å at which closeness is one half; 0 leaves closeness out.
 
 
 class Side(NamedTuple):
@@ -164,20 +175,11 @@ def _align_one(
     score, previous, count, fitted, closeness = 0.0, 0.0, 0, 0, 0.0
     for turn in range(scoring.refinements + 1):
         refined = turn > 0
-        score, i, j = _fill(
-            work.cosines,
-            work.match,
-            work.prefix_max,
-            rows,
-            stride,
-            work.moved,
-            work.fixed,
-            scoring,
-            refined,
+        costs = _costs(scoring, refined)
+        score, i, j = fill(
+            work.cosines, work.match, work.prefix_max, rows, stride, work.moved, work.fixed, costs
         )
-        gap_open = scoring.refined_gap_open if refined else scoring.gap_open
-        extend = scoring.refined_gap_extend if refined else scoring.gap_extend
-        count = _trace_back(work.match, work.prefix_max, stride, i, j, gap_open, extend, work.path)
+        count = trace_back(work.match, work.prefix_max, stride, i, j, costs, work.path)
         settled = score - previous < scoring.min_gain * score
         hopeless = score < scoring.hopeless * np.sqrt(min(rows, columns))
         if turn == scoring.refinements or (refined and (settled or hopeless)):
@@ -185,6 +187,14 @@ def _align_one(
         previous = score if refined else 0.0
         fitted, closeness = count, _superpose(ca, count, stride, scoring, work)
     return score, count, fitted > 0 and _is_mirror_image(fitted, closeness, scoring, work)
+
+
+@compiled(inline="always")
+def _costs(scoring: Scoring, refined: bool) -> Costs:
+    if not refined:
+        return Costs(1.0, scoring.shift, scoring.gap_open, scoring.gap_extend, 0.0)
+    gap_open, gap_extend = scoring.refined_gap_open, scoring.refined_gap_extend
+    return Costs(scoring.weight, scoring.refined_shift, gap_open, gap_extend, scoring.radius)
 
 
 @compiled()
@@ -330,7 +340,7 @@ def _unit_vectors(vectors: NDArray[np.int8], start: int, rows: Int32s, out: Floa
 
 
 @compiled()
-def _fill(
+def fill(
     cells: Float32s,
     match: Float32s,
     prefix_max: Float32s,
@@ -338,23 +348,21 @@ def _fill(
     stride: int,
     moved: Float32s,
     fixed: Float32s,
-    scoring: Scoring,
-    refined: bool,
+    costs: Costs,
 ) -> tuple[float, int, int]:
     """Fill the Smith-Waterman matrices; return the best score and its row and column.
 
     One gap may skip residues of both sides. `cells` holds the cosines, `stride` to a row; `moved`
-    (rows, 3) and `fixed` (3, stride) are the superposed coordinates, used only if `refined`.
+    (rows, 3) and `fixed` (3, stride) are the superposed coordinates, used only with a radius.
 
     `match` is the best score of a path that ends in a cell, and `prefix_max` its running maximum
     over both axes. Both have extend · (i + j) added, which takes the extension cost out of the
     maximum, and a spare row on top.
     """
-    extend = scoring.refined_gap_extend if refined else scoring.gap_extend
-    gap_open = splat(scoring.refined_gap_open if refined else scoring.gap_open)
-    weight = splat(scoring.weight if refined else 1)
-    offset = splat(2 * extend - (scoring.refined_shift if refined else scoring.shift))
-    never, radius2, step = splat(NEVER), splat(scoring.radius**2), splat(extend * LANES)
+    extend, is_superposed = costs.gap_extend, costs.radius > 0
+    gap_open, weight = splat(costs.gap_open), splat(costs.weight)
+    offset = splat(2 * extend - costs.shift)
+    never, radius2, step = splat(NEVER), splat(costs.radius**2), splat(extend * LANES)
     for j in range(0, stride, LANES):
         store(match, j, never)
         store(prefix_max, j, never)
@@ -366,7 +374,7 @@ def _fill(
         for j in range(0, stride, LANES):
             at = i * stride + j
             score = fma(load(cells, at), weight, offset)
-            if refined:
+            if is_superposed:
                 dx, dy = load(fixed, j) - x, load(fixed, stride + j) - y
                 dz = load(fixed, 2 * stride + j) - z
                 score = score + radius2 / fma(dx, dx, fma(dy, dy, fma(dz, dz, radius2)))
@@ -389,18 +397,11 @@ def _fill(
 
 
 @compiled()
-def _trace_back(
-    match: Float32s,
-    prefix_max: Float32s,
-    stride: int,
-    i: int,
-    j: int,
-    gap_open: float,
-    extend: float,
-    path: Int32s,
+def trace_back(
+    match: Float32s, prefix_max: Float32s, stride: int, i: int, j: int, costs: Costs, path: Int32s
 ) -> int:
     """Walk back from cell (i, j), writing the path last cell first; its length."""
-    count = 0
+    count, gap_open, extend = 0, costs.gap_open, costs.gap_extend
     while True:
         path[count, 0], path[count, 1] = i, j
         count += 1
