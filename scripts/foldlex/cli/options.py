@@ -45,6 +45,7 @@ REFERENCE = _PathOrSet(exists=True, path_type=Path)
 _SHORT_FLAGS = {"evalue": "-e"}
 # What `--help` calls a setting's value, where neither its type nor its name would say enough.
 _METAVARS = {
+    "assembly": "NUMBER",
     "chains": "NAMES",
     "exclude": "PATTERN",
     "domains": "FILE|auto",

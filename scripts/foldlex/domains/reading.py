@@ -27,6 +27,7 @@ def read_structures(
     exclude: Names = ReadSettings.exclude,
     domains: PathLike | Domains | None = ReadSettings.domains,
     models: ModelChoice = ReadSettings.models,
+    assembly: int | None = ReadSettings.assembly,
     plddt: PlddtChoice = ReadSettings.plddt,
     min_plddt: float | None = ReadSettings.min_plddt,
     threads: int | None = None,
@@ -47,6 +48,7 @@ def read_structures(
     `chains` keeps only the chains so named, and `exclude` leaves out the ids and files that match
     shell patterns. `domains` is a table of residue ranges to cut the chains by, or "auto" to have
     them found. With `models="all"`, every model of an ensemble or trajectory is a structure.
+    `assembly` builds the biological assembly of that number from each file's own records.
     `plddt` ("yes" or "no") says whether the B-factor column is pLDDT, and residues under
     `min_plddt` are masked. With a `cache` file (.npz), the next call opens only changed files.
 
@@ -56,6 +58,7 @@ def read_structures(
         chains=_as_tuple(chains),
         exclude=_as_tuple(exclude),
         models=models,
+        assembly=assembly,
         plddt=plddt,
         min_plddt=min_plddt,
     )

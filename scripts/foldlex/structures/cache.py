@@ -29,7 +29,7 @@ from foldlex.structures.skips import Cause, Skip
 log = logging.getLogger(__name__)
 
 # Raise it whenever a file would be read differently, or the layout of a part changes.
-READER_VERSION = 3
+READER_VERSION = 4
 
 SECOND = 10**9  # In nanoseconds.
 FINE_TICK, COARSE_TICK = SECOND // 50, 2 * SECOND  # Of file systems' clocks.
@@ -191,4 +191,5 @@ def _made_by(selection: Selection) -> dict[str, Any]:
         "foldcomp": find_spec("foldcomp") is not None,
         "excluded": selection.patterns,
         "all_models": selection.all_models,
+        "assembly": selection.assembly,
     }

@@ -93,7 +93,7 @@ def _run_tasks(files: list[InputFile], selection: Selection, threads: int | None
     first = list(islice(tasks, MIN_TASKS_FOR_WORKERS))
     workers = min(thread_count(threads), total or sys.maxsize)
     pool = _worker_pool(workers) if workers > 1 and len(first) == MIN_TASKS_FOR_WORKERS else None
-    read = partial(_read_task, all_models=selection.all_models)
+    read = partial(_read_task, all_models=selection.all_models, assembly=selection.assembly)
     if pool is None:
         yield from map(read, chain(first, tasks))
         return
@@ -157,19 +157,21 @@ def _member_job(index: int, archive: str, selection: Selection, member: "Member"
         return job._replace(refused=(error.cause, str(error)))
 
 
-def _read_task(jobs: list[Job], all_models: bool) -> Part:
+def _read_task(jobs: list[Job], all_models: bool, assembly: int | None) -> Part:
     """A part whose indices refer to the files of the whole reading."""
-    chains, chain_jobs, skip_jobs = finish_chains([_read_job(job, all_models) for job in jobs])
+    chains, chain_jobs, skip_jobs = finish_chains(
+        [_read_job(job, all_models, assembly) for job in jobs]
+    )
     indices = [job.file for job in jobs]
     return Part([], chains, [indices[n] for n in chain_jobs], [indices[n] for n in skip_jobs])
 
 
-def _read_job(job: Job, all_models: bool) -> Chains:
+def _read_job(job: Job, all_models: bool, assembly: int | None) -> Chains:
     try:
         if job.refused:
             raise UnusableFile(*job.refused)
         data = read_bytes(job.origin.path) if job.data is None else job.data
-        return chains_from_bytes(data, job.origin, all_models)
+        return chains_from_bytes(data, job.origin, all_models, assembly)
     except UnusableFile as error:
         return unusable(job.origin, error)
 

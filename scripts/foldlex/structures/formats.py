@@ -7,11 +7,18 @@ import re
 import struct
 import zlib
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foldlex.core.ragged import offsets_of
 from foldlex.structures import limits
+from foldlex.structures.assemblies import (
+    as_one_structure,
+    assembly_steps,
+    build_assembly,
+    pdb_header,
+)
 from foldlex.structures.atoms import Model, protein_residues
 from foldlex.structures.chains import NO_INSERTION, ChainInfo, Chains, Origin, Residues
 from foldlex.structures.confidence import judge_b_factors
@@ -21,24 +28,41 @@ from foldlex.structures.pdb import pdb_models
 from foldlex.structures.settings import MIN_PLDDT
 from foldlex.structures.skips import Cause, Skip, UnusableFile
 
+if TYPE_CHECKING:
+    import gemmi
+
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZ": "bz2", b"\xfd7": "lzma"}
 CIF_START = re.compile(rb"(?:\s|#[^\n]*+)*+data_", re.I)
 BINARY_CIF_START = re.compile(rb"[\x81-\x8f][\xa1-\xbf](?:version|encoder|dataBlocks)")
 PRINTABLE = bytes(code if 32 < code < 127 else NO_INSERTION for code in range(256))
 SCOPE_DOMAIN_OF_SEVERAL_CHAINS = re.compile(r"[dg]\d\w{3}\.\w")
+ASSEMBLY_SUFFIX = re.compile(r"\.pdb\d+(\.\w+){0,2}$", re.I)
+# However such a file is renamed, it has XXXX in place of the id of an experiment's entry.
+ASSEMBLY_HEADER = re.compile(rb"HEADER.{56}XXXX.*\n(?:(?!ATOM|MODEL).*\n)*?EXPDTA.*(DIFFR|MICROS)")
+NMR = re.compile(rb"^EXPDTA.*NMR", re.M)
 
 # The counts in a Foldcomp header: residues, anchors, side-chain torsions and the title's length.
 FOLDCOMP_COUNTS = struct.Struct("<4xH6xB3xI4xI")
 NEEDS_FOLDCOMP = "Foldcomp files need an extra: pip install 'foldlex[foldcomp]'"
 
 
-def chains_from_bytes(data: bytes, origin: Origin, all_models: bool = False) -> Chains:
+def chains_from_bytes(
+    data: bytes, origin: Origin, all_models: bool = False, assembly: int | None = None
+) -> Chains:
     """The protein chains of a PDB, mmCIF, BinaryCIF or Foldcomp file, which may be compressed.
 
-    Raises `UnusableFile` if it has none.
+    With `assembly`, those of the biological assembly of that number. Raises `UnusableFile` if there
+    are none.
     """
     try:
-        return chains_from_models(_models(unpack(data)), origin, all_models)
+        data = decoded(unpack(data))
+        models = _models(data)
+        if (assembly or len(models) > 1) and not all_models and _is_assembly_file(data, origin):
+            return _joined_models(models, origin)
+        chains = chains_from_models(models, origin, all_models)
+        if assembly and (steps := assembly_steps(_with_assemblies(data), assembly)):
+            return build_assembly(chains, steps)
+        return chains
     except (RuntimeError, ValueError, IndexError) as error:
         raise UnusableFile(Cause.DAMAGED, " ".join(str(error).split())) from error
 
@@ -81,7 +105,6 @@ def decoded(data: bytes) -> bytes:
 
 
 def _models(data: bytes) -> list[Model]:
-    data = decoded(data)
     if BINARY_CIF_START.match(data):
         from foldlex.structures.mmcif import binary_cif_models  # PDB files do without gemmi.
 
@@ -91,6 +114,38 @@ def _models(data: bytes) -> list[Model]:
 
         return cif_models(data)
     return pdb_models(data)
+
+
+def _with_assemblies(data: bytes) -> "gemmi.Structure":
+    is_binary = BINARY_CIF_START.match(data) is not None
+    if not (is_binary or CIF_START.match(data)):
+        return pdb_header(data)
+    from foldlex.structures.mmcif import structure_with_assemblies
+
+    return structure_with_assemblies(data, is_binary)
+
+
+def _is_assembly_file(data: bytes, origin: Origin) -> bool:
+    """Whether the models are the parts of one assembly, as the PDB writes them in .pdb1 files."""
+    is_so_named = ASSEMBLY_SUFFIX.search(origin.path) or ASSEMBLY_HEADER.match(data)
+    return bool(is_so_named) and not NMR.search(data)
+
+
+@np.errstate(over="ignore", invalid="ignore")  # Residues with absurd coordinates are dropped later.
+def _joined_models(models: list[Model], origin: Origin) -> Chains:
+    parts, residues = [], 0
+    for model in models:
+        try:
+            parts.append(_model_chains(model, origin, origin.path, []))
+        except UnusableFile as error:
+            if error.cause != Cause.NO_PROTEIN:  # A part of an assembly may be all DNA.
+                raise
+            continue
+        residues += len(parts[-1].residues.ca)
+        limits.check_count(residues, limits.MAX_RESIDUES, "residues in the assembly")
+    if not parts:
+        raise UnusableFile(Cause.NO_PROTEIN, "no chain of amino acids")
+    return as_one_structure(Chains.concatenate(parts))
 
 
 def _from_foldcomp(data: bytes) -> bytes:

@@ -10,6 +10,7 @@ MAX_FILE_BYTES = 500_000_000  # Unpacked; twice the largest entry of the PDB.
 MAX_LINES = 15_000_000
 MAX_CIF_VALUES = 60_000_000  # That reach the parser, which needs 32 bytes for each.
 MAX_RESIDUES = 1_000_000  # In the first model of a file; three times the largest entry of the PDB.
+MAX_OPERATORS = 10_000  # In one step of building an assembly.
 MAX_ARCHIVE_MEMBERS = 10_000_000
 HARMLESS_FILE_BYTES, HARMLESS_ARCHIVE_BYTES = 20_000_000, 100_000_000  # However well packed.
 HARMLESS_MEMBERS = 20_000

@@ -1,10 +1,11 @@
 """The mmCIF format and its binary form, BinaryCIF, both read through gemmi."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import accumulate, count, pairwise
+from functools import partial, reduce
+from itertools import accumulate, count, pairwise, product
 from typing import Any, NamedTuple, cast
 
 import gemmi
@@ -27,6 +28,7 @@ from foldlex.structures.skips import Cause, UnusableFile
 ATOM_TABLE_HEADER = re.compile(rb"\n_atom_site\.group_PDB\s*(?:\n_atom_site\.\w+[ \r]*)+(?=\n)")
 AFTER_A_TABLE = re.compile(rb"(?:\s|#[^\n]*+)*+(?:_|loop_|data_|\Z)")
 CATEGORIES = ("_atom_site", "_entity", "_exptl", "_struct", "_ma_qa_metric", "_ma_qa_metric_local")
+ASSEMBLY_CATEGORIES = ("_pdbx_struct_assembly_gen", "_pdbx_struct_oper_list")
 OTHER_CATEGORY = re.compile(rb"\s*(?:loop_\s+)?(?!(?:%b)\.)_" % "|".join(CATEGORIES).encode(), re.I)
 MIN_SEPARATORS = 20  # A file with fewer may not put one between every two categories.
 BLOCK_NAME = re.compile(rb"^[ \t]*data_(.*)", re.I | re.M)
@@ -65,15 +67,74 @@ def binary_cif_models(data: bytes) -> list[Model]:
 
 def whole_structures(data: bytes, binary: bool) -> list[gemmi.Structure]:
     """Every atom of each data block of an mmCIF or BinaryCIF file, and the block's assemblies."""
-    blocks = [_binary_block(data, lambda names: np.arange(len(names)))] if binary else _parse(data)
+    blocks = (
+        [_binary_block(data, lambda names: np.arange(len(names)), ASSEMBLY_CATEGORIES)]
+        if binary
+        else _parse(data)
+    )
     structures = []
     for block in blocks:
         if block.find_values("_atom_site.Cartn_x"):
             structures.append(_structure(block))
-            block.find_mmcif_category("_atom_site.").erase()
-            with suppress(RuntimeError, ValueError):  # The atoms are of use without them.
-                structures[-1].assemblies = gemmi.make_structure_from_block(block).assemblies
+            with suppress(UnusableFile, ValueError):  # The atoms are of use without them.
+                _add_assemblies(block, structures[-1])
     return structures
+
+
+def structure_with_assemblies(data: bytes, binary: bool) -> gemmi.Structure:
+    """The assemblies of an mmCIF or BinaryCIF file, with enough atoms to tell its chains."""
+    if binary:
+        blocks = [_binary_block(data, lambda names: names == "CA", ASSEMBLY_CATEGORIES)]
+    else:
+        blocks = list(_parse(without_other_atoms(data)))
+    blocks = [block for block in blocks if block.find_values("_atom_site.Cartn_x")]
+    structure = _structure(blocks[0])
+    for block in blocks:
+        _add_assemblies(block, structure)
+    if len(blocks) > 1 and len(structure.assemblies):
+        raise UnusableFile(Cause.UNSUPPORTED, "an assembly is built from a file of one data block")
+    return structure
+
+
+def _add_assemblies(block: gemmi.cif.Block, structure: gemmi.Structure) -> None:
+    """gemmi's own reader passes over products of operators, which many viruses need."""
+    cells = [f"matrix[{i}][{j}]" for i in "123" for j in "123"] + [f"vector[{i}]" for i in "123"]
+    operators = {}
+    for row in block.find("_pdbx_struct_oper_list.", ["id", *cells]):
+        values = np.array([gemmi.cif.as_number(value) for value in list(row)[1:]])
+        if np.isfinite(values).all():
+            rotation = gemmi.Mat33(values[:9].reshape(3, 3).tolist())
+            operators[row.str(0)] = gemmi.Transform(rotation, gemmi.Vec3(*values[9:]))
+    assemblies: dict[str, gemmi.Assembly] = {}
+    columns = ["assembly_id", "oper_expression", "asym_id_list"]
+    for row in block.find("_pdbx_struct_assembly_gen.", columns):
+        step = gemmi.Assembly.Gen()
+        step.subchains = row.str(2).replace(",", " ").split()
+        for transform in _operators_in(row.str(1), operators):
+            operator = gemmi.Assembly.Operator()
+            operator.transform = transform
+            step.operators.append(operator)
+        assemblies.setdefault(row.str(0), gemmi.Assembly(row.str(0))).generators.append(step)
+    structure.assemblies.extend(assemblies.values())  # type: ignore[arg-type]
+
+
+def _operators_in(expression: str, known: dict[str, gemmi.Transform]) -> list[gemmi.Transform]:
+    """What "1,2" or "(1-60)(61,62)" stands for. The last bracket's operator is applied first."""
+    factors = []
+    for bracket in re.findall(r"[^()]+", "".join(expression.split())):
+        names = []
+        for item in bracket.split(","):
+            first, _, last = item.partition("-")
+            if item in known or not (first.isdigit() and last.isdigit()):
+                names.append(item)
+            else:
+                limits.check_count(len(names) + int(last) - int(first), len(known), "operators")
+                names += map(str, range(int(first), int(last) + 1))
+        if unknown := [name for name in names if name not in known]:
+            raise ValueError(f"an assembly needs the operator {unknown[0]}, which the file lacks")
+        factors.append([known[name] for name in names])
+    limits.check_count(math.prod(map(len, factors)), limits.MAX_OPERATORS, "operators")
+    return [reduce(gemmi.Transform.combine, each) for each in product(*factors) if each]
 
 
 def _parse(data: bytes) -> gemmi.cif.Document:
@@ -278,7 +339,9 @@ def _lines(data: bytes, starts: Rows, rows: Rows) -> list[bytes]:
     ]
 
 
-def _binary_block(data: bytes, choose: Callable[[NDArray[Any]], Rows | Mask]) -> gemmi.cif.Block:
+def _binary_block(
+    data: bytes, choose: Callable[[NDArray[Any]], Rows | Mask], further: Sequence[str] = ()
+) -> gemmi.cif.Block:
     """The categories that reading needs, with the atoms that `choose` picks by their names."""
     import msgpack
 
@@ -288,7 +351,7 @@ def _binary_block(data: bytes, choose: Callable[[NDArray[Any]], Rows | Mask]) ->
         categories = msgpack.unpackb(data)["dataBlocks"][0]["categories"]
         by_name = {"_" + category["name"].lstrip("_"): category for category in categories}
         with np.errstate(all="raise", under="ignore"):
-            for name in CATEGORIES:
+            for name in (*CATEGORIES, *further):
                 if name in by_name:
                     columns = _as_text(by_name[name]["columns"], choose, max_rows)
                     block.set_mmcif_category(name, columns)

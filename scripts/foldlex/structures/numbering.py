@@ -1,6 +1,5 @@
-"""The residues of a structures table as their files name them, and traces as PDB text."""
+"""The residues of a structures table as their files name them."""
 
-from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -59,36 +58,3 @@ class Numbering:
         numbers = number_column(self.numbers[residues]).cast(pa.string())
         suffixes = ragged_column(codes[has_code], offsets_of(has_code))
         return pc.binary_join_element_wise(numbers, suffixes, text_column([""])[0])
-
-
-def trace_as_pdb(chains: Mapping[str, tuple[Numbering, int, Float32s]]) -> str:
-    """The Cα atoms of some chains as PDB text.
-
-    `chains` maps each name to write to a table's numbering, the chain's row in that table, and a
-    (3, 4) transform that moves it.
-    """
-    import gemmi
-
-    model = gemmi.Model(1)
-    for name, (numbering, row, transform) in chains.items():
-        chain = model.add_chain(gemmi.Chain(name))
-        span = slice(numbering.offsets[row], numbering.offsets[row + 1])
-        moved = numbering.ca[span] @ transform[:, :3].T + transform[:, 3]
-        for letter, number, code, xyz in zip(
-            numbering.letters[span].tolist(),
-            numbering.numbers[span].tolist(),
-            numbering.insertion_codes[span].tolist(),
-            moved.tolist(),
-            strict=True,
-        ):
-            residue, atom = gemmi.Residue(), gemmi.Atom()
-            residue.name = gemmi.expand_one_letter(chr(letter), gemmi.ResidueKind.AA) or "UNK"
-            residue.seqid, residue.het_flag = gemmi.SeqId(number, chr(code)), "A"
-            atom.name, atom.element, atom.pos = "CA", gemmi.Element("C"), gemmi.Position(*xyz)
-            atom.b_iso = 0
-            residue.add_atom(atom)
-            chain.add_residue(residue)
-    structure = gemmi.Structure()
-    structure.add_model(model)
-    structure.setup_entities()
-    return structure.make_pdb_string(gemmi.PdbWriteOptions(minimal=True, cryst1_record=False))

@@ -29,10 +29,11 @@ class _Patterns:
 
 
 class Selection:
-    """The settings `chains`, `exclude` and `models`, ready to be applied."""
+    """The settings `chains`, `exclude`, `models` and `assembly`, ready to be applied."""
 
     def __init__(self, settings: ReadSettings) -> None:
         self.all_models = settings.models == "all"
+        self.assembly = settings.assembly
         self._chains = set(" ".join(settings.chains).replace(",", " ").split())
         given = [pattern.strip().rstrip("/") for pattern in settings.exclude]
         given += [part.strip() for pattern in given for part in pattern.split(",")]

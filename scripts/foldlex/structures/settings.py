@@ -28,6 +28,12 @@ class ReadSettings(Settings):
     models: ModelChoice = setting(
         "distinct", "Of a file with several models, read one for each different protein, or all."
     )
+    assembly: int | None = setting(
+        None,
+        "Build this biological assembly, such as 1, from each file's own records.",
+        minimum=1,
+        unset="the chains as the file has them",
+    )
     plddt: PlddtChoice = setting("auto", "Whether the B-factor column holds pLDDT.")
     min_plddt: float | None = setting(
         None,

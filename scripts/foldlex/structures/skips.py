@@ -20,6 +20,7 @@ class Cause(StrEnum):
     EXCLUDED = "excluded"
     OTHER_CHAIN = "other chain"
     OTHER_MODEL = "other model"
+    NO_ASSEMBLY = "assembly not found"
     NO_DOMAIN = "domain not found"
     TOO_LONG = "too long"
     TOO_SHORT = "too short"

@@ -14,6 +14,7 @@ import numpy as np
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import PathLike
+from foldlex.structures.assemblies import assembly_steps, build_assembly
 from foldlex.structures.atoms import (
     Atoms,
     Method,
@@ -182,9 +183,12 @@ def _parse(item: Any, name: str, number: int, settings: ReadSettings) -> Chains:
             item = item.as_string()
         if isinstance(item, str | bytes):
             data = item.encode() if isinstance(item, str) else item
-            chains = chains_from_bytes(data, origin, all_models)
+            chains = chains_from_bytes(data, origin, all_models, settings.assembly)
         else:
             chains = chains_from_models(_MODELS_OF[str(_library(item))](item), origin, all_models)
+            has_records = settings.assembly and hasattr(item, "assemblies")  # gemmi keeps them.
+            if has_records and (steps := assembly_steps(item, settings.assembly or 1)):
+                chains = build_assembly(chains, steps)
     except UnusableFile as error:
         chains = unusable(origin, error)
     info = [each._replace(file=None) for each in chains.info]

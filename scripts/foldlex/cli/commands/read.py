@@ -63,7 +63,7 @@ def read(
 def read_part(manifest: Path, output: Path, reading: ReadSettings, threads: int | None) -> None:
     """Read the files that one of the workflow's manifests lists.
 
-    Only --exclude and --models change the part; read-join applies the other settings.
+    Only --exclude, --models and --assembly change the part; read-join applies the other settings.
     """
     from foldlex.structures.cache import write_part
     from foldlex.structures.manifests import read_manifest
