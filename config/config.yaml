@@ -17,6 +17,7 @@ results: results # The folder to write to.
 relative_to: . # Where relative paths in these settings start.
 seed: 0 # For every random choice.
 all_against_all: true # Without it: no similarity, hits or clusters, whose cost is quadratic.
+complexes: false # Also search and cluster the structures as whole complexes.
 shards: null # How many jobs each large step is cut into. Default: by the size of the input.
 
 read:
@@ -24,6 +25,7 @@ read:
   exclude: [] # Leave out ids, files or folders that match, such as '*_unrelaxed*'.
   domains: null # Cut chains into domains: by a table of residue ranges, or 'auto' to find them.
   models: distinct # Of a file with several models, read one for each different protein, or all. Choices: distinct, all.
+  assembly: null # Build this biological assembly, such as 1, from each file's own records. Default: the chains as the file has them.
   plddt: auto # Whether the B-factor column holds pLDDT. Choices: auto, yes, no.
   min_plddt: null # Mask the residues whose pLDDT is lower. Default: 60, or what a table or index records.
 
@@ -59,6 +61,14 @@ cluster:
   method: linkage # How to join the chains into levels. Choices: linkage, addi-s, three-way.
   min_tm: null # Remove redundancy: the lowest TM-score of a member to its representative. Default: 0.5 if a coverage is given.
   coverage: null # Remove redundancy: the lowest aligned share of both chains. Default: 0.8 if a TM-score is given.
+
+complex_search:
+  min_tm: 0.5 # For complexes: the lowest TM-score of a hit, by either length.
+
+complex_cluster:
+  min_tm: 0.6 # The lowest TM-score of a member to its representative.
+  coverage: 0.0 # The lowest aligned share of both.
+  min_interface: 0.3 # For complexes: the lowest score of any chain's interface against the representative's.
 
 classify:
   least_confidence: 0.7 # A label is cut back to the level that has this confidence.

@@ -61,7 +61,7 @@ rule read_part:
         **plan.resources("read_part"),
     params:
         manifest=plan.part_manifest,
-        options=plan.reading_options("exclude", "models"),
+        options=plan.reading_options("exclude", "models", "assembly"),
         stamp=plan.part_stamp(),
     shell:
         "foldlex read-part {params.manifest:q} {params.options:q} --threads {threads}"
@@ -123,7 +123,7 @@ use rule read as read_chains with:
 rule find_domains:
     """Divide each whole chain into domains."""
     input:
-        plan.work("chains.parquet") if plan["read.domains"] else plan.result("structures.parquet"),
+        plan.whole_chains,
     output:
         domains=plan.result("domains.parquet"),
         skipped=plan.result("domains.skipped.parquet"),

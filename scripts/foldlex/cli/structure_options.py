@@ -9,3 +9,6 @@ inputs = click.argument(
     "inputs", metavar="INPUT...", nargs=-1, required=True, type=options.STRUCTURES
 )
 reading = options.settings(ReadSettings, into="reading")
+complexes = click.option(
+    "--complexes", is_flag=True, help="Take each structure whole, with all its chains."
+)

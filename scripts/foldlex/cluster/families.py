@@ -10,8 +10,9 @@ from foldlex.cluster.chains import DistinctChains, fill_missing_scores
 from foldlex.cluster.levels import Level, addi_s_level, level_of_clusters
 from foldlex.cluster.links import Links
 from foldlex.cluster.redundancy import representative_level
-from foldlex.cluster.settings import LEVELS, ClusterSettings, Method
+from foldlex.cluster.settings import LEVELS, ClusterSettings, ComplexClusterSettings, Method
 from foldlex.cluster.tables import Clustering, tabulate
+from foldlex.core.errors import InputError
 from foldlex.core.types import Float32s, Rows
 from foldlex.encoder.model import ModelSource
 from foldlex.index.sources import Searchable, as_index
@@ -33,6 +34,8 @@ def cluster_structures(
     method: Method = ClusterSettings.method,
     min_tm: float | None = ClusterSettings.min_tm,
     coverage: float | None = ClusterSettings.coverage,
+    complexes: bool = False,
+    min_interface: float = ComplexClusterSettings.min_interface,
     model: ModelSource = None,
     threads: int | None = None,
 ) -> Clustering:
@@ -41,8 +44,17 @@ def cluster_structures(
     With `min_tm` or `coverage`, make one level instead, in which each member reaches both against
     its representative. `structures` is anything that `search_structures` takes. If it is an index,
     its stored scores are used. If it was read with `domains`, the result has `architectures`.
+
+    With `complexes`, whole structures are clustered, in one level: each member reaches `min_tm`
+    (by default 0.6), `coverage` and `min_interface` against its representative.
     """
     settings = ClusterSettings(method, min_tm, coverage)
+    if complexes:
+        from foldlex.cluster.complexes import cluster_complexes  # Slow to import.
+
+        return cluster_complexes(structures, settings, min_interface, model, threads)
+    if min_interface != ComplexClusterSettings.min_interface:
+        raise InputError("single chains have no interface; add --complexes")
     chains = DistinctChains.of(as_index(structures, model, threads))
     if settings.limits:
         return _clustering(

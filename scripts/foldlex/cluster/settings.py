@@ -12,6 +12,7 @@ SetMeasure: TypeAlias = Literal["mbc", "jaccard"]
 
 LEVELS = ("family", "superfamily", "fold")
 REDUNDANCY = "redundancy"  # The name of the one level of a representative set.
+COMPLEX = "complex"  # And of the one level of complexes.
 
 
 class Limits(NamedTuple):
@@ -58,6 +59,22 @@ class ClusterSettings(Settings):
             DEFAULT_LIMITS.min_tm if self.min_tm is None else self.min_tm,
             DEFAULT_LIMITS.coverage if self.coverage is None else self.coverage,
         )
+
+
+@dataclass(frozen=True)
+class ComplexClusterSettings(Settings):
+    """What each complex must reach against its representative."""
+
+    min_tm: float = setting(
+        0.6, "The lowest TM-score of a member to its representative.", minimum=0, maximum=1
+    )
+    coverage: float = setting(0.0, "The lowest aligned share of both.", minimum=0, maximum=1)
+    min_interface: float = setting(
+        0.3,
+        "For complexes: the lowest score of any chain's interface against the representative's.",
+        minimum=0,
+        maximum=1,
+    )
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from foldlex.search.export import write_superposition
 from foldlex.search.hits import Hits, MemberMatches
 from foldlex.search.scores import match_pairs
 from foldlex.search.tables import hit_table, with_aligned_sequences, with_measures
+from foldlex.structures.skips import Cause
+
+if TYPE_CHECKING:
+    from foldlex.search.complexes.compare import ComplexComparison
 
 MAX_PAIRS = 10_000  # Of chains.
 LINE_WIDTH = 60
@@ -46,6 +50,9 @@ class Comparison:
         verdict = _verdict(hit)
         if self.chain_pairs > 1:
             verdict += f", the best of {self.chain_pairs} pairs of chains"
+        sides = self.alignments.hits.queries, self.alignments.hits.targets
+        if all(map(_is_complex, sides)):
+            verdict += ".\nBoth are complexes: --complexes compares them as wholes"
         lines = [
             f"A  {hit['query']}: {hit['qlen']} residues",
             f"B  {hit['target']}: {hit['tlen']} residues",
@@ -97,14 +104,27 @@ class Comparison:
 
 
 def compare_structures(
-    a: Searchable, b: Searchable, *, model: ModelSource = None, threads: int | None = None
-) -> Comparison:
-    """Align two structures, however unlike; of several chains, the two that match best."""
+    a: Searchable,
+    b: Searchable,
+    *,
+    complexes: bool = False,
+    model: ModelSource = None,
+    threads: int | None = None,
+) -> "Comparison | ComplexComparison":
+    """Align two structures, however unlike; of several chains, the two that match best.
+
+    With `complexes`, all their chains are mapped and superposed together.
+    """
+    if complexes:
+        from foldlex.search.complexes.compare import compare_complexes  # Slow to import.
+
+        return compare_complexes(a, b, model, threads)
     first, second = as_indexes(a, b, model, threads)
     chain_pairs = len(first) * len(second)
     if chain_pairs > MAX_PAIRS:
         raise InputError(
-            f"these are {len(first):,} and {len(second):,} chains; search them instead"
+            f"these are {len(first):,} and {len(second):,} chains; search them instead, or give "
+            "--complexes to compare them as wholes"
         )
     # As a search would, so that the two agree; failing that, with no prefilter.
     hits = _best_pair(first, second, first.model.ranking.min_cosine, threads)
@@ -125,6 +145,13 @@ def _best_pair(first: Index, second: Index, threshold: float, threads: int | Non
         matches, pair = matches[chosen], pair[chosen]
     found = MemberMatches(query[pair[:1]], query[pair], target[pair], matches)
     return Hits.of(first, second, "align", found)
+
+
+def _is_complex(side: Index) -> bool:
+    """Whether it is one structure of several chains, even if only one of them could be aligned."""
+    causes = side.structures.failures()[1]
+    chains = len(side) + causes.count(Cause.TOO_SHORT) + causes.count(Cause.DISORDERED)
+    return chains > 1 and len(set(side.structures.table["structure"].to_pylist())) == 1
 
 
 def _verdict(hit: dict[str, Any]) -> str:

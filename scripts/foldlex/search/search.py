@@ -25,6 +25,7 @@ from foldlex.io.outputs import check_outputs
 from foldlex.io.ownership import OUTPUTS, OwnedFolder
 from foldlex.io.tables import check_table_path, side_tables, table_writer, write_table
 from foldlex.io.tsv import TsvWriter
+from foldlex.search.complexes.settings import ComplexSearchSettings
 from foldlex.search.hits import Hits, find_hits
 from foldlex.search.settings import SearchSettings
 from foldlex.search.tables import (
@@ -65,6 +66,8 @@ def search_structures(
     max_hits: int | None = SearchSettings.max_hits,
     measures: bool = SearchSettings.measures,
     alignment: bool = SearchSettings.alignment,
+    complexes: bool = False,
+    min_tm: float = ComplexSearchSettings.min_tm,
     superposed: PathLike | None = None,
     output: PathLike | None = None,
     model: ModelSource = None,
@@ -76,13 +79,24 @@ def search_structures(
     "scope40" or "cath40". `measures` adds TM-scores, RMSD and lDDT, `alignment` the aligned
     sequences, and `superposed` names a folder for a PDB file of each hit. With `output` (.parquet,
     .tsv, .csv or .m8) the tables are streamed to that file and beside it, and nothing is returned.
+
+    With `complexes`, a hit is a pair of whole structures with a TM-score of `min_tm` or more.
     """
     settings = SearchSettings(mode, evalue, max_hits, measures, alignment)
     output, superposed = (Path(path) if path else None for path in (output, superposed))
     check_search_outputs(output, settings, superposed, queries, targets, model)
+    if min_tm != ComplexSearchSettings.min_tm and not complexes:
+        raise InputError("only a search of complexes takes a lowest TM-score; add --complexes")
     model = model_for(queries, targets, model)
     if targets is not None:
         targets, _ = resolve_reference(targets, None, model, threads)
+    if complexes:
+        from foldlex.search.complexes.search import search_complexes  # Slow to import.
+
+        found = search_complexes(
+            queries, targets, settings, min_tm, superposed, output, model, threads
+        )
+        return SearchResult(*(table.to_pandas() for table in found)) if found else None
     sides = as_indexes(queries, targets, model, threads)
     search = _Search(*sides, settings, superposed, threads)
     if output:

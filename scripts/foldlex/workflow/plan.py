@@ -182,6 +182,15 @@ class Plan:
         return self.options(*changed, **others)
 
     @property
+    def whole_chains(self) -> str:
+        """The table of chains before any cutting. Unlike the index, it has the shortest too."""
+        return (
+            self.work("chains.parquet")
+            if self["read.domains"]
+            else self.result("structures.parquet")
+        )
+
+    @property
     def reading_cache(self) -> str | None:
         """Where an unsharded run keeps what it has read. A sharded one keeps its parts."""
         return None if self.sizes.read_parts else self.result(READING_CACHE)

@@ -13,10 +13,11 @@ from typing import Any
 import yaml
 
 from foldlex.classify.settings import ClassifySettings
-from foldlex.cluster.settings import ClusterSettings
+from foldlex.cluster.settings import ClusterSettings, ComplexClusterSettings
 from foldlex.core.settings import Setting, Settings, declared, setting
 from foldlex.evaluate.sweep.settings import SweepSettings
 from foldlex.lff.settings import CodebookSettings, SimilaritySettings
+from foldlex.search.complexes.settings import ComplexSearchSettings
 from foldlex.search.settings import SearchSettings
 from foldlex.sequences.alphabet.settings import AlphabetSettings, UniprotSettings
 from foldlex.sequences.settings import SegmentSettings, TopologySettings
@@ -66,6 +67,7 @@ class RunSettings(Settings):
     all_against_all: bool = setting(
         True, "Without it: no similarity, hits or clusters, whose cost is quadratic."
     )
+    complexes: bool = setting(False, "Also search and cluster the structures as whole complexes.")
     shards: int | None = setting(
         None,
         "How many jobs each large step is cut into.",
@@ -107,6 +109,8 @@ SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     "similarity": (SimilaritySettings,),
     "search": (SearchSettings, _SearchModel),
     "cluster": (ClusterSettings,),
+    "complex_search": (ComplexSearchSettings,),
+    "complex_cluster": (ComplexClusterSettings,),
     "classify": (ClassifySettings,),
     "train": (TrainingSettings, _LabelFilter),
     "topology": (TopologySettings,),

@@ -10,6 +10,7 @@ from foldlex.workflow.settings import reference_set
 INDEX, REFERENCE_INDEX = f"index/{INDEX_MARKER}", f"reference_index/{INDEX_MARKER}"
 # How the names of a stage's files end.
 HIT_TABLES = (".parquet", ".repeats.parquet", ".unmatched.parquet", ".skipped.parquet")
+COMPLEX_HIT_TABLES = (".parquet", ".unmatched.parquet", ".skipped.parquet")
 CLUSTER_TABLES = (".parquet", ".summary.parquet", ".levels.parquet", ".skipped.parquet")
 ARCHITECTURES = ".architectures.parquet"
 TOPOLOGY_FILES = (
@@ -90,7 +91,12 @@ def _structure_results(config: Config, reference_is_index: bool) -> list[str]:
             names.append("similarity_matrix.parquet")
         if config["cluster.min_tm"] is not None or config["cluster.coverage"] is not None:
             names += [f"representatives{end}" for end in ends]
+        if config["complexes"]:
+            names += [f"complex_hits{end}" for end in COMPLEX_HIT_TABLES]
+            names += [f"complex_clusters{end}" for end in CLUSTER_TABLES]
     if config["reference"]:
+        if config["complexes"]:
+            names += [f"reference_complex_hits{end}" for end in COMPLEX_HIT_TABLES]
         names += [f"reference_hits{end}" for end in HIT_TABLES]
         names.append("classification.parquet")
         if not reference_is_index and not reference_set(config):

@@ -9,6 +9,7 @@ import click
 from foldlex.cli import options, structure_options
 from foldlex.cluster.settings import (
     ClusterSettings,
+    ComplexClusterSettings,
     MergeSettings,
     ProfileClusterSettings,
     SimilaritySettings,
@@ -20,6 +21,8 @@ from foldlex.structures.settings import ReadSettings
 @structure_options.inputs
 @options.output_table
 @options.settings(ClusterSettings, into="settings")
+@structure_options.complexes
+@options.settings(ComplexClusterSettings, "min_interface")
 @structure_options.reading
 @options.model
 @options.threads
@@ -30,12 +33,14 @@ def cluster(
     reading: ReadSettings,
     model: Path | None,
     threads: int | None,
+    **for_complexes: Any,
 ) -> None:
     """Sort structures into families, superfamilies and folds.
 
     With --min-tm or --coverage, make one level instead, in which each member meets both against
     its representative. Tables beside OUTPUT describe each cluster and each level. With
     --domains auto the clusters are of domains, and a further table has each chain's architecture.
+    With --complexes there is one level, and --min-tm is by default 0.6.
     """
     from foldlex.cluster.families import cluster_structures
     from foldlex.cluster.tables import check_clustering_outputs
@@ -45,7 +50,8 @@ def cluster(
         output, ["skipped", "architectures"] if reading.domains else ["skipped"]
     )
     source = read_searchable(inputs, reading, model, threads)
-    cluster_structures(source, **asdict(settings), model=model, threads=threads).write(output)
+    given = asdict(settings) | for_complexes
+    cluster_structures(source, **given, model=model, threads=threads).write(output)
 
 
 @click.command()

@@ -45,6 +45,7 @@ CONFIG_OPTIONS = {"--config", "-C", "--configfile", "--configfiles"}
 @click.option(
     "--codebook", type=options.EXISTING_FILE, help="An earlier codebook, to use as it is."
 )
+@click.option("--complexes", is_flag=True, help="Also search and cluster whole complexes.")
 @structure_options.reading
 def run(
     words: tuple[str, ...],
@@ -54,6 +55,7 @@ def run(
     verbose: bool,
     example: bool,
     codebook: Path | None,
+    complexes: bool,
     reading: ReadSettings,
     **other_inputs: Path | None,
 ) -> None:
@@ -92,6 +94,8 @@ def run(
     settings["read"] = {
         name: value for name, value in vars(reading).items() if value != defaults[name]
     }
+    if complexes:
+        settings["complexes"] = True
     if codebook:
         settings["codebook"] = {"reuse": codebook}
     count = None if cores == "all" else click.IntRange(min=1)(cores)

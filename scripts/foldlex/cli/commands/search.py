@@ -8,6 +8,7 @@ import click
 
 from foldlex.classify.settings import ClassifySettings
 from foldlex.cli import options, structure_options
+from foldlex.search.complexes.settings import ComplexSearchSettings
 from foldlex.search.settings import SearchSettings
 from foldlex.structures.settings import ReadSettings
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     help="Table to write: .parquet, .tsv, .csv, or .m8 for Foldseek's 12 columns.",
 )
 @options.settings(SearchSettings, into="settings")
+@structure_options.complexes
+@options.settings(ComplexSearchSettings)
 @click.option(
     "--superposed",
     type=click.Path(file_okay=False, path_type=Path),
@@ -40,6 +43,8 @@ def search(
     target: Path | None,
     output: Path,
     settings: SearchSettings,
+    complexes: bool,
+    min_tm: float,
     superposed: Path | None,
     reading: ReadSettings,
     model: Path | None,
@@ -62,6 +67,8 @@ def search(
         queries,
         targets,
         **asdict(settings),
+        complexes=complexes,
+        min_tm=min_tm,
         superposed=superposed,
         output=output,
         model=model,
@@ -113,28 +120,31 @@ def classify(
 @click.argument("b", type=options.EXISTING)
 @click.option("--chain-a", metavar="NAME", multiple=True, help="Use this chain of A.")
 @click.option("--chain-b", metavar="NAME", multiple=True, help="Use this chain of B.")
+@structure_options.complexes
 @click.option("--superposed", type=options.NEW_FILE, help="PDB file for both superposed Cα traces.")
-@options.settings(ReadSettings, "plddt", "min_plddt", "models", into="reading")
+@options.settings(ReadSettings, "plddt", "min_plddt", "models", "assembly", into="reading")
 @options.model
 def compare(
     a: Path,
     b: Path,
     chain_a: tuple[str, ...],
     chain_b: tuple[str, ...],
+    complexes: bool,
     superposed: Path | None,
     reading: ReadSettings,
     model: Path | None,
 ) -> None:
     """Explain how alike two structures are, and print their alignment.
 
-    Of several chains, the two that match best are shown.
+    Of several chains, the two that match best are shown. With --complexes, all chains are mapped
+    and superposed together, and the interfaces are compared.
     """
     from foldlex.index.sources import read_searchable
     from foldlex.search.compare import compare_structures
 
     first = read_searchable([a], replace(reading, chains=chain_a), model, None)
     second = read_searchable([b], replace(reading, chains=chain_b), model, None)
-    comparison = compare_structures(first, second, model=model)
+    comparison = compare_structures(first, second, complexes=complexes, model=model)
     click.echo(comparison)
     if superposed:
         comparison.write_superposed(superposed)

@@ -1,0 +1,1 @@
+"""Align two complexes: map their chains, superpose them as wholes, and compare their interfaces."""
