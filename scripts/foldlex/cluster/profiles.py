@@ -1,6 +1,5 @@
 """Clusters of LFF profiles, the patterns that mark each, and Ward trees."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 
@@ -13,6 +12,7 @@ from foldlex.cluster.tables import SIDE_TABLES, Clustering, cluster_numbers, tab
 from foldlex.core.errors import InputError
 from foldlex.core.types import Float64s, Floats, Rows
 from foldlex.io.columns import number_column
+from foldlex.io.newick import newick_text
 from foldlex.lff.profiles import ProfileSource, as_profiles
 from foldlex.methods.graph import best_of_each
 from foldlex.methods.kmeans import centroids, divisive_ward, intelligent_kmeans
@@ -69,22 +69,12 @@ def newick(merges: Merges, names: Sequence[str]) -> str:
     >>> newick(ward([[0.0], [2.0]]), ["a", "b's_A"])
     "(a:2,'b''s_A':2);"
     """
-    subtrees = {node: _newick_label(name) for node, name in enumerate(names)}
-    heights = [0.0] * len(names)
+    heights, lengths = [0.0] * len(names), [0.0] * (2 * len(names) - 1)
     for children, cost in zip(merges.children.tolist(), merges.costs, strict=True):
-        height = max(np.sqrt(2 * cost), *(heights[child] for child in children))
-        branches = [f"{subtrees.pop(child)}:{height - heights[child]:.6g}" for child in children]
-        subtrees[len(heights)] = f"({','.join(branches)})"
-        heights.append(height)
-    (root,) = subtrees.values()
-    return root + ";"
-
-
-def _newick_label(name: str) -> str:
-    """Underscores need quotes too, or they are read as blanks."""
-    if re.fullmatch(r"[A-Za-z0-9.-]+", name):
-        return name
-    return "'" + name.replace("'", "''") + "'"
+        heights.append(max(np.sqrt(2 * cost), *(heights[child] for child in children)))
+        for child in children:
+            lengths[child] = heights[-1] - heights[child]
+    return newick_text(merges.children.tolist(), lengths, names)
 
 
 def _describe_clusters(name: str, points: Float64s, labels: Rows) -> tuple[Level, pa.Table]:
