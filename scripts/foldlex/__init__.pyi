@@ -43,6 +43,8 @@ from .lff.similarity import similarity_matrix as similarity_matrix
 from .methods.addis import addi_s as addi_s
 from .methods.medoids import clara as clara
 from .methods.medoids import pam as pam
+from .msa.alignment import MultipleAlignment as MultipleAlignment
+from .msa.alignment import align_structures as align_structures
 from .report.page import write_report as write_report
 from .search.compare import Comparison as Comparison
 from .search.compare import compare_structures as compare_structures

@@ -20,6 +20,7 @@ LFF = "--patterns 4 --threads 1"
 RUNS = {
     "read": "read in -o out/x.tsv",
     "search": "search in -o out/x.m8 --superposed out/sup",
+    "align": "align in/1a0j_A.pdb in/1ae5_A.pdb -o out",
     "cluster": "cluster in -o out/x.tsv",
     "cluster-table": "cluster-table pairs.tsv -o out/x.csv",
     "merge-families": "merge-families labels.tsv pairs.tsv -o out/x.parquet",
