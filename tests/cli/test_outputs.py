@@ -21,6 +21,7 @@ RUNS = {
     "read": "read in -o out/x.tsv",
     "search": "search in -o out/x.m8 --superposed out/sup",
     "align": "align in/1a0j_A.pdb in/1ae5_A.pdb -o out",
+    "matrix": "matrix in -o out/x.tsv",
     "cluster": "cluster in -o out/x.tsv",
     "cluster-table": "cluster-table pairs.tsv -o out/x.csv",
     "merge-families": "merge-families labels.tsv pairs.tsv -o out/x.parquet",

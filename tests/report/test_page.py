@@ -69,7 +69,7 @@ def test_superpositions_are_the_searchs_own(run, side):
     assert np.allclose(transform[:, :, :3].reshape(-1, 9), np.stack(wanted.rotation), atol=1e-3)
     assert np.allclose(transform[:, :, 3], np.stack(wanted.translation), atol=1e-3)
     assert np.allclose(found["tm"], wanted.qtm, atol=1e-3)
-    assert np.array_equal(found["aligned"], wanted.aligned)
+    assert np.array_equal(found["aligned"], wanted.tm_aligned)
 
 
 def test_backbones_keep_a_tenth_of_an_angstrom(run):

@@ -17,9 +17,9 @@ GOLDEN = pd.read_csv(Path(__file__).with_name("golden_hits.tsv"), sep="\t")
 
 
 def test_golden_pairs_keep_their_scores_and_alignments(example_structures):
-    hits = search_structures(example_structures, measures=True, threads=1).hits
+    hits = search_structures(example_structures, threads=1).hits
     found = GOLDEN[["query", "target"]].merge(hits, how="left")
-    for column in ("score", "cosine", "qtm"):
+    for column in ("score", "cosine"):
         np.testing.assert_allclose(found[column], GOLDEN[column], atol=1e-3, err_msg=column)
     np.testing.assert_allclose(np.log(found.evalue), np.log(GOLDEN.evalue), rtol=0.01, atol=0.05)
     for column in ("aligned", "qrange", "trange"):

@@ -35,7 +35,7 @@ class Stage(NamedTuple):
 
 
 FRAGMENT_LENGTHS = (12, 24)
-FRAGMENTS_TRIED, FRAGMENTS_KEPT = 96, 16  # Of each length.
+FRAGMENTS_TRIED, FRAGMENTS_KEPT = 192, 32  # Of each length.
 THREADINGS_TRIED, THREADINGS_KEPT = 48, 12
 BLOCK = 3  # Residues. The first stage aligns the centres of such blocks, for a ninth of the work.
 ON_BLOCKS = Stage(0.3, 2, 10)
@@ -43,8 +43,11 @@ ON_RESIDUES = (Stage(0.3, 2, 4), Stage(0.0, 4, 2))
 FINAL = Stage(0.0, 6, 1)
 MIN_SEARCH_RADIUS = 2.5  # Å. With a smaller one, a rough start finds no way up.
 SAME_PLACE = 2.0  # Å. Superpositions that differ by less are on the same peak.
-SETTLED_TM = 0.9  # No other start is tried once the shorter chain has this TM-score.
+SETTLED_TM = 0.75  # No other start is tried once the shorter chain has this TM-score.
 _BATCH_PAIRS = 256
+
+# Two structures *superpose* if they reach these TM-scores, by the one's length and by the other's.
+MIN_TM = np.array([0.5, 0.4])
 
 
 class Coordinates(NamedTuple):
@@ -89,6 +92,10 @@ class TmAlignments:
         """(cells,) in Å, between the aligned residues once they are superposed."""
         return _distances(self.points, self.transform, self.counts)
 
+    def tm_by(self, lengths: Rows) -> Float32s:
+        """(pairs, 2) the TM-scores of these alignments, normalised by other (pairs, 2) lengths."""
+        return _tm_scores(self.distances, self.counts, lengths)
+
 
 def tm_align(
     queries: EncodedResidues,
@@ -105,6 +112,18 @@ def tm_align(
     start, which is several times quicker, and enough for close relatives.
     """
     start = align_pairs(queries, targets, pairs, model.scoring, model.substitution, spans).transform
+    return superpose_spans(queries, targets, pairs, spans, start[:, None], thorough)
+
+
+def superpose_spans(
+    queries: EncodedResidues,
+    targets: EncodedResidues,
+    pairs: NDArray[np.integer],
+    spans: NDArray[np.integer] | None,
+    starts: Float32s,
+    thorough: bool | Mask = True,
+) -> TmAlignments:
+    """`tm_align` for pairs that are aligned already; `superpose` explains the last arguments."""
     sides, residues = [], []
     for side, chains in enumerate((queries, targets)):
         chain = pairs[:, side]
@@ -115,7 +134,7 @@ def tm_align(
         residues.append(concat_ranges(first.ravel(), sizes.ravel()))
         rows = residues[side] + np.repeat(chains.offsets[chain], lengths)
         sides.append(Coordinates(chains.ca[rows], lengths))
-    found = superpose(sides[0], sides[1], start[:, None], thorough)
+    found = superpose(sides[0], sides[1], starts, thorough)
     for side in range(2):  # From positions in the spans to positions in the chains.
         first = np.repeat(offsets_of(sides[side].lengths)[:-1], found.counts)
         found.path[:, side] = residues[side][first + found.path[:, side]]
@@ -256,11 +275,15 @@ def _scored(
     cutoff = 1.5 * lengths.min(axis=1) ** 0.3 + 3.5
     cutoff = np.maximum(cutoff, np.minimum.reduceat(distances, offsets[:-1]))
     is_near = distances <= np.repeat(cutoff, counts)
+    counts = counts_of(is_near, offsets)
+    tm = _tm_scores(distances[is_near], counts, lengths)
+    return TmAlignments(tm, transform, counts, path[is_near], points.compress(is_near, axis=1))
+
+
+def _tm_scores(distances: Float32s, counts: Rows, lengths: Rows) -> Float32s:
     d0 = np.repeat(measures.tm_radius(lengths), counts, axis=0)
-    closeness = is_near[:, None] / (1 + (distances[:, None] / d0) ** 2)
-    tm = (np.add.reduceat(closeness, offsets[:-1]) / lengths).astype(np.float32)
-    kept = counts_of(is_near, offsets), path[is_near], points.compress(is_near, axis=1)
-    return TmAlignments(tm, transform, *kept)
+    closeness = 1 / (1 + (distances[:, None] / d0) ** 2)
+    return (np.add.reduceat(closeness, offsets_of(counts)[:-1]) / lengths).astype(np.float32)
 
 
 def _distances(points: Float32s, transform: Float32s, counts: Rows) -> Float32s:

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.align.matches import MATCH, Matches
-from foldlex.align.measures import measure_alignments, tm_radius
+from foldlex.align.measures import tm_radius
 from foldlex.align.pairs import align_pairs
+from foldlex.align.tm_align import MIN_TM, superpose_spans
 from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN, encode
 from foldlex.core.parallel import in_runs, progress, thread_map
-from foldlex.core.ragged import concat_ranges, offsets_of
+from foldlex.core.ragged import concat_ranges
 from foldlex.core.types import Float32s, Rows
 from foldlex.encoder.encoding import EncodedChains
 from foldlex.encoder.model import Model
@@ -23,7 +24,6 @@ from foldlex.encoder.spans import span_lengths
 from foldlex.index.index import Index
 from foldlex.search.candidates import candidates
 
-MIN_TM = np.array([0.5, 0.4])  # To superpose: by the domain's own length, and by the target's.
 # Target spans are tried in the order of their profiles' cosines, up to each of these numbers.
 STAGES = (30, 600)
 FINALISTS = 6  # Of each stage, whose TM-scores are optimised.
@@ -150,11 +150,8 @@ def _superpose(
     found = align_pairs(domain, targets, pairs, scoring, model.substitution, spans)
     rough = np.add.reduceat(found.closeness, found.offsets[:-1])[:, None] / lengths
     rows = np.argsort(-_margin(rough), kind="stable")[:FINALISTS]
-    counts = found.counts[rows]
-    path = found.path[concat_ranges(found.offsets[rows], counts)]
-    moving = targets.ca[path[:, 1] + np.repeat(targets.offsets[pairs[rows, 1]], counts)]
-    measures = measure_alignments(domain.ca[path[:, 0]], moving, offsets_of(counts), lengths[rows])
-    return rows, measures.tm
+    starts = found.transform[rows, None]
+    return rows, superpose_spans(domain, targets, pairs[rows], spans[rows], starts).tm
 
 
 def _margin(tm: np.ndarray) -> np.ndarray:

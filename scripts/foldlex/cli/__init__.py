@@ -33,6 +33,7 @@ MAIN_COMMANDS = {
         "search": ("search", "Find each structure's relatives."),
         "compare": ("search", "Align two structures, and say how alike they are."),
         "align": ("align", "Align a family: its columns, tree and superposition."),
+        "matrix": ("matrix", "Write the TM-score of every pair, and draw its heat map."),
         "classify": ("search", "Name each structure's fold from a labelled reference."),
         "cluster": ("cluster", "Sort structures into families, superfamilies and folds."),
         "profile": ("lff", "Describe structures by their local feature frequencies (LFF)."),

@@ -10,18 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from foldlex.accel.byte_products import ByteColumns
-from foldlex.align.measures import measure_alignments
+from foldlex.align.measures import tm_radius
 from foldlex.align.pairs import align_pairs
+from foldlex.align.tm_align import superpose_spans
 from foldlex.cluster.chains import DistinctChains
 from foldlex.cluster.levels import NONE, Level
 from foldlex.cluster.settings import REDUNDANCY, Limits
 from foldlex.core.parallel import in_runs, progress, thread_map
-from foldlex.core.ragged import counts_of, offsets_of
+from foldlex.core.ragged import counts_of
 from foldlex.core.types import Float32s, Float64s, Mask, Rows
 from foldlex.encoder.encoding import EncodedResidues
 
 MAX_TRIES = 16  # The most representatives that a chain is aligned with.
 COVERED_WITHIN = 8.0  # Å. Aligned residues count as covered if they superpose this closely.
+# Optimising seldom adds more to the TM-score of a search's alignment than this many residues would,
+# or than this much for long chains.
+MAX_GAINED_RESIDUES, MAX_GAINED_TM = 30, 0.08
 _RULED_OUT = -1  # In place of the cosine of a pair that is not to be aligned.
 _ROUND_CHAINS = 256  # These are all compared at once with the representatives of earlier rounds.
 _TASK_CHAINS = 64  # A thread's share of a round.
@@ -71,29 +75,26 @@ class Matcher:
         return np.where(possible & (cosines > self.model.ranking.min_cosine), cosines, _RULED_OUT)
 
     def fit(self, items: Rows, others: Rows, always_tm: bool = False) -> Fit:
-        """Align each item with its one of `others`.
+        """Superpose each item on its one of `others`.
 
-        The TM-score costs more than the alignment, so unless `always_tm` it is left at 0 where
-        the coverage fails.
+        That costs far more than to align them. So unless `always_tm`, both measures are left at 0
+        where the alignment shows that the TM-score's limit is out of reach.
         """
         residues, scoring = self.residues, self.model.scoring
         pairs = np.column_stack([items, others])
         alignments = align_pairs(residues, residues, pairs, scoring, self.model.substitution)
         longer = np.maximum(self.lengths[items], self.lengths[others])
-        is_near = alignments.closeness >= 1 / (1 + (COVERED_WITHIN / scoring.radius) ** 2)
-        coverage = counts_of(is_near, alignments.offsets) / longer
+        squares = (1 / alignments.closeness - 1) * scoring.radius**2
+        closeness = 1 / (1 + squares / np.repeat(tm_radius(longer), alignments.counts) ** 2)
+        rough = np.add.reduceat(closeness, alignments.offsets[:-1]) / longer
+        reach = rough + np.maximum(MAX_GAINED_RESIDUES / longer, MAX_GAINED_TM)
+        rows = np.flatnonzero(always_tm | (reach >= self.limits.min_tm))
 
-        needs_tm, counts = always_tm | (coverage >= self.limits.coverage), alignments.counts
-        path = alignments.path + np.repeat(residues.offsets[pairs], counts, axis=0)
-        moving, fixed = path[np.repeat(needs_tm, counts)].T
-        measures = measure_alignments(
-            residues.ca[fixed],
-            residues.ca[moving],
-            offsets_of(counts[needs_tm]),
-            np.column_stack([longer, longer])[needs_tm],
-        )
-        tm = np.zeros(len(pairs))
-        tm[needs_tm] = measures.tm[:, 0].clip(max=1)
+        starts = alignments.transform[rows, None]
+        found = superpose_spans(residues, residues, pairs[rows], None, starts)
+        tm, coverage = np.zeros((2, len(pairs)))
+        tm[rows] = found.tm_by(longer[rows, None])[:, 0]
+        coverage[rows] = counts_of(found.distances <= COVERED_WITHIN, found.offsets) / longer[rows]
         return Fit(tm, coverage)
 
     def record(self, items: Rows, clusters: Rows, fit: Fit) -> None:

@@ -1,5 +1,6 @@
-"""What a hit has only on request: its alignment, and the measures of its superposition."""
+"""What a hit has only on request: its alignment, and its chains' best superposition."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,76 +8,51 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.align import measures
 from foldlex.align.matches import align_matches
-from foldlex.align.measures import Measures, measure_alignments
+from foldlex.align.tm_align import Coordinates, superpose
 from foldlex.core.parallel import in_runs, thread_map
 from foldlex.core.ragged import concat_ranges, offsets_of
 from foldlex.core.types import Float32s, Int32s, Offsets, Rows
+from foldlex.encoder.spans import span_lengths
 from foldlex.index.index import Index
 from foldlex.search.hits import Hits, MemberMatches
 from foldlex.search.scores import match_pairs
 
+GAP = -1  # In place of a residue.
 _BATCH_HITS = 1000
+_BATCH_SUPERPOSITIONS = 128
 
 
 @dataclass(frozen=True)
-class HitAlignments:
-    """The alignments of some hits: hit ``h`` aligns ``residues[offsets[h]:offsets[h + 1]]``."""
+class AlignedResidues:
+    """An alignment for each of some hits: ``h`` pairs ``residues[offsets[h]:offsets[h + 1]]``."""
 
     hits: Hits
     offsets: Offsets  # (hits + 1,)
     residues: Rows  # (cells, 2) the query's and the target's, as each index's `numbering` counts
+    transform: Float32s  # (hits, 3, 4) a rotation and a shift that move the target onto the query
     threads: int | None
 
-    @classmethod
-    def of(cls, hits: Hits, threads: int | None) -> "HitAlignments":
-        """Align the hits again, which costs less than keeping every candidate's path."""
-        indexes, counts = (hits.queries, hits.targets), hits.matches["aligned"]
-        offsets = offsets_of(counts)
-        cells = np.empty((offsets[-1], 2), np.int64)
-
-        def realign(rows: Rows) -> None:
-            matches, shards, chains = hits.matches.take(rows), [], []
-            for side, index in enumerate(indexes):
-                encodings, positions = np.unique(matches["chain"][:, side], return_inverse=True)
-                selection = index.encodings.select(encodings)
-                matches["chain"][:, side] = selection.rows[positions]
-                shards.append(selection.shard)
-                chains.append(selection.shard.with_residues(selection.rows))
-            alignments = align_matches(chains[0], chains[1], matches, hits.queries.model)
-            cells[concat_ranges(offsets[rows], counts[rows])] = alignments.path
-            for shard in shards:
-                shard.release()
-
-        by_target = np.argsort(hits.matches["chain"][:, 1])
-        list(thread_map(realign, filter(len, in_runs(by_target, _BATCH_HITS)), threads))
-        for side, members in enumerate((hits.query, hits.target)):
-            numbering = indexes[side].numbering
-            cells[:, side] = numbering.residues(np.repeat(members, counts), cells[:, side])
-        return cls(hits, offsets, cells, threads)
+    @property
+    def counts(self) -> Rows:
+        """(hits,) the number of aligned pairs of residues."""
+        return np.diff(self.offsets)
 
     @cached_property
-    def measures(self) -> Measures:
-        """TM-scores, RMSD and lDDT, and the transforms that move each target onto its query."""
-        hits = self.hits
-        lengths = hits.queries.numbering.lengths[hits.query]
-        return self.measure(np.c_[lengths, hits.targets.numbering.lengths[hits.target]])
+    def rmsd(self) -> Float32s:
+        """(hits,) in Å, after a least-squares fit of the aligned residues."""
+        return self._measured(measures.rmsd)
 
-    def measure(self, lengths: Rows) -> Measures:
-        """The measures, with the TM-scores normalised by these (hits, 2) lengths."""
-        hits = self.hits
-        fixed, moving = hits.queries.numbering.ca, hits.targets.numbering.ca
+    @cached_property
+    def lddt(self) -> Float32s:
+        """(hits,) among the aligned residues, with the query as the reference."""
+        return self._measured(measures.lddt)
 
-        def measure_batch(first: int) -> Measures:
-            offsets = self.offsets[first : first + _BATCH_HITS + 1]
-            in_query, in_target = self.residues[offsets[0] : offsets[-1]].T
-            of_batch = lengths[first : first + _BATCH_HITS]
-            return measure_alignments(
-                fixed[in_query], moving[in_target], offsets - offsets[0], of_batch
-            )
-
-        parts = thread_map(measure_batch, range(0, max(len(hits), 1), _BATCH_HITS), self.threads)
-        return Measures(*map(np.concatenate, zip(*parts, strict=True)))
+    @cached_property
+    def reverse_lddt(self) -> Float32s:
+        """The same with the target as the reference."""
+        return self._measured(lambda query, target, offsets: measures.lddt(target, query, offsets))
 
     @cached_property
     def gaps(self) -> Rows:
@@ -84,6 +60,21 @@ class HitAlignments:
         gaps = np.diff(self.residues, axis=0, prepend=0) - 1
         gaps[self.offsets[:-1]] = 0
         return gaps
+
+    @property
+    def columns(self) -> tuple[Rows, Offsets]:
+        """The alignments with their gaps: (columns, 2) residues or `GAP`, and each hit's offset.
+
+        Within a gap, the query's unaligned residues come first.
+        """
+        gaps = self.gaps
+        edges = offsets_of(gaps.sum(axis=1) + 1)  # A cell takes its gaps, then its own column.
+        columns = np.full((edges[-1], 2), GAP)
+        columns[edges[1:] - 1] = self.residues
+        for side, starts in enumerate((edges[:-1], edges[:-1] + gaps[:, 0])):
+            unaligned = concat_ranges(self.residues[:, side] - gaps[:, side], gaps[:, side])
+            columns[concat_ranges(starts, gaps[:, side]), side] = unaligned
+        return columns, edges[self.offsets]
 
     @cached_property
     def ends(self) -> Rows:
@@ -99,6 +90,122 @@ class HitAlignments:
     def sum_by_hit(self, per_cell: NDArray[np.integer | np.bool_]) -> Rows:
         """(hits,) the sum over each hit's cells."""
         return np.diff(offsets_of(per_cell)[self.offsets])
+
+    def _measured(self, measure: Callable[[Float32s, Float32s, Offsets], Float32s]) -> Float32s:
+        query_ca, target_ca = self.hits.queries.numbering.ca, self.hits.targets.numbering.ca
+
+        def of_batch(first: int) -> Float32s:
+            offsets = self.offsets[first : first + _BATCH_HITS + 1]
+            in_query, in_target = self.residues[offsets[0] : offsets[-1]].T
+            return measure(query_ca[in_query], target_ca[in_target], offsets - offsets[0])
+
+        firsts = range(0, max(len(self.hits), 1), _BATCH_HITS)
+        return np.concatenate(list(thread_map(of_batch, firsts, self.threads)))
+
+
+@dataclass(frozen=True)
+class Superposed(AlignedResidues):
+    """The superposition of each hit that has the best TM-score, and the residues that it pairs."""
+
+    tm: Float32s  # (hits, 2) normalised by the query's length, and by the target's
+
+
+@dataclass(frozen=True)
+class HitAlignments(AlignedResidues):
+    """The alignments on which hits were scored. They are local, and weigh more than geometry."""
+
+    @classmethod
+    def of(cls, hits: Hits, threads: int | None) -> "HitAlignments":
+        """Align the hits again, which costs less than keeping every candidate's path."""
+        indexes, counts = (hits.queries, hits.targets), hits.matches["aligned"]
+        offsets = offsets_of(counts)
+        cells, transform = np.empty((offsets[-1], 2), np.int64), np.empty((len(hits), 3, 4), "f4")
+
+        def realign(rows: Rows) -> None:
+            matches, shards, chains = hits.matches.take(rows), [], []
+            for side, index in enumerate(indexes):
+                encodings, positions = np.unique(matches["chain"][:, side], return_inverse=True)
+                selection = index.encodings.select(encodings)
+                matches["chain"][:, side] = selection.rows[positions]
+                shards.append(selection.shard)
+                chains.append(selection.shard.with_residues(selection.rows))
+            alignments = align_matches(chains[0], chains[1], matches, hits.queries.model)
+            cells[concat_ranges(offsets[rows], counts[rows])] = alignments.path
+            transform[rows] = alignments.transform
+            for shard in shards:
+                shard.release()
+
+        by_target = np.argsort(hits.matches["chain"][:, 1])
+        list(thread_map(realign, filter(len, in_runs(by_target, _BATCH_HITS)), threads))
+        for side, members in enumerate((hits.query, hits.target)):
+            numbering = indexes[side].numbering
+            cells[:, side] = numbering.residues(np.repeat(members, counts), cells[:, side])
+        return cls(hits, offsets, cells, transform, threads)
+
+    @cached_property
+    def superposed(self) -> Superposed:
+        """As TM-align superposes the whole chains, masked residues included."""
+        return self._superpose(np.arange(len(self.hits)), with_masked=True)
+
+    @cached_property
+    def confident_tm(self) -> Float32s:
+        """(hits, 2) the TM-scores of the chains without their masked residues."""
+        tm, hits = self.superposed.tm.copy(), self.hits
+        sides = (hits.queries, hits.query), (hits.targets, hits.target)
+        masked = sum(index.numbering.lengths[rows] - index.lengths[rows] for index, rows in sides)
+        rows = np.flatnonzero(masked)
+        tm[rows] = self._superpose(rows, with_masked=False).tm
+        return tm
+
+    def _superpose(self, rows: Rows, with_masked: bool) -> Superposed:
+        """These hits. A repeat keeps to its own part of the chains, and to its own start."""
+        indexes = self.hits.queries, self.hits.targets
+        all_ca = [index.numbering.ca for index in indexes]
+
+        def of_batch(batch: Rows) -> tuple[Rows, Rows, Float32s, Float32s]:
+            hits = self.hits.take(batch)
+            sides = [_residues_to_superpose(hits, side, with_masked) for side in range(2)]
+            query, target = (
+                Coordinates(ca[side.residues], side.counts)
+                for ca, side in zip(all_ca, sides, strict=True)
+            )
+            found = superpose(query, target, self.transform[batch, None], thorough=hits.is_best)
+            cells = [
+                side.residues[path + np.repeat(offsets_of(side.counts)[:-1], found.counts)]
+                for side, path in zip(sides, found.path.T, strict=True)
+            ]
+            tm = found.tm_by(np.column_stack([side.lengths for side in sides]))
+            return found.counts, np.column_stack(cells), found.transform, tm
+
+        parts = thread_map(of_batch, in_runs(rows, _BATCH_SUPERPOSITIONS), self.threads)
+        counts, cells, transform, tm = map(np.concatenate, zip(*parts, strict=True))
+        hits = self.hits.take(rows)
+        return Superposed(hits, offsets_of(counts), cells, transform, self.threads, tm)
+
+
+class _Residues(NamedTuple):
+    """Some residues of one side of each of some hits."""
+
+    residues: Rows  # End to end, as the index's `numbering` counts.
+    counts: Rows  # (hits,)
+    lengths: Rows  # (hits,) by which a TM-score is normalised
+
+
+def _residues_to_superpose(hits: Hits, side: int, with_masked: bool) -> _Residues:
+    index, members = ((hits.queries, hits.query), (hits.targets, hits.target))[side]
+    numbering, spans = index.numbering, hits.matches["span"][:, side].astype(np.int64)
+    lengths = (numbering.lengths if with_masked else index.lengths)[members]
+    spans[hits.is_best] = 0
+    spans[hits.is_best, 0, 1] = lengths[hits.is_best]
+    counts = span_lengths(spans)
+    positions = concat_ranges(spans[..., 0].ravel(), np.diff(spans).ravel())
+    chains = np.repeat(members, counts)
+    residues = numbering.offsets[chains] + positions
+    is_among_confident = np.repeat(~(hits.is_best & with_masked), counts)
+    residues[is_among_confident] = numbering.residues(
+        chains[is_among_confident], positions[is_among_confident]
+    )
+    return _Residues(residues, counts, lengths)
 
 
 class Superpositions(NamedTuple):
@@ -128,7 +235,7 @@ def superpose_pairs(
     """Superpose given pairs of members as a search does. Quickest if like queries are adjacent."""
     found, threshold = Superpositions.empty(len(query)), queries.model.ranking.min_cosine
 
-    def superpose(pairs: Rows) -> None:
+    def of_batch(pairs: Rows) -> None:
         # Indexes of just these members, so that no others are read.
         query_members, in_queries = np.unique(query[pairs], return_inverse=True)
         target_members, in_targets = np.unique(target[pairs], return_inverse=True)
@@ -136,15 +243,12 @@ def superpose_pairs(
         matches, pair = match_pairs(*sides, in_queries, in_targets, threshold, 1)
         matches, pair = matches[matches["copy"] == 0], pair[matches["copy"] == 0]
         members = MemberMatches(in_queries, in_queries[pair], in_targets[pair], matches)
-        alignments = HitAlignments.of(Hits.of(*sides, "align", members), 1)
-        rows, measures = pairs[pair], alignments.measures
-        found.aligned[rows], found.stretch[rows] = (
-            matches["aligned"],
-            alignments.ends.reshape(-1, 4),
-        )
-        found.tm[rows], found.rmsd[rows] = measures.tm[:, 0], measures.rmsd
-        found.transform[rows] = measures.transform.reshape(-1, 12)
+        best = HitAlignments.of(Hits.of(*sides, "align", members), 1).superposed
+        rows = pairs[pair]
+        found.aligned[rows], found.stretch[rows] = best.counts, best.ends.reshape(-1, 4)
+        found.tm[rows], found.rmsd[rows] = best.tm[:, 0], best.rmsd
+        found.transform[rows] = best.transform.reshape(-1, 12)
 
     batches = filter(len, in_runs(np.arange(len(query)), 2 * _BATCH_HITS))
-    list(thread_map(superpose, batches, threads))
+    list(thread_map(of_batch, batches, threads))
     return found

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from foldlex.align.tm_align import MIN_TM
 from foldlex.core.errors import InputError
-from foldlex.core.types import PathLike
+from foldlex.core.types import Float32s, Mask, PathLike
 from foldlex.encoder.model import ModelSource
 from foldlex.index.index import Index
 from foldlex.index.sources import Searchable, as_indexes
 from foldlex.io.outputs import check_outputs
-from foldlex.search.alignments import HitAlignments
+from foldlex.search.alignments import GAP, AlignedResidues, HitAlignments
 from foldlex.search.export import write_superposition
 from foldlex.search.hits import Hits, MemberMatches
 from foldlex.search.scores import match_pairs
@@ -37,7 +38,7 @@ class Comparison:
     alignments: HitAlignments
 
     def write_superposed(self, path: PathLike) -> None:
-        """Write both Cα traces as PDB: the first as chain A, the second, moved onto it, as B."""
+        """Write both as PDB or mmCIF: the first as chain A, the second, moved onto it, as B."""
         sides = self.alignments.hits.queries, self.alignments.hits.targets
         files = [file for side in sides for file in side.structures.table["file"].to_pylist()]
         check_outputs([path], inputs=files)
@@ -64,8 +65,8 @@ class Comparison:
             f"aligned           {hit['aligned']} residues: {_ranges(hit)}",
             f"coverage          {hit['qcov']:.0%} of A, {hit['tcov']:.0%} of B",
             f"identity          {identity}",
-            f"TM-score          {hit['qtm']:.3f} by A's length, {hit['ttm']:.3f} by B's",
-            f"RMSD              {hit['rmsd']:.2f} Å",
+            *_tm_lines(hit),
+            f"RMSD              {hit['rmsd']:.2f} Å over {hit['tm_aligned']} superposed residues",
             f"lDDT              {lddt}",
             *(
                 f"also matches      {_ranges(repeat)}, score {repeat['score']:.3f}"
@@ -77,30 +78,16 @@ class Comparison:
         return "\n".join(lines + self._alignment_lines())
 
     def _alignment_lines(self) -> list[str]:
-        alignments, texts = self.alignments, (self.hit["qaln"], self.hit["taln"])
-        numberings = alignments.hits.queries.numbering, alignments.hits.targets.numbering
-        residues = alignments.residues[: alignments.offsets[1]]
-        transform = alignments.measures.transform[0]
-        moved = numberings[1].ca[residues[:, 1]] @ transform[:, :3].T + transform[:, 3]
-        distances = iter(np.linalg.norm(moved - numberings[0].ca[residues[:, 0]], axis=1))
-        marks = ""
-        for letters in zip(*texts, strict=True):
-            if "-" in letters:
-                marks += " "
-            else:
-                marks += ":" if next(distances) < CLOSE else "."
-
-        def line(side: int, column: int) -> str:
-            text = texts[side]
-            residue = residues[0, side] + column - text.count("-", 0, column)
-            number = numberings[side].numbers[residue]
-            return f"{'AB'[side]} {number:>5} {text[column : column + LINE_WIDTH]}"
-
-        lines = []
-        for column in range(0, len(marks), LINE_WIDTH):
-            between = f"{'':8}{marks[column : column + LINE_WIDTH]}"
-            lines += ["", line(0, column), between, line(1, column)]
-        return lines
+        """The hit's alignment, and that of the best superposition if it is another one."""
+        own, best = self.alignments, self.alignments.superposed
+        if _is_close(own, best.transform[0]).mean() >= 0.5:
+            return _drawn(own, best.transform[0])
+        return [
+            *_drawn(own, own.transform[0]),
+            "",
+            "The TM-score and the RMSD are those of another alignment, which superposes better:",
+            *_drawn(best, best.transform[0]),
+        ]
 
 
 def compare_structures(
@@ -158,7 +145,48 @@ def _verdict(hit: dict[str, Any]) -> str:
     for level in ("superfamily", "fold"):
         if hit[f"p_{level}"] >= 0.5:
             return f"{'Very likely' if hit[f'p_{level}'] >= 0.9 else 'Probably'} the same {level}"
+    if (sorted([hit["qtm_confident"], hit["ttm_confident"]], reverse=True) >= MIN_TM).all():
+        return "Similar in shape, but perhaps by chance"
     return "Possibly the same fold" if hit["p_fold"] >= 0.25 else "Probably different folds"
+
+
+def _tm_lines(hit: dict[str, Any]) -> list[str]:
+    def line(name: str, suffix: str) -> str:
+        by_query, by_target = hit[f"qtm{suffix}"], hit[f"ttm{suffix}"]
+        return f"{name:18}{by_query:.3f} by A's length, {by_target:.3f} by B's"
+
+    lines = [line("TM-score", "")]
+    if (hit["qtm"], hit["ttm"]) != (hit["qtm_confident"], hit["ttm_confident"]):
+        lines.append(line("  confident only", "_confident"))
+    return lines
+
+
+def _is_close(alignments: AlignedResidues, transform: Float32s) -> Mask:
+    """Which pairs of the first hit's alignment this transform brings close together."""
+    in_query, in_target = alignments.residues[: alignments.offsets[1]].T
+    moved = alignments.hits.targets.numbering.ca[in_target] @ transform[:, :3].T + transform[:, 3]
+    return np.linalg.norm(moved - alignments.hits.queries.numbering.ca[in_query], axis=1) < CLOSE
+
+
+def _drawn(alignments: AlignedResidues, transform: Float32s) -> list[str]:
+    """The first hit's alignment, in blocks of three lines."""
+    numberings = alignments.hits.queries.numbering, alignments.hits.targets.numbering
+    columns, offsets = alignments.columns
+    columns = columns[: offsets[1]]
+    marks = np.full(len(columns), " ")
+    marks[(columns != GAP).all(axis=1)] = np.where(_is_close(alignments, transform), ":", ".")
+
+    def line(side: int, first: int) -> str:
+        residues, numbering = columns[first:, side], numberings[side]
+        letters = np.where(residues == GAP, ord("-"), numbering.letters[residues])[:LINE_WIDTH]
+        number = numbering.numbers[residues[residues != GAP][0]]
+        return f"{'AB'[side]} {number:>5} {''.join(map(chr, letters))}"
+
+    lines = []
+    for first in range(0, len(columns), LINE_WIDTH):
+        between = " " * 8 + "".join(marks[first : first + LINE_WIDTH])
+        lines += ["", line(0, first), between, line(1, first)]
+    return lines
 
 
 def _ranges(hit: dict[str, Any]) -> str:

@@ -70,7 +70,7 @@ def _superposed_pairs(
         read_molecules(index.structures, members[rows, None].tolist(), whole_files)
         for index, members in ((hits.queries, hits.query), (hits.targets, hits.target))
     )
-    transforms = alignments.measures.transform[rows]
+    transforms = alignments.superposed.transform[rows]
     return [
         [query.moved(np.eye(3, 4), ["A"]), target.moved(transform, ["B"])]
         for query, target, transform in zip(queries, targets, transforms, strict=True)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldlex.align.matches import Matches
-from foldlex.core.ragged import concat_ranges, offsets_of
+from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Rows
 from foldlex.encoder.spans import Segments, within
 from foldlex.index.index import Index
@@ -39,7 +39,7 @@ HITS = TableKind(
 REPEATS = TableKind(
     "repeats",
     HITS.schema,
-    further=("qtm", "ttm", "rmsd", "lddt", "rotation", "translation", "qaln", "taln"),
+    further=("[qt]tm*", "tm_aligned", "rmsd", "lddt", "rotation", "translation", "qaln", "taln"),
 )
 UNMATCHED = TableKind(
     "unmatched", pa.schema([("query", pa.string()), ("cause", pa.string())]), further=()
@@ -67,15 +67,18 @@ def hit_table(hits: Hits) -> pa.Table:
 
 def with_measures(table: pa.Table, alignments: "HitAlignments") -> pa.Table:
     """`table` with the TM-scores, RMSD, lDDT and superposition of its hits."""
-    tm, rmsd, lddt, transform = alignments.measures
-    rows = np.arange(len(tm) + 1)
+    best, lddt = alignments.superposed, alignments.lddt
+    transform, rows = best.transform, np.arange(len(table) + 1)
     columns = {
-        "qtm": number_column(tm[:, 0]),
-        "ttm": number_column(tm[:, 1]),
-        "rmsd": number_column(rmsd),
+        "qtm": number_column(best.tm[:, 0]),
+        "ttm": number_column(best.tm[:, 1]),
+        "rmsd": number_column(best.rmsd),
         "lddt": number_column(lddt, ~np.isnan(lddt)),
         "rotation": ragged_column(transform[:, :, :3].ravel(), 9 * rows),
         "translation": ragged_column(transform[:, :, 3].ravel(), 3 * rows),
+        "tm_aligned": number_column(best.counts.astype(np.int32)),
+        "qtm_confident": number_column(alignments.confident_tm[:, 0]),
+        "ttm_confident": number_column(alignments.confident_tm[:, 1]),
     }
     for name, column in columns.items():
         table = table.append_column(name, column)
@@ -83,17 +86,13 @@ def with_measures(table: pa.Table, alignments: "HitAlignments") -> pa.Table:
 
 
 def with_aligned_sequences(table: pa.Table, alignments: "HitAlignments") -> pa.Table:
-    """`table` with `qaln` and `taln`. Within a gap, the query's unaligned residues come first."""
-    gaps, hits = alignments.gaps, alignments.hits
-    edges = offsets_of(gaps.sum(axis=1) + 1)  # A cell's text is its gaps, then its own column.
-    for side, (name, index) in enumerate((("qaln", hits.queries), ("taln", hits.targets))):
-        letters, residues = index.numbering.letters, alignments.residues[:, side]
-        text = np.full(edges[-1], ord("-"), np.uint8)
-        text[edges[1:] - 1] = letters[residues]
-        gap_starts = edges[:-1] if side == 0 else edges[:-1] + gaps[:, 0]
-        unaligned = concat_ranges(residues - gaps[:, side], gaps[:, side])
-        text[concat_ranges(gap_starts, gaps[:, side])] = letters[unaligned]
-        table = table.append_column(name, ragged_column(text, edges[alignments.offsets]))
+    """`table` with `qaln` and `taln`."""
+    (columns, offsets), hits = alignments.columns, alignments.hits
+    for residues, name, index in zip(
+        columns.T, ("qaln", "taln"), (hits.queries, hits.targets), strict=True
+    ):
+        text = np.where(residues < 0, np.uint8(ord("-")), index.numbering.letters[residues])
+        table = table.append_column(name, ragged_column(text, offsets))
     return table
 
 
