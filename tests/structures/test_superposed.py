@@ -163,3 +163,13 @@ def test_columns_that_a_long_chain_name_pushed_aside(tmp_path):
     (tmp_path / "in.pdb").write_text("".join(f"{line[:22]}BC{line[22:]}\n" for line in lines))
     model = written(read_structures(tmp_path / "in.pdb"), tmp_path / "out.cif")
     assert_moved(model["ABC"], gemmi.read_pdb_string(example_text("1ubi_A"))[0]["A"])
+
+
+def test_left_aligned_atom_names_do_not_become_metals(tmp_path):
+    lines = [line for line in example_text("1ubi_A").splitlines() if line.startswith("ATOM")]
+    source = tmp_path / "charmm.pdb"
+    source.write_text("".join(f"{line[:12]}{line[13:16]} {line[16:66]}\n" for line in lines))
+    (chain,) = written(read_structures(source), tmp_path / "out.pdb")
+    elements = {(atom.name, atom.element.name) for residue in chain for atom in residue}
+    assert ("CA", "C") in elements
+    assert all(name[0] == element for name, element in elements)

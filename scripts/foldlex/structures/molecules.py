@@ -120,10 +120,10 @@ class _Source:
     def _alpha_carbons(self) -> tuple[Float64s, Rows]:
         """The position and the residue of every atom named CA, sorted by x."""
         atoms = [
-            (*atom.pos.tolist(), number)
+            (*conformers[n].pos.tolist(), number)
             for number, (_, residue) in enumerate(self._residues)
-            if residue.find_atom("CA", "*")
-            for atom in residue["CA"]
+            if residue.find_atom("CA", "*") and (conformers := residue["CA"])
+            for n in range(len(conformers))  # Several times quicker than gemmi's iterator.
         ]
         table = np.array(sorted(atoms)).reshape(-1, 4)
         return table[:, :3], table[:, 3].astype(np.int64)

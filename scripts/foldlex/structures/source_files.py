@@ -1,5 +1,6 @@
 """Open the files that some chains came from once more, this time for all their atoms."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,6 +19,7 @@ from foldlex.structures.skips import UnusableFile
 
 PDB_COLUMNS = 78  # Up to the element. In the charge's place, old files have a line number.
 _ATOM_RECORDS = (b"ATOM", b"HETATM")
+_LEFT_ALIGNED_CA = re.compile(rb"ATOM.{8}CA  ")
 
 
 def open_source_files(files: Iterable[str]) -> Iterator[tuple[str, gemmi.Structure]]:
@@ -68,7 +70,24 @@ def _parse(data: bytes) -> list[gemmi.Structure]:
     lines = data.splitlines()
     if any(line[Z_POINT : Z_POINT + 1] != b"." for line in lines if line.startswith(_ATOM_RECORDS)):
         return [_from_shifted_lines(lines)]
-    return [gemmi.read_pdb_string(data, max_line_length=PDB_COLUMNS, split_chain_on_ter=True)]
+    structure = gemmi.read_pdb_string(data, max_line_length=PDB_COLUMNS, split_chain_on_ter=True)
+    if _LEFT_ALIGNED_CA.search(data):
+        _mend_elements(structure)
+    return [structure]
+
+
+def _mend_elements(structure: gemmi.Structure) -> None:
+    """CHARMM starts every atom's name in the column that would make CA calcium and HG1 mercury."""
+    for residue in (each for model in structure for chain in model for each in chain):
+        alpha_carbon = residue.find_atom("CA", "*")
+        if alpha_carbon and alpha_carbon.element.name == "Ca" and residue.find_atom("N", "*"):
+            for atom in residue:
+                atom.element = _element_by_name(atom.name)
+
+
+def _element_by_name(atom: str) -> gemmi.Element:
+    """That of an atom of an amino acid."""
+    return gemmi.Element("Se" if atom == "SE" else atom.lstrip("0123456789")[:1])
 
 
 def _from_shifted_lines(lines: list[bytes]) -> gemmi.Structure:
@@ -89,6 +108,7 @@ def _from_shifted_lines(lines: list[bytes]) -> gemmi.Structure:
         atom, last_word = residue.add_atom(gemmi.Atom()), line.split()[-1].decode()
         atom.name, atom.altloc = record.name.decode(), record.altloc.decode() or "\0"
         atom.pos, atom.b_iso = gemmi.Position(*record.xyz), record.b_factor
-        symbol = last_word if last_word.isalpha() else atom.name.lstrip("0123456789")[:1]
-        atom.element = gemmi.Element(symbol)
+        atom.element = (
+            gemmi.Element(last_word) if last_word.isalpha() else _element_by_name(atom.name)
+        )
     return structure
