@@ -26,7 +26,8 @@ from foldlex.structures.superposed import write_superposed
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 COMMAND_EVERY = 8  # The command is timed on every so-manyth family.
-LARGE_SUPERFAMILY, SIZES = "c.2.1", (30, 100, 300, 1000)
+LARGE_SUPERFAMILY = [f"c.2.1.{family}" for family in range(20)]  # The NAD(P)-binding domains.
+SIZES = 30, 100, 300, 1000
 
 
 def write_files(structures: Structures, work: Path) -> Path:
@@ -105,16 +106,18 @@ def clade_share(newick: str, families: pd.Series) -> float:
     return np.mean([frozenset(ids) in sides for ids in families.groupby(families).groups.values()])
 
 
-def scope_domains(data: Path) -> pd.DataFrame:
-    """Those that have a sequence, in a random order."""
-    table = pd.read_parquet(data / "scope95.parquet").sample(frac=1, random_state=0)
+def scope_domains(data: Path, *condition) -> pd.DataFrame:
+    """Those that meet a condition on a column and have a sequence, in a random order."""
+    table = pd.read_parquet(data / "scope95.parquet", filters=[condition]).sample(
+        frac=1, random_state=0
+    )
     table["superfamily"] = table.sccs.str.rsplit(".", n=1).str[0]
     return table[~table.sequence.str.contains("XXXXX")]
 
 
 def trees(data: Path, split: str, work: Path):
     """For each superfamily, two to four domains from each of three to five families."""
-    table = scope_domains(data).query("split == @split and not sccs.str.endswith('.0')")
+    table = scope_domains(data, "split", "==", split).query("not sccs.str.endswith('.0')")
     table = table[table.groupby("sccs").id.transform("size") > 1].groupby("sccs").head(4)
     shares = []
     for _, rows in table.groupby("superfamily"):
@@ -133,7 +136,7 @@ def trees(data: Path, split: str, work: Path):
 def scale(data: Path, _: str, work: Path):
     """The superfamily has 403 such domains, which come again with noise."""
     table, rng = (
-        scope_domains(data).query("superfamily == @LARGE_SUPERFAMILY"),
+        scope_domains(data, "sccs", "in", LARGE_SUPERFAMILY),
         np.random.default_rng(0),
     )
     for size in SIZES:

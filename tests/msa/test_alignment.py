@@ -17,7 +17,14 @@ from click.testing import CliRunner
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from foldlex import InputError, Structures, align_structures, read_structures
+from foldlex import (
+    InputError,
+    Structures,
+    align_structures,
+    build_index,
+    read_structures,
+    search_structures,
+)
 from foldlex.cli import cli
 from foldlex.train.augmentation import extended
 
@@ -207,11 +214,11 @@ def test_a_cluster_or_a_querys_hits_from_a_results_folder(tmp_path, monkeypatch)
             align_structures(results, **settings)
 
 
-def test_a_stranger_is_named(named, caplog):
+def test_a_second_family_is_warned_of(named, caplog):
     align_structures(named(PROTEASES[:2]))
     assert not caplog.text
-    align_structures(named([*PROTEASES[:2], "2hhb_A"]))
-    assert "1 chain, such as 2hhb_A" in caplog.text
+    align_structures(named([*PROTEASES[:2], "2hhb_A", "2hhb_B"]))
+    assert "2 chains, such as 2hhb_A, 2hhb_B" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -230,3 +237,21 @@ def test_refusals(named, monkeypatch, count, settings, limit, message):
         monkeypatch.setattr(f"foldlex.msa.{limit}", 2)
     with pytest.raises(InputError, match=message):
         align_structures(named(PROTEASES[:count]), **settings)
+
+
+def test_hits_in_the_reference_are_members_too(example_folder, tmp_path, monkeypatch):
+    """One is also in the run, and another only shares an id with the query."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    results, files = shutil.copytree(RELEASED, tmp_path / "results"), example_folder / "files"
+    names = {"same": "1zaa_finger1", "1zfd_finger": "1sp2_finger"}
+    reference = {name: files / f"{id_}.pdb.gz" for name, id_ in names.items()}
+    build_index(reference, results / "reference_index")
+    hits = results / "reference_hits.parquet"
+    search_structures(results / "index", results / "reference_index", output=hits)
+    found = align_structures(results, query="1zfd_finger", evalue=1)
+    assert sorted(found.ids) == [
+        "1zaa_finger1",
+        "1zfd_finger",
+        "2drp_finger1",
+        "reference/1zfd_finger",
+    ]

@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 MAX_MEMBERS = 5_000  # The tree's time grows with the cube of their number.
 MAX_LENGTH = 5_000  # Two unrelated chains take memory by the product of their lengths.
-MIN_LIKENESS = 0.3  # A member's best lDDT times coverage, below which it is warned of.
+MIN_LIKENESS = 0.3  # Two members are relatives from this lDDT times the shorter one's coverage.
 
 
 _TEXT, _COUNT, _REAL = pa.string(), pa.int32(), pa.float64()
@@ -238,8 +238,8 @@ def align_structures(
     agreement = measure_agreement(members.chains, columns, threads)
     alike = np.nan_to_num(agreement.lddt) * agreement.shared
     np.fill_diagonal(alike, 0)
-    _warn_of_strangers(ids, alike, members.encoded.lengths)
     leader = int(alike.sum(axis=1).argmax()) if query is None else ids.index(query)
+    _warn_of_strangers(ids, leader, alike, members.encoded.lengths)
     transforms = superpose_members(members.chains, columns, agreement.shared, leader)
     distances = member_distances(agreement.lddt, agreement.identity)
     tree = neighbour_joining(distances)
@@ -301,12 +301,16 @@ def _check_size(structures: Structures) -> None:
         )
 
 
-def _warn_of_strangers(ids: list[str], alike: Floats, lengths: Rows) -> None:
+def _warn_of_strangers(ids: list[str], query: int, alike: Floats, lengths: Rows) -> None:
     """`alike` (members, members) is the lDDT of each two, times the columns that they share."""
-    likeness = (alike / np.minimum.outer(lengths, lengths)).max(axis=1)
-    if strangers := sorted(ids[member] for member in np.flatnonzero(likeness < MIN_LIKENESS)):
+    related = alike >= MIN_LIKENESS * np.minimum.outer(lengths, lengths)
+    reached = newest = np.arange(len(ids)) == query
+    while newest.any():
+        newest = related[newest].any(axis=0) & ~reached
+        reached = reached | newest
+    if strangers := sorted(ids[member] for member in np.flatnonzero(~reached)):
         chains, examples = counted(len(strangers), "chain"), ", ".join(strangers[:3])
-        log.warning("No other member is much like %s, such as %s", chains, examples)
+        log.warning("Unlike %s and its relatives: %s, such as %s", ids[query], chains, examples)
 
 
 def _fasta(rows: dict[str, str]) -> str:
