@@ -22,7 +22,8 @@ from foldlex.msa.members import Members
 from foldlex.msa.paths import Band, Gaps, weigh_paths
 from foldlex.msa.probabilities import Weights
 
-UNITS, PAIRS_PER_FAMILY, EPOCHS, BATCH, RATE = 16, 8, 6, 4, 0.02
+UNITS, PAIRS_PER_FAMILY, EPOCHS, BATCH, RATE = 16, 8, 12, 4, 0.02
+STEP = 1e-3  # Of the finite differences.
 SURE = 30.0  # Log-odds that put a cell on every path that counts.
 
 
@@ -69,15 +70,14 @@ def gradient(weights: Weights, example: Example, with_gaps: bool) -> tuple[float
 
     gaps = weights.gaps.astype(float)
     loss, every, true = weigh(gaps)
-    by_gaps = [
-        (weigh(gaps + step)[0] - loss) / 1e-3 * with_gaps if with_gaps else 0
-        for step in 1e-3 * np.eye(len(gaps))
-    ]
+    by_gaps = np.zeros(len(gaps))
+    if with_gaps:
+        by_gaps[:] = [(weigh(gaps + step)[0] - loss) / STEP for step in STEP * np.eye(len(gaps))]
     by_odds = np.stack([every.aligned - true.aligned, every.gaps - true.gaps], 1, dtype=np.float32)
     by_odds[np.abs(by_odds) < 1e-8] = 0  # Subnormal numbers are slow.
     by_hidden = (by_odds @ weights.output.T) * (hidden > 0)
     first = features.T @ by_hidden, by_hidden.sum(axis=0)
-    return loss, Weights(*first, hidden.T @ by_odds, by_odds.sum(axis=0), np.array(by_gaps))
+    return loss, Weights(*first, hidden.T @ by_odds, by_odds.sum(axis=0), by_gaps)
 
 
 def fit(examples: list[Example], rng) -> Weights:

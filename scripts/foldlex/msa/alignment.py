@@ -44,6 +44,7 @@ log = logging.getLogger(__name__)
 MAX_MEMBERS = 5_000  # The tree's time grows with the cube of their number.
 MAX_LENGTH = 5_000  # Two unrelated chains take memory by the product of their lengths.
 MIN_LIKENESS = 0.3  # Two members are relatives from this lDDT times the shorter one's coverage.
+SHORT_CHAIN = 80  # Shorter ones count as this long there, since a lone helix fits any family.
 
 
 _TEXT, _COUNT, _REAL = pa.string(), pa.int32(), pa.float64()
@@ -303,6 +304,7 @@ def _check_size(structures: Structures) -> None:
 
 def _warn_of_strangers(ids: list[str], query: int, alike: Floats, lengths: Rows) -> None:
     """`alike` (members, members) is the lDDT of each two, times the columns that they share."""
+    lengths = np.maximum(lengths, min(SHORT_CHAIN, lengths[query]))
     related = alike >= MIN_LIKENESS * np.minimum.outer(lengths, lengths)
     reached = newest = np.arange(len(ids)) == query
     while newest.any():
