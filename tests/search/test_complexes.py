@@ -119,6 +119,14 @@ def test_a_ring_of_sixty_is_mapped_in_its_order(part):
     assert set(np.diff(places) % 60) == {1} and hit["qtm"] == pytest.approx(1)
 
 
+def test_a_long_filament_is_mapped_in_register(part):
+    subunits = enumerate(ring(part("1ubi_A"), 7, 15)[f"c{3 * n % 7:02}"] for n in range(70))
+    chains = {f"c{n:02}": (sequence, ca + [0, 0, 10 * n]) for n, (sequence, ca) in subunits}
+    names = np.random.default_rng(0).permutation(list(chains)).tolist()
+    hit = compared(chains, moved(chains, 2, names))
+    assert mapping_of(hit) == dict(zip(chains, names, strict=True))
+
+
 def test_a_part_matches_its_whole_and_both_directions_agree(part):
     whole = ring(part("1ubi_A"), 6, 24)
     piece = moved({name: whole[name] for name in ("c02", "c03")}, 3)

@@ -90,7 +90,8 @@ class _Clusters:
             self._place(waiting[n : n + 1], waiting[is_founder], likeness[n : n + 1, is_founder])
             if self.representative[number] == NONE:
                 self.representative[number], is_founder[n] = number, True
-                self.tm[number] = self.coverage[number] = self.interface[number] = 1
+                self.tm[number] = self.coverage[number] = 1
+                self.interface[number] = 1 if self.of_interfaces[number].any() else np.nan
         return waiting[is_founder]
 
     def _likeness(self, items: Rows, others: Rows) -> Float32s:

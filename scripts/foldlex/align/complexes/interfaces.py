@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldlex.accel.compiling import compiled
 from foldlex.align.complexes.complex import NONE, Complex
 from foldlex.align.measures import LDDT_TOLERANCES
-from foldlex.core.types import Float64s, Rows
+from foldlex.core.types import Float32s, Float64s, Mask, Rows
 
 MIN_CONTACTS = 30  # A chain with fewer only brushes the others, and has no interface to judge.
 
@@ -40,17 +41,34 @@ def compare_interfaces(first: Complex, second: Complex, partners: Rows) -> Inter
 
 def _kept_by_chain(one: Complex, other: Complex, partners: Rows) -> Float64s:
     """(2, chains) how many of each chain's contacts `other` keeps, and how many it has."""
-    residues, distances = one.contacts
-    chains, count = one.chain_of[residues], len(one.lengths)
-    counts = np.ones(len(distances), bool)
-    if count > len(other.lengths):
-        is_mapped = np.bincount(one.chain_of[partners != NONE], minlength=count) > 0
-        counts = is_mapped[chains[0]] & is_mapped[chains[1]]
-    left, right = partners[residues]
-    gaps = other.ca.take(left, axis=0) - other.ca.take(right, axis=0)
-    changes = np.abs(np.sqrt(np.einsum("nk,nk->n", gaps, gaps)) - distances)
-    kept = np.mean([changes < tolerance for tolerance in LDDT_TOLERANCES], axis=0)
-    kept *= (left != NONE) & (right != NONE)
-    return np.array(
-        [np.bincount(chains.ravel(), np.tile(weights, 2), count) for weights in (kept, counts)]
-    )
+    is_judged = np.ones(len(one.lengths), bool)
+    if len(one.lengths) > len(other.lengths):
+        is_judged = np.bincount(one.chain_of[partners != NONE], minlength=len(is_judged)) > 0
+    counts = np.zeros((2, len(is_judged)))
+    _count_kept(*one.contacts, one.chain_of, is_judged, partners, other.ca, counts)
+    return counts
+
+
+@compiled()
+def _count_kept(
+    contacts: Rows,
+    distances: Float32s,
+    chain_of: Rows,
+    is_judged: Mask,
+    partners: Rows,
+    other: Float32s,
+    out: Float64s,
+) -> None:
+    for n in range(len(distances)):
+        first, second = contacts[0, n], contacts[1, n]
+        if not (is_judged[chain_of[first]] and is_judged[chain_of[second]]):
+            continue
+        kept = square = 0.0
+        if partners[first] != NONE and partners[second] != NONE:
+            for k in range(3):
+                square += (other[partners[first], k] - other[partners[second], k]) ** 2
+            for tolerance in LDDT_TOLERANCES:
+                kept += (abs(np.sqrt(square) - distances[n]) < tolerance) / len(LDDT_TOLERANCES)
+        for chain in (chain_of[first], chain_of[second]):
+            out[0, chain] += kept
+            out[1, chain] += 1

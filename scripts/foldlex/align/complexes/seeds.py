@@ -29,7 +29,7 @@ def seed_superpositions(
 
     With them comes an estimate of the first one's TM-score, times the length of `fixed`.
     """
-    judges = np.argsort(-fixed.lengths, kind="stable")[:MAX_JUDGING_CHAINS]
+    judges = _judging_chains(fixed)
     row, column = np.nonzero(links.between[judges] != NONE)
     link = links.between[judges[row], column]
     starts = links.offsets[link]
@@ -54,6 +54,18 @@ def seed_superpositions(
         if not chosen or scores[proposal] < (1 - SAME_SCORE) * scores[chosen[-1]]:
             chosen.append(proposal)
     return transforms[chosen], best * len(fixed) / fixed.lengths[judges].sum()
+
+
+def _judging_chains(chains: Complex) -> Rows:
+    """Long chains that lie far apart. Without its ends, a filament would fit in any register."""
+    if len(chains.lengths) <= MAX_JUDGING_CHAINS:
+        return np.argsort(-chains.lengths, kind="stable")
+    chosen, apart = [int(chains.lengths.argmax())], np.full(len(chains.lengths), np.inf)
+    while len(chosen) < MAX_JUDGING_CHAINS:
+        distances = np.linalg.norm(chains.centres - chains.centres[chosen[-1]], axis=1)
+        apart = np.minimum(apart, distances)
+        chosen.append(int((apart * chains.lengths).argmax()))
+    return np.array(chosen)
 
 
 @compiled()

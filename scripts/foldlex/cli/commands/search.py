@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 @click.option(
     "--superposed",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for a PDB file of each hit's superposed Cα traces.",
+    help="Folder for a file of each hit, superposed, with all atoms.",
 )
 @structure_options.reading
 @options.model
@@ -121,7 +121,11 @@ def classify(
 @click.option("--chain-a", metavar="NAME", multiple=True, help="Use this chain of A.")
 @click.option("--chain-b", metavar="NAME", multiple=True, help="Use this chain of B.")
 @structure_options.complexes
-@click.option("--superposed", type=options.NEW_FILE, help="PDB file for both superposed Cα traces.")
+@click.option(
+    "--superposed",
+    type=options.NEW_FILE,
+    help="PDB or mmCIF file for both structures, superposed, with all atoms.",
+)
 @options.settings(ReadSettings, "plddt", "min_plddt", "models", "assembly", into="reading")
 @options.model
 def compare(

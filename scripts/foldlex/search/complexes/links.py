@@ -13,7 +13,8 @@ from foldlex.search.complexes.collection import EncodedComplex
 from foldlex.structures.traces import UNKNOWN
 
 PARTNERS = 3  # A kind of chain is aligned with so many of the other complex, the likest by profile,
-AS_LIKE = 0.03  # and with any whose cosine is this near the highest, as imperfect copies' are.
+AS_LIKE = 0.03  # and with any whose cosine is this near the highest, as imperfect copies' are,
+MAX_PARTNERS = 32  # up to about so many.
 
 
 def link_chains(
@@ -83,7 +84,8 @@ def _likest(query: EncodedComplex, target: EncodedComplex) -> Mask:
 
 def _highest_of_rows(cosines: Float32s) -> Mask:
     ascending = np.sort(cosines, axis=1)
-    return cosines >= np.minimum(ascending[:, -PARTNERS], ascending[:, -1] - AS_LIKE)[:, None]
+    lowest = np.maximum(ascending[:, -1] - AS_LIKE, ascending[:, -MAX_PARTNERS:][:, 0])
+    return cosines >= np.minimum(ascending[:, -PARTNERS], lowest)[:, None]
 
 
 def _paths(
