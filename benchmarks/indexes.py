@@ -28,9 +28,8 @@ from foldlex.index.sources import as_index
 from foldlex.index.store import write_shards
 from foldlex.io.columns import text_column
 from foldlex.search.candidates import prefilter_threshold
-from foldlex.search.hits import member_matches
+from foldlex.search.hits import matches_by_query
 from foldlex.search.scores import PairScores
-from foldlex.search.settings import DEFAULT_EVALUE
 from foldlex.structures.labels import read_labels
 
 NOISE = 0.3  # Of a profile's length, which leaves a cosine of 0.96 to the original.
@@ -162,15 +161,14 @@ def recall(structures: Path, labels: Path, where: dict[str, str]) -> None:
     asked = library.take(np.flatnonzero((rows >= 0) & known.meets(where)[rows]))
     scores = PairScores(asked, library, "align", library.model.ranking.min_cosine)
 
-    def between_two(matches):
-        return (matches["copy"] == 0) & (matches["chain"][:, 0] != matches["chain"][:, 1])
-
-    matches = np.concatenate([found.matches for found in member_matches(scores, None, between_two)])
-    lengths = library.encodings.lengths[matches["chain"][:, 0]]
+    matches = np.concatenate([found for _, found in matches_by_query(scores, None)])
+    matches = matches[(matches["copy"] == 0) & (matches["chain"][:, 0] != matches["chain"][:, 1])]
     calibration = library.model.calibration["align"]
-    for size in (12_500, 25_000, 50_000, 100_000, 1_000_000):
+    shifts = calibration.shift(library.encodings.chain_traits)[matches["chain"][:, 0]]
+    rates = calibration.false_rate(matches["score"] - shifts)
+    for size in (25_000, 50_000, 100_000, 1_000_000):
         kept = matches["prefilter"] > prefilter_threshold(library.model.ranking, size)
-        found = kept[calibration.evalue(matches["score"], lengths, size) <= DEFAULT_EVALUE].mean()
+        found = kept[rates * size <= 10].mean()
         print(f"{size:9,} targets: {kept.mean():.0%} of the alignments, {found:.1%} of the hits")
 
 

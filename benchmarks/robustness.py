@@ -1,4 +1,4 @@
-"""Calibration, multi-domain chains and damaged structures, on labelled domains.
+"""Multi-domain chains and damaged structures, on labelled domains.
 
     python benchmarks/robustness.py scop40.parquet [--model MODEL] [--queries IDS]
 
@@ -17,7 +17,7 @@ from foldlex import search_structures as search
 from foldlex.train.augmentation import Chain, extended
 
 LEVELS = ("fold", "superfamily", "family")
-PARTS = ("calibration", "domains", "damage")
+PARTS = ("domains", "damage")
 
 
 class Benchmark:
@@ -55,7 +55,7 @@ class Benchmark:
 
     def measure(self, hits, rows=None):
         asked = np.isin(np.arange(len(self.table)), self.asked if rows is None else rows)
-        columns = (hits[name].to_numpy() for name in ("q", "t", "score"))
+        columns = hits.q.to_numpy(), hits.t.to_numpy(), (hits.score + hits.neighbours).to_numpy()
         return measure_hits(*columns, self.groups, asked)
 
     def report_probabilities(self, name, hits):
@@ -65,22 +65,6 @@ class Benchmark:
             kept = sure.family.sum() / family_pairs.sum()
             print(
                 f"{name}, p_{level} ≥ 0.9: {sure[level].mean():.3f} right, {kept:.3f} of families"
-            )
-
-    def calibration(self):
-        self.report_probabilities("clean", self.clean)
-        for size in (200, len(self.table)):
-            rows = np.sort(self.rng.permutation(len(self.table))[:size])
-            false = 0
-            # Each half of the queries' folds in turn is taken out of the database.
-            for half in (0, 1):
-                out = np.isin(
-                    self.groups["fold"], np.unique(self.groups["fold"][self.asked])[half::2]
-                )
-                queries = self.queries.take(np.flatnonzero(out[self.asked]))
-                false += (self.hits(queries, self.library.take(rows[~out[rows]])).evalue <= 1).sum()
-            print(
-                f"false hits at E ≤ 1, from {size} domains: {false / len(self.asked):.2f} a query"
             )
 
     def domains(self):
@@ -127,6 +111,7 @@ class Benchmark:
         def as_glycine(chain):
             return chain._replace(letters=np.full_like(chain.letters, ord("G")))
 
+        self.report_probabilities("clean", self.clean)
         print(f"top-1, clean: {self.measure(self.clean).top1:.3f}")
         for harm in (noisy, with_gap, with_tail, as_glycine):
             hits = self.hits(self.encoded(self.asked, lambda row, harm=harm: harm(self.chain(row))))
@@ -136,11 +121,11 @@ class Benchmark:
         hits = self.hits(everything.take(self.asked), everything)
         print(f"top-1, targets as glycine too: {self.measure(hits).top1:.3f}")
         self.report_probabilities("targets as glycine too", hits)
-        mirrored = search(
-            self.encoded(self.asked, lambda row: self.chain(row).mirrored()), self.library
-        ).hits
-        matched = (mirrored["query"] == mirrored.target) & (mirrored.p_fold >= 0.5)
-        print(f"mirror images that match their original at p_fold ≥ 0.5: {matched.sum()}")
+        mirrored = self.encoded(self.asked, lambda row: self.chain(row).mirrored())
+        for mode in ("align", "profile"):
+            hits = search(mirrored, self.library, mode=mode).hits
+            matched = (hits["query"] == hits.target) & (hits.p_fold >= 0.5)
+            print(f"{mode}: {matched.sum()} of {len(mirrored)} mirror images match at p_fold ≥ 0.5")
 
 
 def main():

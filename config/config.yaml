@@ -51,10 +51,12 @@ similarity:
 
 search:
   mode: align # Align the candidates, or only compare their profiles, which is quicker. Choices: align, profile.
-  evalue: 10.0 # The highest E-value of a hit.
+  evalue: null # The highest E-value of a hit. Default: 10; less under 200 targets, and up to 100 over 1,000.
   max_hits: null # The most targets for a query. Default: all.
   measures: false # Add TM-scores, RMSD, lDDT and the superposition.
   alignment: false # Add the aligned sequences.
+  neighbours: true # Weigh each hit by the query's other hits too.
+  exhaustive: false # Align every pair, however unlike their profiles.
   model: null # A model from the train target. Default: the one that ships.
 
 cluster:
@@ -74,7 +76,7 @@ classify:
   least_confidence: 0.7 # A label is cut back to the level that has this confidence.
 
 train:
-  steps: 3500 # Batches to learn from.
+  steps: 6000 # Batches to learn from.
   where: [] # Only structures with these values in the labels, such as split=train.
 
 topology:

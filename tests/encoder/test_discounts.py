@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from foldlex import Index, Structures, load_model, search_structures
 from foldlex.encoder.discounts import MAX_DISCOUNT, Discounting, span_discounts
 from foldlex.encoder.spans import Spans
+from foldlex.encoder.traits import span_traits
 from foldlex.train.augmentation import Chain
 
 
@@ -31,7 +32,7 @@ def test_a_trait_summed_over_pieces_is_that_of_the_residues(seed, trait):
         "uniformity": cosines.mean() / 0.12,
         "extent": np.clip(ca[25:].var(axis=0).sum() ** 0.5 / 65**0.38 / 2.3, *np.exp([-0.15, 0.2])),
     }[trait]
-    found = span_discounts(vectors, ca, spans, np.array([90]), weights)
+    found = span_discounts(span_traits(vectors, ca, spans, np.array([90])), weights)
     assert found == pytest.approx([0.1 * np.log(expected)], abs=2e-4)
 
 

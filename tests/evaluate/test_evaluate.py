@@ -88,3 +88,15 @@ def test_clusters_are_not_judged_by_a_family_numbered_0(tmp_path):
     scores = evaluate_clusters(tmp_path / "clusters.csv", labels)
     by_truth = {truth: score for (_, truth), score in scores.items()}
     assert by_truth["family"] == (1, 1, 1) and by_truth["superfamily"].recall == 5 / 8
+
+
+@pytest.mark.parametrize(
+    ("order", "column", "top1"),
+    [([0, 1], "score", 1), ([1, 0], "score", 0), ([0, 1], "bits", 1), ([1, 0], "bits", 0)],
+)
+def test_a_table_is_measured_by_its_own_ranking(order, column, top1):
+    """The relative has the better E-value, and the stranger the better score."""
+    hits = pd.DataFrame({"query": "a", "target": ["b", "c"], column: [4, 5], "evalue": [0.1, 2]})
+    labels = {"a": "a.1.1.1", "b": "a.1.1.2", "c": "b.1.1.1"}
+    assert 2 * evaluate_hits(hits.iloc[order], labels).top1 == top1
+    assert evaluate_hits(hits.iloc[order], labels, score=column).top1 == 0

@@ -167,7 +167,7 @@ def test_cluster_gathers_the_scores_of_a_search(chains, tmp_path, compared):
 def test_scores_serve_only_searches_that_they_are_complete_for(
     chains, clean, tmp_path, monkeypatch, compared
 ):
-    monkeypatch.setattr(candidates, "SMALL_DATABASE", 1)
+    monkeypatch.setattr(candidates, "USUAL_FALSE_RATES", (1, 1))
     build_index(chains, tmp_path)
     strict = search_structures(chains)
     lenient = search_structures(chains, evalue=1000)

@@ -126,7 +126,7 @@ def test_compare_agrees_with_search(chain, as_frame, all_hits):
 
 def test_compare_aligns_what_a_search_would_not(chain, as_frame):
     a, b = as_frame(a=chain("2hhb_A")), as_frame(b=chain("1a0q_L_constant"))
-    assert search_structures(a, b, evalue=np.inf).hits.empty
+    assert search_structures(a, b).hits.empty
     comparison = compare_structures(a, b)
     assert comparison.hit["qtm"] < 0.4
     assert "Probably different folds" in str(comparison)

@@ -19,7 +19,7 @@ GOLDEN = pd.read_csv(Path(__file__).with_name("golden_hits.tsv"), sep="\t")
 def test_golden_pairs_keep_their_scores_and_alignments(example_structures):
     hits = search_structures(example_structures, threads=1).hits
     found = GOLDEN[["query", "target"]].merge(hits, how="left")
-    for column in ("score", "cosine"):
+    for column in ("score", "neighbours", "cosine"):
         np.testing.assert_allclose(found[column], GOLDEN[column], atol=1e-3, err_msg=column)
     np.testing.assert_allclose(np.log(found.evalue), np.log(GOLDEN.evalue), rtol=0.01, atol=0.05)
     for column in ("aligned", "qrange", "trange"):
@@ -54,7 +54,7 @@ def test_the_clear_hits_are_of_the_same_fold(all_hits, labels):
 
 
 @pytest.mark.parametrize(
-    ("part", "change"), [("scoring", {"refinements": 0}), ("ranking", {"min_cosine": 0.2})]
+    ("part", "change"), [("scoring", {"refinements": 0}), ("ranking", {"min_cosine": 0.3})]
 )
 def test_a_worse_search_falls_below_the_floor(example_structures, labels, part, change):
     model = load_model()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldlex import InputError, evaluate_hits, read_structures, search_structures
+from foldlex import Index, InputError, Structures, evaluate_hits, read_structures, search_structures
 from foldlex.encoder import encoding
 from foldlex.train.augmentation import extended
 
@@ -29,7 +29,10 @@ def test_the_best_hit_is_of_the_same_superfamily(library, example_folder, mode, 
 @pytest.mark.parametrize("mode", MODES)
 def test_scores_are_symmetric_bounded_and_highest_for_self(library, example_structures, mode):
     # Given twice, the two sides are not known to be the same, so nothing is mirrored.
-    hits = search_structures(library, example_structures, mode=mode, evalue=np.inf).hits
+    some = np.arange(0, len(library), 3)
+    library, again = library.take(some), example_structures.take(some)
+    hits = search_structures(library, again, mode=mode, evalue=np.inf).hits
+    assert len(hits) == len(some) ** 2
     scores = hits.pivot(index="query", columns="target", values="score")
     assert scores.equals(scores.T.rename_axis(index="query", columns="target"))
     assert hits.score.between(0, 1).all()
@@ -37,13 +40,13 @@ def test_scores_are_symmetric_bounded_and_highest_for_self(library, example_stru
     pd.testing.assert_frame_equal(hits, search_structures(library, mode=mode, evalue=np.inf).hits)
 
 
-def test_hits_are_sorted_and_their_statistics_follow_the_score(all_hits):
+def test_hits_are_sorted_and_their_statistics_follow_the_evidence(all_hits):
     assert not all_hits.duplicated(["query", "target"]).any()
     assert all_hits.evalue.max() <= 10
     assert (all_hits.p_superfamily <= all_hits.p_fold).all()
     for query, hits in all_hits.groupby("query"):
         assert hits.target.iloc[0] == query
-        assert hits.score.is_monotonic_decreasing
+        assert (hits.score + hits.neighbours).is_monotonic_decreasing
         assert hits.evalue.is_monotonic_increasing
         assert hits.p_fold.is_monotonic_decreasing
     own = all_hits[all_hits["query"] == all_hits.target]
@@ -56,9 +59,8 @@ def test_a_score_does_not_depend_on_the_run(all_hits, example_structures, monkey
     hits, everything = by_pair(search_structures(some, threads=2).hits), by_pair(all_hits)
     both = hits.index.intersection(everything.index)
     assert len(both) > 2 * len(some)
-    pd.testing.assert_frame_equal(
-        hits.loc[both].drop(columns="evalue"), everything.loc[both].drop(columns="evalue")
-    )
+    own = hits.columns.drop(["evalue", "p_superfamily", "p_fold", "neighbours"])
+    pd.testing.assert_frame_equal(hits.loc[both, own], everything.loc[both, own])
 
 
 def test_the_limits_on_hits_only_cut_the_table(library, all_hits):
@@ -68,6 +70,52 @@ def test_the_limits_on_hits_only_cut_the_table(library, all_hits):
         wanted = (all_hits.evalue <= evalue) | (all_hits["query"] == all_hits.target)
         found = search_structures(library, evalue=evalue).hits
         pd.testing.assert_frame_equal(found, all_hits[wanted].reset_index(drop=True))
+
+
+def test_a_wider_search_finds_more_and_moves_nothing(library):
+    some = library.take(np.arange(0, len(library), 12))
+    usual = search_structures(some, library).hits
+    counts = [len(usual)]
+    for options in ({"exhaustive": True}, {"evalue": 20}, {"evalue": np.inf}):
+        wider = search_structures(some, library, **options).hits
+        pd.testing.assert_frame_equal(usual[["query", "target"]].merge(wider), usual)
+        counts.append(len(wider))
+    assert counts == sorted(set(counts)) and counts[-1] == len(some) * len(library)
+
+
+def test_an_evalue_grows_as_the_database_does(library, example_structures):
+    frame = example_structures.to_frame()[["id", "sequence", "ca"]]
+    twice = pd.concat([frame, frame.assign(id=frame.id + "+")])
+    doubled = Index.encode(Structures.from_frame(twice), library.model, 1, reuse=library)
+    one, two = (
+        search_structures(library.take([0]), targets, evalue=50, neighbours=False).hits
+        for targets in (library, doubled)
+    )
+    both = one.merge(two, on="target")
+    assert both.evalue_y.max() > 20
+    np.testing.assert_allclose(both.evalue_y, 2 * both.evalue_x)
+
+
+def test_a_short_chain_is_found_by_its_sequence(chain, as_frame, library):
+    finger, other = chain("1zaa_finger1"), chain("1ejg_A")
+    misfolded = other.take(slice(len(finger.ca)))._replace(letters=finger.letters.copy())
+    misfolded.letters[[0, 1, 2, 7, 12, 19, 27]] = ord("A")
+    hits = search_structures(as_frame(q=misfolded), as_frame(finger=finger)).hits
+    assert hits.evalue.item() < 1e-5 and hits.p_superfamily.item() > 0.3
+
+
+@pytest.mark.parametrize("shared", ["MGSSHHHHHHSSGLVPRGSH", "EEKKEEKKEKEEKKKEEKEK" * 2])
+def test_a_tag_or_a_biased_sequence_is_no_evidence(chain, as_frame, shared):
+    def with_start(id_, rest):
+        one = chain(id_).take(slice(60))
+        letters = shared.encode() + (rest or one.letters.tobytes())
+        return one._replace(letters=np.frombuffer(letters[:60], np.uint8))
+
+    is_biased = len(shared) > 20
+    a = with_start("2hhb_A", b"EK" * 10 if is_biased else None)
+    b = with_start("1a0q_L_constant", b"KE" * 10 if is_biased else None)
+    hits = search_structures(as_frame(a=a), as_frame(b=b), evalue=np.inf).hits
+    assert hits.p_fold.item() < 0.5
 
 
 def test_no_cap_hides_relatives(chain):
@@ -130,8 +178,8 @@ def test_each_copy_of_a_repeat_is_found(joined, chain, as_frame, unit, relative)
 @pytest.mark.parametrize("mode", MODES)
 def test_a_mirror_image_is_no_match(library, example_structures, mode):
     mirrored = example_structures.to_frame().assign(ca=lambda frame: [-ca for ca in frame.ca])
-    hits = search_structures(mirrored, library, mode=mode, evalue=np.inf).hits
-    assert not (hits[hits["query"] == hits.target].p_fold >= 0.5).any()
+    hits = search_structures(mirrored, library, mode=mode).hits
+    assert not (hits["query"] == hits.target).any()
 
 
 def test_damage_leaves_the_best_hit(chain, as_frame, library):
@@ -203,8 +251,8 @@ def test_a_split_domain_is_found_as_query_and_as_target(chain, as_frame):
     (as_query,) = search_structures(whole, host).hits.itertuples()
     assert as_query.qrange == as_target.trange and as_query.qrange.count(",") == 1
     assert as_query.qcov == pytest.approx(host.lengths[0] / as_query.qlen, abs=0.03)
-    # A relative whose insertion is missing from its model matches the same two segments.
-    assert search_structures(other, whole).hits.trange.item().count(",") == 1
+    # A relative whose insertion is missing from its model matches across both segments.
+    assert search_structures(other, host).hits.qcov.item() > 0.8
 
 
 def test_coverage_counts_each_shared_domain_but_no_second_copy(joined, chain, as_frame):

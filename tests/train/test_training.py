@@ -19,11 +19,13 @@ from foldlex.align.matches import MATCH
 from foldlex.encoder.contacts import find_contacts
 from foldlex.encoder.encoding import network_inputs
 from foldlex.encoder.network import COMPILED, residue_vectors
+from foldlex.encoder.traits import TRAITS
 from foldlex.train import optimiser
-from foldlex.train.calibration import HeldOutHits, calibrate
+from foldlex.train.calibration import calibrate
 from foldlex.train.encoder import nearest_of_other_folds
 from foldlex.train.examples import BatchSampler, Examples
 from foldlex.train.targets import batch_targets
+from foldlex.train.trials import HeldOutHits, Trials
 
 SMALL = TrainingSettings(
     steps=60,
@@ -119,6 +121,17 @@ def test_lookalikes_are_the_nearest_of_other_folds(examples):
     assert products[nearest[0, 0]] == products[examples.folds != examples.folds[0]].max()
 
 
+def planted_trials(examples, query, target, matches):
+    """Every pair is found, by queries that are all of one kind."""
+    order = np.argsort(-matches["score"])
+    hits = HeldOutHits(query, target, matches, np.zeros((len(query), len(TRAITS))))
+    shared = examples.shared_levels(query, target)[order]
+    by_novelty = [HeldOutHits(*(x[order[shared <= most]] for x in hits)) for most in range(4)]
+    none = HeldOutHits(*(column[:0] for column in hits))
+    kinds = np.zeros((len(examples), len(TRAITS)))
+    return Trials(np.arange(len(examples)), kinds, by_novelty, by_novelty[-1], none, 1)
+
+
 def test_calibration_recovers_planted_rates(examples):
     """False scores are uniform below 0.5 and true ones above 0.4, so the answers are known."""
     rng, count = np.random.default_rng(0), len(examples)
@@ -130,16 +143,10 @@ def test_calibration_recovers_planted_rates(examples):
     matches["score"] = np.where(
         related, rng.uniform(0.4, 0.9, len(query)), rng.uniform(0, 0.5, len(query))
     )
-    order = np.argsort(-matches["score"])
-    hits = HeldOutHits(query[order], target[order], matches[order])
-    curves = calibrate(planted, hits, hits)
-    size = np.maximum(examples.traces.lengths / 250, 1).sum()
-    assert size * curves.false_rate(np.array([0.25, 0.4]), np.array(150)) == pytest.approx(
+    curves = calibrate(planted, planted_trials(planted, query, target, matches))
+    assert curves.size * curves.false_rate(np.array([0.25, 0.4])) == pytest.approx(
         [count / 2, count / 5], rel=0.1
     )
-    rate = curves.false_rate(np.array(0.4), np.array(150))
-    evalues = curves.evalue(np.array(0.4), np.array(150), np.array([0.5, 1, 30]) / rate)
-    assert evalues == pytest.approx([0.5, 1, 10], rel=0.02)
     share = related.mean()
     assert curves.probability(np.array([0.2, 0.45, 0.7]), "fold") == pytest.approx(
         [0, share, 1], abs=0.06
@@ -155,14 +162,12 @@ def test_unknown_families_do_not_sway_the_calibration(examples):
     matches["span"][..., 1] = 100
     shared = replace(examples, groups=groups).shared_levels(query, target)
     matches["score"] = np.array([0.1, 0.4, 0.6, 0.8])[shared] + rng.uniform(0, 0.15, len(query))
-    order = np.argsort(-matches["score"])
-    hits = HeldOutHits(query[order], target[order], matches[order])
 
     hidden = groups.copy()
     hidden[::3, 2] = -1
     planted = replace(examples, groups=hidden)
     assert planted.shared_levels(np.array([0]), np.array([1, 3, 6, 12])).tolist() == [2, 2, 2, 1]
-    curves = calibrate(planted, hits, hits)
+    curves = calibrate(planted, planted_trials(planted, query, target, matches))
     assert curves.probability(np.array([0.67, 0.87]), "family") == pytest.approx([0, 1], abs=0.01)
     assert curves.label_confidence(np.array([0.9]), np.array([0.7]), "family")[0] > 0.95
     assert len(BatchSampler(planted, 2000, rng).draw().traces)

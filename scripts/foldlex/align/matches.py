@@ -7,21 +7,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
+from foldlex.align.homology import compare_sequences
 from foldlex.align.pairs import Alignments, align_pairs
-from foldlex.core.types import Mask, Rows
-from foldlex.encoder.encoding import EncodedResidues
+from foldlex.core.types import Float32s, Mask, Rows
+from foldlex.encoder.encoding import EncodedChains, EncodedResidues
 from foldlex.encoder.model import Model
 from foldlex.encoder.parameters import Mode
-from foldlex.encoder.spans import MAX_SEGMENTS, Segments, shared_residues, span_lengths, within
+from foldlex.encoder.spans import (
+    MAX_SEGMENTS,
+    Segments,
+    extents,
+    shared_residues,
+    span_lengths,
+    within,
+)
 
 Matches = NDArray[np.void]  # Of the type MATCH.
 
 # A field with two values has the query's, then the target's. Residues are counted among a
-# chain's confident ones. `search.candidates` fills in the first six fields.
+# chain's confident ones. `search.candidates` fills in the first seven fields.
 MATCH = np.dtype(
     [
         ("chain", np.int32, (2,)),
         ("span", np.int16, (2, MAX_SEGMENTS, 2)),  # The segments that are compared.
+        ("span_number", np.int16, (2,)),  # Among its chain's spans.
         ("cosine", np.float32),  # Of the spans' profiles.
         ("cost", np.float32),  # Taken off the cosine for using parts of chains.
         ("prefilter", np.float32),  # The highest cosine less cost of this pair of chains.
@@ -29,18 +38,20 @@ MATCH = np.dtype(
         ("range", np.int16, (2, 2)),  # From the first aligned residue to the last.
         ("covered", np.int16, (2,)),  # How many residues match; see `_add_coverage`.
         ("score", np.float32),
+        ("neighbours", np.float32),  # What a search's other hits add to it; 0 until then.
         ("aligned", np.int32),  # The number of aligned pairs of residues.
         ("identity", np.float32),  # NaN if the sequences are mostly unknown.
-        ("substitution", np.float32),  # The aligned amino acids' summed substitution scores.
+        ("substitution", np.float32),  # Summed over the aligned amino acids, less their bias.
         ("copy", np.int32),  # 0 for a pair's best match, then 1, 2, ... for its repeats.
     ]
 )
+USUAL_CLOSENESS = 0.75  # Of the aligned residues of relatives.
 SAME_REGION = 0.3  # Spans that share this much of the shorter one are the same region.
 
 
 def score_candidates(
-    queries: EncodedResidues,
-    targets: EncodedResidues,
+    queries: EncodedChains,
+    targets: EncodedChains,
     candidates: Matches,
     model: Model,
     mode: Mode,
@@ -59,9 +70,12 @@ def score_candidates(
             tried |= candidates["cost"] == 0  # Whole chains may align better than their best parts.
         scored = candidates[tried]
         if mode == "align":
-            _score_by_alignment(scored, align_matches(queries, targets, scored, model), model)
+            _score_by_alignment(scored, queries, targets, model)
         else:
             _score_by_profile(scored)
+        # The network can hardly tell a small, irregular chain from its mirror image.
+        query, target = scored["chain"].T
+        scored["score"][queries.is_mirrored[query] != targets.is_mirrored[target]] = 0
         order = np.lexsort((-scored["score"], pair[tried]))
         best = scored[order[_is_first(pair[tried][order])]]
         strong = best["score"] >= min_repeat_score
@@ -88,6 +102,11 @@ def align_matches(
     )
 
 
+def evidence_of(matches: Matches) -> Float32s:
+    """All that speaks for each match, on the scale of its score."""
+    return matches["score"] + matches["neighbours"]
+
+
 def pair_numbers(matches: Matches) -> Rows:
     """An ascending number for each run of matches between the same two chains."""
     starts_pair = np.diff(matches["chain"], axis=0, prepend=-1).any(axis=1)
@@ -108,7 +127,7 @@ def same_region(one: Segments, other: Segments) -> Mask:
 def swapped(matches: Matches) -> Matches:
     """The same matches with query and target exchanged."""
     other = matches.copy()
-    for name in ("chain", "span", "range", "covered"):
+    for name in ("chain", "span", "span_number", "range", "covered"):
         other[name] = matches[name][:, ::-1]
     return other
 
@@ -118,25 +137,30 @@ def _score_by_profile(matches: Matches) -> None:
     cosine = np.maximum(matches["cosine"] - matches["cost"], 0)
     discounted = cosine * np.exp(-matches["discount"])
     matches["score"] = discounted / (discounted + (1 - cosine))
-    matches["range"][..., 0] = matches["span"][..., 0, 0]
-    matches["range"][..., 1] = matches["span"][..., -1, 1]
+    matches["range"] = extents(matches["span"])
     matches["identity"] = np.nan
 
 
-def _score_by_alignment(matches: Matches, alignments: Alignments, model: Model) -> None:
+def _score_by_alignment(
+    matches: Matches, queries: EncodedResidues, targets: EncodedResidues, model: Model
+) -> None:
     """The strength of the shapes and the sequences together, mapped onto 0 to 1."""
-    ranking = model.ranking
+    ranking, alignments = model.ranking, align_matches(queries, targets, matches, model)
     scale = span_lengths(matches["span"]).prod(axis=1) ** -ranking.length_power
     shape = alignments.score * scale + ranking.cosine_weight * matches["cosine"]
     sequence = ranking.substitution_weight * alignments.substitution * scale
-    strength = np.maximum(shape * np.exp(-matches["discount"]) + sequence, 0)
+    surprise, bias = compare_sequences(
+        queries, targets, matches["chain"], extents(matches["span"]), model.substitution
+    )
+    by_sequence = ranking.max_by_sequence * np.tanh(surprise / ranking.sure_by_sequence)
+    strength = np.maximum(shape * np.exp(-matches["discount"]) + sequence, by_sequence)
     strength[alignments.mirrored] = 0
     matches["score"] = strength**2 / (strength**2 + ranking.half_score**2)
 
     identity = alignments.identical / np.maximum(alignments.known, 1)
     matches["identity"] = np.where(2 * alignments.known > alignments.counts, identity, np.nan)
     matches["range"], matches["aligned"] = alignments.ranges, alignments.counts
-    matches["substitution"] = alignments.substitution
+    matches["substitution"] = alignments.substitution - USUAL_CLOSENESS * bias * alignments.known
 
 
 def _is_first(groups: Rows) -> Mask:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from foldlex.align.matches import evidence_of
 from foldlex.core.types import Floats, Rows
 from foldlex.search.hits import Hits
 
@@ -33,8 +34,8 @@ class Judge:
     """
 
     def __init__(self, hits: Hits, groups: Mapping[str, Rows], min_confidence: float) -> None:
-        self._calibration = hits.queries.model.calibration[hits.mode]
-        self._scores, self._is_identical = hits.matches["score"].copy(), hits.is_identical
+        self._calibration = hits.calibration
+        self._scores, self._is_identical = evidence_of(hits.matches), hits.is_identical
         self._groups = {level: numbers[hits.target] for level, numbers in groups.items()}
         self._min_confidence = min_confidence
         # The identity of a short alignment means little unless it is very high.

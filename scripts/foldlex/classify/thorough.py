@@ -100,7 +100,8 @@ def tm_scores(domains: Index, reference: Index, targets: Rows, threads: int | No
 def _likest(domains: Index, encodings: Rows, reference: Index) -> list[Matches]:
     """For each of `encodings`, the target spans of a fitting size with the likest profiles."""
     distinct = np.unique(encodings)
-    queries, ranking = domains.encodings.select(distinct), domains.model.ranking
+    queries = domains.encodings.select(distinct)
+    ranking = domains.model.ranking._replace(min_cosine=-np.inf)  # Every span is wanted.
     used = np.unique(reference.encoding_of)
     kept = np.empty(0, MATCH)
     for of_shard in filter(len, np.split(used, np.searchsorted(used, reference.encodings.starts))):

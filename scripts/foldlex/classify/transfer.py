@@ -47,6 +47,7 @@ from foldlex.io.tables import write_table
 from foldlex.search.candidates import prefilter_threshold
 from foldlex.search.hits import Hits, MemberMatches, find_hits
 from foldlex.search.scores import match_pairs
+from foldlex.search.settings import SearchSettings
 from foldlex.search.tables import hit_table
 from foldlex.structures.collection import Structures
 from foldlex.structures.labels import Labels, LabelSource
@@ -57,6 +58,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
+
+ALL_HITS = SearchSettings(evalue=np.inf)  # That pass the prefilter: a weak one may be a rival.
 
 # What a domain must have to be called new.
 MIN_NEW_LENGTH = 30
@@ -147,7 +150,7 @@ class _Classifier:
     def rows(self, chains: Index, threshold: float) -> Iterator[list[Row]]:
         """The rows of some chains at a time."""
         targets = self.reference.index
-        for hits in find_hits(chains, targets, "align", np.inf, self.threads, threshold):
+        for hits in find_hits(chains, targets, ALL_HITS, self.threads, threshold):
             structures = chains.members.take(hits.asked)
             found, verdicts = self._domains(structures, hits)
             pieces = cut(structures, found)
@@ -185,7 +188,7 @@ class _Classifier:
         """Steps 2 and 3 for these domains, into their `rows`; the target of each, or -1."""
         reference, target = self.reference.index, np.full(len(domains), -1)
         threshold = domains.model.ranking.min_cosine
-        for hits in find_hits(domains, reference, "align", np.inf, self.threads, threshold):
+        for hits in find_hits(domains, reference, ALL_HITS, self.threads, threshold):
             judge, covered = self._judge(hits), hits.matches["covered"][:, 0]
             # A hit to a small part of a domain does not tell what the domain is.
             is_wide = 2 * covered >= domains.lengths[hits.query]
@@ -240,7 +243,7 @@ class _Classifier:
         found = MemberMatches(
             members, members[pair[best]], target[members[pair[best]]], matches[best]
         )
-        hits = Hits.of(domains, reference, "align", found)
+        hits = Hits.of(domains, reference, found)
         for member, evidence in zip(hits.query, self._evidence(hits), strict=True):
             if evidence["target"] != rows[member].get("target"):
                 rows[member].update(evidence, **{f"{level}_confidence": None for level in LEVELS})

@@ -81,6 +81,9 @@ def _option(setting: Setting) -> Callable[..., Any]:
     flags = [f"--{setting.name.replace('_', '-')}"]
     if setting.name in _SHORT_FLAGS:
         flags.insert(0, _SHORT_FLAGS[setting.name])
+    if setting.kind is bool and setting.default:
+        both = f"{flags[0]}/--no-{flags[0].removeprefix('--')}"
+        return click.option(both, default=True, show_default=True, help=setting.help)
     if setting.kind is bool:
         return click.option(*flags, is_flag=True, help=setting.help)
     return click.option(

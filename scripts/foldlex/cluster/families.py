@@ -21,7 +21,7 @@ from foldlex.methods.linkage import average_linkage
 
 # Average linkage joins two groups while their mean is above this: the mean probability of sharing
 # the level or, for folds, the mean cosine between their neighbourhoods.
-THRESHOLDS = {"family": 0.35, "superfamily": 0.2, "fold": 0.25}
+THRESHOLDS = {"family": 0.45, "superfamily": 0.15, "fold": 0.15}
 # What ADDI-S takes off each level's probability, and off each layer of the three-way model.
 ADDI_S_SHIFTS = {"family": 0.3, "superfamily": 0.1, "fold": 0.05}
 THREE_WAY_SHIFTS = {"score": 0.6, "cosine": 0.85, "identity": 0.15}

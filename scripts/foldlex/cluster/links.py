@@ -30,8 +30,8 @@ LINK = np.dtype(
     ]
 )
 
-MIN_P_FOLD = 0.3  # A weaker match makes no link.
-PREFILTER_MARGIN = 0.05  # Pairs that only just pass the prefilter hardly ever reach MIN_P_FOLD.
+MIN_P_FOLD = 0.1  # A weaker match makes no link.
+PREFILTER_MARGIN = 0.05  # Pairs that only just pass the prefilter make no cluster better.
 
 MIN_COVERAGE = 0.4
 MAX_DOMAIN_LEFT_OUT = 0.85  # The unmatched residues, as a share of the chain's smallest domain.

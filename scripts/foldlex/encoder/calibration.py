@@ -1,5 +1,9 @@
-"""What a score means: E-values, probabilities, and the confidence of a transferred label."""
+"""What a hit's evidence means: E-values, probabilities, and the confidence of a transferred label.
 
+The evidence is the pair's score, plus what its neighbours add.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,46 +12,53 @@ from numpy.typing import NDArray
 from foldlex.core.logistic import sigmoid
 from foldlex.core.types import Floats
 from foldlex.encoder.spans import span_lengths
+from foldlex.encoder.traits import TRAITS
 
 LEVELS = ("fold", "superfamily", "family")
 USUAL_LENGTH = 150
-# Above 1, the E-value is the mean number of false hits to this power. A few queries hold most false
-# hits: where the mean is 30, the median query has 10.
-MEDIAN_POWER = 0.68
-MAX_CAPPING = 7  # The largest factor by which a query's own hits can lower an E-value.
 DOMAIN_LENGTH = 250  # A longer target counts as more than one.
+QUERY_LENGTH = 500  # The same for a query, whose domains are discounted for being only its parts.
+FEW_TARGETS = 200  # Among no more than these, a false hit has hardly any neighbours.
 
 
 class Calibration(NamedTuple):
-    """What scores mean: curves over `scores`, fitted on folds that the network had not seen."""
+    """Curves over the evidence `scores`, fitted on folds that the network had not seen."""
 
     scores: Floats  # (knots,) ascending
     log_false_rate: Floats  # (knots,) of unrelated pairs above the score, for a usual query
-    length_slope: Floats  # () how much higher a query's false hits score, for each e-fold length
+    kind_weights: Floats  # (TRAITS,) how much higher a query's false hits score, for each trait
     probabilities: Floats  # (levels, knots) that a pair with this score shares the level
-    superfamily_weights: Floats  # (2, 5) logistic within a fold: with sequences, and without
+    superfamily_weights: Floats  # (2, features) logistic within a fold: with sequences, and without
     label_weights: Floats  # (levels, 3) logistic in the best hit's score, its lead, and 1
     background: Floats  # () the score that a rival label is taken to reach at least
+    size: Floats  # () of the database that was searched
 
-    def false_rate(self, score: Floats, query_length: NDArray[np.integer]) -> Floats:
-        """The share of domains of other folds that score as high, on average over queries."""
-        usual = score - self.length_slope * np.log(query_length / USUAL_LENGTH)
-        return np.exp(np.interp(usual, self.scores, self.log_false_rate))
+    def towards(self, large: "Calibration", size: float) -> "Calibration":
+        """That of a search with neighbours, between this one without any and the `large` one.
 
-    def evalue(self, score: Floats, query_length: NDArray[np.integer], targets: float) -> Floats:
-        """False hits among `targets` domains: the mean up to 1, and the median query's at 10."""
-        mean = targets * self.false_rate(score, query_length)
-        return np.minimum(mean, mean**MEDIAN_POWER)
+        The larger the database, the more neighbours a false hit has too.
+        """
+        span = math.log(max(float(large.size), 2 * FEW_TARGETS) / FEW_TARGETS)
+        share = min(math.log(max(size, FEW_TARGETS) / FEW_TARGETS) / span, 1)
+        return Calibration(*(a + share * (b - a) for a, b in zip(self, large, strict=True)))
+
+    def shift(self, traits: Floats) -> Floats:
+        """How much higher than a usual query's the false hits of each of these chains score."""
+        return (query_kind(traits) * self.kind_weights).sum(axis=1)
+
+    def false_rate(self, score: Floats) -> Floats:
+        """The share of domains of other folds that score as high, for a usual query."""
+        return np.exp(np.interp(score, self.scores, self.log_false_rate))
 
     def probability(self, score: Floats, level: str) -> Floats:
         """The probability that a pair with this score shares `level`."""
         return np.interp(score, self.scores, self.probabilities[LEVELS.index(level)])
 
-    def superfamily_probability(self, matches: NDArray[np.void]) -> Floats:
-        """The probability of one superfamily, from size and sequence as well as the score."""
+    def superfamily_probability(self, matches: NDArray[np.void], traits: Floats) -> Floats:
+        """The probability of one superfamily, from the sequences and `traits` too."""
         weights = self.superfamily_weights[np.isnan(matches["identity"]).astype(np.intp)]
-        odds = (superfamily_evidence(matches) * weights).sum(axis=1)
-        return self.probability(matches["score"], "fold") * sigmoid(odds)
+        odds = (superfamily_evidence(matches, traits) * weights).sum(axis=1)
+        return self.probability(matches["score"] + matches["neighbours"], "fold") * sigmoid(odds)
 
     def label_evidence(self, score: Floats, rival: Floats) -> Floats:
         """(n, 3) the best hit's score, its lead over the best hit with another label, and 1."""
@@ -59,28 +70,37 @@ class Calibration(NamedTuple):
         return sigmoid(odds)
 
 
-def superfamily_evidence(matches: NDArray[np.void]) -> Floats:
-    """(n, 5): the score's log-odds, shortness, likeness of sequence, the cosine, and 1.
+def query_kind(traits: Floats) -> Floats:
+    """(chains, TRAITS) their traits, kept within the range of the domains that weigh them."""
+    return traits.clip(-1.2, 1.2)
 
-    Large barrels and propellers of different superfamilies look as alike as relatives do. So
-    length counts only against short spans, and without sequences only the score counts.
+
+def superfamily_evidence(matches: NDArray[np.void], traits: Floats) -> Floats:
+    """(matches, features) what tells a superfamily from the rest of its fold.
+
+    `traits` are the means of the two spans'. They matter because propellers, or helical bundles,
+    of different superfamilies look as alike as relatives do.
     """
     score, sequenced = matches["score"].clip(0.01, 0.99), ~np.isnan(matches["identity"])
     log_length = np.log(span_lengths(matches["span"]) / USUAL_LENGTH).mean(axis=1)
-    # A short alignment has like sequences by chance.
-    letters = matches["substitution"] / (matches["aligned"] + 20)
-    further = np.c_[np.minimum(log_length, 0), letters, matches["cosine"]] * sequenced[:, None]
-    return np.c_[np.log(score / (1 - score)), further, np.ones(len(matches))]
+    large_sheets = traits[:, TRAITS.index("large_sheets")]
+    # The blades of a propeller repeat one likeness, which is not to count six times.
+    letters = matches["substitution"] * sequenced / (1 + 1.5 * large_sheets)
+    count = matches["aligned"] + 20  # A short alignment has like sequences by chance.
+    features = (
+        np.log(score / (1 - score)),
+        np.minimum(log_length, 0),
+        letters / count,
+        matches["cosine"] * sequenced,
+        np.ones(len(matches)),
+        letters / np.sqrt(count),
+        log_length.clip(0, 0.8),
+        large_sheets,
+        traits[:, TRAITS.index("helix")].clip(0.1, 0.35),
+    )
+    return np.stack(features, axis=1)
 
 
-def cap_evalues(evalues: Floats, false_so_far: Floats) -> Floats:
-    """Cap each E-value at one more than the false hits expected among the query's better hits.
-
-    The fitted rate is that of a usual query, and far too high for one that is like nothing else.
-    """
-    return np.clip(1 + false_so_far, evalues / MAX_CAPPING, evalues)
-
-
-def database_size(lengths: NDArray[np.integer]) -> float:
-    """The size of a database for E-values: one for every 250 residues, and at least one a chain."""
-    return float(np.maximum(lengths / DOMAIN_LENGTH, 1).sum())
+def domain_counts(lengths: NDArray[np.integer], unit: int = DOMAIN_LENGTH) -> Floats:
+    """How many domains each chain counts as for E-values: one for each `unit`, and at least 1."""
+    return np.maximum(lengths / unit, 1)

@@ -22,6 +22,7 @@ from foldlex.encoder.model import Model
 from foldlex.encoder.network import COMPILED, Inputs, residue_vectors
 from foldlex.encoder.pooling import max_pool, span_profiles
 from foldlex.encoder.spans import Segments, find_spans
+from foldlex.encoder.traits import handedness, span_traits
 from foldlex.methods.nearest import NearestMedoid
 from foldlex.structures.traces import Traces
 from foldlex.structures.windows.words import label_windows
@@ -29,6 +30,7 @@ from foldlex.structures.windows.words import label_windows
 Keys = NDArray[np.bytes_]  # Digests of chains' content, from `content_keys`.
 
 KEY_DTYPE = np.dtype("S32")
+MIRRORED = -1.0  # No natural domain of the training set has a `handedness` as low as this.
 _BATCH_RESIDUES = 1024  # Few enough for their contacts to stay in the processor's cache.
 _BLOCK_RESIDUES = 40_000  # Batches are joined to this size, to save handling many small arrays.
 
@@ -62,9 +64,11 @@ class EncodedResidues:
 class EncodedChains(EncodedResidues):
     """Encoded residues with their chains' spans. A chain's first span is the whole of it."""
 
+    is_mirrored: Mask  # (chains,) whether it is of the other hand than natural proteins
     span_counts: Rows  # (chains,)
     segments: Segments  # (spans, MAX_SEGMENTS, 2) counted within the chain
     leaks: Float32s  # (spans,) the share of a span's contacts that leave it
+    traits: Float32s  # (spans, TRAITS)
     discounts: Float32s  # (spans,)
     profiles: NDArray[np.int8]  # (spans, size)
     profile_norms: Float32s  # (spans,)
@@ -98,9 +102,11 @@ class EncodedChains(EncodedResidues):
             vectors=self.vectors[residues],
             ca=self.ca[residues],
             amino_acids=self.amino_acids[residues],
+            is_mirrored=self.is_mirrored[chains],
             span_counts=self.span_counts[chains],
             segments=self.segments[spans],
             leaks=self.leaks[spans],
+            traits=self.traits[spans],
             discounts=self.discounts[spans],
             profiles=self.profiles[spans],
             profile_norms=self.profile_norms[spans],
@@ -160,17 +166,19 @@ def _encode(traces: Traces, keys: Keys, domains: Int32s, model: Model) -> Encode
     spans = find_spans(traces.offsets, domains, contacts)
     pooled = max_pool(vectors, model.pooling.directions, spans.edges, spans.has_piece)
     profiles = span_profiles(pooled, model.pooling)
-    chain_lengths = traces.lengths[spans.chain]
+    traits = span_traits(quantised, traces.ca, spans, traces.lengths[spans.chain])
     return EncodedChains(
         keys=keys,
         lengths=traces.lengths,
         vectors=quantised,
         ca=traces.ca,
         amino_acids=inputs.amino_acids,
+        is_mirrored=handedness(traces) < MIRRORED,
         span_counts=np.bincount(spans.chain),
         segments=spans.segments,
         leaks=spans.leak,
-        discounts=span_discounts(quantised, traces.ca, spans, chain_lengths, model.discounting),
+        traits=traits,
+        discounts=span_discounts(traits, model.discounting),
         profiles=profiles,
         profile_norms=int8_norms(profiles),
     )

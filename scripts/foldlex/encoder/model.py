@@ -1,9 +1,8 @@
 """A search model: everything that a score depends on, besides the two structures."""
 
-import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,23 +15,25 @@ from foldlex.core.types import Float32s, Floats, PathLike
 from foldlex.domains.model import load_parser
 from foldlex.encoder.calibration import Calibration
 from foldlex.encoder.discounts import Discounting
-from foldlex.encoder.parameters import MODES, SCORING_VERSION, Mode, Ranking, Scoring
+from foldlex.encoder.formats import model_digest, upgrade_format_1
+from foldlex.encoder.parameters import MODES, SCORING_VERSION, Neighbourhood, Ranking, Scoring
 from foldlex.encoder.pooling import Pooling
 from foldlex.io.arrays import read_arrays, write_arrays
 from foldlex.methods.nearest import NearestMedoid
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parents[1] / "models" / "search.npz"
+_SHIPPED_BEFORE = ("ba563d0bbd72bc09",)  # The ids of the models of earlier releases.
 
 # Raise this whenever a change to contacts, spans, the network or pooling moves an encoding. Indexes
 # store encodings under it, and tests/search/test_quality.py fails if they move without it.
-ENCODER_VERSION = 2
+ENCODER_VERSION = 3
 
-# The parameters that the file calls by another name.
-_NAME_IN_FILE = {
-    "min_gain": "least_gain",
-    "min_cosine": "least_cosine",
-    "min_repeat_score": "least_repeat",
+_PARAMETERS: dict[str, Any] = {
+    "scoring": Scoring,
+    "ranking": Ranking,
+    "discounting": Discounting,
+    "neighbourhood": Neighbourhood,
 }
 
 
@@ -44,11 +45,14 @@ class Model:
     network: Mapping[str, Float32s]  # The weights, by name.
     pooling: Pooling
     substitution: Float32s  # (21, 21) between amino acids; 0 for an unknown one
-    calibration: Mapping[Mode, Calibration] = field(default_factory=dict)
+    # For each mode, and under "neighbours" for alignments that are weighed by their neighbours.
+    calibration: Mapping[str, Calibration] = field(default_factory=dict)
     scoring: Scoring = field(default_factory=Scoring)
     ranking: Ranking = field(default_factory=Ranking)
     discounting: Discounting = field(default_factory=Discounting)
+    neighbourhood: Neighbourhood = field(default_factory=Neighbourhood)
     training: Mapping[str, Any] = field(default_factory=dict)  # How it was made.
+    replaces: tuple[str, ...] = ()  # The ids of earlier models, whose indexes it may encode anew.
 
     @cached_property
     def codebook(self) -> NearestMedoid:
@@ -58,29 +62,28 @@ class Model:
     @cached_property
     def id(self) -> str:
         """A digest of the whole model, which results record as their provenance."""
-        return _digest([self.scoring, self.ranking, self.discounting], self._arrays())
+        return model_digest([getattr(self, name) for name in _PARAMETERS], self._arrays())
 
     @cached_property
     def encoder_id(self) -> str:
         """Equal for models that encode a chain alike, however they score or are calibrated."""
         parameters = [ENCODER_VERSION, load_parser().id, self.discounting]
-        return _digest(parameters, self._encoder_arrays())
+        return model_digest(parameters, self._encoder_arrays())
 
     @cached_property
     def scoring_id(self) -> str:
         """Equal for models that give a pair the same score, however they are calibrated."""
         parameters = [SCORING_VERSION, self.encoder_id, self.scoring, self.ranking]
-        return _digest(parameters, {"substitution": self.substitution})
+        return model_digest(parameters, {"substitution": self.substitution})
 
     def save(self, path: PathLike) -> None:
         """Write the model as plain NumPy arrays and a JSON header, in one .npz file."""
         header = {
             "kind": "search model",
             "format": FORMAT,
-            "scoring": _stored(self.scoring),
-            "ranking": _stored(self.ranking),
-            "discounting": _stored(self.discounting),
+            **{name: getattr(self, name)._asdict() for name in _PARAMETERS},
             "training": self.training,
+            "replaces": self.replaces,
         }
         arrays: dict[str, Any] = {k: np.asarray(a, np.float32) for k, a in self._arrays().items()}
         write_arrays(Path(path), {"header": json.dumps(header), **arrays})
@@ -111,7 +114,7 @@ def load_model(source: ModelSource = None) -> Model:
 
 @cache
 def _shipped() -> Model:
-    return _read(SHIPPED)
+    return replace(_read(SHIPPED), replaces=_SHIPPED_BEFORE)
 
 
 def _read(path: Path) -> Model:
@@ -119,39 +122,27 @@ def _read(path: Path) -> Model:
         names = [name for name in file if name.startswith(f"{prefix}.")]
         return {name.partition(".")[2]: aligned(file[name]) for name in names}
 
-    def parameters(kind: Any, name: str) -> Any:
-        return kind(*(header[name][_NAME_IN_FILE.get(key, key)] for key in kind._fields))
-
     try:
-        file = read_arrays(path)
-        header = json.loads(file["header"].item())
+        file: dict[str, Any] = dict(read_arrays(path))
+        header = json.loads(file.pop("header").item())
+        if header["format"] == 1:
+            upgrade_format_1(header, file)
         if header["format"] <= FORMAT:
+            searches = [name for name in (*MODES, "neighbours") if name in MODES or group(name)]
             return Model(
                 file["medoids"],
                 group("network"),
                 Pooling(**group("pooling")),
                 file["substitution"],
-                {mode: Calibration(**group(mode)) for mode in MODES},
-                parameters(Scoring, "scoring"),
-                parameters(Ranking, "ranking"),
-                parameters(Discounting, "discounting"),
-                header["training"],
+                {name: Calibration(**group(name)) for name in searches},
+                **{name: kind(**header[name]) for name, kind in _PARAMETERS.items()},
+                training=header["training"],
+                replaces=tuple(header["replaces"]),
             )
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not a search model from foldlex train") from error
     raise InputError(f"{path} was written by a later foldlex; upgrade to use it")
 
 
-def _stored(parameters: Scoring | Ranking | Discounting) -> dict[str, float]:
-    return {_NAME_IN_FILE.get(name, name): value for name, value in parameters._asdict().items()}
-
-
 def _prefixed(prefix: str, arrays: Mapping[str, Floats]) -> dict[str, Floats]:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def _digest(parameters: list[Any], arrays: Mapping[str, Floats]) -> str:
-    digest = hashlib.sha256(json.dumps(parameters).encode())
-    for name in sorted(arrays):
-        digest.update(np.ascontiguousarray(arrays[name], np.float32).data)
-    return digest.hexdigest()[:16]

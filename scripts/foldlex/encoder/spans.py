@@ -88,6 +88,11 @@ def span_lengths(segments: NDArray[np.integer]) -> Rows:
     return total
 
 
+def extents(segments: Segments) -> NDArray[np.int16]:
+    """Each span's start and stop, whatever it leaves out between them."""
+    return np.stack([segments[..., 0, 0], segments[..., -1, 1]], axis=-1)
+
+
 def shared_residues(one: NDArray[np.integer], other: NDArray[np.integer]) -> Rows:
     """How many residues each two spans have in common."""
     one, other = one[..., :, None, :], other[..., None, :, :]

@@ -51,8 +51,9 @@ def evaluate_hits(
 
     Every labelled id is a target, and a query unless `where` (such as ``{"split": "test"}``,
     on the columns of the labels) rules it out. With `only_listed`, ids that are nowhere in
-    `hits` are left out instead of counting as misses. Without `lower_is_better`, the score's name
-    and values tell which way it runs. `output` names a table for the measures.
+    `hits` are left out instead of counting as misses. Without `score`, the table's own ranking
+    is followed. Without `lower_is_better`, the score's name and values tell which way it runs.
+    `output` names a table for the measures.
     """
     if output:
         check_table_path(Path(output))
@@ -74,7 +75,8 @@ def evaluate_groups(
     only_listed: bool = False,
 ) -> list[Evaluation]:
     """`evaluate_hits` for each group of queries, given as flags on the rows of `labels`."""
-    pairs = read_pairs(hits, [score] if score else (), skip_empty=True)
+    own_ranking = score is None and lower_is_better is None
+    pairs = read_pairs(hits, [score] if score else (), skip_empty=True, with_evalue=own_ranking)
     query, target = _label_rows(pairs, labels)
     labelled = (query >= 0) & (target >= 0)
     if not labelled.all():
@@ -88,11 +90,24 @@ def evaluate_groups(
     if not levels:
         raise InputError("the labels name classes only; folds are needed")
     query, target = renumbered[query[labelled]], renumbered[target[labelled]]
-    scores = pairs.values[labelled, 0]
-    if pairs.direction(0, lower_is_better, _ANSWERS).lower_is_closer:
+    column = _ranking_column(pairs)
+    scores = pairs.values[labelled, column]
+    if pairs.direction(column, lower_is_better, _ANSWERS).lower_is_closer:
         scores = -scores
     codes = {level: labels.codes(level)[kept] for level in levels}
     return [measure_hits(query, target, scores, codes, asked[kept]) for asked in groups]
+
+
+def _ranking_column(pairs: PairTable) -> int:
+    """The first column, or the E-value in the second if that is what the table is ranked by."""
+    if len(pairs.columns) == 1:
+        return 0
+    others = pairs.first != pairs.second
+    steps = np.diff(pairs.values[others], axis=0)[np.diff(pairs.first[others]) == 0]
+    if len(steps) and (steps[:, 0] <= 0).all():
+        return 0
+    # Where the rows are in no order, bits are the whole of the evidence, but a score may not be.
+    return int(pairs.columns[0] == "score" or (len(steps) and (steps[:, 1] >= 0).all()))
 
 
 def summary_rows(result: Evaluation) -> list[tuple[str, str, float, int]]:

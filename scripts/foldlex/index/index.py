@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Offsets, Rows
-from foldlex.encoder.calibration import database_size
+from foldlex.encoder.calibration import domain_counts
 from foldlex.encoder.encoding import KEY_DTYPE, EncodedChains, Keys, content_keys, encode_chains
 from foldlex.encoder.model import Model
 from foldlex.index.store import Encodings, find_keys, first_of_each, temporary_shards
@@ -111,7 +111,7 @@ class Index:
     @cached_property
     def size(self) -> float:
         """The database size for E-values: a target for every 250 residues, at least one a chain."""
-        return database_size(self.lengths)
+        return float(domain_counts(self.lengths).sum())
 
     @cached_property
     def members_by_encoding(self) -> tuple[Rows, Offsets]:

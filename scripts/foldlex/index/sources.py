@@ -21,12 +21,12 @@ Searchable: TypeAlias = "Index | Source"
 def open_index(folder: PathLike, model: ModelSource = None, threads: int | None = None) -> Index:
     """Open the index in `folder`. Its files are mapped, and read only as far as they are used.
 
-    If an earlier version of the encoder made it, the folder is left as it is, and its members are
+    If an earlier release made it, the folder is left as it is, and its members are
     encoded again, once, into the user's cache.
     """
     folder, model = Path(folder), load_model(model)
     record = read_record(folder)
-    if record.encoder != model.encoder_id and record.model != model.id:
+    if record.encoder != model.encoder_id and record.model not in (model.id, *model.replaces):
         raise InputError(
             f"the index {folder} was made by the model {record.model}, not {model.id}; name that "
             f"model, or encode it anew with: foldlex index {folder} -o {folder}"

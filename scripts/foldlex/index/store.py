@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.core.ragged import offsets_of
-from foldlex.core.types import Offsets, Rows
+from foldlex.core.types import Float32s, Offsets, Rows
 from foldlex.encoder.encoding import EncodedChains, Keys, join_until
+from foldlex.encoder.traits import TRAITS
 from foldlex.io.packs import DamagedPack, Pack, write_pack
 
 SHARD_RESIDUES = 640_000
@@ -123,6 +124,23 @@ class Encodings:
         """(encodings,) in confident residues."""
         return np.concatenate([shard.chains.lengths for shard in self.shards])
 
+    @cached_property
+    def chain_traits(self) -> Float32s:
+        """(encodings, TRAITS) the mean traits of each one's spans."""
+        means = [
+            np.add.reduceat(chains.traits, chains.span_offsets[:-1]) / chains.span_counts[:, None]
+            for chains in (shard.chains for shard in self.shards)
+        ]
+        return np.concatenate(means, dtype=np.float32)
+
+    def span_traits(self, encodings: NDArray[np.integer], numbers: NDArray[np.integer]) -> Float32s:
+        """(encodings, TRAITS) of one span of each encoding."""
+        traits = np.empty((len(encodings), len(TRAITS)), np.float32)
+        for shard, positions, rows in self._by_shard(encodings):
+            chains = shard.chains
+            traits[positions] = chains.traits[chains.span_offsets[rows] + numbers[positions]]
+        return traits
+
     def select(self, encodings: Rows) -> Selection:
         """These encodings, which are copied only if they lie in several shards."""
         shards, positions, rows = zip(*self._by_shard(encodings), strict=True)
@@ -138,12 +156,23 @@ class Encodings:
 
     def whole_profiles(self, encodings: Rows) -> NDArray[np.int8]:
         """(encodings, size) the profiles of whole chains."""
-        profiles = np.empty((len(encodings), self.shards[0].chains.profiles.shape[1]), np.int8)
-        for shard, positions, rows in self._by_shard(encodings):
+        profiles, _, rows = self.span_profiles(encodings, np.zeros_like(encodings))
+        return profiles[rows]
+
+    def span_profiles(
+        self, encodings: NDArray[np.integer], numbers: NDArray[np.integer]
+    ) -> tuple[NDArray[np.int8], Float32s, Rows]:
+        """The distinct profiles of one span of each encoding, their norms, and each one's row."""
+        spans, row_of = np.unique((encodings.astype(np.int64) << 16) + numbers, return_inverse=True)
+        profiles = np.empty((len(spans), self.shards[0].chains.profiles.shape[1]), np.int8)
+        norms = np.empty(len(spans), np.float32)
+        for shard, positions, rows in self._by_shard(spans >> 16):
             chains = shard.with_profiles(rows)
-            profiles[positions] = chains.profiles[chains.span_offsets[rows]]
+            wanted = chains.span_offsets[rows] + (spans[positions] & 0xFFFF)
+            profiles[positions] = chains.profiles[wanted]
+            norms[positions] = chains.profile_norms[wanted]
             shard.release()
-        return profiles
+        return profiles, norms, row_of
 
     def _by_shard(self, encodings: Rows) -> Iterator[tuple[Shard, Rows, Rows]]:
         """Each shard that has any of `encodings`, their positions among those, and its rows."""

@@ -58,11 +58,15 @@ class _Pairs(NamedTuple):
 
 
 def read_pairs(
-    source: TableSource, scores: Sequence[str] | None = (), skip_empty: bool = False
+    source: TableSource,
+    scores: Sequence[str] | None = (),
+    skip_empty: bool = False,
+    with_evalue: bool = False,
 ) -> PairTable:
     """Read the columns named in `scores`, or the usual one; with None, only an E-value, if any.
 
     A pair with an empty cell is an error that names its row, unless `skip_empty` is set.
+    `with_evalue` adds the column "evalue", if there is one.
     """
     table = UserTable(_with_row_labels(source), _names_both_ids)
     if _is_matrix(table):
@@ -73,6 +77,8 @@ def read_pairs(
         raise InputError(f"{table.name} holds no similarities")
     header, header_rows = _header(table)
     wanted = _wanted_columns(table, header, scores)
+    if with_evalue and "evalue" in header and header.index("evalue") not in wanted:
+        wanted.append(header.index("evalue"))
     mark = _decimal_mark(table, header_rows, wanted[2:])
     pairs = _read_at_once(table, header_rows, wanted, mark)
     if pairs is not None and skip_empty:

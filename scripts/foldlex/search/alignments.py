@@ -243,7 +243,7 @@ def superpose_pairs(
         matches, pair = match_pairs(*sides, in_queries, in_targets, threshold, 1)
         matches, pair = matches[matches["copy"] == 0], pair[matches["copy"] == 0]
         members = MemberMatches(in_queries, in_queries[pair], in_targets[pair], matches)
-        best = HitAlignments.of(Hits.of(*sides, "align", members), 1).superposed
+        best = HitAlignments.of(Hits.of(*sides, members), 1).superposed
         rows = pairs[pair]
         found.aligned[rows], found.stretch[rows] = best.counts, best.ends.reshape(-1, 4)
         found.tm[rows], found.rmsd[rows] = best.tm[:, 0], best.rmsd

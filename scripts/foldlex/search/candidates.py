@@ -2,7 +2,8 @@
 
 A pair of chains has a prefilter score: the highest cosine between their spans, less the cost of
 using parts. A search takes the pairs of chains above a threshold, and then all of each one's
-candidates. So the threshold decides which pairs are found, but moves no score.
+candidates, which depend on the pair alone. So the threshold decides which pairs are found, but
+moves no score.
 """
 
 import math
@@ -14,27 +15,39 @@ from foldlex.accel.byte_products import ByteColumns
 from foldlex.align.matches import MATCH, Matches
 from foldlex.core.ragged import rows_in_groups
 from foldlex.core.types import Floats, Mask, Rows
-from foldlex.encoder.discounts import joint_discount, trimming
+from foldlex.encoder.discounts import joint_discount
 from foldlex.encoder.encoding import EncodedChains
 from foldlex.encoder.parameters import Ranking
 from foldlex.encoder.spans import span_lengths
+from foldlex.encoder.traits import trimming
 from foldlex.index.store import Selection
-from foldlex.search.settings import DEFAULT_EVALUE
+from foldlex.search.settings import default_evalue
 
-SMALL_DATABASE = 6250  # Domains. The threshold rises at twice this size, four times, and so on.
-RISE_PER_DOUBLING, MAX_DOUBLINGS = 0.02, 7
+# The prefilter's threshold follows the share of unrelated targets that the E-value admits. It rises
+# with each halving of that share below the first bound, and falls for a doubling above the other.
+USUAL_FALSE_RATES = (0.008, 0.01)
+RISE_PER_HALVING, MAX_HALVINGS = 0.02, 7
+FALL_PER_DOUBLING, MAX_DOUBLINGS = 0.018, 4  # Beyond these, every pair is aligned.
 # The size of one matrix product.
 _BATCH_QUERY_SPANS, _BATCH_COSINES, _MAX_BATCH_TARGET_SPANS = 500, 250_000, 4000
 
 
-def prefilter_threshold(ranking: Ranking, size: float, evalue: float = DEFAULT_EVALUE) -> float:
+def prefilter_threshold(
+    ranking: Ranking, size: float, evalue: float | None = None, exhaustive: bool = False
+) -> float:
     """The prefilter score above which pairs are aligned, for a database size and an E-value.
 
-    In a larger database a hit needs a higher score, which unlike profiles hardly ever reach.
+    In a larger database a hit needs a higher score, which unlike profiles hardly ever reach. A cut
+    below the default one does not narrow the search.
     """
-    relative_size = size * DEFAULT_EVALUE / max(evalue, DEFAULT_EVALUE) / SMALL_DATABASE
-    doublings = min(int(math.log2(max(relative_size, 1))), MAX_DOUBLINGS)
-    return ranking.min_cosine + RISE_PER_DOUBLING * doublings
+    size = max(size, 1)
+    rate = max(evalue or 0, default_evalue(size)) / size
+    low, high = USUAL_FALSE_RATES
+    if exhaustive or rate > high * 2**MAX_DOUBLINGS:
+        return -math.inf
+    halvings = min(max(math.floor(math.log2(low / rate)), 0), MAX_HALVINGS)
+    doublings = max(math.ceil(round(math.log2(rate / high), 6)), 0)
+    return ranking.min_cosine + RISE_PER_HALVING * halvings - FALL_PER_DOUBLING * doublings
 
 
 def candidates(
@@ -47,10 +60,12 @@ def candidates(
     """The pairs of spans to score, for every pair of chains whose prefilter score passes.
 
     `among` (queries, targets) limits the pairs of chains. In the results "chain" numbers the rows
-    of the two shards, and a pair's candidates lie together, the most promising first. A `threshold`
-    below `ranking.min_cosine` lets weaker spans in too; minus infinity lets in all.
+    of the two shards, and a pair's candidates lie together, the most promising first. They are
+    its spans above `ranking.min_cosine`, or all of them if it has none such. A `threshold` of minus
+    infinity lets every pair in.
     """
-    min_cosine = min(ranking.min_cosine, threshold)
+    min_cosine = ranking.min_cosine
+    floor = min_cosine if threshold >= min_cosine else -np.inf
     for rows in _query_batches(queries, among):
         a = _Spans(queries, rows, ranking)
         query_profiles = ByteColumns(a.chains.profiles[a.spans])
@@ -59,19 +74,21 @@ def candidates(
             b = _Spans(targets, columns, ranking)
             cosines = query_profiles.products(b.chains.profiles, b.spans)
             cosines /= np.outer(b.chains.profile_norms[b.spans], a.chains.profile_norms[a.spans])
-            cells = np.flatnonzero(cosines > min_cosine)
+            cells = np.flatnonzero(cosines > floor)
             j, i = np.divmod(cells, len(a.spans))
             cosine, cost = np.minimum(cosines.ravel()[cells], 1), a.costs[i] + b.costs[j]
 
             pair = a.position[i] * len(columns) + b.position[j]
             prefilter = np.full(len(rows) * len(columns), -np.inf, np.float32)
-            np.maximum.at(prefilter, pair, (cosine - cost).astype(np.float32))
-            kept = (cosine - cost > min_cosine) & (prefilter[pair] > threshold)
+            net = (cosine - cost).astype(np.float32)
+            np.maximum.at(prefilter, pair, net)
+            best = prefilter[pair]
+            kept = (best > threshold) & ((net > min_cosine) | (best <= min_cosine))
             if among is not None:
                 kept &= among[rows[a.position[i]], columns[b.position[j]]]
             if kept.any():
                 spans = a.spans[i[kept]], b.spans[j[kept]]
-                values = cosine[kept], cost[kept], prefilter[pair[kept]]
+                values = cosine[kept], cost[kept], best[kept]
                 yield _by_promise(a.chains, b.chains, *spans, *values, ranking)
 
 
@@ -125,6 +142,9 @@ def _by_promise(
     matches["span"] = np.stack(
         [queries.segments[query_span], targets.segments[target_span]], axis=1
     )
+    matches["span_number"] = np.c_[
+        query_span - queries.span_offsets[query], target_span - targets.span_offsets[target]
+    ]
     matches["cosine"], matches["cost"], matches["prefilter"] = cosine, cost, prefilter
     discounts = queries.discounts[query_span], targets.discounts[target_span]
     matches["discount"] = joint_discount(*discounts, cosine)

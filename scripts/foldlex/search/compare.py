@@ -113,7 +113,7 @@ def compare_structures(
             f"these are {len(first):,} and {len(second):,} chains; search them instead, or give "
             "--complexes to compare them as wholes"
         )
-    # As a search would, so that the two agree; failing that, with no prefilter.
+    # A pair that fails the prefilter is aligned only if all do.
     hits = _best_pair(first, second, first.model.ranking.min_cosine, threads)
     if not len(hits):
         hits = _best_pair(first, second, -np.inf, threads)
@@ -131,7 +131,7 @@ def _best_pair(first: Index, second: Index, threshold: float, threads: int | Non
         chosen = pair == pair[matches["score"].argmax()]
         matches, pair = matches[chosen], pair[chosen]
     found = MemberMatches(query[pair[:1]], query[pair], target[pair], matches)
-    return Hits.of(first, second, "align", found)
+    return Hits.of(first, second, found)
 
 
 def _is_complex(side: Index) -> bool:

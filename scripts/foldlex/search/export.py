@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from foldlex.align.matches import evidence_of
 from foldlex.core.parallel import in_runs
 from foldlex.core.types import Rows
 from foldlex.io.columns import number_column
@@ -23,7 +24,7 @@ from foldlex.structures.superposed import (
 def m8_table(table: pa.Table, alignments: HitAlignments) -> pa.Table:
     """Foldseek's 12 columns: positions count from 1 along the chain, and gaps count as columns."""
     hits, residues, gaps = alignments.hits, alignments.residues, alignments.gaps
-    aligned, score = hits.matches["aligned"], hits.matches["score"].astype(np.float64)
+    aligned, score = hits.matches["aligned"], evidence_of(hits.matches).astype(np.float64)
     length = aligned + alignments.sum_by_hit(gaps.sum(axis=1))
     query_letters = hits.queries.numbering.letters[residues[:, 0]]
     same = alignments.sum_by_hit(query_letters == hits.targets.numbering.letters[residues[:, 1]])

@@ -1,6 +1,6 @@
 """Hits: the significant matches between the members of two indexes, ranked for each query."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,15 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.align.matches import Matches
+from foldlex.align.matches import Matches, evidence_of
 from foldlex.core.parallel import thread_map
 from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
 from foldlex.core.types import Float32s, Floats, Mask, Rows
-from foldlex.encoder.calibration import MAX_CAPPING, cap_evalues
-from foldlex.encoder.parameters import Mode
+from foldlex.encoder.calibration import QUERY_LENGTH, Calibration, domain_counts
 from foldlex.index.index import Index
 from foldlex.search.candidates import prefilter_threshold
+from foldlex.search.neighbours import neighbour_evidence
 from foldlex.search.scores import MatchesByQuery, PairScores
+from foldlex.search.settings import SearchSettings, default_evalue
 
 _BATCH_MATCHES = 1_500_000  # Gathered from the tiles in one pass.
 _BATCH_HITS = 250_000
@@ -38,7 +39,7 @@ class Hits:
 
     queries: Index
     targets: Index
-    mode: Mode
+    calibration: Calibration  # That of the search.
     asked: Rows  # The members that these are all the hits of; some may have none.
     query: Rows  # (hits,) a member of `queries`
     target: Rows  # (hits,) a member of `targets`
@@ -48,18 +49,24 @@ class Hits:
     is_self: Mask  # and under the same id too
 
     @classmethod
-    def of(cls, queries: Index, targets: Index, mode: Mode, found: MemberMatches) -> "Hits":
-        """Every one of these matches as a hit, in the order given."""
+    def of(
+        cls,
+        queries: Index,
+        targets: Index,
+        found: MemberMatches,
+        calibration: Calibration | None = None,
+    ) -> "Hits":
+        """Every one of these matches as a hit, in order. By default they are lone alignments."""
+        calibration = calibration or queries.model.calibration["align"]
         asked, query, target, matches = found
         identical = _are_identical(queries, targets, matches)
         is_self = query == target if queries is targets else identical.copy()
         if queries is not targets:
             ids = _ids(queries, query[identical]), _ids(targets, target[identical])
             is_self[identical] = ids[0] == ids[1]
-        calibration = queries.model.calibration[mode]
-        evalue = calibration.evalue(matches["score"], queries.lengths[query], targets.size)
+        evalue = _evalues(queries, targets, calibration, matches)
         return cls(
-            queries, targets, mode, asked, query, target, matches, evalue, identical, is_self
+            queries, targets, calibration, asked, query, target, matches, evalue, identical, is_self
         )
 
     def __len__(self) -> int:
@@ -89,53 +96,63 @@ class Hits:
 def find_hits(
     queries: Index,
     targets: Index,
-    mode: Mode,
-    evalue: float,
+    settings: SearchSettings,
     threads: int | None,
     threshold: float | None = None,
 ) -> Iterator[Hits]:
-    """The hits up to this E-value, and those of identical chains, for some queries at a time.
+    """The hits up to the E-value asked, and those of identical chains, for some queries at a time.
 
-    They are sorted by query, with its hit to itself first and the rest by falling score. The
+    They are sorted by query, with its hit to itself first and the rest by falling evidence. The
     prefilter's `threshold` is by default what suits the E-value.
     """
-    calibration = queries.model.calibration[mode]
+    model, mode, evalue = queries.model, settings.mode, settings.evalue
+    neighbours = settings.neighbours and mode == "align" and "neighbours" in model.calibration
+    calibration = model.calibration[mode]
+    if neighbours:
+        calibration = calibration.towards(model.calibration["neighbours"], targets.size)
     if threshold is None:
-        threshold = prefilter_threshold(queries.model.ranking, targets.size, evalue)
-    highest_before_capping = evalue * MAX_CAPPING if evalue > 1 else evalue
+        threshold = prefilter_threshold(model.ranking, targets.size, evalue, settings.exhaustive)
+    highest = default_evalue(targets.size) if evalue is None else evalue
 
-    def significant(matches: Matches) -> Mask:
-        lengths = queries.encodings.lengths[matches["chain"][:, 0]]
-        fitted = calibration.evalue(matches["score"], lengths, targets.size)
-        return (fitted <= highest_before_capping) | _are_identical(queries, targets, matches)
+    def significant(scores: PairScores) -> Iterator[MemberMatches]:
+        for members, matches in matches_by_query(scores, threads):
+            if neighbours:
+                add_neighbours(queries, targets, matches, threads)
+            kept = _evalues(queries, targets, calibration, matches) <= highest
+            kept |= _are_identical(queries, targets, matches)
+            yield from for_each_member(queries, targets, members, matches[kept])
 
     def ranked(found: MemberMatches) -> Hits:
-        hits = Hits.of(queries, targets, mode, found)
-        hits = hits.take(_ranking_order(hits))
-        hits = replace(hits, evalue=cap_evalues(hits.evalue, _expected_false_hits(hits)))
-        return hits.take((hits.evalue <= evalue) | hits.is_identical)
+        hits = Hits.of(queries, targets, found, calibration)
+        return hits.take(_ranking_order(hits))
 
-    batches = member_matches(PairScores(queries, targets, mode, threshold), threads, significant)
+    batches = significant(PairScores(queries, targets, mode, threshold))
     # One worker keeps up with the caller, and more would only fill memory.
     return map(ranked, batches) if threads == 1 else thread_map(ranked, batches, 1)
 
 
-def member_matches(
-    scores: PairScores, threads: int | None, keep: Callable[[Matches], Mask]
-) -> Iterator[MemberMatches]:
-    """The matches that `keep` flags, once for every two members that have their encodings."""
+def matches_by_query(scores: PairScores, threads: int | None) -> Iterator[tuple[Rows, Matches]]:
+    """Some members of the queries at a time, and their encodings' matches, sorted by query."""
     queries = scores.queries
     with closing(MatchesByQuery(scores, threads)) as by_query:
         for members in rows_in_groups(by_query.counts[queries.encoding_of], _BATCH_MATCHES):
             matches = by_query.of(queries.encoding_of[members])
-            rows = np.flatnonzero(keep(matches))
             # Sorting numbers that carry their row is much quicker than a stable argsort.
-            query = matches["chain"][:, 0][rows].astype(np.int64)
-            rows = np.sort((query << 32) + rows) & 0xFFFFFFFF
-            yield from _for_each_member(queries, scores.targets, members, matches.take(rows))
+            query = matches["chain"][:, 0].astype(np.int64)
+            yield members, matches.take(np.sort((query << 32) + np.arange(len(query))) & 0xFFFFFFFF)
 
 
-def _for_each_member(
+def add_neighbours(queries: Index, targets: Index, matches: Matches, threads: int | None) -> None:
+    """Fill in "neighbours", for `matches` that are all those of some queries, sorted by query."""
+    model = queries.model
+    # Only what the default search finds is a witness, so that a wider one moves no E-value.
+    may_witness = matches["prefilter"] > prefilter_threshold(model.ranking, targets.size)
+    matches["neighbours"] = neighbour_evidence(
+        matches, may_witness, targets.encodings, model.neighbourhood, threads
+    )
+
+
+def for_each_member(
     queries: Index, targets: Index, members: Rows, matches: Matches
 ) -> Iterator[MemberMatches]:
     """Repeat `matches`, which are sorted by the query's encoding, for identical members."""
@@ -154,6 +171,24 @@ def _for_each_member(
         yield MemberMatches(members[batch], query, target, repeated)
 
 
+def pair_traits(queries: Index, targets: Index, matches: Matches) -> Float32s:
+    """(matches, TRAITS) the mean traits of each match's two spans."""
+    of_query, of_target = (
+        index.encodings.span_traits(matches["chain"][:, side], matches["span_number"][:, side])
+        for side, index in enumerate((queries, targets))
+    )
+    return (of_query + of_target) / 2
+
+
+def _evalues(queries: Index, targets: Index, calibration: Calibration, matches: Matches) -> Floats:
+    encodings, query = queries.encodings, matches["chain"][:, 0]
+    starts = np.flatnonzero(np.diff(query, prepend=-1))  # Of the runs of one query.
+    shifts = calibration.shift(encodings.chain_traits[query[starts]])
+    shifts = np.repeat(shifts, np.diff(starts, append=len(query)))
+    rates = calibration.false_rate(evidence_of(matches) - shifts)
+    return rates * domain_counts(encodings.lengths[query], QUERY_LENGTH) * targets.size
+
+
 def _are_identical(queries: Index, targets: Index, matches: Matches) -> Mask:
     query, target = matches["chain"].T
     if queries is targets:
@@ -168,31 +203,14 @@ def _ids(index: Index, members: Rows) -> NDArray[np.object_]:
 
 
 def _ranking_order(hits: Hits) -> Rows:
-    """The order by query, then its self hit first, then by falling score, then by target."""
-    # One integer key sorts several times faster than np.lexsort. No score is negative, and such
+    """The order by query, then its self hit first, then by falling evidence, then by target."""
+    # One integer key sorts several times faster than np.lexsort. None is negative, and such
     # floats are in the order of their bits.
-    falling_score = np.iinfo(np.int32).max - np.abs(hits.matches["score"]).view(np.int32)
-    keys = (hits.query << 33) + ((~hits.is_self).astype(np.int64) << 32) + falling_score
+    falling = np.iinfo(np.int32).max - np.abs(evidence_of(hits.matches)).view(np.int32)
+    keys = (hits.query << 33) + ((~hits.is_self).astype(np.int64) << 32) + falling
     order = np.argsort(keys)
     same_as_next = np.diff(keys[order]) == 0
     tied = np.flatnonzero(np.r_[same_as_next, False] | np.r_[False, same_as_next])
     rows = order[tied]
     order[tied] = rows[np.lexsort((rows, hits.target[rows], keys[rows]))]
     return order
-
-
-def _expected_false_hits(hits: Hits) -> Floats:
-    """For each ranked hit, how many of its query's hits of that score or more should be false."""
-    score = hits.matches["score"].copy()
-    p_false = 1 - hits.queries.model.calibration[hits.mode].probability(score, "fold")
-    p_false *= hits.is_best & ~hits.is_self
-    # Summed as whole numbers, so that the queries before a query leave it no rounding error.
-    sums = offsets_of(np.rint(p_false * 2**32).astype(np.int64))
-    starts = np.flatnonzero(np.diff(hits.query, prepend=-1))
-    before_query = np.repeat(sums[starts], np.diff(starts, append=len(hits)))
-    return ((sums[1:] - before_query) / 2**32)[_last_of_ties(hits.query, score)]
-
-
-def _last_of_ties(query: Rows, score: Float32s) -> Rows:
-    ends = np.flatnonzero((np.diff(query, append=-1) != 0) | (np.diff(score, append=-1) != 0))
-    return np.repeat(ends, np.diff(ends, prepend=-1))

@@ -151,7 +151,7 @@ def _best_matches(index: Index, query: Rows, target: Rows) -> Hits:
     rest = np.setdiff1d(np.arange(len(query)), pair)
     weak, in_rest = match_pairs(index, index, query[rest], target[rest], -np.inf, 1)
     matches, pair = np.concatenate([matches, weak]), np.concatenate([pair, rest[in_rest]])
-    hits = Hits.of(index, index, "align", MemberMatches(query, query[pair], target[pair], matches))
+    hits = Hits.of(index, index, MemberMatches(query, query[pair], target[pair], matches))
     return hits.take(hits.is_best)
 
 

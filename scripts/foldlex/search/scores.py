@@ -175,7 +175,8 @@ def store_scores(
     reference: PathLike | None = None,
     *,
     mode: Mode = SearchSettings.mode,
-    evalue: float = SearchSettings.evalue,
+    evalue: float | None = SearchSettings.evalue,
+    exhaustive: bool = SearchSettings.exhaustive,
     part: int = 1,
     parts: int = 1,
     model: ModelSource = None,
@@ -192,7 +193,7 @@ def store_scores(
     queries = targets = open_index(index, model, threads)
     if reference and not Path(reference).samefile(index):
         targets = open_index(reference, queries.model, threads)
-    threshold = prefilter_threshold(queries.model.ranking, targets.size, evalue)
+    threshold = prefilter_threshold(queries.model.ranking, targets.size, evalue, exhaustive)
     scores = PairScores(queries, targets, mode, threshold)
     store, tiles = scores.store, scores.tiling.tiles[part - 1 :: parts]
     assert store and queries.store

@@ -35,6 +35,7 @@ from foldlex.search.tables import (
     hit_table,
     with_aligned_sequences,
     with_measures,
+    with_neighbours,
 )
 from foldlex.structures.listing import files_behind
 from foldlex.structures.schema import SKIPPED
@@ -62,12 +63,14 @@ def search_structures(
     targets: "Searchable | None" = None,
     *,
     mode: Mode = SearchSettings.mode,
-    evalue: float = SearchSettings.evalue,
+    evalue: float | None = SearchSettings.evalue,
     max_hits: int | None = SearchSettings.max_hits,
     measures: bool = SearchSettings.measures,
     alignment: bool = SearchSettings.alignment,
     complexes: bool = False,
     min_tm: float = ComplexSearchSettings.min_tm,
+    neighbours: bool = SearchSettings.neighbours,
+    exhaustive: bool = SearchSettings.exhaustive,
     superposed: PathLike | None = None,
     output: PathLike | None = None,
     model: ModelSource = None,
@@ -82,7 +85,7 @@ def search_structures(
 
     With `complexes`, a hit is a pair of whole structures with a TM-score of `min_tm` or more.
     """
-    settings = SearchSettings(mode, evalue, max_hits, measures, alignment)
+    settings = SearchSettings(mode, evalue, max_hits, measures, alignment, neighbours, exhaustive)
     output, superposed = (Path(path) if path else None for path in (output, superposed))
     check_search_outputs(output, settings, superposed, queries, targets, model)
     if min_tm != ComplexSearchSettings.min_tm and not complexes:
@@ -147,7 +150,7 @@ class _Search:
             yield from self._aligned_tables(m8)
             return
         for hits in self._hits():
-            table = hit_table(hits.with_only_hit_targets())
+            table = with_neighbours(hit_table(hits.with_only_hit_targets()), hits)
             yield _rows(table, hits.is_best), _rows(table, ~hits.is_best)
 
     def unmatched(self) -> pa.Table:
@@ -197,10 +200,7 @@ class _Search:
 
     def _hits(self) -> Iterator[Hits]:
         settings = self.settings
-        batches = find_hits(
-            self.queries, self.targets, settings.mode, settings.evalue, self.threads
-        )
-        for hits in batches:
+        for hits in find_hits(self.queries, self.targets, settings, self.threads):
             self._finds_itself[hits.query[hits.is_self]] = True
             self._finds_others[hits.query[~hits.is_self]] = True
             yield _best_targets(hits, settings.max_hits) if settings.max_hits else hits
@@ -222,6 +222,7 @@ class _Search:
                         table = with_measures(table, alignments)
                     if self.settings.alignment:
                         table = with_aligned_sequences(table, alignments)
+                    table = with_neighbours(table, hits)
                     if folder:
                         written.update(write_superpositions(alignments, folder))
                     best = _rows(m8_table(table, alignments) if m8 else table, hits.is_best)

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldlex.align.matches import Matches
+from foldlex.align.matches import Matches, evidence_of
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Rows
 from foldlex.encoder.spans import Segments, within
 from foldlex.index.index import Index
 from foldlex.io.columns import number_column, ragged_column, text_column
 from foldlex.io.tables import TableKind
-from foldlex.search.hits import Hits
+from foldlex.search.hits import Hits, pair_traits
 
 if TYPE_CHECKING:
     from foldlex.search.alignments import HitAlignments
@@ -39,7 +39,16 @@ HITS = TableKind(
 REPEATS = TableKind(
     "repeats",
     HITS.schema,
-    further=("[qt]tm*", "tm_aligned", "rmsd", "lddt", "rotation", "translation", "qaln", "taln"),
+    further=(
+        "[qt]tm*",
+        "tm_aligned",
+        "rmsd",
+        "lddt",
+        "rotation",
+        "translation",
+        "[qt]aln",
+        "neighbours",
+    ),
 )
 UNMATCHED = TableKind(
     "unmatched", pa.schema([("query", pa.string()), ("cause", pa.string())]), further=()
@@ -48,9 +57,10 @@ UNMATCHED = TableKind(
 
 def hit_table(hits: Hits) -> pa.Table:
     """The usual columns, for every row of `hits`."""
-    matches, calibration = hits.matches, hits.queries.model.calibration[hits.mode]
-    p_superfamily = calibration.superfamily_probability(matches)
-    p_fold = calibration.probability(matches["score"], "fold")
+    matches, calibration = hits.matches, hits.calibration
+    traits = pair_traits(hits.queries, hits.targets, matches)
+    p_superfamily = calibration.superfamily_probability(matches, traits)
+    p_fold = calibration.probability(evidence_of(matches), "fold")
     columns = {
         "score": number_column(matches["score"]),
         "evalue": number_column(hits.evalue),
@@ -63,6 +73,11 @@ def hit_table(hits: Hits) -> pa.Table:
         **_side_columns(hits.targets, hits.target, matches, 1),
     }
     return HITS.conform(pa.table(columns))
+
+
+def with_neighbours(table: pa.Table, hits: Hits) -> pa.Table:
+    """`table` with what the neighbours add to each score."""
+    return table.append_column("neighbours", number_column(hits.matches["neighbours"]))
 
 
 def with_measures(table: pa.Table, alignments: "HitAlignments") -> pa.Table:

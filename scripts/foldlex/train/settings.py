@@ -13,7 +13,7 @@ class TrainingSettings(Settings):
     """How long to train a search model, and the sizes of its parts, which only Python sets."""
 
     # More steps fit the training folds better, and other folds no better.
-    steps: int = setting(3500, "Batches to learn from.", minimum=MIN_STEPS)
+    steps: int = setting(6000, "Batches to learn from.", minimum=MIN_STEPS)
     seed: int = setting(0, "Random seed.", minimum=0)
     words: int = 128  # Medoid contact windows.
     layers: int = 4  # Rounds of messages between residues.

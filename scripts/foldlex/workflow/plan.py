@@ -15,7 +15,7 @@ from snakemake.io import ancient
 
 from foldlex.core.errors import InputError
 from foldlex.io.ownership import INDEX_MARKER
-from foldlex.search.settings import SearchSettings
+from foldlex.search.settings import USUAL_EVALUE
 from foldlex.sequences.alphabet.settings import DENDROGRAM, SET_FILES
 from foldlex.sequences.alphabet.settings import FILES as ALPHABET_FILES
 from foldlex.structures.listing import InputFile
@@ -145,9 +145,11 @@ class Plan:
     def options(self, *keys: str, **others: Any) -> Lazy:
         """Settings, whole sections and `others`, as the command-line options of the same names."""
         chosen = [key for name in keys for key in keys_of(name) or [name]]
-        return _constant(
-            command_options({SETTINGS[key].name: self[key] for key in chosen} | others)
-        )
+        values = {}
+        for key in chosen:
+            name, value = SETTINGS[key].name, self[key]
+            values |= {f"no_{name}": not value} if SETTINGS[key].default is True else {name: value}
+        return _constant(command_options(values | others))
 
     # Threads, memory and time.
 
@@ -245,11 +247,14 @@ class Plan:
 
     def score_options(self, rule: str) -> Lazy:
         """The options of one of the rules that store pair scores."""
-        mode, evalue = "align", SearchSettings.evalue
-        if not rule.endswith("_aligned"):
-            # Every E-value up to the default one starts from the same scores.
-            mode, evalue = self["search.mode"], max(self["search.evalue"], evalue)
-        return self.options("search.model", mode=mode, evalue=evalue, parts=self._shard_count(rule))
+        parts = self._shard_count(rule)
+        if rule.endswith("_aligned"):
+            return self.options("search.model", parts=parts)
+        # A narrow cut starts from the same scores as the default one.
+        evalue = self["search.evalue"]
+        evalue = evalue if evalue and evalue > USUAL_EVALUE else None
+        keys = "search.model", "search.mode", "search.exhaustive"
+        return self.options(*keys, evalue=evalue, parts=parts)
 
     def alignments(self, rule: str) -> list[str]:
         """The sentinels of a scoring rule, or of its aligning twin if the search aligns nothing."""

@@ -12,7 +12,7 @@ from foldlex.cli import options
 @click.command()
 @click.argument("hits", type=options.EXISTING_FILE)
 @options.labels
-@click.option("--score", show_default="score, cosine, bits or evalue", help="Column to rank by.")
+@click.option("--score", show_default="the table's own ranking", help="Column to rank by.")
 @click.option(
     "--lower-is-better/--higher-is-better",
     default=None,

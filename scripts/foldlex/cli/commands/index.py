@@ -72,7 +72,7 @@ def encode(
 @click.argument("reference", type=options.REFERENCE, required=False)
 @options.part
 @options.parts
-@options.settings(SearchSettings, "mode", "evalue")
+@options.settings(SearchSettings, "mode", "evalue", "exhaustive")
 @options.model
 @options.threads
 def score(
@@ -81,7 +81,8 @@ def score(
     part: int,
     parts: int,
     mode: Mode,
-    evalue: float,
+    evalue: float | None,
+    exhaustive: bool,
     model: Path | None,
     threads: int | None,
 ) -> None:
@@ -100,6 +101,7 @@ def score(
         reference,
         mode=mode,
         evalue=evalue,
+        exhaustive=exhaustive,
         part=part,
         parts=parts,
         model=model,

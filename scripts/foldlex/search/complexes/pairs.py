@@ -26,7 +26,7 @@ class Candidates:
     def __init__(
         self, queries: Complexes, targets: Complexes, settings: SearchSettings, threads: int | None
     ) -> None:
-        batches = find_hits(queries.index, targets.index, settings.mode, settings.evalue, threads)
+        batches = find_hits(queries.index, targets.index, settings, threads)
         query, target = np.concatenate([(hits.query, hits.target) for hits in batches], axis=1)
         shape = len(queries.index), len(targets.index)
         hits = csr_array((np.ones(len(query), bool), (query, target)), shape)
