@@ -121,7 +121,7 @@ def test_a_ring_of_sixty_is_mapped_in_its_order(part):
 
 def test_a_long_filament_is_mapped_in_register(part):
     subunits = enumerate(ring(part("1ubi_A"), 7, 15)[f"c{3 * n % 7:02}"] for n in range(70))
-    chains = {f"c{n:02}": (sequence, ca + [0, 0, 10 * n]) for n, (sequence, ca) in subunits}
+    chains = {f"c{n:02}": (sequence, np.add(ca, [0, 0, 10 * n])) for n, (sequence, ca) in subunits}
     names = np.random.default_rng(0).permutation(list(chains)).tolist()
     hit = compared(chains, moved(chains, 2, names))
     assert mapping_of(hit) == dict(zip(chains, names, strict=True))
@@ -217,10 +217,12 @@ def test_the_commands(binders, part, tmp_path):
     assert pd.read_csv(tmp_path / "clusters.tsv", sep="\t").cluster.nunique() == 5
 
 
-def test_a_search_without_hits_gives_an_empty_table(binders, part):
+def test_unlike_complexes_are_listed_only_on_request(binders, part):
     other = frame_of(ring=ring(part("1ubi_A"), 3, 14))
     found = search_structures(other, frame_of(**binders), complexes=True, threads=1)
     assert found.hits.empty and "qtm" in found.hits and found.unmatched.cause.tolist() == ["no hit"]
+    every = search_structures(other, frame_of(**binders), complexes=True, exhaustive=True, min_tm=0)
+    assert len(every.hits) == len(binders) and every.hits.qtm.max() < 0.4
 
 
 def test_what_makes_no_sense_is_refused(binders):

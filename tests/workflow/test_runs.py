@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -155,6 +156,17 @@ def test_a_set_by_name_is_fetched_once_and_not_by_a_dry_run(scope, tmp_path, exa
     shutil.rmtree(tmp_path / "cache" / "foldlex")
     write_report(results, tmp_path / "again.html")
     assert len(scope.log) == 3
+
+
+def test_complexes_are_made_of_whole_chains_also_in_a_run_by_domain(tmp_path):
+    copy_structures(tmp_path / "in", 2)
+    words = "in", "-o", "out", "--complexes", "--domains=auto", "--reference=in", "-n", "-p"
+    commands = re.findall(
+        r"foldlex (\w+) \S*?(\w+\.parquet) .*--complexes", call(tmp_path, "foldlex", "run", *words)
+    )
+    assert sorted(commands) == [
+        (name, "chains.parquet") for name in ("cluster", "search", "search")
+    ]
 
 
 def test_a_run_by_domain(tmp_path, example_structures):

@@ -17,16 +17,25 @@ from foldlex.search.hits import find_hits
 from foldlex.search.settings import SearchSettings
 
 MIN_HIT_SHARE = 0.3  # Of one complex's confident residues, in chains that have a hit in the other.
+FALSE_RATE, MIN_EVALUE = (
+    0.001,
+    2.0,
+)  # The default E-value of those hits: for each target, or in all.
 _BATCH_CHAINS = 600
 
 
 class Candidates:
-    """Which complexes may be alike, to judge by a search of their chains."""
+    """Which complexes may be alike, to judge by the profiles of their chains."""
 
     def __init__(
         self, queries: Complexes, targets: Complexes, settings: SearchSettings, threads: int | None
     ) -> None:
-        batches = find_hits(queries.index, targets.index, settings, threads)
+        evalue = settings.evalue
+        if evalue is None:
+            evalue = max(MIN_EVALUE, FALSE_RATE * targets.index.size)
+        # Aligning the chains first finds no more complexes, and takes longer than all the rest.
+        by_profile = SearchSettings(mode="profile", evalue=evalue)
+        batches = find_hits(queries.index, targets.index, by_profile, threads)
         query, target = np.concatenate([(hits.query, hits.target) for hits in batches], axis=1)
         shape = len(queries.index), len(targets.index)
         hits = csr_array((np.ones(len(query), bool), (query, target)), shape)

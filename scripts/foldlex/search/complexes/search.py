@@ -1,7 +1,7 @@
 """Search complexes against complexes, into data frames or files."""
 
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import asdict
 from itertools import groupby
@@ -51,6 +51,7 @@ def search_complexes(
 ) -> list[pa.Table] | None:
     """The tables of a `SearchResult`, which has no repeats; or nothing, if they go to `output`."""
     limits = ComplexSearchSettings(min_tm)
+    settings.require_alignments()
     if settings.alignment or (output and output.suffix.lower() == ".m8"):
         raise InputError("aligned sequences and .m8 files are for single chains, not complexes")
     sides = as_both_sides(queries, targets, model, threads)
@@ -126,9 +127,15 @@ class _Search:
 
     def _candidates(self) -> Iterator[Rows]:
         """Batches of (pairs, 2), each with all the pairs of its queries."""
-        candidates = Candidates(self.queries, self.targets, self.settings, self.threads)
-        runs = map(candidates.of, in_runs(np.arange(len(self.queries)), _BATCH_QUERIES))
+        choose: Callable[[Rows], Rows] = self._all_pairs
+        if not self.settings.exhaustive:
+            choose = Candidates(self.queries, self.targets, self.settings, self.threads).of
+        runs = map(choose, in_runs(np.arange(len(self.queries)), _BATCH_QUERIES))
         return map(np.concatenate, batches_of(runs, len, _BATCH_PAIRS))
+
+    def _all_pairs(self, queries: Rows) -> Rows:
+        count = len(self.targets)
+        return np.column_stack([np.repeat(queries, count), np.tile(np.arange(count), len(queries))])
 
     def _align(self, pairs: Rows) -> list[ComplexHit]:
         """The pairs that are alike enough. One that comes in both directions is aligned once."""
