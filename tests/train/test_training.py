@@ -126,8 +126,8 @@ def planted_trials(examples, query, target, matches):
     order = np.argsort(-matches["score"])
     hits = HeldOutHits(query, target, matches, np.zeros((len(query), len(TRAITS))))
     shared = examples.shared_levels(query, target)[order]
-    by_novelty = [HeldOutHits(*(x[order[shared <= most]] for x in hits)) for most in range(4)]
-    none = HeldOutHits(*(column[:0] for column in hits))
+    by_novelty = [hits.take(order[shared <= most]) for most in range(4)]
+    none = hits.take(order[:0])
     kinds = np.zeros((len(examples), len(TRAITS)))
     return Trials(np.arange(len(examples)), kinds, by_novelty, by_novelty[-1], none, 1)
 

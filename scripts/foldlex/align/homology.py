@@ -93,7 +93,7 @@ def _word(letters: Letters, start: int) -> int:
     """A number for the word at `start`, or -1 if it has an unknown residue."""
     word, highest = 0, 0
     for k in range(WORD):
-        letter = np.int64(letters[np.uintp(start + k)])
+        letter = int(letters[np.uintp(start + k)])
         word, highest = word * UNKNOWN + letter, max(highest, letter)
     return word if highest < UNKNOWN else -1
 

@@ -174,7 +174,7 @@ class Encodings:
             shard.release()
         return profiles, norms, row_of
 
-    def _by_shard(self, encodings: Rows) -> Iterator[tuple[Shard, Rows, Rows]]:
+    def _by_shard(self, encodings: NDArray[np.integer]) -> Iterator[tuple[Shard, Rows, Rows]]:
         """Each shard that has any of `encodings`, their positions among those, and its rows."""
         shard_of = np.searchsorted(self.starts[1:], encodings, "right")
         for number in np.flatnonzero(np.bincount(shard_of)).tolist() or [0]:

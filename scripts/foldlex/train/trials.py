@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldlex.align.matches import Matches, evidence_of
-from foldlex.core.types import Floats, Rows
+from foldlex.core.types import Floats, Mask, Rows
 from foldlex.encoder.calibration import LEVELS
 from foldlex.encoder.model import Model
 from foldlex.encoder.parameters import MODES, Mode
@@ -37,6 +37,10 @@ class HeldOutHits(NamedTuple):
     def evidence(self) -> Floats:
         """(hits,) the score, with what the neighbours add."""
         return evidence_of(self.matches)
+
+    def take(self, rows: Mask | Rows) -> "HeldOutHits":
+        """These hits."""
+        return HeldOutHits(self.query[rows], self.target[rows], self.matches[rows], self.traits[rows])
 
     @staticmethod
     def concatenate(parts: Iterable["HeldOutHits"]) -> "HeldOutHits":
@@ -96,7 +100,7 @@ def run_trials(examples: Examples, held_out: Rows, model: Model) -> dict[str, Tr
             found.append(_ranked(present, index, example_of))
         return found
 
-    trials = {}
+    trials: dict[str, Trials] = {}
     for mode in MODES:
         matches = _search(queries, index, mode, threshold)
         weak = _ranked(_search(queries, sample, mode, -np.inf), index, example_of)
@@ -108,7 +112,7 @@ def run_trials(examples: Examples, held_out: Rows, model: Model) -> dict[str, Tr
             index.encodings.chain_traits[queries.encoding_of],
             hits,
             _unsequenced(examples, held_out, asked, model) if mode == "align" else hits[-1],
-            HeldOutHits(*(column[is_missed] for column in weak)),
+            weak.take(is_missed),
             len(sample) / len(distinct),
         )
         if mode == "align":
@@ -130,7 +134,8 @@ def _search(queries: Index, targets: Index, mode: Mode, threshold: float) -> Mat
 def _ranked(matches: Matches, index: Index, example_of: Rows) -> HeldOutHits:
     matches = matches[(matches["copy"] == 0) & (matches["chain"][:, 0] != matches["chain"][:, 1])]
     matches = matches[np.argsort(-evidence_of(matches), kind="stable")]
-    return HeldOutHits(*example_of[matches["chain"]].T, matches, pair_traits(index, index, matches))
+    query, target = example_of[matches["chain"]].T
+    return HeldOutHits(query, target, matches, pair_traits(index, index, matches))
 
 
 def _unsequenced(examples: Examples, half: Rows, asked: Rows, model: Model) -> HeldOutHits:

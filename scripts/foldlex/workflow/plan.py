@@ -145,7 +145,7 @@ class Plan:
     def options(self, *keys: str, **others: Any) -> Lazy:
         """Settings, whole sections and `others`, as the command-line options of the same names."""
         chosen = [key for name in keys for key in keys_of(name) or [name]]
-        values = {}
+        values: dict[str, Any] = {}
         for key in chosen:
             name, value = SETTINGS[key].name, self[key]
             values |= {f"no_{name}": not value} if SETTINGS[key].default is True else {name: value}
