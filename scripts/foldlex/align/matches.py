@@ -153,7 +153,9 @@ def _score_by_alignment(
         queries, targets, matches["chain"], extents(matches["span"]), model.substitution
     )
     by_sequence = ranking.max_by_sequence * np.tanh(surprise / ranking.sure_by_sequence)
-    strength = np.maximum(shape * np.exp(-matches["discount"]) + sequence, by_sequence)
+    strength = np.maximum(shape * np.exp(-matches["discount"]) + sequence, 0)
+    # The shape still counts a little, to tell two forms of one sequence apart.
+    strength = np.maximum(strength, by_sequence + 0.3 * strength)
     strength[alignments.mirrored] = 0
     matches["score"] = strength**2 / (strength**2 + ranking.half_score**2)
 

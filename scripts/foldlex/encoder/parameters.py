@@ -47,8 +47,8 @@ class Ranking(NamedTuple):
     cosine_weight: float = 9.0
     half_score: float = 10.0  # The strength that maps to a score of one half.
     min_repeat_score: float = 0.5  # From this score on, further copies are looked for.
-    max_by_sequence: float = 22.0  # The most strength that the sequences alone can give,
-    sure_by_sequence: float = 33.0  # and the surprise at which they give three quarters of it.
+    max_by_sequence: float = 20.0  # The most strength that the sequences alone can give,
+    sure_by_sequence: float = 22.0  # and the surprise at which they give three quarters of it.
 
 
 class Neighbourhood(NamedTuple):
@@ -57,18 +57,18 @@ class Neighbourhood(NamedTuple):
     Each pair of bounds is the two ends of a ramp. Strengths are in units of `half_score`.
     """
 
-    witnesses: int = 96  # For each span of the query. With none, every hit stands alone.
+    witnesses: int = 128  # For each span of the query. With none, every hit stands alone.
     min_overlap: float = 0.4  # Of the longer, for hits to two spans of the query to meet.
     min_coverage: float = 0.3  # The share of its own span that a witness aligns.
     full_coverage: float = 0.6
-    distinct: float = 0.7  # The cosine at which two spans count as two,
+    distinct: float = 0.5  # The cosine at which two spans count as two,
     copy: float = 0.95  # and as one.
     min_relative: float = 0.95  # The strength at which a witness is the query's relative.
     sure_relative: float = 1.3
-    min_link: float = 0.12  # The cosine at which it is a target's relative.
-    sure_link: float = 0.3
+    min_link: float = 0.18  # The cosine at which it is a target's relative.
+    sure_link: float = 0.38
     likeness_weight: float = 2.0  # Turns a cosine into a strength.
-    ceiling: float = 1.5  # No witness passes on more strength than this.
-    share: float = 0.75  # Of the way from a hit's own strength to that of its neighbours.
+    ceiling: float = 1.7  # No witness passes on more strength than this.
+    share: float = 0.85  # Of the way from a hit's own strength to that of its neighbours.
     min_certain: float = 1.6  # The strength at which a hit needs no neighbours.
     certain: float = 3.0
