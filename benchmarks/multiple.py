@@ -27,7 +27,7 @@ from foldlex.structures.superposed import write_superposed
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 COMMAND_EVERY = 8  # The command is timed on every so-manyth family.
 LARGE_SUPERFAMILY = [f"c.2.1.{family}" for family in range(20)]  # The NAD(P)-binding domains.
-SIZES = 30, 100, 300, 1000
+SIZES = 100, 300, 1000
 
 
 def write_files(structures: Structures, work: Path) -> Path:
@@ -135,10 +135,7 @@ def trees(data: Path, split: str, work: Path):
 
 def scale(data: Path, _: str, work: Path):
     """The superfamily has 403 such domains, which come again with noise."""
-    table, rng = (
-        scope_domains(data, "sccs", "in", LARGE_SUPERFAMILY),
-        np.random.default_rng(0),
-    )
+    table, rng = scope_domains(data, "sccs", "in", LARGE_SUPERFAMILY), np.random.default_rng(0)
     for size in SIZES:
         rows = table.iloc[np.arange(size) % len(table)]
         ca = [each + rng.normal(0, 0.2, each.shape) for each in rows.ca]
@@ -146,10 +143,7 @@ def scale(data: Path, _: str, work: Path):
             {"id": [f"m{n}" for n in range(size)], "sequence": rows.sequence.tolist(), "ca": ca}
         )
         write_files(Structures.from_frame(frame), work)
-        print(
-            f"{size:5} members: foldlex{foldlex_command(work)}; FoldMason{foldmason(work)[2]}",
-            flush=True,
-        )
+        print(f"{size:5} members: foldlex{foldlex_command(work)}; FoldMason{foldmason(work)[2]}")
 
 
 PARTS = {"scale": scale, "homstrad": homstrad, "disturbed": disturbed_families, "trees": trees}
