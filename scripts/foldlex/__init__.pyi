@@ -48,6 +48,7 @@ from .msa.alignment import align_structures as align_structures
 from .report.page import write_report as write_report
 from .search.compare import Comparison as Comparison
 from .search.compare import compare_structures as compare_structures
+from .search.complexes.compare import ComplexComparison as ComplexComparison
 from .search.heat_map import draw_matrix as draw_matrix
 from .search.layout import lay_out_structures as lay_out_structures
 from .search.matrix import comparison_matrix as comparison_matrix

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from foldlex import InputError, read_structures
+from foldlex.structures import limits
 from foldlex.structures.molecules import read_molecules
 from structures.samples import cif_text, example_ca, pdb_text
 
@@ -66,6 +67,10 @@ def test_each_assembly_of_a_pdb_file_is_built_on_request_only(tmp_path):
         read_structures(path, assembly=3)
 
 
+def test_an_assembly_file_that_kept_its_records_is_not_built_again():
+    assert len(read_structures({"1abc-assembly1": cif_with("1,2,X0")}, assembly=1)) == 2
+
+
 def test_a_file_without_records_is_its_own_first_assembly():
     assert_chains(read_structures(ATOMS, assembly=1), {"A": CA, "B": CA + 30})
     with pytest.raises(InputError, match="describes no assemblies"):
@@ -96,9 +101,19 @@ def test_faulty_records_are_refused_and_matter_only_on_request(expression, messa
         read_structures(cif_with(expression), assembly=1)
 
 
-def test_an_assembly_of_too_many_residues_is_refused():
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [("BIOMT3   2", "BIOMT    2"), ("APPLY THE", "APPLY  A"), ("-1.000000", "-7.000000")],
+)
+def test_a_garbled_remark_gives_no_wrong_assembly(good, bad):
+    with pytest.raises(InputError, match="damaged"):
+        read_structures(remark_350(1, "A", [STAY, TURN]).replace(good, bad) + ATOMS, assembly=1)
+
+
+def test_an_assembly_of_too_many_residues_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_RESIDUES", 500)
     with pytest.raises(InputError, match="residues in the assembly"):
-        read_structures(remark_350(1, "A, B", [STAY] * 7000) + ATOMS, assembly=1)
+        read_structures(remark_350(1, "A, B", [STAY] * 4) + ATOMS, assembly=1)
 
 
 @pytest.mark.parametrize(

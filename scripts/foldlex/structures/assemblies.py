@@ -4,6 +4,7 @@ The first copy of a chain keeps its name, and further ones are named as the PDB'
 name them: ``A``, ``A-2``, ``A-3``.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,11 +15,13 @@ import numpy as np
 
 from foldlex.core.types import Float64s
 from foldlex.structures import limits
-from foldlex.structures.chains import ChainInfo, Chains, Residues
+from foldlex.structures.chains import MAX_COORDINATE, ChainInfo, Chains, Residues
 from foldlex.structures.skips import Cause, UnusableFile
 
 if TYPE_CHECKING:
     import gemmi
+
+OPERATOR_ROW = re.compile(rb"350\W+BIOMT[123]")
 
 
 class Copies(NamedTuple):
@@ -51,6 +54,10 @@ def assembly_steps(structure: "gemmi.Structure", number: int) -> list[Copies] | 
         chains = {*step.chains, *(chain_of[name] for name in step.subchains if name in chain_of)}
         moves = [each.transform for each in step.operators]
         operators = [np.c_[move.mat.tolist(), move.vec.tolist()] for move in moves]
+        if not all(map(_is_rigid_move, operators)):
+            raise UnusableFile(
+                Cause.DAMAGED, f"assembly {number} has an operator that is no rotation"
+            )
         steps.append(Copies(chains, np.reshape(operators, (-1, 3, 4))))
     return steps
 
@@ -60,7 +67,12 @@ def pdb_header(data: bytes) -> "gemmi.Structure":
     import gemmi  # Most PDB files are read without it.
 
     lines = [line for line in data.splitlines() if line.startswith(b"REMARK 350")]
-    return gemmi.read_pdb_string(b"\n".join([*lines, b"END\n"]))
+    structure = gemmi.read_pdb_string(b"\n".join([*lines, b"END\n"]))
+    # gemmi passes over the lines that it does not understand, which would lose copies.
+    steps = [step for assembly in structure.assemblies for step in assembly.generators]
+    if 3 * sum(len(step.operators) for step in steps) != len(OPERATOR_ROW.findall(data)):
+        raise UnusableFile(Cause.DAMAGED, "the assemblies in REMARK 350 cannot be read")
+    return structure
 
 
 def build_assembly(chains: Chains, steps: Sequence[Copies]) -> Chains:
@@ -74,6 +86,11 @@ def build_assembly(chains: Chains, steps: Sequence[Copies]) -> Chains:
 def as_one_structure(chains: Chains) -> Chains:
     """The chains of the models of an assembly file, under names that tell them apart."""
     return replace(chains, info=_named_apart(chains.info))
+
+
+def _is_rigid_move(operator: Float64s) -> bool:
+    rotation, is_finite = operator[:, :3], (np.abs(operator) < MAX_COORDINATE).all()
+    return bool(is_finite) and np.allclose(rotation @ rotation.T, np.eye(3), atol=0.05)
 
 
 def _assembly(chains: Chains, steps: Sequence[Copies]) -> Chains:

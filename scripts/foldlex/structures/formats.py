@@ -36,6 +36,7 @@ CIF_START = re.compile(rb"(?:\s|#[^\n]*+)*+data_", re.I)
 BINARY_CIF_START = re.compile(rb"[\x81-\x8f][\xa1-\xbf](?:version|encoder|dataBlocks)")
 PRINTABLE = bytes(code if 32 < code < 127 else NO_INSERTION for code in range(256))
 SCOPE_DOMAIN_OF_SEVERAL_CHAINS = re.compile(r"[dg]\d\w{3}\.\w")
+ASSEMBLY_NAME = re.compile(r"^\d\w{3}[-_]assembly-?\d+$", re.I)  # Its records are already applied.
 ASSEMBLY_SUFFIX = re.compile(r"\.pdb\d+(\.\w+){0,2}$", re.I)
 # However such a file is renamed, it has XXXX in place of the id of an experiment's entry.
 ASSEMBLY_HEADER = re.compile(rb"HEADER.{56}XXXX.*\n(?:(?!ATOM|MODEL).*\n)*?EXPDTA.*(DIFFR|MICROS)")
@@ -60,9 +61,10 @@ def chains_from_bytes(
         if (assembly or len(models) > 1) and not all_models and _is_assembly_file(data, origin):
             return _joined_models(models, origin)
         chains = chains_from_models(models, origin, all_models)
-        if assembly and (steps := assembly_steps(_with_assemblies(data), assembly)):
-            return build_assembly(chains, steps)
-        return chains
+        if not assembly or ASSEMBLY_NAME.search(origin.name):
+            return chains
+        steps = assembly_steps(_with_assemblies(data), assembly)
+        return build_assembly(chains, steps) if steps else chains
     except (RuntimeError, ValueError, IndexError) as error:
         raise UnusableFile(Cause.DAMAGED, " ".join(str(error).split())) from error
 

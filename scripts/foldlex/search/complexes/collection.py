@@ -61,6 +61,10 @@ class Complexes:
         numbers = {id_: number for number, id_ in enumerate(self.ids)}
         self.complex_of = np.array([numbers[name] for name in names])  # (chains,)
         self.chain_counts = np.bincount(self.complex_of)  # (complexes,)
+        if self.chain_counts.max() == 1:
+            log.warning(
+                "An input has no structure of several protein chains; --assembly 1 may build some"
+            )
         self.lengths = np.bincount(self.complex_of, self.structures.lengths).astype(np.int64)
         self._rows = np.array(sorted(range(len(names)), key=lambda n: (names[n], chain_ids[n])))
         self._starts = offsets_of(self.chain_counts)
