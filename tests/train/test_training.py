@@ -169,7 +169,10 @@ def test_unknown_families_do_not_sway_the_calibration(examples):
     assert planted.shared_levels(np.array([0]), np.array([1, 3, 6, 12])).tolist() == [2, 2, 2, 1]
     curves = calibrate(planted, planted_trials(planted, query, target, matches))
     assert curves.probability(np.array([0.67, 0.87]), "family") == pytest.approx([0, 1], abs=0.01)
-    assert curves.label_confidence(np.array([0.9]), np.array([0.7]), "family")[0] > 0.95
+    assert (
+        curves.label_confidence(np.array([[0.9, 0.9, 0]]), np.array([[0.7, 0.7, 0]]), "family")[0]
+        > 0.95
+    )
     assert len(BatchSampler(planted, 2000, rng).draw().traces)
 
 

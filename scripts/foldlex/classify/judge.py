@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foldlex.align.matches import evidence_of
 from foldlex.core.types import Floats, Rows
+from foldlex.encoder.calibration import label_support
 from foldlex.search.hits import Hits
 
 CONVINCING = 0.9  # As a p_fold.
@@ -35,7 +35,7 @@ class Judge:
 
     def __init__(self, hits: Hits, groups: Mapping[str, Rows], min_confidence: float) -> None:
         self._calibration = hits.calibration
-        self._scores, self._is_identical = evidence_of(hits.matches), hits.is_identical
+        self._support, self._is_identical = label_support(hits.matches), hits.is_identical
         self._groups = {level: numbers[hits.target] for level, numbers in groups.items()}
         self._min_confidence = min_confidence
         # The identity of a short alignment means little unless it is very high.
@@ -44,7 +44,7 @@ class Judge:
 
     def verdict(self, rows: Rows) -> Verdict:
         """The verdict from these hits to one part of a chain, which come best first."""
-        scores, identities = self._scores[rows], self._identities[rows]
+        support, identities = self._support[rows], self._identities[rows]
         best = 0  # Among `rows`. A relative by sequence comes before a slightly better fit.
         if identities[0] < MIN_IDENTITY <= identities.max():
             best = int(identities.argmax())
@@ -54,18 +54,18 @@ class Judge:
             if groups[best] < 0:
                 break
             is_rival = (groups != groups[best]) & (groups >= 0)
-            rival = scores[is_rival].max(initial=0)
-            if not (self._is_identical[rows[best]] and rival < scores[best]):
-                by_score = self._calibration.label_confidence(
-                    scores[[best]], np.array([rival]), _LEVEL_LIKE.get(name, name)
-                )[0]
+            label = support[groups == groups[best]].max(axis=0, keepdims=True)
+            rival = support[is_rival].max(axis=0, initial=0, keepdims=True)
+            if not (self._is_identical[rows[best]] and rival[0, 1] < support[best, 1]):
+                like = _LEVEL_LIKE.get(name, name)
+                by_score = self._calibration.label_confidence(label, rival, like)[0]
                 to_beat = max(MIN_IDENTITY, identities[is_rival].max(initial=0) + IDENTITY_LEAD)
                 by_sequence = IDENTITY_CONFIDENCE if identities[best] >= to_beat else 0
                 confidence = min(confidence, max(by_score, by_sequence))
             confidences[name] = confidence
             if confidence >= self._min_confidence:
                 level = name
-        convincing = self._calibration.probability(scores[best], "fold") >= CONVINCING
+        convincing = self._calibration.probability(support[best, 0], "fold") >= CONVINCING
         convincing |= identities[best] >= MIN_IDENTITY
         return Verdict(int(rows[best]), confidences, level, level is None and bool(convincing))
 

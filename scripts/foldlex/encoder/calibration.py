@@ -29,7 +29,7 @@ class Calibration(NamedTuple):
     kind_weights: Floats  # (TRAITS,) how much higher a query's false hits score, for each trait
     probabilities: Floats  # (levels, knots) that a pair with this score shares the level
     superfamily_weights: Floats  # (2, features) logistic within a fold: with sequences, and without
-    label_weights: Floats  # (levels, 3) logistic in the best hit's score, its lead, and 1
+    label_weights: Floats  # (levels, features) logistic in the `label_evidence`
     background: Floats  # () the score that a rival label is taken to reach at least
     size: Floats  # () of the database that was searched
 
@@ -60,14 +60,20 @@ class Calibration(NamedTuple):
         odds = (superfamily_evidence(matches, traits) * weights).sum(axis=1)
         return self.probability(matches["score"] + matches["neighbours"], "fold") * sigmoid(odds)
 
-    def label_evidence(self, score: Floats, rival: Floats) -> Floats:
-        """(n, 3) the best hit's score, its lead over the best hit with another label, and 1."""
-        return np.c_[score, score - np.maximum(rival, self.background), np.ones(len(score))]
+    def label_evidence(self, label: Floats, rival: Floats) -> Floats:
+        """(n, features) from the best `label_support` of a label's hits, and of the others."""
+        lead = label[:, :2] - np.maximum(rival[:, :2], self.background)
+        return np.c_[label[:, 0], lead[:, 0], np.ones(len(label)), label[:, 1:], lead[:, 1]]
 
-    def label_confidence(self, score: Floats, rival: Floats, level: str) -> Floats:
+    def label_confidence(self, label: Floats, rival: Floats, level: str) -> Floats:
         """The probability that the best hit's label is right at `level`."""
-        odds = self.label_evidence(score, rival) @ self.label_weights[LEVELS.index(level)]
+        odds = self.label_evidence(label, rival) @ self.label_weights[LEVELS.index(level)]
         return sigmoid(odds)
+
+
+def label_support(matches: NDArray[np.void]) -> Floats:
+    """(matches, 3) what each hit gives its label: all its evidence, its own score and its cosine."""
+    return np.c_[matches["score"] + matches["neighbours"], matches["score"], matches["cosine"]]
 
 
 def query_kind(traits: Floats) -> Floats:

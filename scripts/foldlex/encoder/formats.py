@@ -45,6 +45,7 @@ def upgrade_format_1(header: dict[str, Any], arrays: dict[str, Any]) -> None:
         log_rate[:knee] = np.linspace(0, log_rate[knee], knee, endpoint=False)
         arrays[f"{mode}.log_false_rate"] = log_rate
         arrays[f"{mode}.kind_weights"] = slope * (np.array(TRAITS) == "length")
-        weights = arrays[f"{mode}.superfamily_weights"]  # Of the first five features.
+        weights = arrays[f"{mode}.superfamily_weights"]  # The later features get no weight.
         arrays[f"{mode}.superfamily_weights"] = np.pad(weights, ((0, 0), (0, 4)))
+        arrays[f"{mode}.label_weights"] = np.pad(arrays[f"{mode}.label_weights"], ((0, 0), (0, 3)))
         arrays[f"{mode}.size"] = np.array(header["training"].get("structures", 0))

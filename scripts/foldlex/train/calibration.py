@@ -13,13 +13,14 @@ from foldlex.encoder.calibration import (
     QUERY_LENGTH,
     Calibration,
     domain_counts,
+    label_support,
     query_kind,
     superfamily_evidence,
 )
 from foldlex.encoder.model import Model
 from foldlex.encoder.traits import TRAITS
 from foldlex.train.examples import Examples
-from foldlex.train.trials import HeldOutHits, Trials, run_trials
+from foldlex.train.trials import QUERIES_PER_FOLD, HeldOutHits, Trials, run_trials
 
 KNOTS = np.linspace(0, 1, 201)  # The scores at which the curves are stored.
 MIN_HITS = 10  # Both true and false ones.
@@ -53,17 +54,19 @@ def calibrate(examples: Examples, trials: Trials) -> Calibration:
         if known.sum() < MIN_HITS:
             raise InputError(f"too few structures have a known {name} to calibrate a model")
         curves.append(_probabilities(hits.evidence[known], shared[known] > level))
-    best_false = _best_scores(false_hits, np.ones(len(false_hits.query), bool), len(examples))
+    best_false = _best_support(false_hits, false_hits.query >= 0, len(examples))[:, 0]
     kind_weights, log_false_rate = _false_rates(examples, trials, best_false)
+    has_letters = ~np.isnan(hits.matches["identity"])
+    sequenced = hits.take(has_letters) if (has_letters & (shared > 0)).sum() >= MIN_HITS else hits
     calibration = Calibration(
         scores=KNOTS,
         log_false_rate=log_false_rate,
         kind_weights=kind_weights,
         probabilities=np.array(curves),
         superfamily_weights=np.array(
-            [_superfamily_weights(examples, each) for each in (hits, trials.unsequenced)]
+            [_superfamily_weights(examples, each) for each in (sequenced, trials.unsequenced)]
         ),
-        label_weights=np.zeros((len(LEVELS), 3)),  # They are fitted next, and need the background.
+        label_weights=np.zeros(0),  # They are fitted next, and need the background.
         background=np.asarray(np.median(best_false[best_false > 0])),
         size=np.asarray(domain_counts(examples.traces.lengths).sum()),
     )
@@ -92,11 +95,12 @@ def _false_rates(examples: Examples, trials: Trials, best_false: Floats) -> tupl
     return fit.coef_, np.minimum(log_rate, 0)
 
 
-def _best_scores(hits: HeldOutHits, among: Mask, queries: int) -> Floats:
-    """Each query's highest evidence `among` the hits, or 0."""
-    best = np.zeros(queries)
-    np.maximum.at(best, hits.query[among], hits.evidence[among])
-    return best
+def _best_support(hits: HeldOutHits, among: Mask, queries: int) -> Floats:
+    """(queries, 3) each one's highest `label_support` `among` the hits, or 0."""
+    best = np.zeros((3, queries))
+    for column, values in zip(best, label_support(hits.matches[among]).T, strict=True):
+        np.maximum.at(column, hits.query[among], values)
+    return best.T
 
 
 def _log_counts_above(scores: Floats, weights: Floats) -> Floats:
@@ -132,7 +136,7 @@ def _label_weights(
     A real query may have any degree of novelty, so each query counts once at each degree. A query
     or a best hit whose label at `level` is unknown can be neither right nor wrong, and is left out.
     """
-    evidence, is_right = [], []
+    evidence, is_right, weights = [], [], []
     for hits in trials.by_novelty:
         target_label = examples.groups[hits.target, level]
         is_known = examples.are_known(hits.query, hits.target, level)
@@ -142,10 +146,13 @@ def _label_weights(
         transferred = np.full(len(examples), -1)
         transferred[queries] = target_label[best]
         is_rival = is_known & (target_label != transferred[hits.query])
-        rival_scores = _best_scores(hits, is_rival, len(examples))[queries]
-        evidence.append(calibration.label_evidence(hits.evidence[best], rival_scores))
+        sides = target_label == transferred[hits.query], is_rival
+        label, rival = (_best_support(hits, side, len(examples))[queries] for side in sides)
+        evidence.append(calibration.label_evidence(label, rival))
         is_right.append(examples.shared_levels(queries, hits.target[best]) > level)
-    return _logistic_fit(np.concatenate(evidence), np.concatenate(is_right))
+        # Only a few of each fold were asked, but a user's proteins are mostly of common folds.
+        weights.append(np.maximum(examples.fold_sizes[queries] / QUERIES_PER_FOLD, 1))
+    return _logistic_fit(*map(np.concatenate, (evidence, is_right, weights)))
 
 
 def _superfamily_weights(examples: Examples, hits: HeldOutHits) -> Floats:

@@ -40,7 +40,9 @@ class HeldOutHits(NamedTuple):
 
     def take(self, rows: Mask | Rows) -> "HeldOutHits":
         """These hits."""
-        return HeldOutHits(self.query[rows], self.target[rows], self.matches[rows], self.traits[rows])
+        return HeldOutHits(
+            self.query[rows], self.target[rows], self.matches[rows], self.traits[rows]
+        )
 
     @staticmethod
     def concatenate(parts: Iterable["HeldOutHits"]) -> "HeldOutHits":
