@@ -4,8 +4,8 @@
 rule search_complexes:
     """Superpose the structures that share like chains, each with all its chains."""
     input:
-        plan.whole_chains,
-        plan.inputs("search.model"),
+        chains=plan.whole_chains,
+        model=plan.inputs("search.model"),
     output:
         hits=plan.result("complex_hits.parquet"),
         unmatched=plan.result("complex_hits.unmatched.parquet"),
@@ -25,14 +25,14 @@ rule search_complexes:
         options=plan.options("complex_search", "search.max_hits", "search.model"),
         stamp=plan.stamp("search.model"),
     shell:
-        "foldlex search {input[0]:q} {params.reference:q} --complexes {params.options:q}"
+        "foldlex search {input.chains:q} {params.reference:q} --complexes {params.options:q}"
         " --threads {threads} -o {output.hits:q} 2>&1 | tee {log:q}"
 
 
 use rule search_complexes as search_reference_complexes with:
     input:
-        plan.whole_chains,
-        plan.reference_index,
+        chains=plan.whole_chains,
+        reference=plan.reference_index,
     output:
         hits=plan.result("reference_complex_hits.parquet"),
         unmatched=plan.result("reference_complex_hits.unmatched.parquet"),
@@ -54,8 +54,8 @@ use rule search_complexes as search_reference_complexes with:
 rule cluster_complexes:
     """Group the structures that are alike as wholes, and whose chains meet in the same way."""
     input:
-        plan.whole_chains,
-        plan.inputs("search.model"),
+        chains=plan.whole_chains,
+        model=plan.inputs("search.model"),
     output:
         clusters=plan.result("complex_clusters.parquet"),
         summary=plan.result("complex_clusters.summary.parquet"),
@@ -75,5 +75,5 @@ rule cluster_complexes:
         options=plan.options("complex_cluster", "search.model"),
         stamp=plan.stamp("search.model"),
     shell:
-        "foldlex cluster {input[0]:q} --complexes {params.options:q} --threads {threads}"
+        "foldlex cluster {input.chains:q} --complexes {params.options:q} --threads {threads}"
         " -o {output.clusters:q} 2>&1 | tee {log:q}"
