@@ -18,6 +18,7 @@ LEVELS = ("fold", "superfamily", "family")
 USUAL_LENGTH = 150
 DOMAIN_LENGTH = 250  # A longer target counts as more than one.
 QUERY_LENGTH = 500  # The same for a query, whose domains are discounted for being only its parts.
+CLOSE_LEAD = 0.015  # In score. A label that leads its rival by this has odds of e at most.
 FEW_TARGETS = 200  # Among no more than these, a false hit has hardly any neighbours.
 
 
@@ -68,11 +69,13 @@ class Calibration(NamedTuple):
     def label_confidence(self, label: Floats, rival: Floats, level: str) -> Floats:
         """The probability that the best hit's label is right at `level`."""
         odds = self.label_evidence(label, rival) @ self.label_weights[LEVELS.index(level)]
-        return sigmoid(odds)
+        # The fit has seen few strong hits with a rival just as strong, which is a toss-up.
+        lead = (label - rival)[:, :2].max(axis=1)
+        return sigmoid(np.minimum(odds, lead / CLOSE_LEAD))
 
 
 def label_support(matches: NDArray[np.void]) -> Floats:
-    """(matches, 3) what each hit gives its label: all its evidence, its own score and its cosine."""
+    """(matches, 3) what each hit gives its label: its evidence, its own score and its cosine."""
     return np.c_[matches["score"] + matches["neighbours"], matches["score"], matches["cosine"]]
 
 
