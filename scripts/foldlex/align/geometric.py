@@ -11,7 +11,7 @@ import numpy as np
 from foldlex.accel.compiling import compiled
 from foldlex.accel.dense import aligned_empty
 from foldlex.accel.simd import LANES, padded
-from foldlex.align.smith_waterman import Costs, fill, trace_back
+from foldlex.align.smith_waterman import Costs, Shape, fill, trace_back
 from foldlex.align.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
 from foldlex.core.types import Float32s, Float64s, Int32s, Rows
 
@@ -79,7 +79,8 @@ def align_superposed(
         for j in range(stride):
             columns[k * stride + j] = fixed[j, k] if j < len(fixed) else FAR
     costs = Costs(0.0, MIN_CLOSENESS, gap, 0.0, radius)
-    score, i, j = fill(work.zeros, work.match, work.prefix_max, rows, stride, moved, columns, costs)
+    shape = Shape(rows, stride, stride)
+    score, i, j = fill(work.zeros, work.match, work.prefix_max, shape, moved, columns, costs)
     count = trace_back(work.match, work.prefix_max, stride, i, j, costs, work.path)
     return score + MIN_CLOSENESS * count, count
 

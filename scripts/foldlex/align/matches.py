@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from foldlex.accel.compiling import compiled
 from foldlex.align.homology import compare_sequences
 from foldlex.align.pairs import Alignments, align_pairs
+from foldlex.align.permutations import rotated
 from foldlex.core.types import Float32s, Mask, Rows
 from foldlex.encoder.encoding import EncodedChains, EncodedResidues
 from foldlex.encoder.model import Model
@@ -43,6 +44,9 @@ MATCH = np.dtype(
         ("identity", np.float32),  # NaN if the sequences are mostly unknown.
         ("substitution", np.float32),  # Summed over the aligned amino acids, less their bias.
         ("copy", np.int32),  # 0 for a pair's best match, then 1, 2, ... for its repeats.
+        ("cut", np.int16, (2,)),  # Not 0 if it may be a circular permutation; see `Alignments`.
+        # 0 unless `search.permutations` has made it one. Then the residues between its two parts.
+        ("junction", np.int16, (2, 2)),
     ]
 )
 USUAL_CLOSENESS = 0.75  # Of the aligned residues of relatives.
@@ -70,7 +74,7 @@ def score_candidates(
             tried |= candidates["cost"] == 0  # Whole chains may align better than their best parts.
         scored = candidates[tried]
         if mode == "align":
-            _score_by_alignment(scored, queries, targets, model)
+            score_by_alignment(scored, queries, targets, model)
         else:
             _score_by_profile(scored)
         # The network can hardly tell a small, irregular chain from its mirror image.
@@ -78,6 +82,8 @@ def score_candidates(
         scored["score"][queries.is_mirrored[query] != targets.is_mirrored[target]] = 0
         order = np.lexsort((-scored["score"], pair[tried]))
         best = scored[order[_is_first(pair[tried][order])]]
+        if not rounds:
+            _inherit_cuts(best, scored, pair[tried])
         strong = best["score"] >= min_repeat_score
         rounds.append(best[strong] if rounds else best)
 
@@ -96,10 +102,19 @@ def score_candidates(
 def align_matches(
     queries: EncodedResidues, targets: EncodedResidues, matches: Matches, model: Model
 ) -> Alignments:
-    """The alignment of each match's two spans."""
+    """The alignment of each match's two spans, of which one is rotated in a permutation."""
+    spans, permuted = matches["span"], is_permuted(matches)
+    if permuted.any():
+        spans = rotated(spans, np.where(permuted[:, None], matches["cut"], 0))
+    pairs = matches["chain"]
     return align_pairs(
-        queries, targets, matches["chain"], model.scoring, model.substitution, matches["span"]
+        queries, targets, pairs, model.scoring, model.substitution, spans, find_cuts=True
     )
+
+
+def is_permuted(matches: Matches) -> Mask:
+    """Which matches are circular permutations, aligned in two parts."""
+    return matches["junction"][:, 0, 0] > 0
 
 
 def evidence_of(matches: Matches) -> Float32s:
@@ -118,6 +133,19 @@ def aligned_segments(matches: Matches) -> Segments:
     return within(matches["span"], matches["range"])
 
 
+def aligned_parts(matches: Matches, side: int) -> Segments:
+    """One side's `aligned_segments`, for permutations too: twice as many, in the aligned order."""
+    spans, ranges = matches["span"][:, side], matches["range"][:, side]
+    segments = np.zeros((len(matches), 2 * MAX_SEGMENTS, 2), np.int16)
+    segments[:, :MAX_SEGMENTS] = within(spans, ranges)
+    rows = np.flatnonzero(is_permuted(matches))
+    (start, stop), (early_stop, late_start) = ranges[rows].T, matches["junction"][rows, side].T
+    early, late = np.c_[start, early_stop], np.c_[late_start, stop]
+    parts = (early, late) if side == 0 else (late, early)
+    segments[rows] = np.concatenate([within(spans[rows], part) for part in parts], axis=1)
+    return segments
+
+
 def same_region(one: Segments, other: Segments) -> Mask:
     """Whether spans overlap enough to be the same part of a chain."""
     shorter = np.minimum(span_lengths(one), span_lengths(other))
@@ -127,7 +155,7 @@ def same_region(one: Segments, other: Segments) -> Mask:
 def swapped(matches: Matches) -> Matches:
     """The same matches with query and target exchanged."""
     other = matches.copy()
-    for name in ("chain", "span", "span_number", "range", "covered"):
+    for name in ("chain", "span", "span_number", "range", "covered", "cut", "junction"):
         other[name] = matches[name][:, ::-1]
     return other
 
@@ -141,10 +169,10 @@ def _score_by_profile(matches: Matches) -> None:
     matches["identity"] = np.nan
 
 
-def _score_by_alignment(
+def score_by_alignment(
     matches: Matches, queries: EncodedResidues, targets: EncodedResidues, model: Model
-) -> None:
-    """The strength of the shapes and the sequences together, mapped onto 0 to 1."""
+) -> Alignments:
+    """Align `matches`, and score the strength of their shapes and sequences from 0 to 1."""
     ranking, alignments = model.ranking, align_matches(queries, targets, matches, model)
     scale = span_lengths(matches["span"]).prod(axis=1) ** -ranking.length_power
     shape = alignments.score * scale + ranking.cosine_weight * matches["cosine"]
@@ -163,6 +191,16 @@ def _score_by_alignment(
     matches["identity"] = np.where(2 * alignments.known > alignments.counts, identity, np.nan)
     matches["range"], matches["aligned"] = alignments.ranges, alignments.counts
     matches["substitution"] = alignments.substitution - USUAL_CLOSENESS * bias * alignments.known
+    matches["cut"] = alignments.cut
+    return alignments
+
+
+def _inherit_cuts(best: Matches, scored: Matches, pair: Rows) -> None:
+    """A permutation of whole chains may score less in chain order than one of its domains does."""
+    rows = np.flatnonzero(scored["cut"].any(axis=1))
+    winners = (np.cumsum(_is_first(pair)) - 1)[rows]
+    has_none = ~best["cut"][winners].any(axis=1)
+    best["cut"][winners[has_none]] = scored["cut"][rows[has_none]]
 
 
 def _is_first(groups: Rows) -> Mask:

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.align.measures import tm_radius
 from foldlex.align.smith_waterman import Jobs, Results, Side, Workspace, align_all
 from foldlex.core.ragged import concat_ranges, offsets_of
-from foldlex.core.types import Float32s, Int32s, Mask, Offsets
+from foldlex.core.types import Float32s, Float64s, Int32s, Mask, Offsets, Rows
 from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.parameters import Scoring
 from foldlex.encoder.spans import span_lengths
@@ -30,6 +31,10 @@ class Alignments:
     known: Int32s  # (pairs,) how many aligned pairs are of two known amino acids,
     identical: Int32s  # and how many of those are of the same one
     mirrored: Mask  # (pairs,) whether a mirror image superposes far better on this path
+    # (pairs, 2) 0, unless the pair may be a circular permutation. Then one side has the residue
+    # with which it would have to start for a further part to align; see `align.permutations`.
+    cut: Int32s
+    radius: float  # The distance in Å at which closeness is one half.
     _results: Results  # Its paths have gaps between them, and a search needs few of them.
 
     @cached_property
@@ -47,6 +52,12 @@ class Alignments:
         """(cells,) 1 / (1 + d² / radius²), for the distance d between the superposed residues."""
         return self._results.closeness[concat_ranges(self._results.slots, self.counts)]
 
+    def rough_tm(self, lengths: Rows) -> Float64s:
+        """(pairs,) the TM-scores by these lengths, as they stand; `align.tm_align` finds better."""
+        squares = (1 / self.closeness - 1) * self.radius**2
+        d0 = np.repeat(tm_radius(lengths), self.counts)
+        return np.add.reduceat(1 / (1 + squares / d0**2), self.offsets[:-1]) / lengths
+
 
 def align_pairs(
     queries: EncodedResidues,
@@ -55,12 +66,15 @@ def align_pairs(
     scoring: Scoring,
     substitution: Float32s,
     spans: NDArray[np.integer] | None = None,
+    *,
+    find_cuts: bool = False,
 ) -> Alignments:
     """Align each of `pairs` (n, 2): a chain of `queries` with a chain of `targets`.
 
     `spans` (n, 2, segments, 2) limits each side to some segments; by default the chains are whole.
     `substitution` scores each two amino acids, and its last row is the unknown one. A pair's
     alignment does not depend on the other pairs, nor on which of its chains is the query.
+    `find_cuts` looks for circular permutations too.
     """
     query, target = pairs.T
     if spans is None:
@@ -78,7 +92,7 @@ def align_pairs(
     chain_starts = np.c_[queries.offsets[query], targets.offsets[target]]
     starts = chain_starts + spans[..., 0, 0]
     order = np.lexsort((columns, np.where(query_first, starts[:, 1], starts[:, 0]), first_side))
-    jobs = Jobs(order, chain_starts, np.array(spans, np.int16, order="C"), first_side)
+    jobs = Jobs(order, chain_starts, np.array(spans, np.int16, order="C"), first_side, find_cuts)
     work = Workspace.for_pairs(rows, columns, queries.vectors.shape[1])
     out = _empty_results(offsets_of(rows))
     align_all(_side(queries), _side(targets), jobs, scoring, substitution, work, out)
@@ -91,6 +105,8 @@ def align_pairs(
         out.known,
         out.identical,
         out.mirrored,
+        out.cut,
+        scoring.radius,
         out,
     )
 
@@ -103,6 +119,7 @@ def _empty_results(slots: Offsets) -> Results:
         known=np.zeros(count, np.int32),
         identical=np.zeros(count, np.int32),
         mirrored=np.empty(count, bool),
+        cut=np.zeros((count, 2), np.int32),
         counts=np.empty(count, np.int32),
         ranges=np.empty((count, 2, 2), np.int32),
         transform=np.empty((count, 3, 4), np.float32),

@@ -33,6 +33,12 @@ from foldlex.encoder.parameters import Scoring
 # An alignment is of mirror images if the reflected chain superposes this many times better (a flat
 # hairpin fits its mirror image about as well as itself), and with this mean closeness.
 MIRROR_MARGIN, MIRROR_CLOSENESS = 1.2, 0.8
+# A circular permutation leaves its second part in a corner of the matrix. The ends of the first
+# part may be misaligned, so a corner overlaps it by so many residues, and at most by this share.
+CORNER_OVERLAP, MAX_OVERLAP_SHARE = 20, 0.3
+# The least scores of the first part and of both, in units of the root of the shorter length,
+MIN_FIRST_SCORE, MIN_JOINT_SCORE = 4.0, 5.2
+MIN_SECOND_SHARE = 0.035  # and that of the second, as a share of the first.
 NEVER = -1e4  # The score of a cell in the padding.
 
 
@@ -44,6 +50,14 @@ class Costs(NamedTuple):
     gap_open: float
     gap_extend: float
     radius: float  # The distance in Å at which closeness is one half; 0 leaves closeness out.
+
+
+class Shape(NamedTuple):
+    """The part of flat matrices that one pass fills. The last two are multiples of 16."""
+
+    rows: int
+    width: int
+    stride: int  # From one row to the next.
 
 
 class Side(NamedTuple):
@@ -61,6 +75,7 @@ class Jobs(NamedTuple):
     chain_starts: Rows  # (pairs, 2) each chain's first residue in its `Side`
     spans: NDArray[np.int16]  # (pairs, 2, segments, 2) starts and stops within each chain
     first_side: Rows  # (pairs,) 0 if the query runs down the rows, 1 if the target does
+    find_cuts: bool
 
 
 class Results(NamedTuple):
@@ -71,6 +86,7 @@ class Results(NamedTuple):
     known: Int32s
     identical: Int32s
     mirrored: Mask
+    cut: Int32s
     counts: Int32s
     ranges: Int32s
     transform: Float32s
@@ -157,6 +173,10 @@ def align_all(
         out.score[pair], out.counts[pair], out.mirrored[pair] = score, count, mirrored
 
         _write_path(pair, side, stride, scoring.radius, work, out)
+        is_superposed = scoring.refinements > 0
+        if jobs.find_cuts and is_superposed and score > MIN_FIRST_SCORE * np.sqrt(rows):
+            cut = _second_part(rows, columns, count, score, scoring, work)
+            out.cut[pair, 1 - side] = work.column_residues[cut] if cut else 0
         _write_transform(work.transform, side == 0, out.transform[pair])
         in_query, in_target = jobs.chain_starts[pair, 0], jobs.chain_starts[pair, 1]
         letters = queries.amino_acids[in_query:], targets.amino_acids[in_target:]
@@ -176,8 +196,9 @@ def _align_one(
     for turn in range(scoring.refinements + 1):
         refined = turn > 0
         costs = _costs(scoring, refined)
+        shape = Shape(rows, stride, stride)
         score, i, j = fill(
-            work.cosines, work.match, work.prefix_max, rows, stride, work.moved, work.fixed, costs
+            work.cosines, work.match, work.prefix_max, shape, work.moved, work.fixed, costs
         )
         count = trace_back(work.match, work.prefix_max, stride, i, j, costs, work.path)
         settled = score - previous < scoring.min_gain * score
@@ -187,6 +208,39 @@ def _align_one(
         previous = score if refined else 0.0
         fitted, closeness = count, _superpose(ca, count, stride, scoring, work)
     return score, count, fitted > 0 and _is_mirror_image(fitted, closeness, scoring, work)
+
+
+@compiled()
+def _second_part(
+    rows: int, columns: int, count: int, score: float, scoring: Scoring, work: Workspace
+) -> int:
+    """Look for the other part of a circular permutation, under the superposition just found.
+
+    It pairs what follows `work.path` on one side with what precedes it on the other. Returns the
+    column with which the second side would have to start for both parts to be in order, or 0.
+    """
+    stride, costs, path = -(-columns // LANES) * LANES, _costs(scoring, True), work.path
+    top, left, bottom, right = path[count - 1, 0], path[count - 1, 1], path[0, 0], path[0, 1]
+    overlap = min(CORNER_OVERLAP, int(MAX_OVERLAP_SHARE * count))
+    best, cut = max(MIN_SECOND_SHARE * score, MIN_JOINT_SCORE * np.sqrt(rows) - score), 0
+    for is_below in (True, False):
+        # Whole vectors widen a corner by up to 15 columns more.
+        if is_below:
+            row, column = bottom - overlap, 0
+            shape = Shape(rows - row, -(-(left + overlap // 2 + 1) // LANES) * LANES, stride)
+        else:
+            row, column = 0, (right - overlap // 2) // LANES * LANES
+            shape = Shape(top + overlap + 1, stride - column, stride)
+        cells, moved, fixed = (
+            work.cosines[row * stride + column :],
+            work.moved[row:],
+            work.fixed[column:],
+        )
+        found, i, j = fill(cells, work.match, work.prefix_max, shape, moved, fixed, costs)
+        if found > best:
+            length = trace_back(work.match, work.prefix_max, stride, i, j, costs, path)
+            best, cut = found, j + 1 if is_below else column + path[length - 1, 1]
+    return cut if cut < columns else 0
 
 
 @compiled(inline="always")
@@ -344,8 +398,7 @@ def fill(
     cells: Float32s,
     match: Float32s,
     prefix_max: Float32s,
-    rows: int,
-    stride: int,
+    shape: Shape,
     moved: Float32s,
     fixed: Float32s,
     costs: Costs,
@@ -359,11 +412,12 @@ def fill(
     over both axes. Both have extend · (i + j) added, which takes the extension cost out of the
     maximum, and a spare row on top.
     """
+    rows, width, stride = shape
     extend, is_superposed = costs.gap_extend, costs.radius > 0
     gap_open, weight = splat(costs.gap_open), splat(costs.weight)
     offset = splat(2 * extend - costs.shift)
     never, radius2, step = splat(NEVER), splat(costs.radius**2), splat(extend * LANES)
-    for j in range(0, stride, LANES):
+    for j in range(0, width, LANES):
         store(match, j, never)
         store(prefix_max, j, never)
     best, best_row = np.float32(NEVER), 0
@@ -371,7 +425,7 @@ def fill(
         x, y, z = splat(moved[i, 0]), splat(moved[i, 1]), splat(moved[i, 2])
         fresh = (lane_numbers() + splat(i - 2)) * splat(extend)
         before = carry = top = never
-        for j in range(0, stride, LANES):
+        for j in range(0, width, LANES):
             at = i * stride + j
             score = fma(load(cells, at), weight, offset)
             if is_superposed:
@@ -390,7 +444,7 @@ def fill(
         if largest(top) > best:
             best, best_row = largest(top), i
     best_column, ending = 0, NEVER
-    for j in range(stride):
+    for j in range(width):
         if match[(best_row + 1) * stride + j] - extend * j > ending:
             best_column, ending = j, match[(best_row + 1) * stride + j] - extend * j
     return max(float(best) - 2 * extend, 0.0), best_row, best_column

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from foldlex.accel.byte_products import ByteColumns
-from foldlex.align.measures import tm_radius
 from foldlex.align.pairs import align_pairs
 from foldlex.align.tm_align import superpose_spans
 from foldlex.cluster.chains import DistinctChains
@@ -84,10 +83,9 @@ class Matcher:
         pairs = np.column_stack([items, others])
         alignments = align_pairs(residues, residues, pairs, scoring, self.model.substitution)
         longer = np.maximum(self.lengths[items], self.lengths[others])
-        squares = (1 / alignments.closeness - 1) * scoring.radius**2
-        closeness = 1 / (1 + squares / np.repeat(tm_radius(longer), alignments.counts) ** 2)
-        rough = np.add.reduceat(closeness, alignments.offsets[:-1]) / longer
-        reach = rough + np.maximum(MAX_GAINED_RESIDUES / longer, MAX_GAINED_TM)
+        reach = alignments.rough_tm(longer) + np.maximum(
+            MAX_GAINED_RESIDUES / longer, MAX_GAINED_TM
+        )
         rows = np.flatnonzero(always_tm | (reach >= self.limits.min_tm))
 
         starts = alignments.transform[rows, None]

@@ -53,7 +53,7 @@ def evaluate_hits(
     on the columns of the labels) rules it out. With `only_listed`, ids that are nowhere in
     `hits` are left out instead of counting as misses. Without `score`, the table's own ranking
     is followed. Without `lower_is_better`, the score's name and values tell which way it runs.
-    `output` names a table for the measures.
+    Hits that are marked as `permuted` are left out. `output` names a table for the measures.
     """
     if output:
         check_table_path(Path(output))
@@ -76,7 +76,9 @@ def evaluate_groups(
 ) -> list[Evaluation]:
     """`evaluate_hits` for each group of queries, given as flags on the rows of `labels`."""
     own_ranking = score is None and lower_is_better is None
-    pairs = read_pairs(hits, [score] if score else (), skip_empty=True, with_evalue=own_ranking)
+    pairs = read_pairs(
+        hits, [score] if score else (), skip_empty=True, with_evalue=own_ranking, unless="permuted"
+    )
     query, target = _label_rows(pairs, labels)
     labelled = (query >= 0) & (target >= 0)
     if not labelled.all():

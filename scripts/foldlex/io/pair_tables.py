@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from foldlex.core.errors import InputError
 from foldlex.core.types import Float64s, Int32s
@@ -62,11 +63,13 @@ def read_pairs(
     scores: Sequence[str] | None = (),
     skip_empty: bool = False,
     with_evalue: bool = False,
+    unless: str | None = None,
 ) -> PairTable:
     """Read the columns named in `scores`, or the usual one; with None, only an E-value, if any.
 
     A pair with an empty cell is an error that names its row, unless `skip_empty` is set.
-    `with_evalue` adds the column "evalue", if there is one.
+    `with_evalue` adds the column "evalue", if there is one. If there is a column named `unless`,
+    the rows in which that is true are left out.
     """
     table = UserTable(_with_row_labels(source), _names_both_ids)
     if _is_matrix(table):
@@ -80,11 +83,12 @@ def read_pairs(
     if with_evalue and "evalue" in header and header.index("evalue") not in wanted:
         wanted.append(header.index("evalue"))
     mark = _decimal_mark(table, header_rows, wanted[2:])
-    pairs = _read_at_once(table, header_rows, wanted, mark)
+    flag = header.index(unless) if unless in header else None
+    pairs = _read_at_once(table, header_rows, wanted, flag, mark)
     if pairs is not None and skip_empty:
         pairs = _without_empty(pairs)
     if pairs is None or not all(pairs.names) or not (abs(pairs.values) <= _MAX_SCORE).all():
-        pairs = _read_by_row(table, header_rows, wanted, len(header), mark, skip_empty)
+        pairs = _read_by_row(table, header_rows, wanted, flag, len(header), mark, skip_empty)
     if not len(pairs.first):
         raise InputError(f"{table.name} holds no similarities")
     _check_first_row(table, pairs, wanted, len(header), mark)
@@ -166,7 +170,7 @@ def _decimal_mark(table: UserTable, header_rows: int, columns: Sequence[int]) ->
 
 
 def _read_at_once(
-    table: UserTable, header_rows: int, wanted: list[int], mark: str | None
+    table: UserTable, header_rows: int, wanted: list[int], flag: int | None, mark: str | None
 ) -> _Pairs | None:
     """Tables as programs write them run to millions of rows, too many to read one by one.
 
@@ -175,8 +179,12 @@ def _read_at_once(
     types = dict.fromkeys(wanted[:2], pa.string()) | dict.fromkeys(wanted[2:], pa.float64())
     if table.is_short or mark is None or len(types) < len(wanted):
         return None
-    if (columns := table.columns(types, header_rows, mark)) is None:
+    flags = {} if flag is None else {flag: pa.bool_()}
+    if (columns := table.columns(types | flags, header_rows, mark)) is None:
         return None
+    if flags:
+        is_left_out = columns.columns[-1].fill_null(False)
+        columns = columns.filter(pc.invert(is_left_out)).select(range(len(wanted)))
     both = pa.chunked_array([*columns[0].chunks, *columns[1].chunks], pa.string())
     ids = both.dictionary_encode("encode").combine_chunks()
     names = [name or "" for name in ids.dictionary.to_pylist()]
@@ -211,6 +219,7 @@ def _read_by_row(
     table: UserTable,
     header_rows: int,
     wanted: list[int],
+    flag: int | None,
     width: int,
     mark: str | None,
     skip_empty: bool,
@@ -221,6 +230,8 @@ def _read_by_row(
     for number, cells in islice(table.rows(), header_rows, None):
         if len(cells) <= last or any(cells[width:]):
             raise table.error(number, f"{len(cells)} cells, where the first row has {width}")
+        if flag is not None and flag < len(cells) and cells[flag].lower() in ("true", "1"):
+            continue
         first, second, *scores = (cells[n] for n in wanted)
         if skip_empty and (not first or not second or any(map(_is_absent, scores))):
             skipped += 1

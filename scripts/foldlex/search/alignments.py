@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.align import measures
-from foldlex.align.matches import align_matches
+from foldlex.align.matches import align_matches, is_permuted
 from foldlex.align.tm_align import Coordinates, superpose
 from foldlex.core.parallel import in_runs, thread_map
 from foldlex.core.ragged import concat_ranges, offsets_of
@@ -17,7 +17,8 @@ from foldlex.core.types import Float32s, Int32s, Offsets, Rows
 from foldlex.encoder.spans import span_lengths
 from foldlex.index.index import Index
 from foldlex.search.hits import Hits, MemberMatches
-from foldlex.search.scores import match_pairs
+from foldlex.search.permutations import permute
+from foldlex.search.scores import match_pairs, residues_of
 
 GAP = -1  # In place of a residue.
 _BATCH_HITS = 1000
@@ -26,7 +27,10 @@ _BATCH_SUPERPOSITIONS = 128
 
 @dataclass(frozen=True)
 class AlignedResidues:
-    """An alignment for each of some hits: ``h`` pairs ``residues[offsets[h]:offsets[h + 1]]``."""
+    """An alignment for each of some hits: ``h`` pairs ``residues[offsets[h]:offsets[h + 1]]``.
+
+    It is in the query's order. In a circular permutation, the target's residues jump back once.
+    """
 
     hits: Hits
     offsets: Offsets  # (hits + 1,)
@@ -57,7 +61,7 @@ class AlignedResidues:
     @cached_property
     def gaps(self) -> Rows:
         """(cells, 2) how many residues of each side go unaligned just before each cell."""
-        gaps = np.diff(self.residues, axis=0, prepend=0) - 1
+        gaps = np.maximum(np.diff(self.residues, axis=0, prepend=0) - 1, 0)
         gaps[self.offsets[:-1]] = 0
         return gaps
 
@@ -80,7 +84,10 @@ class AlignedResidues:
     def ends(self) -> Rows:
         """(hits, 2, 2) each side's first and last aligned residue, from 0 along its whole chain."""
         hits = self.hits
-        ends = self.residues[np.c_[self.offsets[:-1], self.offsets[1:] - 1]].swapaxes(1, 2)
+        bounds = [
+            end.reduceat(self.residues, self.offsets[:-1]) for end in (np.minimum, np.maximum)
+        ]
+        ends = np.stack(bounds, axis=2)
         starts = (
             hits.queries.numbering.offsets[hits.query],
             hits.targets.numbering.offsets[hits.target],
@@ -122,18 +129,14 @@ class HitAlignments(AlignedResidues):
         cells, transform = np.empty((offsets[-1], 2), np.int64), np.empty((len(hits), 3, 4), "f4")
 
         def realign(rows: Rows) -> None:
-            matches, shards, chains = hits.matches.take(rows), [], []
-            for side, index in enumerate(indexes):
-                encodings, positions = np.unique(matches["chain"][:, side], return_inverse=True)
-                selection = index.encodings.select(encodings)
-                matches["chain"][:, side] = selection.rows[positions]
-                shards.append(selection.shard)
-                chains.append(selection.shard.with_residues(selection.rows))
-            alignments = align_matches(chains[0], chains[1], matches, hits.queries.model)
-            cells[concat_ranges(offsets[rows], counts[rows])] = alignments.path
+            with residues_of(*indexes, hits.matches.take(rows)) as (queries, targets, matches):
+                alignments = align_matches(queries, targets, matches, hits.queries.model)
+            path = alignments.path
+            if is_permuted(matches).any():  # The query may be the side that was rotated.
+                hit = np.repeat(np.arange(len(rows)), counts[rows])
+                path = path[np.argsort((hit << 16) + path[:, 0], kind="stable")]
+            cells[concat_ranges(offsets[rows], counts[rows])] = path
             transform[rows] = alignments.transform
-            for shard in shards:
-                shard.release()
 
         by_target = np.argsort(hits.matches["chain"][:, 1])
         list(thread_map(realign, filter(len, in_runs(by_target, _BATCH_HITS)), threads))
@@ -144,8 +147,13 @@ class HitAlignments(AlignedResidues):
 
     @cached_property
     def superposed(self) -> Superposed:
-        """As TM-align superposes the whole chains, masked residues included."""
-        return self._superpose(np.arange(len(self.hits)), with_masked=True)
+        """As TM-align superposes the whole chains: in chain order, masked residues included."""
+        return self._superpose(np.arange(len(self.hits)))
+
+    @cached_property
+    def superposed_permutations(self) -> Superposed:
+        """The same in two parts, for just the hits that are circular permutations."""
+        return self._superpose(np.flatnonzero(is_permuted(self.hits.matches)), in_two_parts=True)
 
     @cached_property
     def confident_tm(self) -> Float32s:
@@ -157,14 +165,17 @@ class HitAlignments(AlignedResidues):
         tm[rows] = self._superpose(rows, with_masked=False).tm
         return tm
 
-    def _superpose(self, rows: Rows, with_masked: bool) -> Superposed:
+    def _superpose(
+        self, rows: Rows, with_masked: bool = True, in_two_parts: bool = False
+    ) -> Superposed:
         """These hits. A repeat keeps to its own part of the chains, and to its own start."""
-        indexes = self.hits.queries, self.hits.targets
-        all_ca = [index.numbering.ca for index in indexes]
+        all_ca = [index.numbering.ca for index in (self.hits.queries, self.hits.targets)]
 
         def of_batch(batch: Rows) -> tuple[Rows, Rows, Float32s, Float32s]:
             hits = self.hits.take(batch)
             sides = [_residues_to_superpose(hits, side, with_masked) for side in range(2)]
+            if in_two_parts:
+                sides[1] = _rotated_targets(hits, sides[1])
             query, target = (
                 Coordinates(ca[side.residues], side.counts)
                 for ca, side in zip(all_ca, sides, strict=True)
@@ -208,6 +219,15 @@ def _residues_to_superpose(hits: Hits, side: int, with_masked: bool) -> _Residue
     return _Residues(residues, counts, lengths)
 
 
+def _rotated_targets(hits: Hits, whole: _Residues) -> _Residues:
+    """The whole targets of permuted hits, each from the middle of its junction round to there."""
+    numbering, junction = hits.targets.numbering, hits.matches["junction"][:, 1]
+    starts = numbering.offsets[hits.target]
+    cut = numbering.residues(hits.target, junction.sum(axis=1) // 2) - starts
+    runs = np.c_[starts + cut, starts].ravel(), np.c_[whole.counts - cut, cut].ravel()
+    return whole._replace(residues=concat_ranges(*runs))
+
+
 class Superpositions(NamedTuple):
     """The best superposition of each of some pairs; all zeros where a search would not align it."""
 
@@ -242,6 +262,7 @@ def superpose_pairs(
         sides = queries.take(query_members), targets.take(target_members)
         matches, pair = match_pairs(*sides, in_queries, in_targets, threshold, 1)
         matches, pair = matches[matches["copy"] == 0], pair[matches["copy"] == 0]
+        permute(*sides, matches, 1)
         members = MemberMatches(in_queries, in_queries[pair], in_targets[pair], matches)
         best = HitAlignments.of(Hits.of(*sides, members), 1).superposed
         rows = pairs[pair]

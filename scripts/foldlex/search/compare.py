@@ -16,8 +16,14 @@ from foldlex.io.outputs import check_outputs
 from foldlex.search.alignments import GAP, AlignedResidues, HitAlignments
 from foldlex.search.export import write_superposition
 from foldlex.search.hits import Hits, MemberMatches
+from foldlex.search.permutations import permute
 from foldlex.search.scores import match_pairs
-from foldlex.search.tables import hit_table, with_aligned_sequences, with_measures
+from foldlex.search.tables import (
+    hit_table,
+    with_aligned_sequences,
+    with_last_columns,
+    with_measures,
+)
 from foldlex.structures.skips import Cause
 
 if TYPE_CHECKING:
@@ -38,11 +44,14 @@ class Comparison:
     alignments: HitAlignments
 
     def write_superposed(self, path: PathLike) -> None:
-        """Write both as PDB or mmCIF: the first as chain A, the second, moved onto it, as B."""
+        """Write both as PDB or mmCIF: the first as chain A, the second, moved onto it, as B.
+
+        A circular permutation is superposed in both parts too, in a file that ends in "+permuted".
+        """
         sides = self.alignments.hits.queries, self.alignments.hits.targets
         files = [file for side in sides for file in side.structures.table["file"].to_pylist()]
         check_outputs([path], inputs=files)
-        write_superposition(self.alignments, 0, Path(path))
+        write_superposition(self.alignments, Path(path))
 
     def __str__(self) -> str:
         hit = self.hit
@@ -51,6 +60,8 @@ class Comparison:
         verdict = _verdict(hit)
         if self.chain_pairs > 1:
             verdict += f", the best of {self.chain_pairs} pairs of chains"
+        if hit["permuted"]:
+            verdict += ".\nThey are circular permutations: their ends lie in different places"
         sides = self.alignments.hits.queries, self.alignments.hits.targets
         if all(map(_is_complex, sides)):
             verdict += ".\nBoth are complexes: --complexes compares them as wholes"
@@ -80,6 +91,8 @@ class Comparison:
     def _alignment_lines(self) -> list[str]:
         """The hit's alignment, and that of the best superposition if it is another one."""
         own, best = self.alignments, self.alignments.superposed
+        if self.hit["permuted"]:
+            return _drawn(own, own.superposed_permutations.transform[0])
         if _is_close(own, best.transform[0]).mean() >= 0.5:
             return _drawn(own, best.transform[0])
         return [
@@ -119,7 +132,9 @@ def compare_structures(
         hits = _best_pair(first, second, -np.inf, threads)
     alignments = HitAlignments.of(hits, threads)
     table = with_aligned_sequences(with_measures(hit_table(hits), alignments), alignments)
-    hit, *repeats = table.drop_columns("evalue").to_pylist()
+    hit, *repeats = (
+        with_last_columns(table, hits).drop_columns(["evalue", "neighbours"]).to_pylist()
+    )
     return Comparison(hit, repeats, chain_pairs, alignments)
 
 
@@ -127,6 +142,7 @@ def _best_pair(first: Index, second: Index, threshold: float, threads: int | Non
     """The matches of the pair of chains that scores highest, best first."""
     query, target = np.divmod(np.arange(len(first) * len(second)), len(second))
     matches, pair = match_pairs(first, second, query, target, threshold, threads)
+    permute(first, second, matches, threads, thorough=True)
     if len(matches):
         chosen = pair == pair[matches["score"].argmax()]
         matches, pair = matches[chosen], pair[chosen]
@@ -156,6 +172,8 @@ def _tm_lines(hit: dict[str, Any]) -> list[str]:
         return f"{name:18}{by_query:.3f} by A's length, {by_target:.3f} by B's"
 
     lines = [line("TM-score", "")]
+    if hit["permuted"]:
+        lines = [line("TM-score permuted", "_permuted"), line("  in chain order", "")]
     if (hit["qtm"], hit["ttm"]) != (hit["qtm_confident"], hit["ttm_confident"]):
         lines.append(line("  confident only", "_confident"))
     return lines
@@ -169,23 +187,31 @@ def _is_close(alignments: AlignedResidues, transform: Float32s) -> Mask:
 
 
 def _drawn(alignments: AlignedResidues, transform: Float32s) -> list[str]:
-    """The first hit's alignment, in blocks of three lines."""
+    """The first hit's alignment, in blocks of three lines. Each part of it starts a new block."""
     numberings = alignments.hits.queries.numbering, alignments.hits.targets.numbering
     columns, offsets = alignments.columns
     columns = columns[: offsets[1]]
+    paired = np.flatnonzero((columns != GAP).all(axis=1))
     marks = np.full(len(columns), " ")
-    marks[(columns != GAP).all(axis=1)] = np.where(_is_close(alignments, transform), ":", ".")
+    marks[paired] = np.where(_is_close(alignments, transform), ":", ".")
+    jumps = np.flatnonzero(np.diff(columns[paired, 1]) < 0)
+    parts = zip(paired[np.r_[0, jumps + 1]], paired[np.r_[jumps, -1]] + 1, strict=True)
 
-    def line(side: int, first: int) -> str:
-        residues, numbering = columns[first:, side], numberings[side]
-        letters = np.where(residues == GAP, ord("-"), numbering.letters[residues])[:LINE_WIDTH]
+    def line(side: int, block: slice) -> str:
+        residues, numbering = columns[block.start :, side], numberings[side]
         number = numbering.numbers[residues[residues != GAP][0]]
+        letters = np.where(
+            columns[block, side] == GAP, ord("-"), numbering.letters[columns[block, side]]
+        )
         return f"{'AB'[side]} {number:>5} {''.join(map(chr, letters))}"
 
     lines = []
-    for first in range(0, len(columns), LINE_WIDTH):
-        between = " " * 8 + "".join(marks[first : first + LINE_WIDTH])
-        lines += ["", line(0, first), between, line(1, first)]
+    for start, stop in parts:
+        if start:
+            lines += ["", "The second part:"]
+        for first in range(start, stop, LINE_WIDTH):
+            block = slice(first, min(first + LINE_WIDTH, stop))
+            lines += ["", line(0, block), " " * 8 + "".join(marks[block]), line(1, block)]
     return lines
 
 

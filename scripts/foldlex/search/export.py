@@ -9,16 +9,20 @@ from foldlex.align.matches import evidence_of
 from foldlex.core.parallel import in_runs
 from foldlex.core.types import Rows
 from foldlex.io.columns import number_column
+from foldlex.io.outputs import check_outputs, starts_like
 from foldlex.io.ownership import OwnedFolder
 from foldlex.io.pair_tables import M8_COLUMNS
-from foldlex.search.alignments import HitAlignments
+from foldlex.search.alignments import HitAlignments, Superposed
 from foldlex.structures.molecules import Molecule, read_molecules
 from foldlex.structures.superposed import (
+    CIF_BLOCK,
     FILES_AT_ONCE,
     safe_file_name,
     write_superposed,
     write_superposed_into,
 )
+
+PERMUTED = "permuted"  # Ends the name of a superposition in two parts.
 
 
 def m8_table(table: pa.Table, alignments: HitAlignments) -> pa.Table:
@@ -42,36 +46,50 @@ def m8_table(table: pa.Table, alignments: HitAlignments) -> pa.Table:
 
 
 def write_superpositions(alignments: HitAlignments, folder: OwnedFolder) -> list[str]:
-    """Write a file for each hit but a self hit, named by both ids and the copy; the names."""
-    hits, names = alignments.hits, []
+    """Write a file for each hit but a self hit, and a second for a permutation; the names."""
+    names = _write_each(alignments.superposed, [], folder)
+    return names + _write_each(alignments.superposed_permutations, [PERMUTED], folder)
+
+
+def write_superposition(alignments: HitAlignments, path: Path) -> None:
+    """Write the first hit, with all other chains of both files, and its permutation beside it."""
+    files = {path: alignments.superposed}
+    if len(alignments.superposed_permutations.hits):
+        second = path.with_name(f"{path.stem}+{PERMUTED}{path.suffix}")
+        check_outputs(
+            implied={second: starts_like(f"(?s)(data_{CIF_BLOCK}\n|.*REMARK 999 chain )")}
+        )
+        files[second] = alignments.superposed_permutations
+    for name, superposed in files.items():
+        (pair,) = _superposed_pairs(superposed, np.array([0]), whole_files=True)
+        write_superposed(pair, name)
+
+
+def _write_each(superposed: Superposed, last_words: list[str], folder: OwnedFolder) -> list[str]:
+    """The files are named by both ids, the number of a repeat, and `last_words`."""
+    hits, names = superposed.hits, []
     query_ids, target_ids = hits.queries.structures.ids, hits.targets.structures.ids
-    for rows in in_runs(np.flatnonzero(~hits.is_self), FILES_AT_ONCE):
+    for rows in filter(len, in_runs(np.flatnonzero(~hits.is_self), FILES_AT_ONCE)):
         files = {}
-        for row, pair in zip(rows, _superposed_pairs(alignments, rows), strict=True):
+        for row, pair in zip(rows, _superposed_pairs(superposed, rows), strict=True):
             words = [query_ids[hits.query[row]], target_ids[hits.target[row]]]
             if copy := hits.matches["copy"][row]:
                 words.append(str(copy + 1))
-            files["+".join(map(safe_file_name, words))] = pair
+            files["+".join(map(safe_file_name, words + last_words))] = pair
         names += write_superposed_into(folder, files)
     return names
 
 
-def write_superposition(alignments: HitAlignments, row: int, path: Path) -> Path:
-    """Write one hit, with all other chains of both files. Returns the path, which may be a .cif."""
-    (pair,) = _superposed_pairs(alignments, np.array([row]), whole_files=True)
-    return write_superposed(pair, path)
-
-
 def _superposed_pairs(
-    alignments: HitAlignments, rows: Rows, whole_files: bool = False
+    superposed: Superposed, rows: Rows, whole_files: bool = False
 ) -> list[list[Molecule]]:
     """For each of these hits, the query as chain A, and the target, moved onto it, as B."""
-    hits = alignments.hits
+    hits = superposed.hits
     queries, targets = (
         read_molecules(index.structures, members[rows, None].tolist(), whole_files)
         for index, members in ((hits.queries, hits.query), (hits.targets, hits.target))
     )
-    transforms = alignments.superposed.transform[rows]
+    transforms = superposed.transform[rows]
     return [
         [query.moved(np.eye(3, 4), ["A"]), target.moved(transform, ["B"])]
         for query, target, transform in zip(queries, targets, transforms, strict=True)

@@ -16,6 +16,7 @@ from foldlex.encoder.calibration import QUERY_LENGTH, Calibration, domain_counts
 from foldlex.index.index import Index
 from foldlex.search.candidates import prefilter_threshold
 from foldlex.search.neighbours import neighbour_evidence
+from foldlex.search.permutations import permute
 from foldlex.search.scores import MatchesByQuery, PairScores
 from foldlex.search.settings import SearchSettings, default_evalue
 
@@ -99,11 +100,14 @@ def find_hits(
     settings: SearchSettings,
     threads: int | None,
     threshold: float | None = None,
+    *,
+    permutations: bool = False,
 ) -> Iterator[Hits]:
     """The hits up to the E-value asked, and those of identical chains, for some queries at a time.
 
     They are sorted by query, with its hit to itself first and the rest by falling evidence. The
-    prefilter's `threshold` is by default what suits the E-value.
+    prefilter's `threshold` is by default what suits the E-value. Without `permutations`, every hit
+    is in chain order.
     """
     model, mode, evalue = queries.model, settings.mode, settings.evalue
     neighbours = settings.neighbours and mode == "align" and "neighbours" in model.calibration
@@ -118,6 +122,8 @@ def find_hits(
         for members, matches in matches_by_query(scores, threads):
             if neighbours:
                 add_neighbours(queries, targets, matches, threads)
+            if permutations:
+                permute(queries, targets, matches, threads)
             kept = _evalues(queries, targets, calibration, matches) <= highest
             kept |= _are_identical(queries, targets, matches)
             yield from for_each_member(queries, targets, members, matches[kept])

@@ -24,6 +24,7 @@ from foldlex.io.tables import TableKind, check_table_path, side_tables, write_ta
 from foldlex.search.alignments import HitAlignments
 from foldlex.search.hits import Hits, MemberMatches
 from foldlex.search.matrix_settings import MAX_CHAINS, MatrixSettings, Measure
+from foldlex.search.permutations import permute
 from foldlex.search.scores import match_pairs
 from foldlex.search.tables import hit_table
 from foldlex.structures.collection import Structures
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 
 MATRIX = TableKind("matrix", pa.schema([("id", pa.string())]))  # And a column for each chain.
 _SIDE_TABLES = {"skipped": SKIPPED}
+_IN_CHAIN_ORDER = ("tm", "tm_confident", "rmsd")  # Even for a circular permutation.
 _MAX_TILE = 32  # Chains along each side of one thread's share of the square.
 
 
@@ -134,7 +136,7 @@ def _fill(
 
     def fill_tile(tile: tuple[Rows, Rows]) -> None:
         first, second = np.nonzero(tile[0][:, None] <= tile[1])
-        hits = _best_matches(index, tile[0][first], tile[1][second])
+        hits = _best_matches(index, tile[0][first], tile[1][second], measure)
         forward, backward = _both_ways(hits, measure).T
         values[rows[hits.query], rows[hits.target]] = forward
         values[rows[hits.target], rows[hits.query]] = backward
@@ -145,12 +147,13 @@ def _fill(
         pass
 
 
-def _best_matches(index: Index, query: Rows, target: Rows) -> Hits:
+def _best_matches(index: Index, query: Rows, target: Rows, measure: Measure) -> Hits:
     """Each pair's best match: as a search would find it, or failing that with no prefilter."""
     matches, pair = match_pairs(index, index, query, target, index.model.ranking.min_cosine, 1)
     rest = np.setdiff1d(np.arange(len(query)), pair)
     weak, in_rest = match_pairs(index, index, query[rest], target[rest], -np.inf, 1)
     matches, pair = np.concatenate([matches, weak]), np.concatenate([pair, rest[in_rest]])
+    permute(index, index, matches, 1, thorough=measure not in _IN_CHAIN_ORDER)
     hits = Hits.of(index, index, MemberMatches(query, query[pair], target[pair], matches))
     return hits.take(hits.is_best)
 

@@ -5,6 +5,7 @@ In all the matches that leave this module, "chain" numbers the encodings of the 
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,7 @@ from foldlex.align.matches import MATCH, Matches, pair_numbers, score_candidates
 from foldlex.core.errors import InputError
 from foldlex.core.parallel import batches_of, in_runs, progress, thread_map
 from foldlex.core.types import Mask, PathLike, Rows
+from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.model import ModelSource
 from foldlex.encoder.parameters import Mode
 from foldlex.index.index import Index
@@ -78,6 +80,23 @@ def match_pairs(
     parts = thread_map(match, in_runs(np.arange(len(query)), _BATCH_PAIRS), threads)
     matches, pairs = zip(*parts, strict=True)
     return np.concatenate(matches), np.concatenate(pairs)
+
+
+@contextmanager
+def residues_of(
+    queries: Index, targets: Index, matches: Matches
+) -> Iterator[tuple[EncodedResidues, EncodedResidues, Matches]]:
+    """Both sides' residues, and a copy of `matches` whose "chain" numbers those, to align again."""
+    matches, shards, chains = matches.copy(), [], []
+    for side, index in enumerate((queries, targets)):
+        encodings, positions = np.unique(matches["chain"][:, side], return_inverse=True)
+        selection = index.encodings.select(encodings)
+        matches["chain"][:, side] = selection.rows[positions]
+        shards.append(selection.shard)
+        chains.append(selection.shard.with_residues(selection.rows))
+    yield chains[0], chains[1], matches
+    for shard in shards:
+        shard.release()
 
 
 class PairScores:

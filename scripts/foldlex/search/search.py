@@ -34,8 +34,8 @@ from foldlex.search.tables import (
     UNMATCHED,
     hit_table,
     with_aligned_sequences,
+    with_last_columns,
     with_measures,
-    with_neighbours,
 )
 from foldlex.structures.listing import files_behind
 from foldlex.structures.schema import SKIPPED
@@ -149,8 +149,8 @@ class _Search:
         if m8 or self.settings.measures or self.settings.alignment or self.superposed:
             yield from self._aligned_tables(m8)
             return
-        for hits in self._hits():
-            table = with_neighbours(hit_table(hits.with_only_hit_targets()), hits)
+        for hits in self._hits(permutations=True):
+            table = with_last_columns(hit_table(hits.with_only_hit_targets()), hits)
             yield _rows(table, hits.is_best), _rows(table, ~hits.is_best)
 
     def unmatched(self) -> pa.Table:
@@ -198,9 +198,11 @@ class _Search:
         if alone := unmatched.num_rows:
             log.info("%s found no other structure: see %s", f"{alone:,}", unmatched_path)
 
-    def _hits(self) -> Iterator[Hits]:
+    def _hits(self, permutations: bool) -> Iterator[Hits]:
         settings = self.settings
-        for hits in find_hits(self.queries, self.targets, settings, self.threads):
+        for hits in find_hits(
+            self.queries, self.targets, settings, self.threads, permutations=permutations
+        ):
             self._finds_itself[hits.query[hits.is_self]] = True
             self._finds_others[hits.query[~hits.is_self]] = True
             yield _best_targets(hits, settings.max_hits) if settings.max_hits else hits
@@ -213,7 +215,7 @@ class _Search:
         writing = OwnedFolder(self.superposed, OUTPUTS).writing() if self.superposed else None
         with writing or nullcontext() as folder:
             written: set[str] = set()
-            for batch in self._hits():
+            for batch in self._hits(permutations=not m8):  # Twelve columns cannot mark one.
                 for first in range(0, max(len(batch), 1), _BATCH_ALIGNED_HITS):
                     hits = batch.take(slice(first, first + _BATCH_ALIGNED_HITS))
                     hits = hits.with_only_hit_targets()
@@ -222,7 +224,7 @@ class _Search:
                         table = with_measures(table, alignments)
                     if self.settings.alignment:
                         table = with_aligned_sequences(table, alignments)
-                    table = with_neighbours(table, hits)
+                    table = with_last_columns(table, hits)
                     if folder:
                         written.update(write_superpositions(alignments, folder))
                     best = _rows(m8_table(table, alignments) if m8 else table, hits.is_best)

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldlex.align.matches import Matches, evidence_of
+from foldlex.align.matches import Matches, aligned_parts, evidence_of, is_permuted
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Rows
-from foldlex.encoder.spans import Segments, within
+from foldlex.encoder.spans import Segments
 from foldlex.index.index import Index
 from foldlex.io.columns import number_column, ragged_column, text_column
 from foldlex.io.tables import TableKind
@@ -48,6 +48,7 @@ REPEATS = TableKind(
         "translation",
         "[qt]aln",
         "neighbours",
+        "permuted",
     ),
 )
 UNMATCHED = TableKind(
@@ -75,14 +76,18 @@ def hit_table(hits: Hits) -> pa.Table:
     return HITS.conform(pa.table(columns))
 
 
-def with_neighbours(table: pa.Table, hits: Hits) -> pa.Table:
-    """`table` with what the neighbours add to each score."""
-    return table.append_column("neighbours", number_column(hits.matches["neighbours"]))
+def with_last_columns(table: pa.Table, hits: Hits) -> pa.Table:
+    """`table` with what the neighbours add to each score, and the mark of a permutation."""
+    table = table.append_column("neighbours", number_column(hits.matches["neighbours"]))
+    flags = number_column(is_permuted(hits.matches).view(np.uint8))
+    return table.append_column("permuted", flags.cast(pa.bool_()))
 
 
 def with_measures(table: pa.Table, alignments: "HitAlignments") -> pa.Table:
     """`table` with the TM-scores, RMSD, lDDT and superposition of its hits."""
     best, lddt = alignments.superposed, alignments.lddt
+    permuted, permuted_tm = is_permuted(alignments.hits.matches), np.zeros_like(best.tm)
+    permuted_tm[permuted] = alignments.superposed_permutations.tm
     transform, rows = best.transform, np.arange(len(table) + 1)
     columns = {
         "qtm": number_column(best.tm[:, 0]),
@@ -94,6 +99,8 @@ def with_measures(table: pa.Table, alignments: "HitAlignments") -> pa.Table:
         "tm_aligned": number_column(best.counts.astype(np.int32)),
         "qtm_confident": number_column(alignments.confident_tm[:, 0]),
         "ttm_confident": number_column(alignments.confident_tm[:, 1]),
+        "qtm_permuted": number_column(permuted_tm[:, 0], permuted),
+        "ttm_permuted": number_column(permuted_tm[:, 1], permuted),
     }
     for name, column in columns.items():
         table = table.append_column(name, column)
@@ -122,7 +129,7 @@ def _side_columns(index: Index, members: Rows, matches: Matches, side: int) -> d
         f"{prefix}start": number_column(numbering.numbers[first]),
         f"{prefix}end": number_column(numbering.numbers[last]),
         f"{prefix}len": number_column(numbering.lengths[members]),
-        f"{prefix}range": range_column(index, members, within(matches["span"][:, side], ranges)),
+        f"{prefix}range": range_column(index, members, aligned_parts(matches, side)),
     }
 
 
