@@ -1,6 +1,7 @@
 """Clustering beside Foldseek, redundancy removal, and ADDI-S at scale.
 
 python benchmarks/clusters.py families PDB_FOLDER LABELS --where split=test
+python benchmarks/clusters.py scope scope95.parquet
 python benchmarks/clusters.py redundancy STRUCTURES
 python benchmarks/clusters.py scale
 """
@@ -61,6 +62,29 @@ def families(work: Path, folder: Path, labels: Path, where: dict[str, str], thre
     if "foldseek" in seconds:
         wall, cpu = seconds["foldlex"] / seconds["foldseek"]
         print(f"foldlex takes {wall:.2f} of Foldseek's wall time, and {cpu:.2f} of its CPU")
+
+
+@main.command()
+@click.argument("table", type=options.EXISTING_FILE)
+@click.option("--threads", default=2)
+@click.pass_obj
+def scope(work: Path, table: Path, threads: int) -> None:
+    """F1 on SCOPe40's `test` rows that have a family, and how the time grows with the set."""
+    rows = pd.read_parquet(table)
+    sets = {
+        "test": rows[rows.in_scope40 & (rows.split == "test") & ~rows.sccs.str.endswith(".0")],
+        "a quarter": rows.sample(frac=0.25, random_state=0),
+        "all": rows,
+    }
+    seconds = {}
+    for name, some in sets.items():
+        some[["id", "sequence", "ca"]].to_parquet(work / "in.parquet")
+        command = ("cluster", work / "in.parquet", "-o", work / "out.parquet", "--threads", threads)
+        seconds[name] = timed(f"{name}, {len(some):,}", *FOLDLEX, *command)
+        scores = evaluate_clusters(work / "out.parquet", some.set_index("id").sccs.to_dict())
+        print("   ", ", ".join(f"{level} {score.f1:.3f}" for (_, level), score in scores.items()))
+    wall, cpu = seconds["all"] / seconds["a quarter"]
+    print(f"Four times the domains take {wall:.1f} times as long, and {cpu:.1f} times the CPU")
 
 
 @main.command()

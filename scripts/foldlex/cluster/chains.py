@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from foldlex.align.matches import Matches
 from foldlex.cluster.levels import NONE
 from foldlex.core.types import Float64s, Floats, Rows
 from foldlex.encoder.encoding import EncodedChains, Keys
@@ -77,6 +78,12 @@ class DistinctChains:
         ids = {id_ for id_, cause in failures if cause in (Cause.TOO_SHORT, Cause.DISORDERED)}
         return sorted(ids - set(self.index.structures.ids))
 
+    def take(self, items: Rows) -> "DistinctChains":
+        """These items, given in ascending order, with one member each."""
+        members = np.sort(self.members[items])  # As they are stored, which is quicker to read.
+        item_of = np.searchsorted(items, self.item_of[members])
+        return DistinctChains(self.index.take(members), np.argsort(item_of), item_of)
+
     def encodings(self, items: Rows) -> EncodedChains:
         """A copy of these items' encodings."""
         return self.index.encodings.take(self.encoding_of[items])
@@ -96,13 +103,22 @@ def fill_missing_scores(
     A pair whose target is `NONE` keeps its NaN.
     """
     missing = np.flatnonzero(np.isnan(scores) & (target != NONE))
-    missing = missing[np.argsort(target[missing], kind="stable")]
-    members = queries.members[query[missing]], targets.members[target[missing]]
-    matches, pair = match_pairs(queries.index, targets.index, *members, -np.inf, threads)
-    is_best = matches["copy"] == 0
     filled = scores.copy()
-    filled[missing[pair[is_best]]] = matches["score"][is_best]
+    filled[missing] = best_matches(queries, query[missing], targets, target[missing], threads)[
+        "score"
+    ]
     return filled
+
+
+def best_matches(
+    queries: DistinctChains, query: Rows, targets: DistinctChains, target: Rows, threads: int | None
+) -> Matches:
+    """The best match of each pair of items, however weak. A pair is aligned only once."""
+    pairs, pair_of = np.unique(target * len(queries) + query, return_inverse=True)
+    target, query = np.divmod(pairs, len(queries))
+    members = queries.members[query], targets.members[target]
+    matches, _ = match_pairs(queries.index, targets.index, *members, -np.inf, threads)
+    return matches[matches["copy"] == 0][pair_of]
 
 
 def _smallest_domains(chains: EncodedChains) -> Float64s:

@@ -7,8 +7,9 @@ import numpy as np
 
 from foldlex.cluster.architectures import architecture_table
 from foldlex.cluster.chains import DistinctChains, fill_missing_scores
-from foldlex.cluster.levels import Level, addi_s_level, level_of_clusters
+from foldlex.cluster.levels import Level, addi_s_level, level_of_clusters, take_or
 from foldlex.cluster.links import Links
+from foldlex.cluster.near_copies import find_leaders, with_followers
 from foldlex.cluster.redundancy import representative_level
 from foldlex.cluster.settings import LEVELS, ClusterSettings, ComplexClusterSettings, Method
 from foldlex.cluster.tables import Clustering, tabulate
@@ -60,14 +61,17 @@ def cluster_structures(
         return _clustering(
             chains, [representative_level(chains, settings.limits, threads)], settings
         )
-    with closing(Links(chains, chains, threads)) as links:
+    leader = find_leaders(chains, threads)
+    is_leader = leader == np.arange(len(chains))
+    leaders = chains if is_leader.all() else chains.take(np.flatnonzero(is_leader))
+    with closing(Links(leaders, leaders, threads)) as links:
         if method == "linkage":
             levels = _linkage_levels(links)
         elif method == "addi-s":
             levels = _addi_s_levels(links)
         else:
-            levels = [_three_way_level(chains, links, threads)]
-    levels = [_with_all_scores(level, chains, threads) for level in levels]
+            levels = [_three_way_level(leaders, links, threads)]
+    levels = _with_all_scores([with_followers(level, leader) for level in levels], chains, threads)
     return _clustering(chains, levels, settings)
 
 
@@ -156,10 +160,26 @@ def _score_graph(links: Links) -> Graph:
     return links.graph(lambda rows: rows["score"], covering_only=False)
 
 
-def _with_all_scores(level: Level, chains: DistinctChains, threads: int | None) -> Level:
-    representative = level.representatives[level.cluster]
-    score = fill_missing_scores(level.score, chains, level.item, chains, representative, threads)
-    return replace(level, score=score)
+def _with_all_scores(
+    levels: list[Level], chains: DistinctChains, threads: int | None
+) -> list[Level]:
+    """The levels, with each item aligned with the representatives that it has no link to."""
+    items = np.concatenate([level.item for level in levels for _ in range(2)])
+    scores = np.concatenate([x for level in levels for x in (level.score, level.next_score)])
+    representatives = np.concatenate(
+        [
+            take_or(level.representatives, cluster)
+            for level in levels
+            for cluster in (level.cluster, level.next_cluster)
+        ]
+    )
+    filled = fill_missing_scores(scores, chains, items, chains, representatives, threads)
+    return [
+        replace(level, score=score, next_score=next_score)
+        for level, (score, next_score) in zip(
+            levels, filled.reshape(len(levels), 2, -1), strict=True
+        )
+    ]
 
 
 def _clustering(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.align.matches import Matches
-from foldlex.cluster.chains import DistinctChains
+from foldlex.cluster.chains import DistinctChains, best_matches
 from foldlex.core.types import Floats, Mask, Rows
 from foldlex.encoder.calibration import Calibration
 from foldlex.io.spool import Spool
@@ -32,6 +32,7 @@ LINK = np.dtype(
 
 MIN_P_FOLD = 0.1  # A weaker match makes no link.
 PREFILTER_MARGIN = 0.05  # Pairs that only just pass the prefilter make no cluster better.
+MIN_P_FAMILY_IF_CLOSE = 0.5
 
 MIN_COVERAGE = 0.4
 MAX_DOMAIN_LEFT_OUT = 0.85  # The unmatched residues, as a share of the chain's smallest domain.
@@ -101,11 +102,26 @@ class Links:
         return self.graph(lambda links: self.evidence(links, level), covering_only=True)
 
 
+def are_close_relatives(
+    chains: DistinctChains, one: Rows, other: Rows, threads: int | None
+) -> Mask:
+    """For each pair of items, whether its link covers both and probably joins a family."""
+    calibration, found = chains.index.model.calibration["align"], np.zeros(len(one), bool)
+    matches = best_matches(chains, one, chains, other, threads)
+    is_close = calibration.probability(matches["score"], "family") >= MIN_P_FAMILY_IF_CLOSE
+    found[is_close] = _links_of(matches[is_close], chains, chains, calibration, 0)["covers"]
+    return found
+
+
 def _links_of(
-    matches: Matches, queries: DistinctChains, targets: DistinctChains, calibration: Calibration
+    matches: Matches,
+    queries: DistinctChains,
+    targets: DistinctChains,
+    calibration: Calibration,
+    min_p_fold: float = MIN_P_FOLD,
 ) -> LinkRows:
     """A link for each pair of chains whose best match is strong enough."""
-    is_strong = calibration.probability(matches["score"], "fold") >= MIN_P_FOLD
+    is_strong = calibration.probability(matches["score"], "fold") >= min_p_fold
     best = matches.take(np.flatnonzero(is_strong & (matches["copy"] == 0)))
     matched = best["covered"]
     is_close = calibration.probability(best["score"], "superfamily") > 0.5
