@@ -37,6 +37,8 @@ class AnnotatedProtein(NamedTuple):
     regions: tuple[Region, ...]
     signal_type: str | None = None  # One of `SIGNAL_TYPES`, where the source tells.
     transit: bool = False  # Whether it has a transit peptide, for a mitochondrion or a plastid.
+    # Those of the labels SIGNAL and HELIX whose presence or absence may be a mere prediction.
+    unproven: str = ""
 
     @property
     def labels(self) -> str:

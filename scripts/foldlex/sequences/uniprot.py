@@ -118,7 +118,11 @@ def annotate_entry(entry: Entry, path: Path, experimental: bool = False) -> Anno
         regions.append(Region(UNCERTAIN, 1, 1))  # The true N-terminus may be missing.
     transit = any(feature.key == "TRANSIT" for feature in features)
     signal_type = _signal_type(features, entry.sequence)
-    return AnnotatedProtein(entry.accession, entry.sequence, tuple(regions), signal_type, transit)
+    proven = any(feature.key == "SIGNAL" and EXPERIMENT in feature.text for feature in features)
+    unproven = HELIX if proven else SIGNAL + HELIX  # Nearly all of UniProt's helices are predicted.
+    return AnnotatedProtein(
+        entry.accession, entry.sequence, tuple(regions), signal_type, transit, unproven
+    )
 
 
 def _own_features(entry: Entry) -> list[Feature]:

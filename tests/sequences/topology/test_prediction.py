@@ -12,6 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldlex import InputError
+from foldlex.sequences.fasta import Record
+from foldlex.sequences.topology.decoding import helix_evidence, pack_sequences
 from foldlex.sequences.topology.model import load_model
 from foldlex.sequences.topology.prediction import predict_topology
 from foldlex.sequences.topology.training.labelled import read_labelled
@@ -40,6 +42,20 @@ def test_the_rarer_classes_are_told_apart(bacterial):
         "OmpX": ["SP+NO_HELIX", "sec", 23, True],
         "TolR": ["TM", "", "", False],
     }
+
+
+def test_an_ensemble_finds_as_much_helix_as_its_members(proteins):
+    """A mean of the members' scores would find less than any of them."""
+    networks = load_model().networks
+    packed = pack_sequences([Record(*protein) for protein in proteins.items()])
+    ends = np.zeros(len(proteins), np.int64)
+
+    def log_odds(*members):
+        evidence = helix_evidence(networks._replace(members=members), packed, ends, ends)
+        return evidence.features[:, 0]
+
+    alone = [log_odds(member) for member in networks.members]
+    np.testing.assert_allclose(log_odds(*networks.members), np.mean(alone, axis=0), atol=1e-6)
 
 
 def test_the_shipped_model_agrees_with_swiss_prot(repository, proteins):

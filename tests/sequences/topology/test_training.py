@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,11 +13,13 @@ from foldlex.sequences.fasta import Record
 from foldlex.sequences.topology.decoding import pack_sequences
 from foldlex.sequences.topology.grammar import HELIX, INSIDE, OUTSIDE, SIGNAL, SITES
 from foldlex.sequences.topology.model import load_model
-from foldlex.sequences.topology.network import member_scores
+from foldlex.sequences.topology.network import chain_scores, site_scores
 from foldlex.sequences.topology.training import learning
+from foldlex.sequences.topology.training.gradients import traced_chain, traced_sites
 from foldlex.sequences.topology.training.labelled import from_labels, read_labelled
 from foldlex.sequences.topology.training.measures import Prediction, measure
-from foldlex.sequences.topology.training.sampling import RULED_OUT, Sampler, penalties_of, piece_of
+from foldlex.sequences.topology.training.pieces import RULED_OUT, penalties_of, piece_of
+from foldlex.sequences.topology.training.sampling import Sampler
 
 ANCHOR = "I" * 10 + "M" * 20 + "O" * 10
 SECRETED = "S" * 9 + "." * 31
@@ -169,20 +173,46 @@ def test_spliced_and_mutated_lipoproteins_keep_their_cysteine(tmp_path, examples
     assert batch.correct[:, SITES : 2 * SITES].any()
 
 
-def test_training_and_prediction_compute_the_same_scores(proteins):
-    fitting = pytest.importorskip("foldlex.sequences.topology.training.fitting")
-    import jax
-
+@pytest.mark.parametrize("role", ["chain", "signal"])
+def test_gradients_match_finite_differences(proteins, role):
     sequences = proteins["P04439"], "MKX", proteins["P08100"]
     packed = pack_sequences([Record("p", sequence) for sequence in sequences])
-    member = load_model().networks.members[0]
-    theirs = jax.jit(lambda member: member_scores(member, packed, fitting.jax_forward))(member)
-    for ours, expected in zip(member_scores(member, packed), theirs, strict=True):
-        np.testing.assert_allclose(ours, expected, atol=1e-3)
+    networks, rng = load_model().networks, np.random.default_rng(0)
+    network, traced, scores, given = {
+        "chain": (networks.members[0].chain, traced_chain, chain_scores, packed),
+        "signal": (networks.signals[0], traced_sites, site_scores, packed.heads),
+    }[role]
+    network = copy.deepcopy(network)
+    found, back = traced(network, given)
+    np.testing.assert_array_equal(found, scores(network, given))
+    by_scores = rng.normal(size=found.shape).astype(np.float32)
+
+    def arrays(of):
+        return [array for array in (of.embedding, *of.weights, *of.biases, of.bumps) if array.size]
+
+    for array, gradient in zip(arrays(network), arrays(back(by_scores)), strict=True):
+        before, length, losses = array.copy(), np.linalg.norm(gradient), []
+        for step in (1e-3, -1e-3):
+            array[...] = before + step * gradient / length
+            losses.append((scores(network, given) * by_scores).sum(dtype=float))
+        array[...] = before
+        assert (losses[0] - losses[1]) / 2e-3 == pytest.approx(length, rel=0.03)
+
+
+def test_only_experiment_proves_a_signal_peptide(tmp_path, bacterial):
+    signal = {"type": "SIGNAL", "start": 1, "end": 23}
+    rows = [
+        {"id": code, "sequence": bacterial["OmpX"], "features": [{**signal, "evidence": code}]}
+        for code in ("ECO:0000269", "ECO:0000255")
+    ]
+    pd.DataFrame(rows).to_parquet(tmp_path / "known.parquet")
+    assert [protein.unproven for protein in read_labelled(tmp_path / "known.parquet")] == [
+        "M",
+        "SM",
+    ]
 
 
 def test_the_command_learns_every_class_on_a_ward_alphabet(tmp_path, examples, rare_examples):
-    pytest.importorskip("optax")
     frame = pd.DataFrame(examples).assign(fold=np.arange(len(examples)) % 2)
     frame.to_parquet(known := tmp_path / "known.parquet")
     rare_examples.to_parquet(rare := tmp_path / "rare.parquet")
@@ -194,7 +224,8 @@ def test_the_command_learns_every_class_on_a_ward_alphabet(tmp_path, examples, r
         return pd.read_csv(tmp_path / name, sep="\t", index_col=["file", "measure"])["value"]
 
     model = tmp_path / "m.npz"
-    run("train-topology", known, rare, "-o", model, "--symbols=8", "--steps=120", "--threads=1")
+    settings = "--symbols=8", "--members=1", "--steps=120", "--threads=1"
+    run("train-topology", known, rare, "-o", model, *settings)
     measures = values("m.measures.tsv")
     assert measures[known.name, "membrane_mcc"] > 0.6
     assert measures[known.name, "all_helices"] > 0.5

@@ -86,7 +86,7 @@ def evaluate_topology(labelled: tuple[Path, ...], output: Path, model: Path | No
 @options.seed
 @options.threads
 def train_topology(labelled: tuple[Path, ...], **keywords: Any) -> None:
-    """Train and cross-validate a topology model. Needs foldlex[train].
+    """Train and cross-validate a topology model.
 
     Each LABELLED is three-line labels, a UniProt file, or Parquet with id, sequence, and labels
     or features. The measures go beside the model, in files ending in .measures.tsv and .folds.tsv.

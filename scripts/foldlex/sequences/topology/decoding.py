@@ -4,7 +4,7 @@ Three questions are answered in turn, each given the answers before it, so that 
 claimed twice: is there a signal peptide, are there helices, and is the rest a β-barrel?
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from foldlex.accel.compiling import compiled
 from foldlex.core.amino_acids import encode
 from foldlex.core.ragged import concat_ranges
 from foldlex.core.types import Float32s, Float64s, Floats, Mask, Rows
+from foldlex.sequences.annotated import SIGNAL_TYPES, TAT
 from foldlex.sequences.fasta import Record
 from foldlex.sequences.topology import grammar
 from foldlex.sequences.topology.grammar import (
@@ -39,17 +40,18 @@ from foldlex.sequences.topology.network import (
     Packed,
     chain_scores,
     forward,
-    member_scores,
     pack,
     possible_sites,
     site_scores,
 )
 
 States = NDArray[np.uint8]
+Grammar = tuple[Float32s, Float64s]  # Its `weights` and `sites`.
 NO_HELIX = SIGNAL + 1  # The state of a mature chain that has no helix; it claims no side.
 
 # Below these log odds by the screen, the other networks are not run.
 _SIGNAL_SCREEN, _HELIX_SCREEN, _BARREL_SCREEN = -3.0, -4.0, 1.0
+_TAT_SCREEN = -6.0  # Lower after twin arginines: a Tat signal is hardly hydrophobic.
 _SITE_SCREEN = -4.0  # The same for the best site by the first signal network.
 _NEGLIGIBLE = 0.005  # A probability that is not worth a further pass of the grammar.
 # Training shows far more helices than a proteome has, so each helix is marked down: by this much to
@@ -101,8 +103,7 @@ class HelixEvidence(NamedTuple):
     other_features: Float64s  # The same, given the opposite call.
     candidates: Rows  # The proteins that passed the screen; the rest is about these.
     packed: Packed
-    weights: Float32s
-    sites: Float64s
+    grammars: list[Grammar]  # One for each member, with the sites that the call allows.
 
 
 def decode(records: Sequence[Record], model: TopologyModel) -> Topologies:
@@ -122,7 +123,9 @@ def decode(records: Sequence[Record], model: TopologyModel) -> Topologies:
     p_given_other = _logistic(helices.other_features, calibration.helix)
     p_helix = (1 - p_other) * p_given_call + p_other * p_given_other
     placing = grammar.USUAL_LENGTHS * np.exp(-model.helix_penalty)
-    states, in_helix, on_side = _place_helices(helices, packed, ends, p_given_call, placing)
+    # Helices must be likely both in all, and given the signal peptide that was called, or none.
+    p_placed = np.minimum(p_helix, p_given_call)
+    states, in_helix, on_side = _place_helices(helices, packed, ends, p_placed, placing)
     has_helix = np.logical_or.reduceat(is_helix(states), packed.starts)
     states[concat_ranges(packed.starts, ends)] = SIGNAL
 
@@ -174,51 +177,65 @@ def _agreeing(probabilities: Float64s, called: Mask) -> Float64s:
     return np.where(called, probabilities.clip(min=0.501), probabilities.clip(max=0.499))
 
 
-def _grammar_weights(members: Sequence[Member], packed: Packed) -> tuple[Float32s, Float64s]:
-    """The grammar's `weights` and `sites`, from the members' mean scores."""
-    chain, sites = member_scores(members[0], packed)
-    for member in members[1:]:
-        more_chain, more_sites = member_scores(member, packed)
-        chain += more_chain
-        sites += more_sites
-    if len(members) > 1:
-        chain /= len(members)
-        sites /= len(members)
-    return grammar.exponentiate(chain, sites)
+def _mean(arrays: Iterable[NDArray]) -> NDArray:
+    """The mean of `arrays`, written over the first."""
+    total, *others = arrays
+    for other in others:
+        total += other
+    if others:
+        total /= 1 + len(others)
+    return total
+
+
+def _grammar(member: Member, packed: Packed) -> Grammar:
+    """Members' answers are averaged, not their scores: each is sure of its own helix ends, so the
+    mean of their scores would make every helix less likely than any of them finds it.
+    """
+    sites = site_scores(member.terminus, packed.heads)[:, 0]
+    return grammar.exponentiate(chain_scores(member.chain, packed), sites)
 
 
 def signal_evidence(networks: Networks, packed: Packed) -> SignalEvidence:
     """The evidence for signal peptides, from the first HEAD residues of each protein alone."""
 
     def by_grammar(members: Sequence[Member], heads: Packed) -> tuple[Float64s, Float64s]:
-        weights, sites = _grammar_weights(members, heads)
         spans = _CAUTIOUS_LENGTHS, heads.starts, heads.stops
-        cleavage = grammar.posteriors(weights, sites, *spans)[1]
-        return _log_odds(cleavage[:, 1:].sum(axis=1)), cleavage
+        cleavages = [grammar.posteriors(*_grammar(member, heads), *spans)[1] for member in members]
+        log_odds = _mean(_log_odds(cleavage[:, 1:].sum(axis=1)) for cleavage in cleavages)
+        return log_odds, _mean(np.log(cleavage.clip(1e-30)) for cleavage in cleavages)
 
     heads = packed.subset(np.arange(len(packed.starts)), HEAD)
     screened, _ = by_grammar([networks.screen], heads)
     features = np.column_stack([screened, screened, np.ones_like(screened)])
-    candidates = np.flatnonzero(screened > _SIGNAL_SCREEN)
+    possible = possible_sites(heads.heads)
+    twin_arginines = possible[:, SIGNAL_TYPES.index(TAT)].any(axis=1)
+    candidates = np.flatnonzero(screened > np.where(twin_arginines, _TAT_SCREEN, _SIGNAL_SCREEN))
     heads = heads.subset(candidates)
-    features[candidates, 0], cleavage = by_grammar(networks.members, heads)
+    features[candidates, 0], log_cleavage = by_grammar(networks.members, heads)
     scores = site_scores(networks.signals[0], heads.heads)
     plausible = scores.max(axis=(1, 2)) > _SITE_SCREEN
     others = [site_scores(network, heads.heads[plausible]) for network in networks.signals[1:]]
     scores[plausible] = np.mean([scores[plausible], *others], axis=0)
-    possible = possible_sites(heads.heads)[:, : scores.shape[1]]
+    possible = possible[candidates, : scores.shape[1]]
     odds = np.exp(scores.clip(-200, 200), dtype=np.float64) * possible
     features[candidates, 1] = np.log(odds.sum(axis=(1, 2))).clip(-16, 16)
-    log_cleavage = np.broadcast_to(np.log(cleavage.clip(1e-30))[:, None], scores.shape)
+    log_cleavage = np.broadcast_to(log_cleavage[:, None], scores.shape)
     return SignalEvidence(features, candidates, np.stack([log_cleavage, scores], -1), possible)
 
 
 def site_probabilities(features: Float64s, possible: Mask, coefficients: Floats) -> Float64s:
-    """(proteins, types, SITES): how likely each signal peptide is, if there is one."""
-    logits = (features * coefficients).sum(axis=-1) + _TYPE_PRIORS[: possible.shape[1], None]
-    logits[~possible] = -np.inf
-    odds = np.exp(logits - logits.max(axis=(1, 2), keepdims=True))
-    return odds / odds.sum(axis=(1, 2), keepdims=True)
+    """(proteins, types, SITES): how likely each signal peptide is, if there is one.
+
+    Even the clearest site is sometimes wrong, so a much flatter distribution is mixed in.
+    """
+
+    def softmax(scores: Float64s) -> Float64s:
+        logits = np.where(possible, scores + _TYPE_PRIORS[: possible.shape[1], None], -np.inf)
+        odds = np.exp(logits - logits.max(axis=(1, 2), keepdims=True))
+        return odds / odds.sum(axis=(1, 2), keepdims=True)
+
+    scores, flat_share = (features * coefficients[:2]).sum(axis=-1), coefficients[2]
+    return (1 - flat_share) * softmax(scores) + flat_share * softmax(scores / 4)
 
 
 def _likeliest_signals(
@@ -239,27 +256,26 @@ def helix_evidence(
 ) -> HelixEvidence:
     """The evidence for helices, given signal peptides of `ends` residues, and of `other_ends`."""
 
-    def log_odds(weights: Float32s, sites: Float64s, starts: Rows, stops: Rows) -> Float64s:
-        helical = grammar.helix_probabilities(weights, sites, _CAUTIOUS_LENGTHS, starts, stops)
-        return _log_odds(helical)
+    def log_odds(grammars: list[Grammar], proteins: Packed, ends: Rows, some: Mask) -> Float64s:
+        spans = _CAUTIOUS_LENGTHS, proteins.starts[some], proteins.stops[some]
+        return _mean(
+            _log_odds(grammar.helix_probabilities(weights, _given(sites, ends)[some], *spans))
+            for weights, sites in grammars
+        )
 
     either_side = np.zeros((len(ends), SITES), np.float32)  # Near enough for screening.
-    weights, sites = grammar.exponentiate(chain_scores(networks.screen.chain, packed), either_side)
-    screened = log_odds(weights, _given(sites, ends), packed.starts, packed.stops)
+    screen = grammar.exponentiate(chain_scores(networks.screen.chain, packed), either_side)
+    screened = log_odds([screen], packed, ends, np.ones(len(ends), bool))
     log_lengths = np.log(packed.lengths.clip(*_FITTED_LENGTHS))
     features = np.column_stack([screened, log_lengths, np.ones_like(screened)])
     candidates = np.flatnonzero((screened > _HELIX_SCREEN) | (ends != other_ends))
     chosen, ends, other_ends = packed.subset(candidates), ends[candidates], other_ends[candidates]
-    weights, sites = _grammar_weights(networks.members, chosen)
-    features[candidates, 0] = log_odds(weights, _given(sites, ends), chosen.starts, chosen.stops)
+    grammars = [_grammar(member, chosen) for member in networks.members]
+    features[candidates, 0] = log_odds(grammars, chosen, ends, np.ones(len(ends), bool))
     other_features, doubtful = features.copy(), ends != other_ends
-    other_features[candidates[doubtful], 0] = log_odds(
-        weights,
-        _given(sites, other_ends)[doubtful],
-        chosen.starts[doubtful],
-        chosen.stops[doubtful],
-    )
-    return HelixEvidence(features, other_features, candidates, chosen, weights, _given(sites, ends))
+    other_features[candidates[doubtful], 0] = log_odds(grammars, chosen, other_ends, doubtful)
+    given = [(weights, _given(sites, ends)) for weights, sites in grammars]
+    return HelixEvidence(features, other_features, candidates, chosen, given)
 
 
 def _given(sites: Float64s, ends: Rows) -> Float64s:
@@ -278,9 +294,11 @@ def _place_helices(
     in_helix, on_side = np.zeros(rows, np.float32), np.zeros((rows, 2), np.float32)
     likely = p_helix[evidence.candidates] > _NEGLIGIBLE
     starts, stops = evidence.packed.starts[likely], evidence.packed.stops[likely]
-    parts, _, helical = grammar.posteriors(
-        evidence.weights, evidence.sites[likely], lengths, starts, stops
-    )
+    answers = [
+        grammar.posteriors(weights, sites[likely], lengths, starts, stops)
+        for weights, sites in evidence.grammars
+    ]
+    parts, _, helical = map(_mean, zip(*answers, strict=True))
     proteins = evidence.candidates[likely]
     for p, start, stop, share in zip(proteins, starts, stops, helical.clip(1e-7), strict=True):
         protein, target = parts[start:stop], slice(packed.starts[p], packed.stops[p])
@@ -338,10 +356,7 @@ def barrel_features(networks: Sequence[Network], packed: Packed, p_signal: Float
 
 
 def _barrel_logits(networks: Sequence[Network], packed: Packed) -> Float32s:
-    logits = forward(networks[0], packed.codes, packed.owners)
-    for network in networks[1:]:
-        logits += forward(network, packed.codes, packed.owners)
-    logits /= len(networks)
+    logits = _mean(forward(network, packed.codes, packed.owners) for network in networks)
     return logits.reshape(-1, BARREL_COLUMNS)
 
 

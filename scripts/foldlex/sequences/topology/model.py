@@ -35,7 +35,7 @@ Arrays = dict[str, NDArray]
 
 
 class Networks(NamedTuple):
-    """All the networks of a model. The scores of those in one tuple are averaged."""
+    """All the networks of a model. The answers of those in one tuple are averaged."""
 
     screen: Member  # Small. It reads every protein, and the others only those that it picks.
     members: tuple[Member, ...]
@@ -47,7 +47,8 @@ class Calibration(NamedTuple):
     """The coefficients of the regressions that turn the networks' evidence into probabilities."""
 
     signal: Float32s  # On the log odds by the grammar, those by the signal networks, and 1.
-    site: Float32s  # On the log probability by the grammar, and the signal networks' score.
+    # On the log probability by the grammar and the signal networks' score; then a share of doubt.
+    site: Float32s
     helix: Float32s  # On the log odds by the grammar, the log length, and 1.
     barrel: Float32s  # On the barrel networks' score, the probability of a signal peptide, and 1.
 
@@ -58,7 +59,7 @@ class TopologyModel:
 
     networks: Networks
     calibration: Calibration
-    helix_penalty: float = 3.0  # Taken from each helix's log weight when helices are placed.
+    helix_penalty: float = 2.5  # Taken from each helix's log weight when helices are placed.
 
     @property
     def signal_types(self) -> tuple[str | None, ...]:
@@ -128,8 +129,7 @@ def _model(arrays: Arrays) -> TopologyModel:
     if not members or types not in ({1}, {len(SIGNAL_TYPES)}):
         raise ValueError("some of its networks are missing")
     barrels = ensemble("barrel", STRIDE, STRIDE * BARREL_COLUMNS)
-    sizes = {"signal": 3, "site": 2, "helix": 3, "barrel": 3}
-    rows = {name: arrays[f"calibration.{name}"].reshape(size) for name, size in sizes.items()}
+    rows = {name: arrays[f"calibration.{name}"].reshape(3) for name in Calibration._fields}
     networks = Networks(screen, tuple(members), signals, barrels)
     return TopologyModel(networks, Calibration(**rows), float(arrays["helix_penalty"]))
 
@@ -166,7 +166,7 @@ def _from_format_1(old: Arrays) -> Arrays:
     (slope, length_slope, intercept), helix = old["decisions"].reshape(2, 3)
     rows = {
         "signal": [slope, 0, length_slope * np.log(300) + intercept],
-        "site": [0.25, 0.75],
+        "site": [0.25, 0.75, 0],
         "helix": helix,
         "barrel": [0, 0, 0],
     }

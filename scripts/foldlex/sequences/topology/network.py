@@ -3,26 +3,22 @@
 Each is a residual stack of dilated convolutions of width 3. Those that read a whole chain take
 four residues a step, which makes them four times cheaper. Those that read the N-terminus take one,
 since a cleavage site must be exact.
-
-The functions that turn a network's outputs into scores work on NumPy and on JAX arrays, so that
-prediction and training share them.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.accel.compiling import compiled
-from foldlex.accel.dense import aligned_empty, dense
-from foldlex.accel.simd import LANES, fma, load, maximum, splat, splat_at, store
+from foldlex.accel.dense import dense
 from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN
 from foldlex.core.ragged import concat_ranges
 from foldlex.core.types import Float32s, Int32s, Mask, Rows
+from foldlex.sequences.topology.convolution import TILE, convolve, tap_rows
 from foldlex.sequences.topology.grammar import COLUMNS, MIN_SIGNAL, SITES
 
-Array = Any  # NumPy's or JAX's.
 Codes = NDArray[np.uint8]  # Residues, as `encode` numbers them.
 
 PADDING = UNKNOWN + 1
@@ -33,21 +29,21 @@ HEAD_OUTPUTS = 16
 IN_BARREL, IN_STRAND, EXTRACELLULAR, BARREL_COLUMNS = 0, 1, 2, 4
 
 # Loops and helices add up a score a residue, so theirs start small.
-_GAINS = np.array([0.1, 0.1, 0.3, 0.3, 1, 1, 1, 1] * STRIDE, np.float32)
+GAINS = np.array([0.1, 0.1, 0.3, 0.3, 1, 1, 1, 1] * STRIDE, np.float32)
 _OFFSETS = np.array([0, 0, 0, 0, -1.5, -1.5, 0, 0] * STRIDE, np.float32)
+SITE_GAIN, PEPTIDE_GAIN = 2, 0.2  # Likewise for a cleavage site, and each residue before it.
 # Gaussians from which a smooth preference for each length of signal peptide is built.
 _CENTRES, _WIDTHS = np.array([[0, 10, 16, 22, 30, 42, 60], [1, 4, 4, 5, 7, 10, 14]], np.float32)
 BUMPS = 5 * np.exp(-0.5 * ((np.arange(SITES, dtype=np.float32)[:, None] - _CENTRES) / _WIDTHS) ** 2)
-_TILE = 6  # Rows convolved together: their sums just fill the registers of AVX2.
 
 
 class Network(NamedTuple):
     """The parameters of one network."""
 
-    embedding: Array  # (PADDING, features)
-    weights: tuple[Array, ...]  # (3 * inputs, channels) for each convolution, then the projection.
-    biases: tuple[Array, ...]
-    bumps: Array  # (types of signal peptide, bumps); no rows if it reads whole chains.
+    embedding: Float32s  # (PADDING, features)
+    weights: tuple[Float32s, ...]  # (3 * inputs, channels) a convolution, then the projection.
+    biases: tuple[Float32s, ...]
+    bumps: Float32s  # (types of signal peptide, bumps); no rows if it reads whole chains.
 
 
 class Member(NamedTuple):
@@ -97,50 +93,61 @@ def dilation(layer: int) -> int:
     return 2 ** ((layer - 1) % 5) if layer else 1
 
 
-def forward(network: Network, codes: Codes, owners: Int32s) -> Float32s:
-    """The outputs (steps, columns). A step sees only the steps that have the same owner."""
-    steps = len(owners)
+def activations(network: Network, codes: Codes, owners: Int32s) -> Iterator[Float32s]:
+    """The embedded residues, each convolution's result, and the outputs; a row a step.
+
+    A step sees only the steps that have the same owner. All but the outputs end in TILE spare rows.
+    """
     table = np.concatenate([network.embedding, np.zeros_like(network.embedding[:1])])
-    x = np.empty((steps + _TILE, len(network.weights[0]) // 3), np.float32)
-    table.take(codes, axis=0, out=x[:steps].reshape(-1, table.shape[1]), mode="clip")
-    buffers = aligned_empty(2, steps + _TILE, len(network.biases[0]))
+    x = np.empty((len(owners) + TILE, len(network.weights[0]) // 3), np.float32)
+    x[-TILE:] = 0
+    table.take(codes, axis=0, out=x[:-TILE].reshape(-1, table.shape[1]), mode="clip")
     for layer, weights in enumerate(network.weights[:-1]):
-        x[steps:] = 0
-        out, bias = buffers[layer % 2], network.biases[layer]
-        _convolve(out.ravel(), x.ravel(), owners, weights.ravel(), bias, dilation(layer), layer > 0)
-        x = out
-    return dense(x[:steps], network.weights[-1], network.biases[-1])
+        yield x
+        taps = tap_rows(owners, dilation(layer))
+        x = convolve(x, taps, weights, network.biases[layer], 0.0, x if layer else None)
+    yield x
+    yield dense(x[:-TILE], network.weights[-1], network.biases[-1])
 
 
-Forward = Callable[[Network, Array, Array], Array]  # `forward`, or its counterpart for JAX.
+def forward(network: Network, codes: Codes, owners: Int32s) -> Float32s:
+    """The last of the `activations` alone."""
+    return deque(activations(network, codes, owners), maxlen=1)[0]
 
 
-def member_scores(member: Member, packed: Packed, run: Forward = forward) -> tuple[Array, Array]:
-    """The logarithms of the grammar's `weights` (residues, 8) and `sites` (proteins, SITES)."""
-    sites = site_scores(member.terminus, packed.heads, run)[:, 0]
-    return chain_scores(member.chain, packed, run), sites
+def head_steps(heads: Codes) -> tuple[Codes, Int32s]:
+    """The codes and owners of N-termini, for a network that takes one residue a step."""
+    return heads.ravel(), np.repeat(np.arange(len(heads), dtype=np.int32), HEAD)
 
 
-def chain_scores(network: Network, packed: Packed, run: Forward = forward) -> Array:
-    """(residues, 8): the score of each residue as each part of the grammar."""
-    scores = run(network, packed.codes, packed.owners)
-    scores *= _GAINS
-    scores += _OFFSETS
-    return scores.reshape(-1, COLUMNS)
+def chain_scores(network: Network, packed: Packed) -> Float32s:
+    """(residues, 8): the logarithms of the grammar's `weights`."""
+    return as_chain_scores(forward(network, packed.codes, packed.owners))
 
 
-def site_scores(network: Network, heads: Array, run: Forward = forward) -> Array:
-    """(proteins, types, SITES): the score of a signal peptide of each type and length.
+def as_chain_scores(outputs: Float32s) -> Float32s:
+    """`chain_scores` from the network's outputs, which it overwrites."""
+    outputs *= GAINS
+    outputs += _OFFSETS
+    return outputs.reshape(-1, COLUMNS)
+
+
+def site_scores(network: Network, heads: Codes) -> Float32s:
+    """(proteins, types, SITES): the score of a signal peptide of each type and length."""
+    return as_site_scores(forward(network, *head_steps(heads)), network.bumps)
+
+
+def as_site_scores(outputs: Float32s, bumps: Float32s) -> Float32s:
+    """`site_scores` from the network's outputs.
 
     It adds up scores of the cleavage site, of each residue before it, of the whole N-terminus
     (which tells a bacterium's from a eukaryote's) and of the length.
     """
-    owners = np.repeat(np.arange(len(heads), dtype=np.int32), HEAD)
-    outputs = run(network, heads.ravel(), owners).reshape(len(heads), HEAD, HEAD_OUTPUTS)
-    used = outputs[:, :, : 3 * len(network.bumps)].swapaxes(1, 2)
-    cleavage, peptide, whole = used[:, 0::3], used[:, 1::3], used[:, 2::3]
+    by_type = outputs.reshape(-1, HEAD, HEAD_OUTPUTS)[:, :, : 3 * len(bumps)].swapaxes(1, 2)
+    cleavage, peptide, whole = by_type[:, 0::3], by_type[:, 1::3], by_type[:, 2::3]
     before = peptide.cumsum(2) - peptide
-    return 2 * cleavage + 0.2 * before + whole.mean(2, keepdims=True) + network.bumps @ BUMPS.T - 4
+    by_length = bumps @ BUMPS.T - 4
+    return SITE_GAIN * cleavage + PEPTIDE_GAIN * before + whole.mean(2, keepdims=True) + by_length
 
 
 def possible_sites(heads: Codes) -> Mask:
@@ -153,47 +160,3 @@ def possible_sites(heads: Codes) -> Mask:
     after_twins = np.zeros_like(sec)
     after_twins[:, 12:] = np.logical_or.accumulate(arginine[:, :-12] & arginine[:, 1:-11], axis=1)
     return np.stack([sec, sec & (heads == AMINO_ACIDS.index("C")), sec & after_twins], axis=1)
-
-
-@compiled()
-def _convolve(
-    out: Float32s,
-    x: Float32s,
-    owners: Int32s,
-    weights: Float32s,
-    bias: Float32s,
-    distance: int,
-    residual: bool,
-) -> None:
-    """The ReLU of a convolution of width 3, added to `x` if `residual`; all arrays are flat.
-
-    `x` and `out` have _TILE spare rows, which are zero in `x`. Its width is a multiple of 4.
-    """
-    rows, columns = len(owners), len(bias)
-    width = len(weights) // (3 * columns)
-    # Where each tap of each row reads: a tap beyond its protein reads a spare row.
-    sources = np.full((3, rows + _TILE), rows * width, np.int64)
-    for row in range(rows):
-        sources[1, row] = row * width
-    for row in range(rows - distance):
-        if owners[row] == owners[row + distance]:
-            sources[0, row + distance], sources[2, row] = row * width, (row + distance) * width
-    for row in range(0, rows, _TILE):
-        for left in range(0, columns, LANES):
-            a = b = c = d = e = f = load(bias, left)
-            at = left
-            for tap in range(3):
-                s0, s1, s2 = sources[tap, row], sources[tap, row + 1], sources[tap, row + 2]
-                s3, s4, s5 = sources[tap, row + 3], sources[tap, row + 4], sources[tap, row + 5]
-                for first in range(0, width, 4):
-                    for offset in range(4):  # A fixed count, which the compiler unrolls.
-                        k, w = first + offset, load(weights, at)
-                        at += columns
-                        a, b = fma(splat_at(x, s0 + k), w, a), fma(splat_at(x, s1 + k), w, b)
-                        c, d = fma(splat_at(x, s2 + k), w, c), fma(splat_at(x, s3 + k), w, d)
-                        e, f = fma(splat_at(x, s4 + k), w, e), fma(splat_at(x, s5 + k), w, f)
-            for k, total in enumerate((a, b, c, d, e, f)):
-                store(out, (row + k) * columns + left, maximum(total, splat(0.0)))
-        if residual:
-            for k in range(row * columns, (row + _TILE) * columns, LANES):
-                store(out, k, load(out, k) + load(x, k))

@@ -1,1 +1,1 @@
-"""Fit and measure topology models. Fitting needs JAX: ``pip install foldlex[train]``."""
+"""Fit and measure topology models."""

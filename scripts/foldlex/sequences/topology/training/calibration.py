@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from foldlex.core.parallel import batches_of
 from foldlex.core.types import Float32s, Float64s, Mask
+from foldlex.sequences.annotated import HELIX, SIGNAL
 from foldlex.sequences.fasta import Record
 from foldlex.sequences.topology import decoding
 from foldlex.sequences.topology.grammar import SITES
@@ -20,7 +21,7 @@ from foldlex.sequences.topology.training.labelled import Labelled
 
 # The shares that the probabilities assume, whatever the training files hold: of membrane proteins
 # as in most proteomes, and of barrels among the rest as in a Gram-negative bacterium.
-HELIX_PRIOR, BARREL_PRIOR = 0.25, 0.03
+HELIX_PRIOR, BARREL_PRIOR = 0.3, 0.03
 
 
 class Observation(NamedTuple):
@@ -61,27 +62,27 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
     """Fit the four regressions, each to the proteins whose answer is known."""
     known = [o for o in observations if o.protein.has_signal is not None]
     answers = [bool(o.protein.has_signal) for o in known]
-    signal = _logistic_regression([o.signal for o in known], answers, _weights(known))
+    signal = _logistic_regression([o.signal for o in known], answers, _weights(known, SIGNAL))
     known = [o for o in observations if o.protein.has_helix is not None]
     helical = np.array([o.protein.has_helix for o in known])
-    weights = _with_prior(_weights(known), helical, HELIX_PRIOR)
+    weights = _with_prior(_weights(known, HELIX), helical, HELIX_PRIOR)
     helix = _logistic_regression([o.helix for o in known], helical, weights)
     return Calibration(signal, _fit_site(observations), helix, _fit_barrel(observations, signal))
 
 
 def _fit_site(observations: Sequence[Observation]) -> Float32s:
     known = [o for o in observations if o.site and 0 < o.protein.signal_end < SITES]
-    start = np.array([0.25, 0.75])
+    start = np.array([0.25, 0.75, 0.2])
     if not known:
         return start.astype(np.float32)
     features, possible = map(np.array, zip(*(o.site for o in known), strict=True))
-    ends, weights = [o.protein.signal_end for o in known], _weights(known)
+    ends, weights = [o.protein.signal_end for o in known], _weights(known, SIGNAL)
 
     def loss(coefficients: Float64s) -> float:
         sites = decoding.site_probabilities(features, possible, coefficients).sum(axis=1)
         return -np.average(np.log(sites[np.arange(len(ends)), ends] + 1e-4), weights=weights)
 
-    return minimize(loss, start, bounds=[(0, 2), (0.1, 2)]).x.astype(np.float32)
+    return minimize(loss, start, bounds=[(0, 2), (0.1, 2), (0, 0.5)]).x.astype(np.float32)
 
 
 def _fit_barrel(observations: Sequence[Observation], signal: Float32s) -> Float32s:
@@ -89,18 +90,17 @@ def _fit_barrel(observations: Sequence[Observation], signal: Float32s) -> Float3
     answers = np.array([o.protein.barrel for o in known])
     if answers.all() or not answers.any():
         return np.array([1, 0, 0], np.float32)
-    weights = _with_prior(_weights(known), answers, BARREL_PRIOR)
+    weights = _with_prior(_weights(known, HELIX), answers, BARREL_PRIOR)
     features = [(o.barrel, expit(o.signal @ signal), 1) for o in known]
     return _logistic_regression(features, answers, weights)
 
 
-def _weights(observations: Sequence[Observation]) -> Float64s:
-    """Each file weighs the same, and so does each cluster within it; a cluster's mean is 1."""
+def _weights(observations: Sequence[Observation], label: str) -> Float64s:
+    """Each cluster counts as one protein on average, and more if its `label` is proven."""
     keys = [(o.protein.file, o.protein.cluster) for o in observations]
     sizes = Counter(keys)
-    clusters = Counter(file for file, _ in sizes)
-    shares = np.array([1 / (sizes[key] * clusters[key[0]]) for key in keys])
-    return shares * len(sizes) / max(len(clusters), 1)
+    shares = np.array([o.protein.weight(label) for o in observations]) / [sizes[k] for k in keys]
+    return shares * len(sizes) / shares.sum()
 
 
 def _with_prior(weights: Float64s, answers: Mask, prior: float) -> Float64s:
@@ -111,7 +111,11 @@ def _with_prior(weights: Float64s, answers: Mask, prior: float) -> Float64s:
 
 def _logistic_regression(features: ArrayLike, answers: ArrayLike, weights: Float64s) -> Float32s:
     """The coefficients, the last of which is an intercept; the others have a unit normal prior."""
-    from sklearn.linear_model import LogisticRegression
+    rows, signs = np.array(features), np.where(answers, 1, -1)
 
-    fit = LogisticRegression(max_iter=1000).fit(np.array(features)[:, :-1], answers, weights)
-    return np.append(fit.coef_[0], fit.intercept_).astype(np.float32)
+    def loss(coefficients: Float64s) -> tuple[float, Float64s]:
+        margins, slopes = signs * (rows @ coefficients), np.append(coefficients[:-1], 0)
+        value = weights @ np.logaddexp(0, -margins) + slopes @ slopes / 2
+        return value, slopes - (weights * signs * expit(-margins)) @ rows
+
+    return minimize(loss, np.zeros(rows.shape[1]), jac=True).x.astype(np.float32)

@@ -29,6 +29,8 @@ FOLDS = 4
 _NO_FOLD = -(2**31)  # Only while files are being read.
 ANCHOR_START = 60  # A first helix that starts by this residue is an N-terminal anchor.
 _SIGNAL_REACH = 35  # A helix that starts before this could be an unnoticed signal peptide.
+# How much more a protein counts where experiment, not prediction, tells whether it has these.
+_PROOF_WEIGHTS = {HELIX: 8.0, SIGNAL: 2.0}
 _WORD, _MIN_SHARED = 7, 4
 _COLUMNS = ["id", "sequence", "labels", "features", "features_known", "fold", "cluster", "kingdom"]
 
@@ -48,6 +50,7 @@ class Labelled(NamedTuple):
     eukaryote: bool | None = None
     cluster: str = ""  # Homologues in one file share it, and together count as one protein.
     file: str = ""
+    unproven: str = ""  # As in `AnnotatedProtein`.
 
     @property
     def helices(self) -> list[tuple[int, int]]:
@@ -68,6 +71,10 @@ class Labelled(NamedTuple):
     def anchored(self) -> bool:
         """Whether it has a helix near the N-terminus, and no signal peptide."""
         return self.has_signal is False and HELIX in self.labels[:ANCHOR_START]
+
+    def weight(self, label: str) -> float:
+        """How much it counts as evidence about HELIX or SIGNAL labels: 1, or more if proven."""
+        return 1.0 if label in self.unproven else _PROOF_WEIGHTS[label]
 
 
 def helix_spans(labels: str) -> list[tuple[int, int]]:
@@ -136,7 +143,9 @@ def _labelled(protein: AnnotatedProtein) -> Labelled:
         if label == HELIX and start - 1 in helix_ends:  # Helices that touch stay two.
             labels[start - 1] = SOLUBLE
     known = from_labels(protein.id, protein.sequence, "".join(labels))
-    return known._replace(signal_type=protein.signal_type, transit=protein.transit)
+    return known._replace(
+        signal_type=protein.signal_type, transit=protein.transit, unproven=protein.unproven
+    )
 
 
 def _from_table(path: Path) -> Iterator[Labelled]:
@@ -199,11 +208,16 @@ def _from_feature_row(name: str, sequence: str, row: dict[str, Any], path: Path)
 
 
 def _feature(
-    type: str, start: float | None, end: float | None, note: str | None = None, **_: Any
+    type: str,
+    start: float | None,
+    end: float | None,
+    note: str | None = None,
+    evidence: str | None = None,
+    **_: Any,
 ) -> uniprot.Feature:
     first, last = (None if at is None else int(at) for at in (start, end))
     exact = None not in (first, last) and "[inexact]" not in (note or "")
-    return uniprot.Feature(type, first, last, exact, None, note or "")
+    return uniprot.Feature(type, first, last, exact, None, f"{note or ''} {evidence or ''}")
 
 
 def _loop_before(helix: uniprot.Feature) -> Iterator[uniprot.Feature]:

@@ -10,9 +10,11 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN
 from foldlex.core.errors import InputError
@@ -24,6 +26,7 @@ from foldlex.sequences.alphabet.indexing import groups, ward_indexing
 from foldlex.sequences.alphabet.tables import KINDS
 from foldlex.sequences.settings import TopologyTrainingSettings
 from foldlex.sequences.topology.model import Networks, TopologyModel
+from foldlex.sequences.topology.training import fitting
 from foldlex.sequences.topology.training.calibration import calibrate, observe
 from foldlex.sequences.topology.training.labelled import Labelled
 from foldlex.sequences.topology.training.measures import (
@@ -37,8 +40,10 @@ from foldlex.sequences.topology.training.sampling import Sampler, rare_classes
 log = logging.getLogger(__name__)
 
 # The batches for the smaller networks, as shares of `steps`.
-SCREEN_STEPS, SIGNAL_STEPS, BARREL_STEPS = 0.25, 0.75, 0.2
+SCREEN_STEPS, SIGNAL_STEPS, BARREL_STEPS = 0.4, 0.7, 0.3
 MIN_STEPS = 500  # Fewer would leave a screen that hides proteins from the other networks.
+
+Item = TypeVar("Item")
 
 
 def train_topology(
@@ -125,10 +130,6 @@ def _fit_networks(
     settings: TopologyTrainingSettings,
 ) -> Networks:
     """`classes` are those of `rare_classes` that the networks are to learn."""
-    try:
-        from foldlex.sequences.topology.training import fitting
-    except ModuleNotFoundError as error:
-        raise InputError(f"training needs {error.name}: pip install 'foldlex[train]'") from error
     sampler, indexing = Sampler(proteins, "signal types" in classes), _indexing(proteins, settings)
     if indexing.max() + 1 < UNKNOWN:
         log.info("Alphabet: %s", " | ".join(groups(indexing)))
@@ -139,24 +140,30 @@ def _fit_networks(
         return [fitting.Run(sampler, indexing, steps, rng) for rng in rngs]
 
     barrels = settings.members if "barrels" in classes else 0
-    return Networks(
-        fitting.fit_member(runs(0, SCREEN_STEPS, 1)[0], fitting.SCREEN),
-        tuple(fitting.fit_member(run, fitting.CHAIN) for run in runs(1, 1, settings.members)),
-        tuple(map(fitting.fit_signal_network, runs(2, SIGNAL_STEPS, settings.members))),
-        tuple(map(fitting.fit_barrel_network, runs(3, BARREL_STEPS, barrels))),
-    )
+    with threadpool_limits(1):  # The matrices are too small to share out.
+        return Networks(
+            fitting.fit_member(runs(0, SCREEN_STEPS, 1)[0], fitting.SCREEN),
+            tuple(fitting.fit_member(run, fitting.CHAIN) for run in runs(1, 1, settings.members)),
+            tuple(map(fitting.fit_signal_network, runs(2, SIGNAL_STEPS, settings.members))),
+            tuple(map(fitting.fit_barrel_network, runs(3, BARREL_STEPS, barrels))),
+        )
 
 
 def _ensemble(folds: Sequence[Networks]) -> Networks:
-    """The first fold's screen, the first two folds' members, and every fold's other networks.
+    """The first fold's screen, and other networks from each fold in turn.
 
-    Members take most of the time to predict, and those of two folds have seen every protein.
+    There are at least as many as were measured in one fold, and few more, to predict quickly.
     """
+
+    def some(by_fold: list[tuple[Item, ...]], least: int) -> tuple[Item, ...]:
+        in_turn = [network for same_round in zip(*by_fold, strict=True) for network in same_round]
+        return tuple(in_turn[: max(least, len(by_fold[0]))])
+
     return Networks(
         folds[0].screen,
-        tuple(member for fold in folds[:2] for member in fold.members),
-        tuple(network for fold in folds for network in fold.signals),
-        tuple(network for fold in folds for network in fold.barrels),
+        some([fold.members for fold in folds], 2),  # Those of two folds have seen every protein.
+        some([fold.signals for fold in folds], 4),
+        some([fold.barrels for fold in folds], 4),
     )
 
 
