@@ -22,7 +22,7 @@ from foldlex.msa.members import Members
 from foldlex.msa.paths import Band, Gaps, weigh_paths
 from foldlex.msa.probabilities import Weights
 
-UNITS, PAIRS_PER_FAMILY, EPOCHS, BATCH, RATE = 16, 8, 12, 4, 0.02
+UNITS, PAIRS_PER_FAMILY, EPOCHS, BATCH, RATE = 32, 8, 12, 4, 0.015
 STEP = 1e-3  # Of the finite differences.
 SURE = 30.0  # Log-odds that put a cell on every path that counts.
 

@@ -15,7 +15,7 @@ from foldlex.accel.compiling import compiled
 from foldlex.accel.simd import padded
 from foldlex.align.pairs import align_pairs
 from foldlex.align.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
-from foldlex.core.amino_acids import UNKNOWN
+from foldlex.core.amino_acids import UNKNOWN, encode
 from foldlex.core.types import Float32s, Mask, Rows
 from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.model import Model
@@ -26,8 +26,9 @@ BAND = 6  # How many residues a path may stray from the sure cells of the best o
 STRETCH = 3  # So many consecutive residues share one local superposition,
 REACH = 12.0  # which rests on the aligned pairs within about so many Å of them.
 LOCAL_RADIUS = 3.5  # The distance in Å at which a pair's closeness is one half in it.
-CELL_FEATURES, SHAPES, FITS = 12, 3, 3  # For a cell; for each of its residues, alone and aligned.
-FEATURES = CELL_FEATURES + 2 * (SHAPES + FITS)
+NEIGHBOURHOOD = 10.0  # Å; the residues so near to one tell how buried it is.
+CELL_FEATURES, TRAITS, FITS = 12, 9, 4  # For a cell; for each of its residues, alone and aligned.
+FEATURES = CELL_FEATURES + 2 * (TRAITS + FITS)
 
 
 class WholeChain(NamedTuple):
@@ -38,7 +39,7 @@ class WholeChain(NamedTuple):
     confident: Mask  # (residues,)
     vectors: Float32s  # (residues, depth) of length 1; zero where masked
     directions: Float32s  # (residues, 2, 3) the trace's unit tangent and normal
-    shapes: Float32s  # (residues, SHAPES) how extended and how bent the trace is, and if it breaks
+    traits: Float32s  # (residues, TRAITS) what makes a gap beside a residue likely
 
     @classmethod
     def of(
@@ -51,13 +52,10 @@ class WholeChain(NamedTuple):
         """`vectors` are the encoder's, which only the confident residues have."""
         unit = np.zeros((len(ca), vectors.shape[1]), np.float32)
         unit[confident] = _unit(vectors.astype(np.float32))
-        trace = ca[np.arange(-2, len(ca) + 2).clip(0, len(ca) - 1)]
-        before, after = ca - trace[1:-3], trace[3:-1] - ca
+        before, after = np.diff(ca, axis=0, prepend=ca[:1]), np.diff(ca, axis=0, append=ca[-1:])
         directions = _unit(np.stack([before + after, before - after], axis=1))
-        lengths = np.linalg.norm([trace[4:] - trace[:-4], before + after, before, after], axis=2)
-        spans = np.minimum(lengths[:2] / [[10], [6]], 1.5) - 1  # Typical spans in Å become 0.
-        shapes = np.stack([*spans, lengths[2:].max(axis=0) > MAX_BOND], axis=1, dtype=np.float32)
-        return cls(ca.copy(), amino_acids.copy(), confident.copy(), unit, directions, shapes)
+        traits = _traits(ca, amino_acids, confident)
+        return cls(ca.copy(), amino_acids.copy(), confident.copy(), unit, directions, traits)
 
 
 class Evidence(NamedTuple):
@@ -106,6 +104,26 @@ def _unit(vectors: Float32s) -> Float32s:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-6)
 
 
+def _traits(ca: Float32s, amino_acids: NDArray[np.uint8], confident: Mask) -> Float32s:
+    """How extended, bent, broken and buried the trace is; Gly, Pro or Cys; nearness to each end."""
+    position = np.arange(len(ca))
+
+    def span(start: int, stop: int) -> Float32s:
+        ends = (ca[(position + step).clip(0, len(ca) - 1)] for step in (start, stop))
+        return np.linalg.norm(np.subtract(*ends), axis=1)
+
+    traits = [
+        np.minimum(span(-2, 2) / 10, 1.5) - 1,  # A typical value becomes 0.
+        np.minimum(span(-1, 1) / 6, 1.5) - 1,
+        np.maximum(span(-1, 0), span(0, 1)) > MAX_BOND,
+        _count_neighbours(ca.copy(), ca[confident].T.copy()) / 18 - 1,
+        *(amino_acids == code for code in encode("GPC")),
+        3 / (3 + position),
+        3 / (3 + position[::-1]),
+    ]
+    return np.stack(traits, axis=1, dtype=np.float32)
+
+
 def _band_around(in_a: Rows, in_b: Rows, rows: int, columns: int) -> Band:
     """Before the first of these cells, after the last and between distant ones, all are in it."""
     row = np.arange(rows)
@@ -115,8 +133,9 @@ def _band_around(in_a: Rows, in_b: Rows, rows: int, columns: int) -> Band:
 
 
 def _fits(a: WholeChain, b: WholeChain, in_a: Rows, in_b: Rows) -> tuple[Float32s, Float32s]:
-    """A residue's closeness to its partner, the mean of that around it, and the path's identity."""
+    """A residue's closeness to its partner, the mean around it, the identity, and their cosine."""
     closeness = 1 / (1 + np.square(a.ca[in_a] - b.ca[in_b]).sum(axis=1) / LOCAL_RADIUS**2)
+    cosines = np.einsum("ij,ij->i", a.vectors[in_a], b.vectors[in_b])
     letters = a.amino_acids[in_a]
     identical = np.count_nonzero((letters == b.amino_acids[in_b]) & (letters != UNKNOWN))
     fits = np.zeros((len(a.ca), FITS), np.float32), np.zeros((len(b.ca), FITS), np.float32)
@@ -124,6 +143,7 @@ def _fits(a: WholeChain, b: WholeChain, in_a: Rows, in_b: Rows) -> tuple[Float32
         each[aligned, 0] = closeness
         each[:, 1] = np.convolve(each[:, 0], np.full(21, 1 / 21))[10:-10]
         each[:, 2] = identical / len(in_a)
+        each[aligned, 3] = cosines
     return fits
 
 
@@ -136,6 +156,19 @@ def _bent_onto(a: WholeChain, b: WholeChain, in_a: Rows, in_b: Rows) -> WholeCha
     bent = a._replace(ca=a.ca.copy(), directions=a.directions.copy())
     _bend(a, paired, trust, np.empty((3, 4), np.float32), bent)
     return bent
+
+
+@compiled()
+def _count_neighbours(ca: Float32s, others: Float32s) -> Float32s:
+    """How many of `others` (3, n) are within `NEIGHBOURHOOD` of each residue."""
+    counts = np.empty(len(ca), np.float32)
+    for i in range(len(ca)):
+        count = 0
+        for j in range(others.shape[1]):
+            dx, dy, dz = others[0, j] - ca[i, 0], others[1, j] - ca[i, 1], others[2, j] - ca[i, 2]
+            count += dx * dx + dy * dy + dz * dz < NEIGHBOURHOOD**2
+        counts[i] = count
+    return counts
 
 
 @compiled(error_model="numpy")
@@ -190,11 +223,11 @@ def _describe_cells(
         out[cell, 8], out[cell, 9] = tangent, normal
         out[cell, 10] = pair.partners[i] == columns[cell]
         out[cell, 11] = cosine * cosine
-        for k in range(SHAPES):
+        for k in range(TRAITS):
             at = CELL_FEATURES + 2 * k
-            out[cell, at], out[cell, at + 1] = a.shapes[i, k], b.shapes[j, k]
+            out[cell, at], out[cell, at + 1] = a.traits[i, k], b.traits[j, k]
         for k in range(FITS):
-            at = CELL_FEATURES + 2 * (SHAPES + k)
+            at = CELL_FEATURES + 2 * (TRAITS + k)
             out[cell, at], out[cell, at + 1] = a_fits[i, k], b_fits[j, k]
 
 
