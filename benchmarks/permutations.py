@@ -63,9 +63,11 @@ def found(data: Path, index: str) -> None:
 @main.command()
 @data_folder
 @click.option("--rounds", default=3, help="The quickest of so many runs counts.")
-def cost(data: Path, rounds: int) -> None:
+@click.option("--per-fold", default=10_000, help="The most domains of one fold.")
+def cost(data: Path, rounds: int, per_fold: int) -> None:
     """The `test` domains all against all, with and without: CPU time, sensitivity and marks."""
-    domains = scope40(data).query("split == 'test'")
+    domains = scope40(data).query("split == 'test'").sample(frac=1, random_state=0)
+    domains = domains.groupby(domains.sccs.str.extract(r"(\w\.\d+)")[0]).head(per_fold)
     structures = read_structures(domains[COLUMNS].reset_index(drop=True), threads=1)
 
     def search() -> tuple[pd.DataFrame, float]:

@@ -64,6 +64,14 @@ def test_a_permuted_relative_is_explained_and_superposed(chain, as_frame, tmp_pa
     assert np.median(np.linalg.norm(first[:, None] - moved, axis=2).min(axis=1)) < 1
 
 
+def test_neighbours_lift_no_permutation_above_the_querys_own_kind(chain, as_frame, library):
+    family = [id_ for id_ in library.structures.ids if id_.endswith("_nterm")]
+    targets = as_frame(**{id_: permuted(chain(id_), 40) for id_ in family}, own=chain(family[0]))
+    hits = search_structures(as_frame(q=chain(family[0])), targets).hits
+    assert hits.target[0] == "own" and hits.permuted.sum() > 3
+    assert (hits.score + hits.neighbours)[hits.permuted].max() < hits.score[0]
+
+
 def test_relatives_in_chain_order_are_not_marked(all_hits):
     assert not all_hits.permuted[all_hits.evalue < 1e-3].any()
 

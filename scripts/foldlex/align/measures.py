@@ -1,6 +1,7 @@
-"""Measures of an alignment: TM-score, RMSD and lDDT."""
+"""Measures of given alignments. `align.tm_align` finds the alignment with the best TM-score.
 
-from typing import NamedTuple
+Alignment ``a`` pairs the rows ``offsets[a]:offsets[a + 1]`` of two (n, 3) arrays of points.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,30 +14,6 @@ from foldlex.core.types import Float32s, Float64s, Offsets
 
 LDDT_RADIUS = 15.0
 LDDT_TOLERANCES = (0.5, 1.0, 2.0, 4.0)
-
-
-class Measures(NamedTuple):
-    """How well the aligned Cα atoms of each of some alignments agree."""
-
-    tm: Float32s  # (alignments, 2) normalised by each of the two lengths
-    rmsd: Float32s  # (alignments,) after a least-squares fit of all pairs
-    lddt: Float32s  # (alignments,) among the pairs, with the fixed points as the reference
-    transform: Float32s  # (alignments, 3, 4) that gives the first TM-score
-
-
-def measure_alignments(
-    fixed: Float32s, moving: Float32s, offsets: Offsets, lengths: NDArray[np.integer]
-) -> Measures:
-    """Measure each alignment ``offsets[a]:offsets[a + 1]`` of the paired (n, 3) coordinates.
-
-    `lengths` (alignments, 2) normalise the TM-score (Zhang and Skolnick, 2004), whose d0 follows
-    TM-align.
-    """
-    tm = np.zeros((len(lengths), 2), np.float32)
-    transform = np.zeros((len(lengths), 3, 4), np.float32)
-    _superpose_for_tm(fixed, moving, offsets, tm_radius(lengths), tm, transform)
-    tm /= lengths
-    return Measures(tm, rmsd(fixed, moving, offsets), lddt(fixed, moving, offsets), transform)
 
 
 def tm_radius(lengths: NDArray[np.integer]) -> Float64s:
@@ -85,28 +62,26 @@ def _paired(fixed: Float32s, moving: Float32s, start: int, stop: int) -> tuple[F
 
 
 @compiled()
-def _superpose_for_tm(
-    fixed: Float32s, moving: Float32s, offsets: Offsets, d0: Float64s, sums: Float32s, out: Float32s
-) -> None:
-    """The score has several peaks, so climb from the whole and from ever shorter stretches."""
-    transform = np.empty((3, 4), np.float32)
-    for pair in range(len(d0)):
-        paired, count = _paired(fixed, moving, offsets[pair], offsets[pair + 1])
-        for side in range(2):
-            for parts in (1, 2, 4, 8, 16):
-                size = max(count // parts, min(count, 4))
-                for first in range(0, count - size + 1, max(size // 2, 2)):
-                    for n in range(count):
-                        paired[WEIGHT, n] = first <= n < first + size
-                    reached = fit(paired, count, 4, d0[pair, side], transform)
-                    if reached > 0.9 * sums[pair, side]:
-                        reached = fit(paired, count, 12, d0[pair, side], transform)
-                    if reached > sums[pair, side]:
-                        sums[pair, side] = reached
-                        for k in range(12 if side == 0 else 0):
-                            out[pair, k // 4, k % 4] = transform[k // 4, k % 4]
-                if sums[pair, side] > 0.8 * count:
-                    break  # No other peak can hold more of the pairs.
+def best_superposition(fixed: Float32s, moving: Float32s, d0: float) -> Float32s:
+    """The (3, 4) transform that gives one alignment its best TM-score, without changing its pairs.
+
+    The score has several peaks, so climb from the whole and from ever shorter stretches.
+    """
+    paired, count = _paired(fixed, moving, 0, len(fixed))
+    transform, best, highest = np.empty((3, 4), np.float32), np.zeros((3, 4), np.float32), 0.0
+    for parts in (1, 2, 4, 8, 16):
+        size = max(count // parts, min(count, 4))
+        for first in range(0, count - size + 1, max(size // 2, 2)):
+            for n in range(count):
+                paired[WEIGHT, n] = first <= n < first + size
+            reached = fit(paired, count, 4, d0, transform)
+            if reached > 0.9 * highest:
+                reached = fit(paired, count, 12, d0, transform)
+            if reached > highest:
+                highest, best, transform = reached, transform, best
+        if highest > 0.8 * count:
+            break  # No other peak can hold more of the pairs.
+    return best
 
 
 @compiled()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldlex.align.measures import measure_alignments
+from foldlex.align.measures import best_superposition, tm_radius
 from foldlex.core.types import Float64s, Rows
 from foldlex.msa.evidence import WholeChain
 
@@ -40,7 +40,5 @@ def _best_transform(
     """(4, 4) from the confident residues that share a column."""
     _, a, b = np.intersect1d(in_fixed, in_moving, assume_unique=True, return_indices=True)
     both = fixed.confident[a] & moving.confident[b]
-    count = np.count_nonzero(both)
-    points = fixed.ca[a[both]], moving.ca[b[both]]
-    measures = measure_alignments(*points, np.array([0, count]), np.array([[count, count]]))
-    return np.vstack([measures.transform[0], [0, 0, 0, 1]])
+    d0 = float(tm_radius(both.sum()))
+    return np.vstack([best_superposition(fixed.ca[a[both]], moving.ca[b[both]], d0), [0, 0, 0, 1]])

@@ -77,7 +77,7 @@ class Comparison:
             f"coverage          {hit['qcov']:.0%} of A, {hit['tcov']:.0%} of B",
             f"identity          {identity}",
             *_tm_lines(hit),
-            f"RMSD              {hit['rmsd']:.2f} Å over {hit['tm_aligned']} superposed residues",
+            *self._rmsd_lines(),
             f"lDDT              {lddt}",
             *(
                 f"also matches      {_ranges(repeat)}, score {repeat['score']:.3f}"
@@ -87,6 +87,16 @@ class Comparison:
             f"':' marks pairs within {CLOSE:g} Å once superposed, '.' other aligned pairs.",
         ]
         return "\n".join(lines + self._alignment_lines())
+
+    def _rmsd_lines(self) -> list[str]:
+        kinds = {"RMSD": self.alignments.superposed}
+        if self.hit["permuted"]:
+            both_parts = self.alignments.superposed_permutations
+            kinds = {"RMSD permuted": both_parts, "  in chain order": self.alignments.superposed}
+        return [
+            f"{name:18}{each.rmsd[0]:.2f} Å over {each.counts[0]} superposed residues"
+            for name, each in kinds.items()
+        ]
 
     def _alignment_lines(self) -> list[str]:
         """The hit's alignment, and that of the best superposition if it is another one."""

@@ -6,7 +6,7 @@ since most permutations join different folds.
 
 import numpy as np
 
-from foldlex.align.matches import Matches, aligned_parts, score_by_alignment
+from foldlex.align.matches import Matches, aligned_parts, evidence_of, score_by_alignment
 from foldlex.align.permutations import cuts_on_a_ring, parts_of
 from foldlex.core.parallel import in_runs, thread_map
 from foldlex.core.types import Mask, Rows
@@ -100,6 +100,8 @@ def _better_of(matches: Matches, rivals: Matches, queries: Index, targets: Index
     # A further domain that the two share stays covered, but the second part may be that domain.
     own = np.column_stack([span_lengths(aligned_parts(trial, side)) for side in range(2)])
     trial["covered"] = np.maximum(own, matches["covered"])
+    # Neighbours spoke for the match in chain order, so only the stronger of the two counts.
+    trial["neighbours"] = np.maximum(evidence_of(matches) - trial["score"], 0)
 
     before, after = matches["score"], trial["score"]
     gains, smaller_part = (
