@@ -8,6 +8,8 @@ with TM-align's `tm_score_cp`. DIR is where SCOPe40 is indexed.
 """
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,8 +18,14 @@ import numpy as np
 import pandas as pd
 from timing import timed_call
 
-from foldlex import build_index, evaluate_hits, read_structures, search_structures
-from foldlex.align import matches, pairs
+from foldlex import (
+    build_index,
+    compare_structures,
+    evaluate_hits,
+    read_structures,
+    search_structures,
+)
+from foldlex.align.pairs import align_pairs
 
 CLEAR = 0.6  # As a TM-score with TM-align's -cp.
 COLUMNS = ["id", "sequence", "ca"]
@@ -30,9 +38,14 @@ def scope40(data: Path) -> pd.DataFrame:
     return pd.read_parquet(data / "scope95.parquet").query("in_scope40").set_index("id", drop=False)
 
 
-def in_chain_order():
-    """While this lasts, no cut is looked for."""
-    return patch.object(matches, "align_pairs", lambda *args, find_cuts: pairs.align_pairs(*args))
+@contextmanager
+def in_chain_order() -> Iterator[None]:
+    """While this lasts, no permutation is looked for."""
+    with (
+        patch("foldlex.align.matches.align_pairs", lambda *args, find_cuts: align_pairs(*args)),
+        patch("foldlex.search.hits.permute"),
+    ):
+        yield
 
 
 @main.command()
@@ -42,17 +55,25 @@ def found(data: Path, index: str) -> None:
     """The share of the clear pairs that are listed and marked, and their TM-scores."""
     domains = scope40(data)
     reference = build_index(domains[COLUMNS].reset_index(drop=True), index, threads=1)
+
+    def permuted_tm(query: str, target: str) -> float:
+        members = (np.array([reference.structures.ids.index(id_)]) for id_ in (query, target))
+        hit = compare_structures(*map(reference.take, members), threads=1).hit
+        return max(hit["qtm_permuted"], hit["ttm_permuted"])
+
     clear = pd.read_parquet(data / "circular_permutations.parquet").query("tm_score_cp >= @CLEAR")
     asked = np.flatnonzero(np.isin(reference.structures.ids, clear["query"]))
-    hits = search_structures(reference.take(asked), reference, measures=True, threads=1).hits
+    hits = search_structures(reference.take(asked), reference, threads=1).hits
     clear = clear.merge(hits, how="left")
     clear["permuted"] = clear.permuted.eq(True)
-    has_test = clear["query"].map(domains.split).eq("test") | clear.target.map(domains.split).eq(
-        "test"
-    )
-    for name, rows in (("all", clear), ("with a test domain", clear[has_test])):
-        marked = rows[rows.permuted]
-        lead = marked[["qtm_permuted", "ttm_permuted"]].max(axis=1) - marked.tm_score_cp
+    marked = clear[clear.permuted]
+    clear["ours"] = pd.Series(map(permuted_tm, marked["query"], marked.target), marked.index)
+    splits = clear[["query", "target"]].apply(lambda ids: ids.map(domains.split))
+    for name, rows in (
+        ("all", clear),
+        ("with a test domain", clear[splits.eq("test").any(axis=1)]),
+    ):
+        lead = (rows.ours - rows.tm_score_cp).dropna()
         print(
             f"{name}: of {len(rows)} pairs, {rows.score.notna().mean():.1%} listed and "
             f"{rows.permuted.mean():.1%} marked; {(lead >= -0.03).mean():.1%} of those within 0.03 "
@@ -63,7 +84,7 @@ def found(data: Path, index: str) -> None:
 @main.command()
 @data_folder
 @click.option("--rounds", default=3, help="The quickest of so many runs counts.")
-@click.option("--per-fold", default=10_000, help="The most domains of one fold.")
+@click.option("--per-fold", default=30, help="The most domains of one fold.")
 def cost(data: Path, rounds: int, per_fold: int) -> None:
     """The `test` domains all against all, with and without: CPU time, sensitivity and marks."""
     domains = scope40(data).query("split == 'test'").sample(frac=1, random_state=0)
