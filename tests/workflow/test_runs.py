@@ -169,6 +169,19 @@ def test_complexes_are_made_of_whole_chains_also_in_a_run_by_domain(tmp_path):
     ]
 
 
+def test_the_searchs_switches_reach_its_commands(tmp_path):
+    copy_structures(tmp_path / "in", 1)
+    settings = "--config", "search={neighbours: false, exhaustive: true}"
+    words = "in", "-o", "out", "--reference=in", "-n", "-p", *settings
+    lines = call(tmp_path, "foldlex", "run", *words).splitlines()
+    searches, scores = (
+        [x for x in lines if f"foldlex {name} " in x] for name in ("search", "score")
+    )
+    assert len(searches) == len(scores) == 2
+    assert all(" --exhaustive " in line for line in searches + scores)
+    assert all(" --no-neighbours " in line for line in searches)
+
+
 def test_a_run_by_domain(tmp_path, example_structures):
     parts = {"ab": ["1hel_A", "1ubi_A"], "ba": ["1ubi_A", "1dpx_A"], "b": ["1ubi_A"]}
     chimeras(example_structures, parts).to_parquet(tmp_path / "chains.parquet")

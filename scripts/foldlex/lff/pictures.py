@@ -81,7 +81,8 @@ def draw_patterns(codebook: Codebook) -> Figure:
     for number, window in enumerate(codebook.medoids.values):
         top, left = (number // columns + 1) * height - shape.size, number % columns * width
         mosaic[top : top + shape.size, left : left + shape.size] = window.reshape(shape.size, -1)
-        panel.text(left - 0.5, top - 0.6, str(number + 1), size=9 * inches, va="bottom")
+        label = panel.text(left - 0.5, top - 0.6, str(number + 1), size=9 * inches, va="bottom")
+        label.set_in_layout(False)  # It lies inside the panel, and measuring it is slow.
     image = panel.imshow(mosaic, "viridis", Normalize(0, shape.cap), interpolation="nearest")
     panel.set_axis_off()
     figure.colorbar(image, label="Cα distance (Å)", shrink=0.6)

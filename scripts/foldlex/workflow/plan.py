@@ -22,7 +22,7 @@ from foldlex.structures.listing import InputFile
 from foldlex.structures.manifests import manifest_text
 from foldlex.workflow import targets, workflow_root
 from foldlex.workflow.config import command_options, load_config, settings_text, typed_text
-from foldlex.workflow.deployment import link_package, provide_command
+from foldlex.workflow.deployment import link_package, provide_command, use_job_server
 from foldlex.workflow.guard import READING_CACHE, Guard, stop_on_error
 from foldlex.workflow.inputs import UserFiles, stamp_of
 from foldlex.workflow.resources import Need, Sizes, measure, need_of, refined
@@ -62,6 +62,8 @@ class Plan:
         methods = workflow.deployment_settings.deployment_method
         self._uses_conda = any(method.name == "CONDA" for method in methods)
         provide_command(self._uses_conda)
+        # A host's own jobs would inherit the server, and a container's cannot use it.
+        self._may_fork_jobs = not (is_module or is_included or methods)
 
         with stop_on_error():
             self.config = load_config(config, typed_text(config, workflow.config_settings))
@@ -376,6 +378,8 @@ class Plan:
             print("No input is named, so this is the example.", flush=True)
         if self._uses_conda:
             link_package()
+        if self._may_fork_jobs and self.sizes.is_small and self._workflow.local_exec:
+            use_job_server()
         notes = {_SIZES: json.dumps(self.sizes)}
         for part, files in enumerate(self._parts(), 1):
             name = self.shard("read_part").format(part=part)

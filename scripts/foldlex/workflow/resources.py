@@ -20,6 +20,7 @@ FOLDCOMP_BYTES_PER_DOMAIN = 2_800
 DOMAINS_PER_SHARD = 20_000
 SECONDS_PER_SEARCH_SHARD = 30_000
 MAX_SHARDS = 1024
+MAX_SMALL_RUN = 2_000
 MAX_THREADS = 16
 MIN_SECONDS_PER_THREAD = 2  # Less work than this is not worth another core.
 MEGABYTES_PER_THREAD = 150
@@ -42,6 +43,11 @@ class Sizes(NamedTuple):
     pam: float = 0  # Megabytes of the distances between the windows that PAM is given.
     read_parts: int = 0  # How many jobs read files before `read` joins them.
     is_certain: bool = True  # False if the structures are yet to be downloaded or made.
+
+    @property
+    def is_small(self) -> bool:
+        """Whether most jobs would take longer to start than to do their work."""
+        return self.structures <= MAX_SMALL_RUN
 
 
 class Need(NamedTuple):

@@ -27,6 +27,7 @@ from foldlex.workflow.results import (
 log = logging.getLogger(__name__)
 
 MIN_SAMPLED_SECONDS = 1  # Snakemake samples a job twice a second, so it misses a shorter one.
+MIN_SAMPLED_MEGABYTES = 30  # With less, it saw only the job's shell and `cli.job_client`.
 
 
 def write_manifest(inputs: Sequence[str], output: Path) -> None:
@@ -124,6 +125,7 @@ def _job_costs(logs: Path) -> dict[str, dict[str, float | None]]:
         with suppress(KeyError, ValueError, TypeError), path.open() as text:  # It was cut short.
             (row,) = csv.DictReader(text, delimiter="\t")
             is_sampled = float(row["s"]) >= MIN_SAMPLED_SECONDS and row["max_rss"] != "NA"
+            is_sampled = is_sampled and float(row["max_rss"]) >= MIN_SAMPLED_MEGABYTES
             costs[path.relative_to(logs).as_posix().removesuffix(BENCHMARK_SUFFIX)] = {
                 "seconds": round(float(row["s"]), 2),
                 "cpu_seconds": float(row["cpu_time"]) if is_sampled else None,

@@ -65,7 +65,7 @@ def run(
     --configfile FILE, or --config 'codebook={patterns: 400}'. With any but these last two,
     Snakemake's own output is shown.
     """
-    from foldlex.workflow.launch import SLURM_PROFILE, run_workflow
+    from foldlex.workflow.deployment import start_job_server
 
     structures = list(takewhile(lambda word: not word.startswith("-"), words))
     for word in structures:
@@ -84,6 +84,10 @@ def run(
     flags = {word.partition("=")[0] for word in passed_on if word.startswith("-")}
     if flags - CONFIG_OPTIONS:
         _refuse_unknown(passed_on)
+    elif not slurm:
+        start_job_server()  # Now, so that it loads while Snakemake does.
+    from foldlex.workflow.launch import SLURM_PROFILE, run_workflow
+
     if slurm:
         if not find_spec("snakemake_executor_plugin_slurm"):
             raise click.UsageError("--slurm needs that extra: pip install 'foldlex[slurm]'")
