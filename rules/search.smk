@@ -25,7 +25,7 @@ rule search:
         indexes=plan.index_folders(),
         options=plan.options("search"),
     shell:
-        "foldlex search {params.indexes:q} {params.options:q} --threads {threads}"
+        "foldlex search {params.indexes:q} {params.options:q} --bounded --threads {threads}"
         " -o {output.hits:q} 2>&1 | tee {log:q}"
 
 

@@ -101,4 +101,6 @@ def _intensities(atlas: Atlas, name: str, hits: HitSummary | None) -> dict[str, 
         return {}
     sizes = atlas.columns[name].counts
     intensity, explained = intensities_and_shares(hits.within[name], sizes, hits.scatter)
-    return {"intensity": intensity, "explained": explained, "of": "hits’ scores"}
+    limit = run.max_hits("hits")
+    scores = f"scores of each structure’s best {limit:,} hits" if limit else "hits’ scores"
+    return {"intensity": intensity, "explained": explained, "of": scores}

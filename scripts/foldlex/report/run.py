@@ -17,7 +17,7 @@ from foldlex.index.index import Index
 from foldlex.index.references import cached_set, is_fetched
 from foldlex.index.sources import open_index
 from foldlex.io.ownership import RESULTS
-from foldlex.io.tables import open_parquet, read_parquet
+from foldlex.io.tables import open_parquet, read_parquet, stated_provenance
 from foldlex.structures.download.settings import named_set, set_name
 from foldlex.structures.labels import LabelSource, read_labels
 
@@ -96,6 +96,11 @@ class Run:
         values = self.settings.get(section) if section else self.settings
         value = (values or {}).get(name)
         return default if value is None else value
+
+    def max_hits(self, table: str) -> int | None:
+        """The most hits that a table of them lists for a query, if the run has it with a limit."""
+        provenance = stated_provenance(self.path(table)) if self.has(table) else {}
+        return provenance.get("settings", {}).get("max_hits")
 
     def files(self, key: str) -> list[Path]:
         """The paths that a setting such as "sequences" names; they may be gone by now."""

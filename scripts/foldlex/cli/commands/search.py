@@ -1,5 +1,6 @@
 """``foldlex search``, ``classify`` and ``compare``."""
 
+import logging
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,11 @@ from foldlex.structures.settings import ReadSettings
 if TYPE_CHECKING:
     from foldlex.index.sources import Searchable
     from foldlex.structures.labels import Labels
+
+log = logging.getLogger(__name__)
+
+# With --bounded, a search of more queries than this keeps so many hits for each.
+MAX_UNBOUNDED_QUERIES, BOUNDED_HITS = 20_000, 100
 
 
 @click.command()
@@ -35,6 +41,9 @@ if TYPE_CHECKING:
     type=click.Path(file_okay=False, path_type=Path),
     help="Folder for a file of each hit, superposed, with all atoms.",
 )
+@click.option(
+    "--bounded", is_flag=True, hidden=True, help="The workflow's limit on a large set's hits."
+)
 @structure_options.reading
 @options.model
 @options.threads
@@ -46,6 +55,7 @@ def search(
     complexes: bool,
     min_tm: float,
     superposed: Path | None,
+    bounded: bool,
     reading: ReadSettings,
     model: Path | None,
     threads: int | None,
@@ -56,13 +66,21 @@ def search(
     repeats, queries without a hit and skipped inputs go to tables beside OUTPUT. --chains and
     --domains apply to QUERY; the other options of reading apply to both.
     """
-    from foldlex.index.sources import read_searchable
+    from foldlex.index.sources import as_index, read_searchable
     from foldlex.search.search import check_search_outputs, search_structures
 
     check_search_outputs(output, settings, superposed, query, target)
     queries, targets = read_searchable([query], reading, model, threads), None
     if target and (target.resolve() != query.resolve() or _for_targets(reading) != reading):
         targets, _ = _read_reference(target, None, reading, model, threads)
+    if bounded and not settings.max_hits:
+        queries = as_index(queries, model, threads)
+        if len(queries) > MAX_UNBOUNDED_QUERIES:
+            settings = replace(settings, max_hits=BOUNDED_HITS)
+            log.warning(
+                "There are over %s structures, so each keeps its best %s hits; for more, set %s",
+                *(f"{MAX_UNBOUNDED_QUERIES:,}", BOUNDED_HITS, "search.max_hits"),
+            )
     search_structures(
         queries,
         targets,
