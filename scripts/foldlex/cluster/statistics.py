@@ -5,8 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldlex.cluster.profiles import unit_rows
+from foldlex.core.parallel import in_runs
+from foldlex.core.ragged import offsets_of, rows_in_groups
 from foldlex.core.types import Float64s, Floats, Rows
 from foldlex.methods.kmeans import centroids
+
+_BATCH_ROWS = 16_384
 
 
 def intensities_and_shares(
@@ -38,11 +42,17 @@ def characteristic_patterns(profiles: Floats, cluster: Rows, clusters: int, coun
 
     `cluster` is each profile's cluster, or -1. Where fewer patterns are in excess, -1 fills up.
     """
-    points = unit_rows(profiles)
-    present, labels = np.unique(cluster, return_inverse=True)
-    excess = centroids(points - points.mean(axis=0), labels)
-    top = np.argsort(-excess, axis=1, kind="stable")[:, :count]
-    top[np.take_along_axis(excess, top, axis=1) <= 1e-9] = -1
+    mean = sum(unit_rows(rows).sum(axis=0, dtype=float) for rows in in_runs(profiles, _BATCH_ROWS))
+    mean /= len(profiles)
+    members = np.flatnonzero(cluster >= 0)
+    members = members[np.argsort(cluster[members], kind="stable")]
+    present, sizes = np.unique(cluster[members], return_counts=True)
+    offsets = offsets_of(sizes)
     patterns = np.full((clusters, count), -1)
-    patterns[present[present >= 0], : top.shape[1]] = top[present >= 0]
+    for batch in rows_in_groups(sizes, _BATCH_ROWS) if len(members) else ():
+        points = unit_rows(profiles[members[offsets[batch[0]] : offsets[batch[-1] + 1]]])
+        excess = centroids(points, np.repeat(np.arange(len(batch)), sizes[batch])) - mean
+        top = np.argsort(-excess, axis=1, kind="stable")[:, :count]
+        top[np.take_along_axis(excess, top, axis=1) <= 1e-9] = -1
+        patterns[present[batch], : top.shape[1]] = top
     return patterns

@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from foldlex.core.errors import InputError
 from foldlex.domains.table import Domains, Segment
-from foldlex.structures.chains import Chains
+from foldlex.io.mapped import Overflow, releasing
+from foldlex.structures.chains import Chains, Residues
 from foldlex.structures.collection import Structures
-from foldlex.structures.schema import chains_from_table, skipped_table, table_from_chains
+from foldlex.structures.schema import chains_from_batches, skipped_table, table_from_chains
 
 
 def cut(structures: Structures, domains: Domains) -> Structures:
@@ -30,10 +31,12 @@ def cut(structures: Structures, domains: Domains) -> Structures:
     positions = [row_of.get(parent, -1) for parent in pieces.parents]
     pieces = pieces.take(sorted(range(len(pieces)), key=positions.__getitem__))
 
-    chains = chains_from_table(structures.table, "the structures")
+    chains = chains_from_batches((batch.table for batch in structures.batches()), "the structures")
     if not np.array_equal(chains.residues.lengths, structures.lengths):
         raise InputError("the structures have residues that cannot be used; read them anew")
-    residues = chains.residues.gather(*pieces.residues(structures))
+    batches, overflow = releasing(pieces.residue_batches(structures)), Overflow()
+    gathered = [chains.residues.gather(*batch).kept_in(overflow) for batch in batches]
+    residues = Residues.concatenate(gathered)
     info = []
     for id_, segments in zip(pieces.ids, pieces.segments, strict=True):
         parents = [chains.info[row_of[segment.chain]] for segment in segments]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.core.types import Float64s, PathLike
-from foldlex.domains.model import ParserSource, load_parser
+from foldlex.domains.model import ParserModel, ParserSource, load_parser
 from foldlex.domains.parser import MIN_DOMAIN_LENGTH, parse_with_confidence
 from foldlex.domains.reading import read_structures
 from foldlex.domains.table import DOMAINS, Domains
@@ -74,12 +74,19 @@ def find_domains(
     """
     parser = load_parser(model)
     chains = read_structures(structures, threads=threads, **reading)
+    parts, tables = zip(*(_parsed(each, parser, threads) for each in chains.batches()), strict=True)
+    domains = Domains.concatenate(parts)
+    return FoundDomains(domains, pa.concat_tables(tables), _skipped(chains, domains), parser.id)
+
+
+def _parsed(
+    chains: Structures, parser: ParserModel, threads: int | None
+) -> tuple[Domains, pa.Table]:
     domains, confidence = parse_with_confidence(chains, parser, threads)
     plddt = _mean_plddt(chains, domains)
     table = domains.to_table(chains)
     table = table.append_column("confidence", number_column(confidence.astype(np.float64).round(3)))
-    table = table.append_column("plddt", number_column(plddt.round(1), ~np.isnan(plddt)))
-    return FoundDomains(domains, table, _skipped(chains, domains), parser.id)
+    return domains, table.append_column("plddt", number_column(plddt.round(1), ~np.isnan(plddt)))
 
 
 def _mean_plddt(structures: Structures, domains: Domains) -> Float64s:

@@ -98,7 +98,9 @@ def _read_and_cut(
         from foldlex.domains.parser import parse  # It loads numba.
 
         structures = read()
-        domains = parse(structures, threads=threads)
+        domains = Domains.concatenate(
+            [parse(each, threads=threads) for each in structures.batches()]
+        )
     else:
         ranges = read_ranges(Path(domains))  # First, so that a faulty table wastes no time.
         structures = read()

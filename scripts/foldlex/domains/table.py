@@ -1,6 +1,6 @@
 """`Domains`: named sets of the residues of chains."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.ragged import concat_ranges, offsets_of
 from foldlex.core.types import Offsets, Rows
 from foldlex.io.columns import is_valid, number_column, ragged_values, text_column
-from foldlex.io.tables import TableKind
+from foldlex.io.tables import BATCH_ROWS, TableKind
 from foldlex.structures.collection import Structures
 from foldlex.structures.numbering import Numbering
 from foldlex.structures.skips import Skip
@@ -93,6 +93,15 @@ class Domains:
         ids = [f"{chain}_d{n + 1}" for chain, domains in found.items() for n in range(len(domains))]
         return cls(ids, [segments for domains in found.values() for segments in domains.values()])
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Domains"]) -> "Domains":
+        """The domains and the skips of all `parts`, in order."""
+        return cls(
+            [id_ for part in parts for id_ in part.ids],
+            [segments for part in parts for segments in part.segments],
+            [skip for part in parts for skip in part.skipped],
+        )
+
     def take(self, rows: Iterable[int]) -> "Domains":
         """The domains with these indices."""
         rows = list(rows)
@@ -106,6 +115,15 @@ class Domains:
         """
         starts, stops = self._bounds(structures)
         return concat_ranges(starts, stops - starts), offsets_of(self.lengths)
+
+    def residue_batches(self, structures: Structures) -> Iterator[tuple[Rows, Offsets]]:
+        """`residues`, for a few thousand domains at a time."""
+        starts, stops = self._bounds(structures)
+        first_segment, lengths = offsets_of(list(map(len, self.segments))), self.lengths
+        for top in range(0, len(self), BATCH_ROWS):
+            rows = slice(first_segment[top], first_segment[min(top + BATCH_ROWS, len(self))])
+            indices = concat_ranges(starts[rows], stops[rows] - starts[rows])
+            yield indices, offsets_of(lengths[top : top + BATCH_ROWS])
 
     def to_table(self, structures: Structures) -> pa.Table:
         """A `DOMAINS` table, which is valid as the `domains` of `read_structures`."""

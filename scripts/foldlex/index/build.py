@@ -35,7 +35,16 @@ from foldlex.index.folder import (
 from foldlex.index.index import MIN_RESIDUES, NO_KEYS, Index, encode_lacking
 from foldlex.index.members import plan_change, refuse_to_drop
 from foldlex.index.scores import score_files_in
-from foldlex.index.store import SHARD_RESIDUES, Encodings, Shard, find_keys, shards_in, write_shards
+from foldlex.index.store import (
+    SHARD_RESIDUES,
+    Encodings,
+    Shard,
+    find_keys,
+    first_of_each,
+    shards_in,
+    write_shards,
+)
+from foldlex.io.mapped import releasing
 from foldlex.io.ownership import INDEX, INDEX_MARKER, OwnedFolder
 from foldlex.io.packs import DamagedPack
 from foldlex.structures.collection import Structures
@@ -44,6 +53,7 @@ from foldlex.structures.sources import Source
 log = logging.getLogger(__name__)
 
 MAX_SMALL_SHARDS = 8  # Beyond this they are merged, so that adding often leaves no pile of files.
+ENCODED_TOGETHER = 16_384  # Chains.
 
 
 def build_index(
@@ -155,13 +165,13 @@ def _write_index(
 
     No chain that has left the index stays in its files, since they may be shared.
     """
-    store, traces = folder / STORE, members.traces()
-    keys = content_keys(traces)
+    store = folder / STORE
+    keys = np.concatenate([content_keys(batch.traces()) for batch in members.batches()])
     stored = _sound_shards(store, model)
     known = np.concatenate([NO_KEYS, *(shard.chains.keys for shard in stored.values())])
     kept, to_copy = _sort_out(stored, known, keys)
     copied = (shard.take(rows) for shard, rows in to_copy)
-    encoded = encode_lacking(traces, keys, known, model, threads)
+    encoded = _encode_in_batches(members, keys, known, model, threads)
     for path in write_shards(chain(copied, encoded), store, model.encoder_id):
         kept[path] = Shard.open(path)
 
@@ -170,9 +180,8 @@ def _write_index(
     index = Index(members, find_keys(keys, encodings.keys), encodings, model)
     members.write_skipped(folder / SKIPPED_FILE)
     facts = {"shards": [path.name for path in paths], "digest": index.digest}
-    record = write_members(
-        folder, [members.table], members.skipped, index.encoding_of, facts, model
-    )
+    tables = (batch.table for batch in members.batches())
+    record = write_members(folder, tables, members.skipped, index.encoding_of, facts, model)
 
     in_use = {folder / record.structures, *paths, *score_files_in(store, model.scoring_id)}
     # New packs have new names, so they would not inherit the permissions of a private index.
@@ -181,6 +190,17 @@ def _write_index(
     for stale in packs_in(folder) - in_use:
         stale.unlink(missing_ok=True)
     return record, len(np.setdiff1d(keys, known))
+
+
+def _encode_in_batches(
+    members: Structures, keys: Keys, known: Keys, model: Model, threads: int | None
+) -> Iterator[EncodedChains]:
+    """As `encode_lacking`, without the traces of all `members` at once."""
+    new = first_of_each(keys)
+    new = new[find_keys(keys[new], known) < 0]
+    for top in releasing(range(0, len(new), ENCODED_TOGETHER)):
+        rows = new[top : top + ENCODED_TOGETHER]
+        yield from encode_lacking(members.take(rows).traces(), keys[rows], NO_KEYS, model, threads)
 
 
 def _sound_shards(store: Path, model: Model) -> dict[Path, Shard]:

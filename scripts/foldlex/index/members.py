@@ -6,6 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.core.errors import InputError
+from foldlex.core.parallel import in_runs
+from foldlex.io.mapped import releasing
+from foldlex.io.tables import BATCH_ROWS
 from foldlex.structures.collection import Structures
 
 
@@ -33,7 +36,9 @@ def plan_change(earlier: Structures | None, inputs: Structures, add: bool) -> Ch
     row_in_inputs = {id_: row for row, id_ in enumerate(inputs.ids)}
     old_files, new_files = earlier.table["file"].to_pylist(), inputs.table["file"].to_pylist()
     kept, updated, dropped, absent = list[str](), list[str](), list[str](), list[int]()
-    for row, id_ in enumerate(earlier.ids):
+    batches = in_runs(np.arange(len(earlier)), BATCH_ROWS)
+    for row in (row for batch in releasing(batches) for row in batch.tolist()):
+        id_ = earlier.ids[row]
         new_row = row_in_inputs.get(id_)
         if new_row is None:
             absent.append(row)

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from foldlex.core.errors import InputError
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Mask, Offsets, Rows
+from foldlex.io.mapped import Overflow, releasing
 
-# Arrow counts a chunk's values in 32 bits. The coordinates of this many of the longest chains fit.
-CHUNK_ROWS = 65_536
+# Arrow counts a chunk's values in 32 bits, and a chunk is built in memory.
+CHUNK_ROWS = 4096
 
 
 def number_column(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
@@ -115,8 +116,8 @@ def take_rows(table: pa.Table, rows: Rows) -> pa.Table:
     if len(chunks) <= 1 and len(rows) <= CHUNK_ROWS:
         return table.take(number_column(rows))
     starts = offsets_of([len(chunk) for chunk in chunks])
-    taken = [table[:0]]
-    for first in range(0, len(rows), CHUNK_ROWS):
+    taken, overflow = [table[:0]], Overflow()
+    for first in releasing(range(0, len(rows), CHUNK_ROWS)):
         wanted = rows[first : first + CHUNK_ROWS]
         order = np.argsort(wanted, kind="stable")
         groups = np.split(wanted[order], np.searchsorted(wanted[order], starts[1:-1]))
@@ -125,7 +126,8 @@ def take_rows(table: pa.Table, rows: Rows) -> pa.Table:
             for chunk, start, group in zip(chunks, starts, groups, strict=False)
             if len(group)
         ]
-        taken.append(pa.Table.from_batches(pieces).take(number_column(np.argsort(order))))
+        in_order = pa.Table.from_batches(pieces).take(number_column(np.argsort(order)))
+        taken.append(overflow.keep_table(in_order))
     return pa.concat_tables(taken[1:] or taken)
 
 

@@ -7,10 +7,8 @@ whose checksum covers those two.
 import json
 import math
 import mmap
-import resource
 import struct
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -24,6 +22,7 @@ from foldlex.core.ragged import concat_ranges, offsets_of
 from foldlex.core.types import Rows
 from foldlex.io.atomic import atomic_path
 from foldlex.io.columns import number_column
+from foldlex.io.mapped import map_file
 
 Arrays = Iterable[tuple[str, NDArray[Any]]]
 
@@ -32,7 +31,6 @@ _ALIGNMENT = 64
 _FOOTER = struct.Struct("<QQQ")  # Where the checksums and the header start, and their checksum.
 _BATCH_ROWS = 128  # Of a packed table: the least that is read for one row.
 _MAX_MAPPED_BATCHES = 256
-_MAC_MAX_FILES = 10_240  # macOS states no hard limit on open files, but refuses more.
 
 
 class _Entry(NamedTuple):
@@ -82,7 +80,8 @@ class Pack:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            mapping = _map_file(path)
+            with path.open("rb") as file:
+                mapping = map_file(file)
             start, header_start, digest = _FOOTER.unpack(mapping[-_FOOTER.size :])
             tail = mapping[start : -_FOOTER.size]
             if xxh3_64_intdigest(tail) != digest:
@@ -160,17 +159,6 @@ class Pack:
 
 def _checksums(data: memoryview, starts: Iterable[int]) -> list[int]:
     return [xxh3_64_intdigest(data[start : start + _CHUNK_BYTES]) for start in starts]
-
-
-def _map_file(path: Path) -> mmap.mmap:
-    # Each mapping keeps a file descriptor, and a large index has more shards than the usual soft
-    # limit of 256 or 1,024 open files.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 < soft < (wanted := _MAC_MAX_FILES if hard == resource.RLIM_INFINITY else hard):
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-    with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def table_arrays(name: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> Arrays:

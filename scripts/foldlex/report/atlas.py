@@ -13,7 +13,7 @@ from foldlex.classify.novelty import DomainRow, chain_novelty, domains_by_query
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Float32s, Float64s, Rows
 from foldlex.io.columns import is_valid, numbers_of, ragged_values
-from foldlex.io.tables import open_parquet, read_table
+from foldlex.io.tables import BATCH_ROWS, column_batches, open_parquet, read_table
 from foldlex.report.columns import Column, Ids, picked, picked_numbers
 from foldlex.report.metadata import read_metadata
 from foldlex.report.run import Run
@@ -73,7 +73,7 @@ class Atlas:
     @classmethod
     def of(cls, run: Run) -> Self:
         """Read and join the tables of a run that has structures."""
-        table = run.read("structures", ["id", "accession", "length", "plddt"])
+        table = run.read("structures", ["id", "accession", "length"])
         ids, lengths = Ids(table["id"].to_pylist()), numbers_of(table["length"]).astype(np.int64)
         levels = _read_levels(run, ids) if run.has("clusters") else {}
         atlas = cls(run, ids, table["accession"].to_pylist(), lengths, levels)
@@ -84,7 +84,7 @@ class Atlas:
         atlas._add(*(atlas._cluster_column(name) for name in reversed(levels)))
         atlas._add(
             Column.of_numbers("length", "Length", "Structure", lengths.astype(float)),
-            Column.of_numbers("plddt", "Mean pLDDT", "Structure", _means(table["plddt"]).round(1)),
+            Column.of_numbers("plddt", "Mean pLDDT", "Structure", _mean_plddt(run).round(1)),
         )
         if run.has("topology.summary"):
             atlas._add_topology()
@@ -208,6 +208,11 @@ class Atlas:
                 f"{len(ids):,} of {len(names):,} ids in the {table} match none of the {among}, "
                 f"such as {', '.join(ids[:3])}"
             )
+
+
+def _mean_plddt(run: Run) -> Float64s:
+    batches = column_batches(run.path("structures"), ["plddt"], BATCH_ROWS)
+    return np.concatenate([np.empty(0), *(_means(batch["plddt"]) for batch in batches)])
 
 
 def _means(lists: pa.ChunkedArray) -> Float64s:

@@ -16,13 +16,13 @@ from foldlex.core.palette import PALETTE
 from foldlex.core.version import __version__, library_versions
 from foldlex.io.tables import stated_provenance
 from foldlex.io.tsv import FORMULA_START
-from foldlex.lff.codebook import AXES, Codebook
+from foldlex.lff.codebook import AXES
 from foldlex.lff.mapping import read_map
-from foldlex.lff.profiles import Profiles, read_profiles
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Column
 from foldlex.report.details import PageDetails
 from foldlex.report.families import family_data
+from foldlex.report.patterns import PatternUse, read_pattern_use
 from foldlex.report.run import Run
 from foldlex.report.sequences import alphabet_data, topology_data
 
@@ -92,7 +92,7 @@ def page_contents(run: Run) -> tuple[dict[str, Any], dict[str, Any]]:
 
     profiles = None
     if run.has("profiles") and run.has("codebook") and run.has("map"):
-        profiles = read_profiles(run.path("profiles"), run.path("codebook"))
+        profiles = read_pattern_use(run.path("profiles"), run.path("codebook"))
     details = PageDetails(atlas)
     facts |= {
         "levels": _level_counts(atlas),
@@ -191,7 +191,7 @@ def _novelty_counts(atlas: Atlas) -> dict[str, Any] | None:
 
 
 def _structure_data(
-    atlas: Atlas, details: PageDetails, profiles: Profiles | None
+    atlas: Atlas, details: PageDetails, profiles: PatternUse | None
 ) -> dict[str, Any]:
     spaces: dict[str, Any] = {}  # Each map's axes, by the number of dimensions.
     data: dict[str, Any] = {
@@ -206,10 +206,10 @@ def _structure_data(
     if atlas.layout is not None:
         axes = list(atlas.layout.T)
         spaces["neighbours"] = {"2": axes[:2], "3": axes[2:]}
-    if profiles and profiles.codebook:
+    if profiles:
         svd = read_map(atlas.run.path("map"), profiles.codebook.digest)[0]
         spaces["svd"] = {"3": [atlas.ids.reorder(svd["id"], svd[axis], np.nan) for axis in AXES]}
-        data["patterns"] = _pattern_data(profiles.codebook, profiles.counts.values)
+        data["patterns"] = _pattern_data(profiles)
     return data
 
 
@@ -218,16 +218,16 @@ def _column_data(column: Column) -> dict[str, Any]:
     return {**vars(column), "numbers": numbers}
 
 
-def _pattern_data(codebook: Codebook, counts: np.ndarray) -> dict[str, Any]:
-    """Each medoid as a picture of bytes, and how common it is; `counts` is (structures, K)."""
-    medoids = codebook.medoids
+def _pattern_data(profiles: PatternUse) -> dict[str, Any]:
+    """Each medoid as a picture of bytes, and how common it is."""
+    codebook, medoids = profiles.codebook, profiles.codebook.medoids
     return {
         "size": medoids.shape.size,
         "cap": medoids.shape.cap,
         "windows": np.rint(medoids.values / medoids.shape.cap * 255).astype(np.uint8),
         "axes": list(codebook.axes.T),
-        "share": counts.sum(axis=0, dtype=float) / max(counts.sum(dtype=float), 1),
-        "spread": np.count_nonzero(counts, axis=0) / len(counts),
+        "share": profiles.windows / max(profiles.windows.sum(), 1),
+        "spread": profiles.structures / len(profiles.ids),
         "sources": medoids.ids.tolist(),
         "corners": medoids.corners,
     }

@@ -12,10 +12,10 @@ from foldlex.cluster.statistics import (
 )
 from foldlex.core.types import Float64s, Rows
 from foldlex.io.columns import is_valid, number_column, numbers_of
-from foldlex.lff.profiles import Profiles
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids, picked_numbers
 from foldlex.report.details import HitSummary
+from foldlex.report.patterns import PatternUse
 
 MAX_HEAT_MAP_ROWS = 30
 MAX_AVERAGED = 1000  # Members of a cluster that stand for it in the heat map.
@@ -32,7 +32,7 @@ class HeatMap(NamedTuple):
 
 
 def family_data(
-    atlas: Atlas, hits: HitSummary | None, profiles: Profiles | None
+    atlas: Atlas, hits: HitSummary | None, profiles: PatternUse | None
 ) -> dict[str, dict[str, Any]]:
     """For each level, the arrays that ``static/families.js`` shows, with a row for each cluster."""
     data: dict[str, dict[str, Any]] = {}

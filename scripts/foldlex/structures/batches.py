@@ -7,28 +7,36 @@ from pathlib import Path
 import pyarrow as pa
 
 from foldlex.io.packs import Pack, PackedTable
-from foldlex.io.tables import BATCH_ROWS, open_parquet, table_batches
+from foldlex.io.tables import BATCH_ROWS, in_even_batches, open_parquet, table_batches
 from foldlex.structures.chains import Chains
 from foldlex.structures.collection import Structures
 from foldlex.structures.listing import InputFile
-from foldlex.structures.schema import BASE_STRUCTURES, INPUT_COLUMNS, chains_from_table, skips_in
+from foldlex.structures.schema import (
+    BASE_STRUCTURES,
+    INPUT_COLUMNS,
+    chains_from_batches,
+    chains_from_table,
+    skips_in,
+)
 
 
 def read_stored_chains(file: InputFile) -> Chains:
     """The rows of a Parquet table, or the members of an index with what it had skipped."""
-    if file.path.endswith(".pack"):
-        pack = Pack(Path(file.path))
-        members = PackedTable(pack, "structures").whole()
-        chains = chains_from_table(members, file.relative, file.path)
-        return replace(chains, skips=skips_in(PackedTable(pack, "skipped").whole()) + chains.skips)
-    parts, top = [], 0
-    with open_parquet(Path(file.path)) as parquet:
+    if not file.path.endswith(".pack"):
+        return chains_from_batches(_rows(Path(file.path)), file.relative, file.path)
+    pack = Pack(Path(file.path))
+    members = in_even_batches([PackedTable(pack, "structures").whole()])
+    chains = chains_from_batches(members, file.relative, file.path)
+    return replace(chains, skips=skips_in(PackedTable(pack, "skipped").whole()) + chains.skips)
+
+
+def _rows(table: Path) -> Iterator[pa.Table]:
+    with open_parquet(table) as parquet:
         names = [name for name in INPUT_COLUMNS if name in parquet.schema_arrow.names]
-        for rows in parquet.iter_batches(BATCH_ROWS, columns=names):
-            table = pa.Table.from_batches([rows])
-            parts.append(chains_from_table(table, file.relative, file.path, top))
-            top += len(rows)
-    return Chains.concatenate(parts)
+        # Asked for all its groups at once, pyarrow reads ahead through the whole file.
+        for group in range(parquet.num_row_groups):
+            for rows in parquet.iter_batches(BATCH_ROWS, [group], names):
+                yield pa.Table.from_batches([rows])
 
 
 def structure_batches(path: Path, part: int = 1, parts: int = 1) -> Iterator[Structures]:

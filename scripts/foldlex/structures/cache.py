@@ -18,6 +18,7 @@ import numpy as np
 from foldlex.core.errors import InputError
 from foldlex.core.types import Rows
 from foldlex.io.arrays import read_arrays, write_arrays
+from foldlex.io.mapped import Overflow
 from foldlex.structures.chains import ChainInfo, Chains, Origin, Residues
 from foldlex.structures.files import Part, read_files
 from foldlex.structures.listing import InputFile
@@ -56,8 +57,10 @@ def read_changed(
     if not files or not (cache or saved_parts):
         return read_files(files, selection, threads).chains
     cached = _load(cache, selection) if cache and cache.exists() else None
-    loaded = [*(_load(path, selection) for path in saved_parts), cached]
-    parts = [part for part in loaded if part is not None]
+    loaded, overflow = (_load(path, selection) for path in saved_parts), Overflow()
+    parts = [part.kept_in(overflow) for part in loaded if part is not None]
+    if cached is not None:
+        parts.append(cached)
     holders = _holders(parts)
     if changed := [file for file in files if file not in holders]:
         _let_clock_pass(changed)

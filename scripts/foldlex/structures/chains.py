@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from foldlex.core.ragged import counts_of, offsets_of
 from foldlex.core.types import Float32s, Int32s, Mask, Offsets, Rows
+from foldlex.io.mapped import Overflow
 from foldlex.structures.skips import Cause, Skip
 from foldlex.structures.traces import find_breaks, step_lengths
 
@@ -52,7 +53,10 @@ def is_located(xyz: Float32s) -> Mask:
 
 @dataclass(frozen=True)
 class Residues:
-    """The residues of many chains: chain ``c`` is rows ``offsets[c]:offsets[c + 1]``."""
+    """The residues of many chains: chain ``c`` is rows ``offsets[c]:offsets[c + 1]``.
+
+    Those of a large set are mapped from a temporary file.
+    """
 
     offsets: Offsets
     ca: Float32s  # (residues, 3), in Å.
@@ -91,7 +95,7 @@ class Residues:
             return parts[0] if parts else cls.empty()
         offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
         arrays = zip(*(part._arrays for part in parts), strict=True)
-        return cls(offsets, *map(np.concatenate, arrays))
+        return cls(offsets, *map(Overflow().concatenate, arrays))
 
     @classmethod
     def pick(cls, parts: Sequence["Residues"], chains: Sequence[int]) -> "Residues":
@@ -108,11 +112,16 @@ class Residues:
         firsts = np.flatnonzero(np.append(True, ~continues))
         ends = starts[firsts] + np.diff(offsets[firsts], append=offsets[-1])
         runs = np.column_stack([owners[firsts], starts[firsts], ends]).tolist()
+        overflow = Overflow()
         picked = (
-            np.concatenate([arrays[owner][start:end] for owner, start, end in runs])
+            overflow.concatenate([arrays[owner][start:end] for owner, start, end in runs])
             for arrays in zip(*(part._arrays for part in parts), strict=True)
         )
         return cls(offsets, *picked)
+
+    def kept_in(self, overflow: Overflow) -> "Residues":
+        """The same, in memory only if `overflow` has room."""
+        return Residues(self.offsets, *map(overflow.keep, self._arrays))
 
     def between(self, first: int, stop: int) -> "Residues":
         """A view of consecutive chains."""
@@ -177,6 +186,10 @@ class Chains:
             Residues.concatenate([part.residues for part in parts]),
             [skip for part in parts for skip in part.skips],
         )
+
+    def kept_in(self, overflow: Overflow) -> "Chains":
+        """The same, with the residues in memory only if `overflow` has room."""
+        return replace(self, residues=self.residues.kept_in(overflow))
 
     def take(self, rows: Sequence[int], skips: Sequence[Skip] = ()) -> "Chains":
         """The chains with these indices, and with further `skips`."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.ragged import counts_of, offsets_of
 from foldlex.core.types import Mask, Offsets, PathLike, Rows
 from foldlex.io.columns import ragged_values, take_rows
+from foldlex.io.mapped import releasing
 from foldlex.io.tables import BATCH_ROWS, Provenance, table_writer, write_table
 from foldlex.structures import limits
 from foldlex.structures.chains import Chains
@@ -46,7 +47,8 @@ MOSTLY_MASKED = 0.5  # The share of masked residues above which a chain counts a
 class Structures:
     """Protein chains, one a row of `table`, and the inputs that were left out, in `skipped`.
 
-    A table that an earlier foldlex wrote gains the columns that it lacks.
+    A table that an earlier foldlex wrote gains the columns that it lacks. The residues of a large
+    set are mapped from a file, and take memory only as far as they are used: see `batches`.
     """
 
     table: pa.Table
@@ -69,7 +71,8 @@ class Structures:
     @cached_property
     def lengths(self) -> Rows:
         """The number of residues in each chain, masked or not."""
-        return ragged_values(self.table["sequence"], np.uint8)[1]
+        sequences = (batch.table["sequence"] for batch in self.batches())
+        return np.concatenate([ragged_values(column, np.uint8)[1] for column in sequences])
 
     @property
     def offsets(self) -> Offsets:
@@ -98,6 +101,11 @@ class Structures:
         rows = np.asarray(rows)
         indices = np.arange(len(self))[rows] if rows.size else np.empty(0, np.int64)
         return Structures(take_rows(self.table, indices), self.skipped)
+
+    def batches(self) -> Iterator["Structures"]:
+        """Consecutive chains, a few thousand at a time and without `skipped`; at least once."""
+        for top in releasing(range(0, max(len(self), 1), BATCH_ROWS)):
+            yield Structures(self.table[top : top + BATCH_ROWS], self.skipped[:0])
 
     def skip(self, unwanted: Mask, why: Callable[[int], tuple[Cause, str]]) -> "Structures":
         """Move the flagged chains to `skipped`; `why` gives the cause and detail for a row."""
@@ -128,8 +136,8 @@ class Structures:
 
         Unless `quiet`, logs them, and raises `InputError` if none is left.
         """
-        lengths, offsets = self.lengths, self.offsets
-        masked_counts = counts_of(masked_by_residue(self.table, offsets), offsets)
+        lengths = self.lengths
+        masked_counts = np.concatenate([batch._masked_counts() for batch in self.batches()])
 
         def why(row: int) -> tuple[Cause, str]:
             length, masked = lengths[row], masked_counts[row]
@@ -143,6 +151,10 @@ class Structures:
         if kept is not self and not quiet:
             _report(skips_in(kept.skipped[len(self.skipped) :]), len(kept))
         return kept
+
+    def _masked_counts(self) -> Rows:
+        offsets = self.offsets
+        return counts_of(masked_by_residue(self.table, offsets), offsets)
 
     def failures(self) -> tuple[list[str], list[str]]:
         """The ids and causes of what was skipped, but for what was left out on purpose."""
@@ -162,8 +174,8 @@ class Structures:
     def write(self, path: PathLike, provenance: Provenance | None = None) -> None:
         """Write the chains as Parquet, which `read_structures` reads back, or as TSV."""
         with table_writer(Path(path), STRUCTURES, provenance) as append:
-            for start in range(0, len(self), BATCH_ROWS):
-                append(self.table[start : start + BATCH_ROWS])
+            for batch in self.batches():
+                append(batch.table)
 
     def write_skipped(self, path: PathLike) -> None:
         """Write the table of what was left out."""

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from foldlex.core.parallel import batches_of, pool_map, progress, thread_count
+from foldlex.io.mapped import Overflow
 from foldlex.structures.chains import Chains, Origin, Residues
 from foldlex.structures.formats import chains_from_bytes
 from foldlex.structures.limits import check_size
@@ -39,6 +40,10 @@ class Part(NamedTuple):
     chain_files: list[int]  # Indices into `files`.
     skip_files: list[int]
 
+    def kept_in(self, overflow: Overflow) -> "Part":
+        """As `Chains.kept_in`."""
+        return self._replace(chains=self.chains.kept_in(overflow))
+
 
 class Job(NamedTuple):
     """A file to read: from its `data` if it is in an archive, and not at all if `refused`."""
@@ -52,7 +57,8 @@ class Job(NamedTuple):
 
 def read_files(files: list[InputFile], selection: Selection, threads: int | None) -> Part:
     """The chains of structure files and archives, in the order of `files`."""
-    done = list(_run_tasks(files, selection, threads))
+    overflow = Overflow()
+    done = [part.kept_in(overflow) for part in _run_tasks(files, selection, threads)]
     return Part(
         files,
         Chains.concatenate([part.chains for part in done]),

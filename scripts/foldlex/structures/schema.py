@@ -1,6 +1,6 @@
 """The tables that reading writes, and the conversion between them and `Chains`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from foldlex.io.columns import (
     text_column,
     text_table,
 )
+from foldlex.io.mapped import Overflow, releasing
 from foldlex.io.tables import TableKind
 from foldlex.structures.chains import NO_INSERTION, ChainInfo, Chains, Origin, Residues
 from foldlex.structures.confidence import Evidence, masked_residues
@@ -136,17 +137,19 @@ def breaks_by_residue(table: pa.Table, offsets: Offsets) -> Mask:
 
 def table_from_chains(chains: Chains) -> pa.Table:
     """`chains` as a `STRUCTURES` table."""
-    return pa.concat_tables(
-        _chunk(chains.info[top : top + CHUNK_ROWS], chains.residues.between(top, top + CHUNK_ROWS))
-        for top in range(0, max(len(chains), 1), CHUNK_ROWS)
-    )
+    chunks, overflow = [], Overflow()
+    for top in releasing(range(0, max(len(chains), 1), CHUNK_ROWS)):
+        residues = chains.residues.between(top, top + CHUNK_ROWS)
+        chunks.append(_chunk(chains.info[top : top + CHUNK_ROWS], residues, overflow))
+    return pa.concat_tables(chunks)
 
 
-def _chunk(info: list[ChainInfo], residues: Residues) -> pa.Table:
+def _chunk(info: list[ChainInfo], residues: Residues, overflow: Overflow) -> pa.Table:
+    """Most columns share the memory of `residues`; `overflow` keeps those that cannot."""
     offsets, lengths, values = residues.offsets, residues.lengths, residues.b_factors
 
     def where(chains: Mask, items: NDArray[Any]) -> pa.Array:
-        kept = items[np.repeat(chains, lengths)]
+        kept = items if chains.all() else overflow.keep(items[np.repeat(chains, lengths)])
         return ragged_column(kept, offsets_of(np.where(chains, lengths, 0)), chains)
 
     thresholds = np.array([each.min_plddt for each in info], np.float32)  # None becomes NaN.
@@ -206,6 +209,15 @@ def chains_from_table(table: pa.Table, name: str, path: str | None = None, top: 
     residues = residues.without_missing().with_breaks_found(~is_valid(table["breaks"]))
     faults = residues.faults()
     return Chains(info, residues, skips).drop(list(faults), Cause.DAMAGED, faults.__getitem__)
+
+
+def chains_from_batches(tables: Iterable[pa.Table], name: str, path: str | None = None) -> Chains:
+    """`chains_from_table` for a table that comes in batches, and need not fit in memory."""
+    parts, top, overflow = [], 0, Overflow()
+    for table in releasing(tables):
+        parts.append(chains_from_table(table, name, path, top).kept_in(overflow))
+        top += len(table)
+    return Chains.concatenate(parts)
 
 
 def _typed(table: pa.Table, label: str) -> pa.Table:
