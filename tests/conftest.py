@@ -21,7 +21,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="Also install the package from a wheel and a git URL; needs uv and a package index.",
     )
-    parser.addoption("--slurm", action="store_true", help="Also run on a one-node Slurm, as root.")
+    parser.addoption("--slurm", action="store_true", help="Also run on a local Slurm, as root.")
     parser.addoption("--conda", action="store_true", help="Also run with --sdm conda.")
     parser.addoption("--kills", type=int, default=1, help="How often to kill the workflow.")
 

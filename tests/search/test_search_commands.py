@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 from foldlex import Structures, search_structures
+from foldlex.cli import cli
+from foldlex.cli.commands import search as search_commands
+from foldlex.report.run import Run
 
 
 @pytest.fixture
@@ -77,3 +80,22 @@ def test_only_the_id_that_needs_quotes_gets_them(foldlex, chain, as_frame, tmp_p
     foldlex("search", "in.parquet", "-o", "hits.m8")
     queries = [line.split("\t")[0] for line in (tmp_path / "hits.m8").read_text().splitlines()]
     assert queries == ['"a""b"'] * 2 + ["plain"] * 2
+
+
+@pytest.mark.parametrize(
+    ("largest", "options", "most"), [(3, [], 2), (4, [], 4), (3, ["--max-hits=3"], 3)]
+)
+def test_the_workflow_bounds_the_hits_of_a_large_set(
+    largest, options, most, example_structures, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(search_commands, "MAX_UNBOUNDED_QUERIES", largest)
+    monkeypatch.setattr(search_commands, "BOUNDED_HITS", 2)
+    monkeypatch.chdir(tmp_path)
+    copies = example_structures.take([0] * 4).to_frame().assign(id=list("abcd"))
+    Structures.from_frame(copies).write("in.parquet")
+    words = ["search", "in.parquet", "--bounded", *options, "-o", "hits.parquet"]
+    cli(words, standalone_mode=False)
+    assert set(pd.read_parquet("hits.parquet")["query"].value_counts()) == {most}
+    assert ("best 2 hits" in caplog.text) == (most == 2)
+    run = Run({"hits": tmp_path / "hits.parquet"}, {})
+    assert run.max_hits("hits") == (most if most < 4 else None)

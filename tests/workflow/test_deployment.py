@@ -16,7 +16,21 @@ CONDA_NAMES = {
     "msgpack": "msgpack-python",
     "xxhash": "python-xxhash",
 }
-FAIL_ONCE = '#!/bin/sh\nmkdir "$0.failed" 2>/dev/null && exit 1\nexec /usr/bin/srun "$@"\n'
+# Stands in for srun. The first job fails. The first to encode loses its node once it has started.
+FAULTY_SRUN = """#!/bin/sh
+mkdir "$0.failed" 2>/dev/null && exit 1
+for part in 1 2; do
+    case "$*" in *encode:part=$part*)
+        if mkdir "$0.cut" 2>/dev/null; then
+            /usr/bin/srun "$@" &
+            until [ -e "logs/encode/$part-of-2.log" ]; do sleep 0.1; done
+            echo >"$NODE_SWITCHES/$SLURMD_NODENAME"
+            sleep 60
+        fi
+    esac
+done
+exec /usr/bin/srun "$@"
+"""
 
 
 @pytest.fixture
@@ -29,14 +43,17 @@ def inputs(example_folder):
     )
 
 
-def test_shards_on_slurm_give_the_tables_of_a_local_run(request, inputs, tmp_path, monkeypatch):
+def test_slurm_gives_a_local_runs_tables_though_a_node_dies(request, inputs, tmp_path, monkeypatch):
     if not request.config.getoption("--slurm"):
         pytest.skip("needs --slurm")
     call(tmp_path, *inputs, "-o", "local", "--cores", 2)
-    (tmp_path / "srun").write_text(FAIL_ONCE)
+    (tmp_path / "srun").write_text(FAULTY_SRUN)
     (tmp_path / "srun").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    listing = 'timeout -k 5 900 "$@" && squeue -h --states all --format "JOB %T %m %l %k"'
+    listing = (
+        'timeout -k 5 900 "$@" && squeue -h --states all --format "JOB %T %m %l %k"'
+        ' && scontrol show jobs --oneliner && sinfo -h --Node --format "NODE %N %T"'
+    )
     output = call(
         tmp_path,
         *(*inputs, "-o", "on slurm", "--slurm", "--config", "shards=2"),
@@ -55,6 +72,11 @@ def test_shards_on_slurm_give_the_tables_of_a_local_run(request, inputs, tmp_pat
     ((_, megabytes, minutes, *job),) = [row for row in sent if row[0] == "FAILED"]
     assert int(done[tuple(job)][0]) > 1.9 * int(megabytes)
     assert int(done[tuple(job)][1]) > 1.9 * int(minutes)
+
+    (dead,) = re.findall(r"^NODE (\w+) down", output, re.M)
+    (restarted,) = re.findall(r"^JobId=.* Restarts=1 .*", output, re.M)
+    assert "rule_encode" in restarted and f" NodeList={dead} " not in restarted
+    assert len(set(re.findall(r" NodeList=(node\d) ", output)) - {dead}) == 2
 
 
 def test_a_large_input_is_planned_in_shards_with_threads_and_time(tmp_path):

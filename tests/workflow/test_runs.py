@@ -179,7 +179,7 @@ def test_the_searchs_switches_reach_its_commands(tmp_path):
     )
     assert len(searches) == len(scores) == 2
     assert all(" --exhaustive " in line for line in searches + scores)
-    assert all(" --no-neighbours " in line for line in searches)
+    assert all(" --no-neighbours " in line and " --bounded " in line for line in searches)
 
 
 def test_a_run_by_domain(tmp_path, example_structures):
