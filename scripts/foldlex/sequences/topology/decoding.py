@@ -57,6 +57,7 @@ _NEGLIGIBLE = 0.005  # A probability that is not worth a further pass of the gra
 # Training shows far more helices than a proteome has, so each helix is marked down: by this much to
 # decide whether a protein has any, and by the model's `helix_penalty` to place them.
 _CAUTIOUS_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-3.5)
+_ANCHOR_REACH = 85  # The residue by which an N-terminal anchor has ended.
 _FITTED_LENGTHS = (50, 2000)  # The regression on the protein's length is not extrapolated.
 # A helix is placed where both of its ends are, within _SLACK residues, more than this likely.
 _LIKELY_END, _SLACK = 0.45, 4
@@ -99,7 +100,7 @@ class SignalEvidence(NamedTuple):
 class HelixEvidence(NamedTuple):
     """What `Calibration.helix` weighs, and the grammar's weights for placing the helices."""
 
-    features: Float64s  # (proteins, 3), given the signal peptide that was called, or none.
+    features: Float64s  # (proteins, 4), given the signal peptide that was called, or none.
     other_features: Float64s  # The same, given the opposite call.
     candidates: Rows  # The proteins that passed the screen; the rest is about these.
     packed: Packed
@@ -256,24 +257,36 @@ def helix_evidence(
 ) -> HelixEvidence:
     """The evidence for helices, given signal peptides of `ends` residues, and of `other_ends`."""
 
-    def log_odds(grammars: list[Grammar], proteins: Packed, ends: Rows, some: Mask) -> Float64s:
-        spans = _CAUTIOUS_LENGTHS, proteins.starts[some], proteins.stops[some]
+    def log_odds(
+        grammars: list[Grammar], ends: Rows, starts: Rows, stops: Rows, some: Mask
+    ) -> Float64s:
+        spans = _CAUTIOUS_LENGTHS, starts[some], stops[some]
         return _mean(
             _log_odds(grammar.helix_probabilities(weights, _given(sites, ends)[some], *spans))
             for weights, sites in grammars
         )
 
+    def odds_and_anchoring(ends: Rows, some: Mask) -> Float64s:
+        """The first two features of `some` of the candidates.
+
+        The length counts against a helix, but should not against an anchor, which has one place.
+        """
+        starts, stops = chosen.starts, chosen.stops
+        whole = log_odds(grammars, ends, starts, stops, some)
+        early = log_odds(grammars, ends, starts, np.minimum(stops, starts + _ANCHOR_REACH), some)
+        return np.column_stack([whole, _sigmoid(early - whole + 1.5) * (ends[some] == 0)])
+
     either_side = np.zeros((len(ends), SITES), np.float32)  # Near enough for screening.
     screen = grammar.exponentiate(chain_scores(networks.screen.chain, packed), either_side)
-    screened = log_odds([screen], packed, ends, np.ones(len(ends), bool))
+    screened = log_odds([screen], ends, packed.starts, packed.stops, np.ones(len(ends), bool))
     log_lengths = np.log(packed.lengths.clip(*_FITTED_LENGTHS))
-    features = np.column_stack([screened, log_lengths, np.ones_like(screened)])
+    features = np.column_stack([screened, np.zeros(len(ends)), log_lengths, np.ones(len(ends))])
     candidates = np.flatnonzero((screened > _HELIX_SCREEN) | (ends != other_ends))
     chosen, ends, other_ends = packed.subset(candidates), ends[candidates], other_ends[candidates]
     grammars = [_grammar(member, chosen) for member in networks.members]
-    features[candidates, 0] = log_odds(grammars, chosen, ends, np.ones(len(ends), bool))
+    features[candidates, :2] = odds_and_anchoring(ends, np.ones(len(ends), bool))
     other_features, doubtful = features.copy(), ends != other_ends
-    other_features[candidates[doubtful], 0] = log_odds(grammars, chosen, other_ends, doubtful)
+    other_features[candidates[doubtful], :2] = odds_and_anchoring(other_ends, doubtful)
     given = [(weights, _given(sites, ends)) for weights, sites in grammars]
     return HelixEvidence(features, other_features, candidates, chosen, given)
 

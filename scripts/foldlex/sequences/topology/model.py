@@ -49,7 +49,8 @@ class Calibration(NamedTuple):
     signal: Float32s  # On the log odds by the grammar, those by the signal networks, and 1.
     # On the log probability by the grammar and the signal networks' score; then a share of doubt.
     site: Float32s
-    helix: Float32s  # On the log odds by the grammar, the log length, and 1.
+    # On the log odds by the grammar, how far they are due to an anchor, the log length, and 1.
+    helix: Float32s
     barrel: Float32s  # On the barrel networks' score, the probability of a signal peptide, and 1.
 
 
@@ -129,7 +130,8 @@ def _model(arrays: Arrays) -> TopologyModel:
     if not members or types not in ({1}, {len(SIGNAL_TYPES)}):
         raise ValueError("some of its networks are missing")
     barrels = ensemble("barrel", STRIDE, STRIDE * BARREL_COLUMNS)
-    rows = {name: arrays[f"calibration.{name}"].reshape(3) for name in Calibration._fields}
+    sizes = {"signal": 3, "site": 3, "helix": 4, "barrel": 3}
+    rows = {name: arrays[f"calibration.{name}"].reshape(size) for name, size in sizes.items()}
     networks = Networks(screen, tuple(members), signals, barrels)
     return TopologyModel(networks, Calibration(**rows), float(arrays["helix_penalty"]))
 
@@ -167,7 +169,7 @@ def _from_format_1(old: Arrays) -> Arrays:
     rows = {
         "signal": [slope, 0, length_slope * np.log(300) + intercept],
         "site": [0.25, 0.75, 0],
-        "helix": helix,
+        "helix": np.insert(helix, 1, 0),
         "barrel": [0, 0, 0],
     }
     new: Arrays = {f"calibration.{name}": np.array(row, np.float32) for name, row in rows.items()}

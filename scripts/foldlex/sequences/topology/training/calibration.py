@@ -21,7 +21,7 @@ from foldlex.sequences.topology.training.labelled import Labelled
 
 # The shares that the probabilities assume, whatever the training files hold: of membrane proteins
 # as in most proteomes, and of barrels among the rest as in a Gram-negative bacterium.
-HELIX_PRIOR, BARREL_PRIOR = 0.3, 0.03
+HELIX_PRIOR, BARREL_PRIOR = 0.25, 0.03
 
 
 class Observation(NamedTuple):
@@ -65,7 +65,9 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
     signal = _logistic_regression([o.signal for o in known], answers, _weights(known, SIGNAL))
     known = [o for o in observations if o.protein.has_helix is not None]
     helical = np.array([o.protein.has_helix for o in known])
-    weights = _with_prior(_weights(known, HELIX), helical, HELIX_PRIOR)
+    # The networks can overrule a predicted label. A regression cannot, so it trusts them even less.
+    trust = [1 / 3 if HELIX in o.protein.unproven else 1 for o in known]
+    weights = _with_prior(_weights(known, HELIX) * trust, helical, HELIX_PRIOR)
     helix = _logistic_regression([o.helix for o in known], helical, weights)
     return Calibration(signal, _fit_site(observations), helix, _fit_barrel(observations, signal))
 
