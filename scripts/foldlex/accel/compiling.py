@@ -19,18 +19,26 @@ from contextlib import suppress
 from functools import cache
 from numbers import Number
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 from uuid import uuid4
 
 import numba
 
 
-def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """The decorator of every kernel: ``numba.njit(cache=True, nogil=True, **options)``."""
+def compiled(*, allocates: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """The decorator of every kernel: ``numba.njit(cache=True, nogil=True, **options)``.
+
+    A kernel that neither makes nor returns an array may say ``allocates=False``. It then counts no
+    references and does not check its divisions, and so compiles and runs faster.
+    """
+    options |= {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates}
+    if not allocates:
+        options["error_model"] = "numpy"
 
     def decorate(function: Callable[..., Any]) -> Any:
         function.__qualname__ += f"_{_source_digest(function.__module__)}"
-        kernel: Any = numba.njit(cache=True, nogil=True, **options)(function)
+        kernel: Any = numba.njit(cache=True, **options)(function)
         with suppress(AttributeError, ImportError):
             kernel._cache = _KernelCache(kernel._cache, function)
         return kernel
@@ -93,11 +101,17 @@ def _source_digest(module: str) -> str:
         for value in vars(sys.modules[name]).values():
             if isinstance(value, Number):  # numba freezes it into the code, wherever it came from.
                 parts.append(repr(value).encode())
-            elif type(value).__module__.startswith("numba."):
+            elif _is_compiled_in(value):
                 home = value.__module__
                 if not home.startswith("numba") and home not in modules:
                     modules.append(home)
     return _digest(b"\0".join(parts))
+
+
+def _is_compiled_in(value: Any) -> bool:
+    """Whether it is a kernel, an intrinsic, or one of this package's helpers that emit code."""
+    is_helper = isinstance(value, FunctionType) and value.__module__.startswith(str(__package__))
+    return is_helper or type(value).__module__.startswith("numba.")
 
 
 def _digest(content: bytes) -> str:

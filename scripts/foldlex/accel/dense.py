@@ -4,15 +4,30 @@ Unlike BLAS it gives a row the same bits whatever rows are beside it, and other 
 call it.
 """
 
+import math
+from typing import Any
+
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
-from foldlex.accel.simd import LANES, WIDE_REGISTERS, fma, load, maximum, splat, splat_at, store
+from foldlex.accel.simd import LANES, Typed, broadcast, intrinsic, larger
+from foldlex.accel.tiles import (
+    TILE_COLUMNS,
+    TILE_ROWS,
+    TILE_VECTORS,
+    add_float_products,
+    clamped,
+    emit_tile,
+    pointers,
+    store_vector,
+    vector_at,
+)
 from foldlex.core.types import Float32s
 
 
-@compiled()
+@compiled(allocates=False)
 def product_into(
     out: Float32s,
     x: Float32s,
@@ -25,85 +40,57 @@ def product_into(
 ) -> None:
     """``out = max(x @ weights + bias, floor)`` on flat arrays; `columns` is a multiple of 16.
 
-    The sums of a tile of `out` stay in registers. Every tile adds in the same order, so its shape
-    changes no result. One that overhangs the edge repeats the last row or vector.
+    Every tile adds in the same order, so its shape changes no result.
     """
-    if WIDE_REGISTERS:
-        _by_tiles_of_4_by_32(out, x, weights, bias, rows, depth, columns, floor)
-    else:
-        _by_tiles_of_6_by_16(out, x, weights, bias, rows, depth, columns, floor)
+    for row in range(0, rows, TILE_ROWS):
+        for column in range(0, columns, TILE_COLUMNS):
+            _tile(out, x, weights, bias, row, column, rows, depth, columns, floor)
 
 
-@compiled(inline="always")
-def _by_tiles_of_4_by_32(
-    out: Float32s,
-    x: Float32s,
-    weights: Float32s,
-    bias: Float32s,
-    rows: int,
-    depth: int,
-    columns: int,
-    floor: float,
-) -> None:
-    low = splat(floor)
-    for row in range(0, rows, 4):
-        r0, r1, r2, r3 = row, min(row + 1, rows - 1), min(row + 2, rows - 1), min(row + 3, rows - 1)
-        for left in range(0, columns, 2 * LANES):
-            right = min(left + LANES, columns - LANES)
-            a0 = a1 = a2 = a3 = load(bias, left)
-            b0 = b1 = b2 = b3 = load(bias, right)
-            for k in range(depth):
-                a, b = load(weights, k * columns + left), load(weights, k * columns + right)
-                x0, x1 = splat_at(x, r0 * depth + k), splat_at(x, r1 * depth + k)
-                x2, x3 = splat_at(x, r2 * depth + k), splat_at(x, r3 * depth + k)
-                a0, b0, a1, b1 = fma(x0, a, a0), fma(x0, b, b0), fma(x1, a, a1), fma(x1, b, b1)
-                a2, b2, a3, b3 = fma(x2, a, a2), fma(x2, b, b2), fma(x3, a, a3), fma(x3, b, b3)
-            store(out, r0 * columns + left, maximum(a0, low))
-            store(out, r0 * columns + right, maximum(b0, low))
-            store(out, r1 * columns + left, maximum(a1, low))
-            store(out, r1 * columns + right, maximum(b1, low))
-            store(out, r2 * columns + left, maximum(a2, low))
-            store(out, r2 * columns + right, maximum(b2, low))
-            store(out, r3 * columns + left, maximum(a3, low))
-            store(out, r3 * columns + right, maximum(b3, low))
+@intrinsic
+def _tile(
+    _: Any,
+    out: Any,
+    x: Any,
+    weights: Any,
+    bias: Any,
+    row: Any,
+    column: Any,
+    rows: Any,
+    depth: Any,
+    columns: Any,
+    floor: Any,
+) -> Typed:
+    """The tile of `product_into` that starts at `row` and `column`."""
 
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        out, x, weights, bias = pointers(context, builder, signature.args[:4], args[:4])
+        row, column, row_count, depth, stride, floor = args[4:]
+        rows = clamped(builder, row, TILE_ROWS, 1, row_count)
+        columns = clamped(builder, column, TILE_VECTORS, LANES, stride)
+        sums = emit_tile(
+            builder,
+            add_float_products,
+            [builder.gep(x, [builder.mul(row, depth)]) for row in rows],
+            [builder.gep(weights, [column]) for column in columns],
+            stride,
+            depth,
+            [[vector_at(builder, bias, column) for column in columns]] * len(rows),
+        )
+        floor = broadcast(builder, floor)
+        for row, row_sums in zip(rows, sums, strict=True):
+            for column, total in zip(columns, row_sums, strict=True):
+                at = builder.add(builder.mul(row, stride), column)
+                store_vector(builder, larger(builder, total, floor), out, at)
 
-@compiled(inline="always")
-def _by_tiles_of_6_by_16(
-    out: Float32s,
-    x: Float32s,
-    weights: Float32s,
-    bias: Float32s,
-    rows: int,
-    depth: int,
-    columns: int,
-    floor: float,
-) -> None:
-    low, last = splat(floor), rows - 1
-    for r0 in range(0, rows, 6):
-        r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
-        r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
-        for left in range(0, columns, LANES):
-            a0 = a1 = a2 = a3 = a4 = a5 = load(bias, left)
-            for k in range(depth):
-                w = load(weights, k * columns + left)
-                a0 = fma(splat_at(x, r0 * depth + k), w, a0)
-                a1 = fma(splat_at(x, r1 * depth + k), w, a1)
-                a2 = fma(splat_at(x, r2 * depth + k), w, a2)
-                a3 = fma(splat_at(x, r3 * depth + k), w, a3)
-                a4 = fma(splat_at(x, r4 * depth + k), w, a4)
-                a5 = fma(splat_at(x, r5 * depth + k), w, a5)
-            store(out, r0 * columns + left, maximum(a0, low))
-            store(out, r1 * columns + left, maximum(a1, low))
-            store(out, r2 * columns + left, maximum(a2, low))
-            store(out, r3 * columns + left, maximum(a3, low))
-            store(out, r4 * columns + left, maximum(a4, low))
-            store(out, r5 * columns + left, maximum(a5, low))
+    if any(array.dtype != types.float32 for array in (out, x, weights, bias)):
+        raise TypeError("only float32 arrays are multiplied")
+    return types.none(out, x, weights, bias, *[types.intp] * 5, types.float32), emit
 
 
 def aligned_empty(*shape: int) -> Float32s:
     """An uninitialised float32 array that starts on a cache line, so no load straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     raw = np.empty(size + LANES, np.float32)
     start = -raw.ctypes.data % (4 * LANES) // 4
     return raw[start : start + size].reshape(shape)

@@ -15,21 +15,22 @@ from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
 LANES = 16
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INDICES = ir.VectorType(ir.IntType(32), LANES)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 intrinsic: Any = extending.intrinsic  # Callers leave out the first argument, which misleads mypy.
 Typed = tuple[Any, Callable[..., Any]]
 
 
 def has_feature(name: str) -> bool:
-    """Whether kernels are compiled for this very processor, and it has this LLVM feature."""
+    """Whether the processor that kernels are compiled for has this LLVM feature."""
     settings: Any = config  # numba sets its attributes as it starts.
-    is_for_host = settings.CPU_NAME is None and settings.CPU_FEATURES is None
-    return bool(is_for_host and settings.ENABLE_AVX and binding.get_host_cpu_features().get(name))
+    if settings.CPU_FEATURES is not None:
+        return f"+{name}" in settings.CPU_FEATURES.split(",")
+    is_for_host = settings.CPU_NAME is None and settings.ENABLE_AVX
+    return bool(is_for_host and binding.get_host_cpu_features().get(name))
 
 
-# AVX-512's registers hold 32 vectors of 16 lanes; AVX2's and NEON's hold 8, so tiles are smaller.
 WIDE_REGISTERS = has_feature("avx512f")
 
 
@@ -46,7 +47,7 @@ _lanes = Lanes()
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Lanes) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, FLOATS)
 
 
 def padded(count: int) -> int:
@@ -54,28 +55,33 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    if array_type.layout != "C" or array_type.dtype != types.float32:
-        raise TypeError("lanes move to and from C-contiguous float32 arrays only")
+def _address(
+    context: Any, builder: Any, array_type: Any, array: Any, index: Any, dtype: Any = types.float32
+) -> Any:
+    if array_type.layout != "C" or array_type.dtype != dtype:
+        raise TypeError(f"these lanes move to and from C-contiguous {dtype} arrays only")
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
 def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(_INDICES, picks))
+    return builder.shuffle_vector(first, second, ir.Constant(INTEGERS, picks))
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
-    one = builder.insert_element(ir.Constant(_FLOATS, None), value, ir.IntType(32)(0))
+def broadcast(builder: Any, value: Any) -> Any:
+    """Emit a vector with `value` in every lane."""
+    zeros = ir.Constant(ir.VectorType(value.type, LANES), None)
+    one = builder.insert_element(zeros, value, ir.IntType(32)(0))
     return _shuffle(builder, one, one, [0] * LANES)
 
 
 def _call(builder: Any, name: str, args: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(args))
+    kind = ir.FunctionType(FLOATS, [FLOATS] * len(args))
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, args)
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
+def larger(builder: Any, a: Any, b: Any) -> Any:
+    """Emit the larger in each lane."""
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
@@ -93,7 +99,19 @@ def load(_: Any, array: Any, index: Any) -> Typed:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, array, *args)
-        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+        return builder.load(builder.bitcast(address, FLOATS.as_pointer()), align=4)
+
+    return _lanes(array, types.intp), emit
+
+
+@intrinsic
+def load_bytes(_: Any, array: Any, index: Any) -> Typed:
+    """``array.flat[index : index + 16]`` of an int8 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, *args, dtype=types.int8)
+        address = builder.bitcast(address, ir.VectorType(ir.IntType(8), LANES).as_pointer())
+        return builder.sitofp(builder.load(address, align=1), FLOATS)
 
     return _lanes(array, types.intp), emit
 
@@ -104,7 +122,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Typed:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _address(context, builder, array, *args[:2])
-        builder.store(args[2], builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+        builder.store(args[2], builder.bitcast(address, FLOATS.as_pointer()), align=4)
 
     return types.none(array, types.intp, _lanes), emit
 
@@ -112,7 +130,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Typed:
 @intrinsic
 def splat(_: Any, value: Any) -> Typed:
     """`value` in every lane."""
-    return _lanes(types.float32), lambda context, builder, _, args: _broadcast(builder, args[0])
+    return _lanes(types.float32), lambda context, builder, _, args: broadcast(builder, args[0])
 
 
 @intrinsic
@@ -120,7 +138,7 @@ def splat_at(_: Any, array: Any, index: Any) -> Typed:
     """``array.flat[index]`` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _broadcast(builder, builder.load(_address(context, builder, array, *args)))
+        return broadcast(builder, builder.load(_address(context, builder, array, *args)))
 
     return _lanes(array, types.intp), emit
 
@@ -128,7 +146,7 @@ def splat_at(_: Any, array: Any, index: Any) -> Typed:
 @intrinsic
 def lane_numbers(_: Any) -> Typed:
     """0, 1, ..., 15."""
-    return _lanes(), lambda *_: ir.Constant(_FLOATS, [float(k) for k in range(LANES)])
+    return _lanes(), lambda *_: ir.Constant(FLOATS, [float(k) for k in range(LANES)])
 
 
 @intrinsic
@@ -146,7 +164,7 @@ def square_root(_: Any, vector: Any) -> Typed:
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Typed:
     """The larger in each lane."""
-    return _lanes(_lanes, _lanes), lambda context, builder, _, args: _larger(builder, *args)
+    return _lanes(_lanes, _lanes), lambda context, builder, _, args: larger(builder, *args)
 
 
 @intrinsic
@@ -164,7 +182,7 @@ def largest(_: Any, vector: Any) -> Typed:
     """The maximum over the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _reduce(builder, args[0], lambda a, b: _larger(builder, a, b))
+        return _reduce(builder, args[0], lambda a, b: larger(builder, a, b))
 
     return types.float32(_lanes), emit
 
@@ -188,7 +206,7 @@ def running_maximum(_: Any, vector: Any) -> Typed:
         for step in (1, 2, 4, 8):
             # The upper half of each block of 2·step lanes takes the last lane of the lower half.
             picks = [(k & -step) - 1 if k & step else k for k in range(LANES)]
-            vector = _larger(builder, vector, _shuffle(builder, vector, vector, picks))
+            vector = larger(builder, vector, _shuffle(builder, vector, vector, picks))
         return vector
 
     return _lanes(_lanes), emit

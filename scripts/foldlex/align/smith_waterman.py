@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
-from foldlex.accel.dense import aligned_empty, product_into
+from foldlex.accel.cosines import Operands, cosines_into, rows_to_columns, set_rows
+from foldlex.accel.dense import aligned_empty
 from foldlex.accel.simd import (
     LANES,
     fma,
@@ -104,8 +105,7 @@ class Workspace(NamedTuple):
     row_residues: Int32s  # (rows,) within the chain
     column_residues: Int32s  # (columns,)
     row_ca: Float32s  # (rows, 3)
-    row_vectors: Float32s  # (rows, depth), flat
-    column_vectors: Float32s  # (depth, stride), flat
+    vectors: Operands
     padding: Float32s  # (stride,) 0 for a real column, else NEVER
     moved: Float32s  # (rows, 3) the first side's coordinates, superposed
     fixed: Float32s  # (3, stride), flat: the second side's
@@ -126,8 +126,7 @@ class Workspace(NamedTuple):
             row_residues=np.empty(longest, np.int32),
             column_residues=np.empty(longest, np.int32),
             row_ca=np.empty((longest, 3), np.float32),
-            row_vectors=aligned_empty(longest * depth),
-            column_vectors=aligned_empty(longest * depth),
+            vectors=Operands.for_sets(longest, depth),
             padding=aligned_empty(longest),
             moved=np.zeros((longest, 3), np.float32),
             fixed=aligned_empty(3 * longest),
@@ -138,7 +137,7 @@ class Workspace(NamedTuple):
         )
 
 
-@compiled()
+@compiled(allocates=False)
 def align_all(
     queries: Side,
     targets: Side,
@@ -159,16 +158,7 @@ def align_all(
         rows = _list_residues(jobs.spans[pair, side], work.row_residues)
         _load_rows(first, jobs.chain_starts[pair, side], rows, work)
         stride = -(-columns // LANES) * LANES
-        product_into(
-            work.cosines,
-            work.row_vectors,
-            work.column_vectors,
-            work.padding,
-            rows,
-            depth,
-            stride,
-            -np.inf,
-        )
+        cosines_into(work.cosines, work.vectors, work.padding, rows, depth, stride)
         score, count, mirrored = _align_one(work.row_ca[:rows], columns, scoring, work)
         out.score[pair], out.counts[pair], out.mirrored[pair] = score, count, mirrored
 
@@ -183,7 +173,7 @@ def align_all(
         _compare_sequences(pair, letters[0], letters[1], substitution, out)
 
 
-@compiled()
+@compiled(allocates=False)
 def _align_one(
     ca: Float32s, columns: int, scoring: Scoring, work: Workspace
 ) -> tuple[float, int, bool]:
@@ -251,7 +241,7 @@ def _costs(scoring: Scoring, refined: bool) -> Costs:
     return Costs(scoring.weight, scoring.refined_shift, gap_open, gap_extend, scoring.radius)
 
 
-@compiled()
+@compiled(allocates=False)
 def _share_columns(jobs: Jobs, pair: int, other: int) -> bool:
     side = 1 - jobs.first_side[pair]
     same = jobs.first_side[other] == 1 - side
@@ -262,7 +252,7 @@ def _share_columns(jobs: Jobs, pair: int, other: int) -> bool:
     return same
 
 
-@compiled()
+@compiled(allocates=False)
 def _list_residues(segments: NDArray[np.int16], out: Int32s) -> int:
     """Write the residues of a span into `out`; their number."""
     count = 0
@@ -273,31 +263,29 @@ def _list_residues(segments: NDArray[np.int16], out: Int32s) -> int:
     return count
 
 
-@compiled()
+@compiled(allocates=False)
 def _load_rows(side: Side, start: int, rows: int, work: Workspace) -> None:
-    """Gather the first side's unit vectors and coordinates, from the chain at `start`."""
-    _unit_vectors(side.vectors, start, work.row_residues[:rows], work.row_vectors)
+    """Gather the first side's vectors and coordinates, from the chain at `start`."""
+    set_rows(work.vectors, side.vectors, start, work.row_residues[:rows])
     for i in range(rows):
         for k in range(3):
             work.row_ca[i, k] = side.ca[start + work.row_residues[i], k]
 
 
-@compiled()
+@compiled(allocates=False)
 def _load_columns(side: Side, start: int, columns: int, work: Workspace) -> None:
     """Transpose the second side's vectors and coordinates; the last residue fills the padding."""
     depth, stride = side.vectors.shape[1], -(-columns // LANES) * LANES
-    unit, transposed = work.row_vectors, work.column_vectors
-    _unit_vectors(side.vectors, start, work.column_residues[:columns], unit)
+    set_rows(work.vectors, side.vectors, start, work.column_residues[:columns])
+    rows_to_columns(work.vectors, columns, depth, stride)
     for j in range(stride):
         source = min(j, columns - 1)
         work.padding[j] = 0 if j < columns else NEVER
-        for k in range(depth):
-            transposed[np.uintp(k * stride + j)] = unit[np.uintp(source * depth + k)]
         for k in range(3):
             work.fixed[k * stride + j] = side.ca[start + work.column_residues[source], k]
 
 
-@compiled()
+@compiled(allocates=False)
 def _superpose(ca: Float32s, count: int, stride: int, scoring: Scoring, work: Workspace) -> float:
     """Fit the path's pairs, weighted by their cosines, and move `ca`; the summed closeness."""
     paired, path, transform = work.paired, work.path, work.transform
@@ -317,7 +305,7 @@ def _superpose(ca: Float32s, count: int, stride: int, scoring: Scoring, work: Wo
     return closeness
 
 
-@compiled()
+@compiled(allocates=False)
 def _is_mirror_image(count: int, closeness: float, scoring: Scoring, work: Workspace) -> bool:
     """Whether the pairs last fitted superpose far better with one side reflected."""
     paired = work.paired
@@ -327,7 +315,7 @@ def _is_mirror_image(count: int, closeness: float, scoring: Scoring, work: Works
     return reflected > max(MIRROR_MARGIN * closeness, MIRROR_CLOSENESS * count)
 
 
-@compiled()
+@compiled(allocates=False)
 def _write_path(
     pair: int,
     side: int,
@@ -353,7 +341,7 @@ def _write_path(
         out.ranges[pair, k, 1] = out.cells[last, k] + 1
 
 
-@compiled()
+@compiled(allocates=False)
 def _write_transform(transform: Float32s, invert: bool, out: Float32s) -> None:
     for row in range(3):
         shift = np.float32(0)
@@ -363,7 +351,7 @@ def _write_transform(transform: Float32s, invert: bool, out: Float32s) -> None:
         out[row, 3] = shift if invert else transform[row, 3]
 
 
-@compiled()
+@compiled(allocates=False)
 def _compare_sequences(
     pair: int,
     query: NDArray[np.uint8],
@@ -380,20 +368,7 @@ def _compare_sequences(
             out.identical[pair] += one == other
 
 
-@compiled()
-def _unit_vectors(vectors: NDArray[np.int8], start: int, rows: Int32s, out: Float32s) -> None:
-    """Write the vectors ``start + rows``, scaled to length 1, into the flat array `out`."""
-    depth = np.uintp(vectors.shape[1])
-    for row in range(np.uintp(len(rows))):
-        source, square = np.uintp(start + rows[row]), np.int32(0)
-        for k in range(depth):
-            square = np.int32(square + np.int32(vectors[source, k]) * np.int32(vectors[source, k]))
-        scale = np.float32(1) / np.sqrt(np.float32(square + (square == 0)))
-        for k in range(depth):
-            out[row * depth + k] = np.float32(vectors[source, k]) * scale
-
-
-@compiled()
+@compiled(allocates=False)
 def fill(
     cells: Float32s,
     match: Float32s,
@@ -450,7 +425,7 @@ def fill(
     return max(float(best) - 2 * extend, 0.0), best_row, best_column
 
 
-@compiled()
+@compiled(allocates=False)
 def trace_back(
     match: Float32s, prefix_max: Float32s, stride: int, i: int, j: int, costs: Costs, path: Int32s
 ) -> int:

@@ -5,22 +5,23 @@ that move, 3-5 their partners, 6 is 1 for a real pair and 0 for padding, and 7 i
 weight. A transform is (3, 4): a rotation, then a translation.
 """
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
-from foldlex.accel.simd import LANES, fma, load, splat, store, total
+from foldlex.accel.simd import LANES, fma, load, splat, splat_at, store, total
 from foldlex.core.types import Float32s
 
 PRESENT, WEIGHT, PAIRED_ROWS = 6, 7, 8
 
+Triple = tuple[Any, Any, Any]  # Along x, y and z: numbers, vectors of lanes, or further triples.
 
-@compiled()
-def _rotation(covariance: NDArray[np.float64], transform: Float32s) -> None:
+
+@compiled(allocates=False, fastmath={"contract"})
+def _rotation(covariance: Triple, transform: Float32s) -> None:
     """The proper rotation that best fits, as Horn's quaternion: never a reflection."""
-    xx, xy, xz = covariance[0, 0], covariance[0, 1], covariance[0, 2]
-    yx, yy, yz = covariance[1, 0], covariance[1, 1], covariance[1, 2]
-    zx, zy, zz = covariance[2, 0], covariance[2, 1], covariance[2, 2]
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = covariance
     # The shift makes every eigenvalue positive, so squaring leaves the top eigenvector.
     squares = xx * xx + xy * xy + xz * xz + yx * yx + yy * yy + yz * yz + zx * zx + zy * zy
     shift = np.sqrt(3 * (squares + zz * zz)) + 1e-12
@@ -58,52 +59,73 @@ def _rotation(covariance: NDArray[np.float64], transform: Float32s) -> None:
     transform[0, 2] = two * (x * z + w * y)
 
 
-@compiled()
+@compiled(allocates=False)
 def fit(paired: Float32s, count: int, rounds: int, radius: float, transform: Float32s) -> float:
     """Superpose `count` pairs, starting from their weights, and return their summed closeness.
 
     A pair's closeness is 1 / (1 + d² / radius²). Each round is a least-squares fit, after which
     the weights become the squared closeness; this climbs the TM-score whose d0 is `radius`.
     """
-    width = paired.shape[1]
-    covariance, centre = np.empty((3, 3)), np.empty(6)
-    zero, one, sharpness = splat(0), splat(1), splat(1 / radius**2)
-    closeness = zero
+    width, one, sharpness = paired.shape[1], splat(1), splat(1 / radius**2)
+    closeness = splat(0)
     for _ in range(rounds):
-        mass = zero
+        _least_squares(paired, count, transform)
+        closeness = splat(0)
         for k in range(0, count, LANES):
-            mass = mass + load(paired, WEIGHT * width + k)
-        for axis in range(6):
-            moment = zero
-            for k in range(0, count, LANES):
-                weight = load(paired, WEIGHT * width + k)
-                moment = fma(weight, load(paired, axis * width + k), moment)
-            centre[axis] = total(moment) / (total(mass) + 1e-30)
-        for axis in range(3):
-            x = y = z = zero
-            for k in range(0, count, LANES):
-                arm = load(paired, axis * width + k) - splat(centre[axis])
-                arm = arm * load(paired, WEIGHT * width + k)
-                x = fma(arm, load(paired, 3 * width + k) - splat(centre[3]), x)
-                y = fma(arm, load(paired, 4 * width + k) - splat(centre[4]), y)
-                z = fma(arm, load(paired, 5 * width + k) - splat(centre[5]), z)
-            covariance[axis, 0], covariance[axis, 1] = total(x), total(y)
-            covariance[axis, 2] = total(z)
-        _rotation(covariance, transform)
-        for axis in range(3):
-            shift = centre[3 + axis]
-            for other in range(3):
-                shift -= transform[axis, other] * centre[other]
-            transform[axis, 3] = shift
-        closeness = zero
-        for k in range(0, count, LANES):
-            spread = zero
+            x, y, z = load(paired, k), load(paired, width + k), load(paired, 2 * width + k)
+            spread = splat(0)
             for axis in range(3):
-                gap = splat(transform[axis, 3]) - load(paired, (3 + axis) * width + k)
-                for other in range(3):
-                    gap = fma(splat(transform[axis, other]), load(paired, other * width + k), gap)
+                gap = splat_at(transform, 4 * axis + 3) - load(paired, (3 + axis) * width + k)
+                gap = fma(splat_at(transform, 4 * axis), x, gap)
+                gap = fma(splat_at(transform, 4 * axis + 1), y, gap)
+                gap = fma(splat_at(transform, 4 * axis + 2), z, gap)
                 spread = fma(gap, gap, spread)
             close = load(paired, PRESENT * width + k) / fma(spread, sharpness, one)
             store(paired, WEIGHT * width + k, close * close)
             closeness = closeness + close
     return total(closeness)
+
+
+@compiled(allocates=False)
+def _least_squares(paired: Float32s, count: int, transform: Float32s) -> None:
+    """Superpose the pairs by their weights."""
+    width, zero = paired.shape[1], splat(0)
+    mass, moving, fixed = zero, (zero, zero, zero), (zero, zero, zero)
+    for k in range(0, count, LANES):
+        weight = load(paired, WEIGHT * width + k)
+        mass = mass + weight
+        moving = _add_scaled(moving, _points(paired, 0, k, (0.0, 0.0, 0.0)), weight)
+        fixed = _add_scaled(fixed, _points(paired, 3, k, (0.0, 0.0, 0.0)), weight)
+    per_mass = 1 / (total(mass) + 1e-30)
+    start, end = _totals(moving, per_mass), _totals(fixed, per_mass)
+
+    of_x = of_y = of_z = zero, zero, zero
+    for k in range(0, count, LANES):
+        weight = load(paired, WEIGHT * width + k)
+        (x, y, z), partners = _points(paired, 0, k, start), _points(paired, 3, k, end)
+        of_x = _add_scaled(of_x, partners, x * weight)
+        of_y = _add_scaled(of_y, partners, y * weight)
+        of_z = _add_scaled(of_z, partners, z * weight)
+    _rotation((_totals(of_x, 1.0), _totals(of_y, 1.0), _totals(of_z, 1.0)), transform)
+    for axis in range(3):
+        turned = transform[axis, 0] * start[0] + transform[axis, 1] * start[1]
+        transform[axis, 3] = end[axis] - turned - transform[axis, 2] * start[2]
+
+
+@compiled(allocates=False)
+def _points(paired: Float32s, row: int, k: int, origin: Triple) -> Triple:
+    """The points `k` onwards of three rows, as seen from `origin`."""
+    at, width = row * paired.shape[1] + k, paired.shape[1]
+    x, y, z = load(paired, at), load(paired, at + width), load(paired, at + 2 * width)
+    return x - splat(origin[0]), y - splat(origin[1]), z - splat(origin[2])
+
+
+@compiled(allocates=False)
+def _add_scaled(sums: Triple, points: Triple, scale: Any) -> Triple:
+    (x, y, z), (u, v, w) = sums, points
+    return fma(u, scale, x), fma(v, scale, y), fma(w, scale, z)
+
+
+@compiled(allocates=False)
+def _totals(sums: Triple, scale: float) -> Triple:
+    return total(sums[0]) * scale, total(sums[1]) * scale, total(sums[2]) * scale
