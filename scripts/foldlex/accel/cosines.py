@@ -32,7 +32,6 @@ from foldlex.accel.tiles import (
     TILE_ROWS,
     TILE_VECTORS,
     add_byte_products,
-    add_float_products,
     clamped,
     emit_tile,
     pointers,
@@ -79,26 +78,25 @@ def set_rows(operands: Operands, vectors: NDArray[np.int8], first: int, chosen: 
 
 
 @compiled(allocates=False)
-def rows_to_columns(operands: Operands, count: int, depth: int, stride: int) -> None:
-    """Make the `count` rows the columns. The last one fills them up to `stride`."""
+def rows_to_columns(operands: Operands, depth: int, stride: int) -> None:
+    """Make the rows, of which there are `stride`, the columns."""
     words = depth // BYTES_IN_WORD
     for column in range(stride):
-        row = column if column < count else count - 1
-        operands.column_scales[column] = operands.row_scales[row]
+        operands.column_scales[column] = operands.row_scales[column]
         for k in range(words):
-            word = operands.rows[np.uintp(row * words + k)]
+            word = operands.rows[np.uintp(column * words + k)]
             operands.columns[np.uintp(k * stride + column)] = word ^ _TO_UNSIGNED
 
 
 @compiled(allocates=False)
 def cosines_into(
-    out: Float32s, operands: Operands, bias: Float32s, rows: int, depth: int, stride: int
+    out: Float32s, operands: Operands, rows: int, depth: int, stride: int
 ) -> None:
-    """Fill the flat (rows, stride) `out` with the cosines, plus each column's `bias`."""
+    """Fill the flat (rows, stride) `out` with the cosines."""
     words = depth // BYTES_IN_WORD
     for row in range(0, rows, TILE_ROWS):
         for column in range(0, stride, TILE_COLUMNS):
-            _tile(out, bias, operands, row, column, rows, words, stride)
+            _tile(out, operands, row, column, rows, words, stride)
 
 
 @intrinsic
@@ -121,7 +119,6 @@ def _copy_as_words(_: Any, source: Any, words: Any, start: Any, first_word: Any)
 def _tile(
     _: Any,
     out: Any,
-    bias: Any,
     operands: Any,
     row: Any,
     column: Any,
@@ -132,11 +129,11 @@ def _tile(
     """The tile of `cosines_into` that starts at `row` and `column`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        out, bias = pointers(context, builder, signature.args[:2], args[:2])
+        (out,) = pointers(context, builder, signature.args[:1], args[:1])
         row_words, row_scales, row_starts, column_words, column_scales = pointers(
-            context, builder, operands, cgutils.unpack_tuple(builder, args[2])
+            context, builder, operands, cgutils.unpack_tuple(builder, args[1])
         )
-        row, column, row_count, words, stride = args[3:]
+        row, column, row_count, words, stride = args[2:]
         rows = clamped(builder, row, TILE_ROWS, 1, row_count)
         columns = clamped(builder, column, TILE_VECTORS, LANES, stride)
 
@@ -153,13 +150,12 @@ def _tile(
             [[of_row(row_starts, row)] * len(columns) for row in rows],
         )
         scales = [vector_at(builder, column_scales, column) for column in columns]
-        biases = [vector_at(builder, bias, column) for column in columns]
         as_floats = builder.sitofp if HAS_INTEGER_PRODUCTS else builder.bitcast
         for row, row_sums in zip(rows, sums, strict=True):
             row_scale, first = of_row(row_scales, row), builder.mul(row, stride)
             for k, column in enumerate(columns):
                 scaled = builder.fmul(as_floats(row_sums[k], FLOATS), scales[k])
-                cosines = add_float_products(builder, biases[k], scaled, row_scale)
+                cosines = builder.fmul(scaled, row_scale)
                 store_vector(builder, cosines, out, builder.add(first, column))
 
-    return types.none(out, bias, operands, *[types.intp] * 5), emit
+    return types.none(out, operands, *[types.intp] * 5), emit

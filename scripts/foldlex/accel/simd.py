@@ -213,16 +213,6 @@ def running_maximum(_: Any, vector: Any) -> Typed:
 
 
 @intrinsic
-def splat_last(_: Any, vector: Any) -> Typed:
-    """The last lane in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _shuffle(builder, args[0], args[0], [LANES - 1] * LANES)
-
-    return _lanes(_lanes), emit
-
-
-@intrinsic
 def shift_in(_: Any, before: Any, vector: Any) -> Typed:
     """The last lane of `before`, then all but the last lane of `vector`."""
 

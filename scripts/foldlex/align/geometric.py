@@ -11,12 +11,11 @@ import numpy as np
 from foldlex.accel.compiling import compiled
 from foldlex.accel.dense import aligned_empty
 from foldlex.accel.simd import LANES, padded
-from foldlex.align.smith_waterman import Costs, Shape, fill, trace_back
+from foldlex.align.dynamic_programming import FIXED_ROWS, Costs, Shape, fill, place_of, trace_back
 from foldlex.align.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
 from foldlex.core.types import Float32s, Float64s, Int32s, Rows
 
-FAR = 1e6  # Å. The padding lies here, and so scores less than nothing:
-MIN_CLOSENESS = 1e-4  # this is taken off every pair.
+MIN_CLOSENESS = 1e-4  # This is taken off every pair.
 FIT_ROUNDS = 2  # Of reweighting, in each superposition.
 MIN_GAIN = 0.003  # A climb stops when a step adds less than this share of the closeness.
 
@@ -40,7 +39,7 @@ class Scratch(NamedTuple):
     match: Float32s
     prefix_max: Float32s
     moved: Float32s  # (rows, 3)
-    columns: Float32s  # (3, stride), flat: the fixed trace
+    columns: Float32s  # (FIXED_ROWS, stride), flat: the fixed trace
     paired: Float32s  # As `align.superposition.fit` takes them.
     path: Int32s  # (cells, 2) a residue of the moving trace and of the fixed; last cell first
 
@@ -54,7 +53,7 @@ class Scratch(NamedTuple):
             match=aligned_empty(area),
             prefix_max=aligned_empty(area),
             moved=np.empty((longest, 3), np.float32),
-            columns=aligned_empty(3 * longest),
+            columns=aligned_empty(FIXED_ROWS * longest),
             paired=aligned_empty(PAIRED_ROWS, longest),
             path=np.empty((longest, 2), np.int32),
         )
@@ -75,11 +74,12 @@ def align_superposed(
         for k in range(3):
             turned = transform[k, 0] * x + transform[k, 1] * y + transform[k, 2] * z
             moved[i, k] = turned + transform[k, 3]
-    for k in range(3):
-        for j in range(stride):
-            columns[k * stride + j] = fixed[j, k] if j < len(fixed) else FAR
+    for j in range(stride):
+        place, residue = place_of(j, stride), min(j, len(fixed) - 1)
+        for k in range(3):
+            columns[k * stride + place] = fixed[residue, k]
     costs = Costs(0.0, MIN_CLOSENESS, gap, 0.0, radius)
-    shape = Shape(rows, stride, stride)
+    shape = Shape(rows, 0, len(fixed), stride)
     score, i, j = fill(work.zeros, work.match, work.prefix_max, shape, moved, columns, costs)
     count = trace_back(work.match, work.prefix_max, stride, i, j, costs, work.path)
     return score + MIN_CLOSENESS * count, count

@@ -1,8 +1,7 @@
 """The alignment kernel: Smith-Waterman on residue vectors, refined on the superposition.
 
-`align.pairs.align_pairs` is its only caller, and `align.geometric` shares its dynamic programming.
-Of the two sides of a pair, the first runs down the matrices' rows, and the second across their
-columns, sixteen at a time.
+`align.pairs.align_pairs` is its only caller. Of the two sides of a pair, the first runs down the
+matrices' rows, and the second across their columns.
 """
 
 from typing import NamedTuple
@@ -13,20 +12,8 @@ from numpy.typing import NDArray
 from foldlex.accel.compiling import compiled
 from foldlex.accel.cosines import Operands, cosines_into, rows_to_columns, set_rows
 from foldlex.accel.dense import aligned_empty
-from foldlex.accel.simd import (
-    LANES,
-    fma,
-    lane_numbers,
-    largest,
-    load,
-    maximum,
-    padded,
-    running_maximum,
-    shift_in,
-    splat,
-    splat_last,
-    store,
-)
+from foldlex.accel.simd import LANES, padded
+from foldlex.align.dynamic_programming import FIXED_ROWS, Costs, Shape, fill, place_of, trace_back
 from foldlex.align.superposition import PAIRED_ROWS, PRESENT, WEIGHT, fit
 from foldlex.core.types import Float32s, Int32s, Mask, Rows
 from foldlex.encoder.parameters import Scoring
@@ -40,25 +27,6 @@ CORNER_OVERLAP, MAX_OVERLAP_SHARE = 20, 0.3
 # The least scores of the first part and of both, in units of the root of the shorter length,
 MIN_FIRST_SCORE, MIN_JOINT_SCORE = 4.0, 5.2
 MIN_SECOND_SHARE = 0.035  # and that of the second, as a share of the first.
-NEVER = -1e4  # The score of a cell in the padding.
-
-
-class Costs(NamedTuple):
-    """For one pass, in which two residues score ``weight * cosine + closeness - shift``."""
-
-    weight: float
-    shift: float
-    gap_open: float
-    gap_extend: float
-    radius: float  # The distance in Å at which closeness is one half; 0 leaves closeness out.
-
-
-class Shape(NamedTuple):
-    """The part of flat matrices that one pass fills. The last two are multiples of 16."""
-
-    rows: int
-    width: int
-    stride: int  # From one row to the next.
 
 
 class Side(NamedTuple):
@@ -106,9 +74,8 @@ class Workspace(NamedTuple):
     column_residues: Int32s  # (columns,)
     row_ca: Float32s  # (rows, 3)
     vectors: Operands
-    padding: Float32s  # (stride,) 0 for a real column, else NEVER
     moved: Float32s  # (rows, 3) the first side's coordinates, superposed
-    fixed: Float32s  # (3, stride), flat: the second side's
+    fixed: Float32s  # (FIXED_ROWS, stride), flat: the second side's
     paired: Float32s  # As `align.superposition.fit` takes them.
     path: Int32s  # (cells, 2) row and column, last cell first
     transform: Float32s  # (3, 4) from the first side onto the second
@@ -127,9 +94,8 @@ class Workspace(NamedTuple):
             column_residues=np.empty(longest, np.int32),
             row_ca=np.empty((longest, 3), np.float32),
             vectors=Operands.for_sets(longest, depth),
-            padding=aligned_empty(longest),
             moved=np.zeros((longest, 3), np.float32),
-            fixed=aligned_empty(3 * longest),
+            fixed=aligned_empty(FIXED_ROWS * longest),
             paired=aligned_empty(PAIRED_ROWS, longest),
             path=np.empty((longest, 2), np.int32),
             transform=np.eye(3, 4, dtype=np.float32),
@@ -158,7 +124,7 @@ def align_all(
         rows = _list_residues(jobs.spans[pair, side], work.row_residues)
         _load_rows(first, jobs.chain_starts[pair, side], rows, work)
         stride = -(-columns // LANES) * LANES
-        cosines_into(work.cosines, work.vectors, work.padding, rows, depth, stride)
+        cosines_into(work.cosines, work.vectors, rows, depth, stride)
         score, count, mirrored = _align_one(work.row_ca[:rows], columns, scoring, work)
         out.score[pair], out.counts[pair], out.mirrored[pair] = score, count, mirrored
 
@@ -186,7 +152,7 @@ def _align_one(
     for turn in range(scoring.refinements + 1):
         refined = turn > 0
         costs = _costs(scoring, refined)
-        shape = Shape(rows, stride, stride)
+        shape = Shape(rows, 0, columns, stride)
         score, i, j = fill(
             work.cosines, work.match, work.prefix_max, shape, work.moved, work.fixed, costs
         )
@@ -200,7 +166,7 @@ def _align_one(
     return score, count, fitted > 0 and _is_mirror_image(fitted, closeness, scoring, work)
 
 
-@compiled()
+@compiled(allocates=False)
 def _second_part(
     rows: int, columns: int, count: int, score: float, scoring: Scoring, work: Workspace
 ) -> int:
@@ -214,26 +180,22 @@ def _second_part(
     overlap = min(CORNER_OVERLAP, int(MAX_OVERLAP_SHARE * count))
     best, cut = max(MIN_SECOND_SHARE * score, MIN_JOINT_SCORE * np.sqrt(rows) - score), 0
     for is_below in (True, False):
-        # Whole vectors widen a corner by up to 15 columns more.
+        # A corner is widened to a multiple of 16 columns.
         if is_below:
-            row, column = bottom - overlap, 0
-            shape = Shape(rows - row, -(-(left + overlap // 2 + 1) // LANES) * LANES, stride)
+            row, stop = bottom - overlap, -(-(left + overlap // 2 + 1) // LANES) * LANES
+            shape = Shape(rows - row, 0, min(stop, columns), stride)
         else:
-            row, column = 0, (right - overlap // 2) // LANES * LANES
-            shape = Shape(top + overlap + 1, stride - column, stride)
-        cells, moved, fixed = (
-            work.cosines[row * stride + column :],
-            work.moved[row:],
-            work.fixed[column:],
-        )
-        found, i, j = fill(cells, work.match, work.prefix_max, shape, moved, fixed, costs)
+            row, start = 0, (right - overlap // 2) // LANES * LANES
+            shape = Shape(top + overlap + 1, start, columns, stride)
+        cells, moved = work.cosines[row * stride :], work.moved[row:]
+        found, i, j = fill(cells, work.match, work.prefix_max, shape, moved, work.fixed, costs)
         if found > best:
             length = trace_back(work.match, work.prefix_max, stride, i, j, costs, path)
-            best, cut = found, j + 1 if is_below else column + path[length - 1, 1]
+            best, cut = found, j + 1 if is_below else path[length - 1, 1]
     return cut if cut < columns else 0
 
 
-@compiled(inline="always")
+@compiled(allocates=False)
 def _costs(scoring: Scoring, refined: bool) -> Costs:
     if not refined:
         return Costs(1.0, scoring.shift, scoring.gap_open, scoring.gap_extend, 0.0)
@@ -274,15 +236,16 @@ def _load_rows(side: Side, start: int, rows: int, work: Workspace) -> None:
 
 @compiled(allocates=False)
 def _load_columns(side: Side, start: int, columns: int, work: Workspace) -> None:
-    """Transpose the second side's vectors and coordinates; the last residue fills the padding."""
+    """Lay out the second side's vectors and coordinates; the last residue fills the padding."""
     depth, stride = side.vectors.shape[1], -(-columns // LANES) * LANES
-    set_rows(work.vectors, side.vectors, start, work.column_residues[:columns])
-    rows_to_columns(work.vectors, columns, depth, stride)
+    striped = work.row_residues[:stride]  # The rows are listed afterwards.
     for j in range(stride):
-        source = min(j, columns - 1)
-        work.padding[j] = 0 if j < columns else NEVER
+        place, residue = place_of(j, stride), work.column_residues[min(j, columns - 1)]
+        striped[place] = residue
         for k in range(3):
-            work.fixed[k * stride + j] = side.ca[start + work.column_residues[source], k]
+            work.fixed[k * stride + place] = side.ca[start + residue, k]
+    set_rows(work.vectors, side.vectors, start, striped)
+    rows_to_columns(work.vectors, depth, stride)
 
 
 @compiled(allocates=False)
@@ -290,12 +253,14 @@ def _superpose(ca: Float32s, count: int, stride: int, scoring: Scoring, work: Wo
     """Fit the path's pairs, weighted by their cosines, and move `ca`; the summed closeness."""
     paired, path, transform = work.paired, work.path, work.transform
     for n in range(-(-count // LANES) * LANES):
-        i, j = path[min(n, count - 1), 0], path[min(n, count - 1), 1]
+        cell, pair = np.uintp(min(n, count - 1)), np.uintp(n)
+        i, place = path[cell, 0], place_of(path[cell, 1], stride)
         for k in range(3):
-            paired[k, n], paired[3 + k, n] = ca[i, k], work.fixed[k * stride + j]
-        cosine = max(work.cosines[i * stride + j], 0.05)
-        paired[PRESENT, n] = 1 if n < count else 0
-        paired[WEIGHT, n] = cosine * cosine if n < count else 0
+            paired[k, pair] = ca[np.uintp(i), k]
+            paired[3 + k, pair] = work.fixed[np.uintp(k * stride + place)]
+        cosine = max(work.cosines[np.uintp(i * stride + place)], np.float32(0.05))
+        paired[PRESENT, pair] = n < count
+        paired[WEIGHT, pair] = cosine * cosine * paired[PRESENT, pair]
     closeness = fit(paired, count, scoring.fit_rounds, scoring.radius, transform)
     for i in range(len(ca)):
         x, y, z = ca[i, 0], ca[i, 1], ca[i, 2]
@@ -328,14 +293,14 @@ def _write_path(
     first = out.slots[pair]
     last = first + out.counts[pair] - 1
     for n in range(out.counts[pair]):
-        i, j = work.path[n, 0], work.path[n, 1]
-        out.cells[last - n, side] = work.row_residues[i]
-        out.cells[last - n, 1 - side] = work.column_residues[j]
-        square = np.float32(0)
+        i, j, cell = np.uintp(work.path[n, 0]), work.path[n, 1], np.uintp(last - n)
+        out.cells[cell, side] = work.row_residues[i]
+        out.cells[cell, 1 - side] = work.column_residues[np.uintp(j)]
+        square, place = np.float32(0), place_of(j, stride)
         for k in range(3):
-            gap = work.moved[i, k] - work.fixed[k * stride + j]
+            gap = work.moved[i, k] - work.fixed[np.uintp(k * stride + place)]
             square += gap * gap
-        out.closeness[last - n] = 1 / (1 + square / radius**2)
+        out.closeness[cell] = 1 / (1 + square / (radius * radius))
     for k in range(2):
         out.ranges[pair, k, 0] = out.cells[first, k]
         out.ranges[pair, k, 1] = out.cells[last, k] + 1
@@ -360,88 +325,11 @@ def _compare_sequences(
     out: Results,
 ) -> None:
     """Sum over the aligned pairs of known amino acids. The table's last row is the unknown one."""
-    for cell in range(out.slots[pair] + out.counts[pair] - 1, out.slots[pair] - 1, -1):
-        one, other = query[out.cells[cell, 0]], target[out.cells[cell, 1]]
-        if max(one, other) < len(substitution) - 1:
-            out.substitution[pair] += substitution[one, other] * out.closeness[cell]
-            out.known[pair] += 1
-            out.identical[pair] += one == other
-
-
-@compiled(allocates=False)
-def fill(
-    cells: Float32s,
-    match: Float32s,
-    prefix_max: Float32s,
-    shape: Shape,
-    moved: Float32s,
-    fixed: Float32s,
-    costs: Costs,
-) -> tuple[float, int, int]:
-    """Fill the Smith-Waterman matrices; return the best score and its row and column.
-
-    One gap may skip residues of both sides. `cells` holds the cosines, `stride` to a row; `moved`
-    (rows, 3) and `fixed` (3, stride) are the superposed coordinates, used only with a radius.
-
-    `match` is the best score of a path that ends in a cell, and `prefix_max` its running maximum
-    over both axes. Both have extend · (i + j) added, which takes the extension cost out of the
-    maximum, and a spare row on top.
-    """
-    rows, width, stride = shape
-    extend, is_superposed = costs.gap_extend, costs.radius > 0
-    gap_open, weight = splat(costs.gap_open), splat(costs.weight)
-    offset = splat(2 * extend - costs.shift)
-    never, radius2, step = splat(NEVER), splat(costs.radius**2), splat(extend * LANES)
-    for j in range(0, width, LANES):
-        store(match, j, never)
-        store(prefix_max, j, never)
-    best, best_row = np.float32(NEVER), 0
-    for i in range(rows):
-        x, y, z = splat(moved[i, 0]), splat(moved[i, 1]), splat(moved[i, 2])
-        fresh = (lane_numbers() + splat(i - 2)) * splat(extend)
-        before = carry = top = never
-        for j in range(0, width, LANES):
-            at = i * stride + j
-            score = fma(load(cells, at), weight, offset)
-            if is_superposed:
-                dx, dy = load(fixed, j) - x, load(fixed, stride + j) - y
-                dz = load(fixed, 2 * stride + j) - z
-                score = score + radius2 / fma(dx, dx, fma(dy, dy, fma(dz, dz, radius2)))
-            prefix_max_above = load(prefix_max, at)
-            above = maximum(load(match, at), prefix_max_above - gap_open)
-            here = score + maximum(shift_in(before, above), fresh)
-            along = running_maximum(here)
-            store(match, at + stride, here)
-            store(prefix_max, at + stride, maximum(maximum(along, carry), prefix_max_above))
-            carry = maximum(carry, splat_last(along))
-            top = maximum(top, here - fresh)
-            before, fresh = above, fresh + step
-        if largest(top) > best:
-            best, best_row = largest(top), i
-    best_column, ending = 0, NEVER
-    for j in range(width):
-        if match[(best_row + 1) * stride + j] - extend * j > ending:
-            best_column, ending = j, match[(best_row + 1) * stride + j] - extend * j
-    return max(float(best) - 2 * extend, 0.0), best_row, best_column
-
-
-@compiled(allocates=False)
-def trace_back(
-    match: Float32s, prefix_max: Float32s, stride: int, i: int, j: int, costs: Costs, path: Int32s
-) -> int:
-    """Walk back from cell (i, j), writing the path last cell first; its length."""
-    count, gap_open, extend = 0, costs.gap_open, costs.gap_extend
-    while True:
-        path[count, 0], path[count, 1] = i, j
-        count += 1
-        if i == 0 or j == 0:
-            return count
-        at = i * stride + j - 1
-        i, j = i - 1, j - 1
-        if max(match[at], prefix_max[at] - gap_open) <= extend * (i + j):
-            return count
-        if match[at] < prefix_max[at] - gap_open:
-            while prefix_max[at - stride] == prefix_max[at] and i > 0:
-                at, i = at - stride, i - 1
-            while match[at] != prefix_max[at] and j > 0:
-                at, j = at - 1, j - 1
+    total, known, identical = np.float32(0), 0, 0
+    for n in range(out.counts[pair]):
+        cell = np.uintp(out.slots[pair] + n)
+        one, other = query[np.uintp(out.cells[cell, 0])], target[np.uintp(out.cells[cell, 1])]
+        if one < len(substitution) - 1 and other < len(substitution) - 1:
+            total += substitution[one, other] * out.closeness[cell]
+            known, identical = known + 1, identical + (one == other)
+    out.substitution[pair], out.known[pair], out.identical[pair] = total, known, identical
