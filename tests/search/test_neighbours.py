@@ -12,9 +12,11 @@ RULES = Neighbourhood()
 
 
 def supported(own, cosines, with_query=0.1):
-    own, cosines = np.float32(own), np.array(cosines, np.float32)
+    own, cosines = np.array(own, np.float32), np.array(cosines, np.float32)
     with_query = np.full(len(own), with_query, np.float32)
-    return _support(cosines, own, with_query, np.ones(cosines.shape[1], np.float32), RULES)
+    ones, scratch = np.ones_like(own), np.empty((4, len(own)), np.float32)
+    _support(cosines, ones, own, with_query, ones, RULES, scratch)
+    return own
 
 
 def test_of_two_equal_hits_the_one_like_a_relative_gains():

@@ -18,6 +18,7 @@ from foldlex.accel.tiles import (
     HAS_VNNI,
     TILE_COLUMNS,
     TILE_ROWS,
+    TO_UNSIGNED,
     add_byte_products,
     emit_tile,
     pointers,
@@ -74,26 +75,32 @@ def _panels(vectors: Bytes) -> Int32s:
     VNNI needs one side unsigned, so 128 is added to each byte. The last column is then always
     padding, and its product is what that shift adds to the others.
     """
-    count, depth = vectors.shape
-    padded: NDArray[Any]
-    if HAS_VNNI:
-        padded = np.full(
-            (count // TILE_COLUMNS * TILE_COLUMNS + TILE_COLUMNS, depth), 128, np.uint8
-        )
-        padded[:count] ^= vectors.view(np.uint8)
-    else:
-        padded = np.zeros((-(-count // TILE_COLUMNS) * TILE_COLUMNS, depth), np.int16)
-        padded[:count] = vectors
-    words = padded.view(np.int32)
-    panels = aligned_empty(len(words) // TILE_COLUMNS, words.shape[1], TILE_COLUMNS).view(np.int32)
-    panels[...] = words.reshape(-1, TILE_COLUMNS, words.shape[1]).swapaxes(1, 2)
+    words = _as_words(vectors if HAS_VNNI else vectors.astype(np.int16))
+    count = (len(vectors) + HAS_VNNI + TILE_COLUMNS - 1) // TILE_COLUMNS
+    panels = aligned_empty(count, words.shape[1], TILE_COLUMNS).view(np.int32)
+    _transpose(words, panels)
     return panels
+
+
+def _as_words(vectors: NDArray[np.integer]) -> Int32s:
+    words = np.ascontiguousarray(vectors).view(np.int32)
+    words.flags.writeable = False  # As mapped files are, so that one compilation serves both.
+    return words
+
+
+@compiled(allocates=False)
+def _transpose(words: Int32s, panels: Int32s) -> None:
+    for panel in range(len(panels)):
+        first = panel * TILE_COLUMNS
+        for k in range(words.shape[1]):
+            for column in range(TILE_COLUMNS):
+                word = words[np.uintp(first + column), k] if first + column < len(words) else 0
+                panels[panel, k, column] = word ^ TO_UNSIGNED
 
 
 def _word_products(vectors: NDArray[np.integer], rows: Rows, panels: Int32s) -> Int32s:
     """(rows, padded columns) products of ``vectors[rows]``, which are read in place."""
-    words = np.ascontiguousarray(vectors).view(np.int32).ravel()
-    words.flags.writeable = False  # As mapped files are, so that one compilation serves both.
+    words = _as_words(vectors)
     starts = np.zeros(-(-len(rows) // TILE_ROWS) * TILE_ROWS, np.int64)
     starts[: len(rows)] = rows * panels.shape[1]
     sums = np.empty((len(starts), len(panels) * TILE_COLUMNS), np.int32)

@@ -40,6 +40,10 @@ def compiled(*, allocates: bool = True, **options: Any) -> Callable[[Callable[..
         function.__qualname__ += f"_{_source_digest(function.__module__)}"
         kernel: Any = numba.njit(cache=True, **options)(function)
         with suppress(AttributeError, ImportError):
+            from foldlex.accel.linking import link_when_called
+
+            link_when_called(kernel, options)
+        with suppress(AttributeError, ImportError):
             kernel._cache = _KernelCache(kernel._cache, function)
         return kernel
 
@@ -111,7 +115,7 @@ def _source_digest(module: str) -> str:
 def _is_compiled_in(value: Any) -> bool:
     """Whether it is a kernel, an intrinsic, or one of this package's helpers that emit code."""
     is_helper = isinstance(value, FunctionType) and value.__module__.startswith(str(__package__))
-    return is_helper or type(value).__module__.startswith("numba.")
+    return is_helper or any(kind.__module__.startswith("numba.") for kind in type(value).__mro__)
 
 
 def _digest(content: bytes) -> str:

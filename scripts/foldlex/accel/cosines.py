@@ -31,6 +31,7 @@ from foldlex.accel.tiles import (
     TILE_COLUMNS,
     TILE_ROWS,
     TILE_VECTORS,
+    TO_UNSIGNED,
     add_byte_products,
     clamped,
     emit_tile,
@@ -39,8 +40,6 @@ from foldlex.accel.tiles import (
     vector_at,
 )
 from foldlex.core.types import Float32s, Int32s
-
-_TO_UNSIGNED = -0x7F7F7F80 if HAS_VNNI else 0  # The top bit of each byte: flipping it adds 128.
 
 
 class Operands(NamedTuple):
@@ -85,13 +84,11 @@ def rows_to_columns(operands: Operands, depth: int, stride: int) -> None:
         operands.column_scales[column] = operands.row_scales[column]
         for k in range(words):
             word = operands.rows[np.uintp(column * words + k)]
-            operands.columns[np.uintp(k * stride + column)] = word ^ _TO_UNSIGNED
+            operands.columns[np.uintp(k * stride + column)] = word ^ TO_UNSIGNED
 
 
 @compiled(allocates=False)
-def cosines_into(
-    out: Float32s, operands: Operands, rows: int, depth: int, stride: int
-) -> None:
+def cosines_into(out: Float32s, operands: Operands, rows: int, depth: int, stride: int) -> None:
     """Fill the flat (rows, stride) `out` with the cosines."""
     words = depth // BYTES_IN_WORD
     for row in range(0, rows, TILE_ROWS):

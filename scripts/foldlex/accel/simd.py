@@ -168,6 +168,20 @@ def maximum(_: Any, a: Any, b: Any) -> Typed:
 
 
 @intrinsic
+def positive_maximum(_: Any, a: Any, b: Any) -> Typed:
+    """As `maximum`, but where both are negative it is either. It compares the bits as integers.
+
+    That leaves a processor's floating-point adders, which `maximum` uses, to other work.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b = (builder.bitcast(vector, INTEGERS) for vector in args)
+        return builder.bitcast(builder.select(builder.icmp_signed(">", a, b), a, b), FLOATS)
+
+    return _lanes(_lanes, _lanes), emit
+
+
+@intrinsic
 def where_greater(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Typed:
     """`yes` in the lanes where ``a > b``, `no` in the others."""
 

@@ -16,6 +16,7 @@ from foldlex.accel.simd import FLOATS, INTEGERS, LANES, WIDE_REGISTERS, broadcas
 HAS_VNNI = has_feature("avx512vnni") or has_feature("avxvnni")
 HAS_INTEGER_PRODUCTS = HAS_VNNI or has_feature("avx2")
 BYTES_IN_WORD = 4 if HAS_VNNI else 2 if HAS_INTEGER_PRODUCTS else 1
+TO_UNSIGNED = -0x7F7F7F80 if HAS_VNNI else 0  # The top bit of each byte: flipping it adds 128.
 
 # AVX-512's registers hold 32 vectors of 16 lanes; AVX2's and NEON's hold 8.
 TILE_ROWS, TILE_VECTORS = (8, 2) if WIDE_REGISTERS else (6, 1)

@@ -17,6 +17,7 @@ from foldlex.accel.simd import (
     largest,
     load,
     maximum,
+    positive_maximum,
     running_maximum,
     shift_in,
     splat,
@@ -27,7 +28,7 @@ from foldlex.accel.simd import (
 from foldlex.core.types import Float32s, Int32s
 
 NEVER = -1e4  # The score of a cell that is left out.
-FIXED_ROWS = 4  # The second side's x, y and z, and a row for `fill` to write in.
+FIXED_ROWS = 5  # The second side's x, y and z, and two rows for `fill` to write in.
 
 
 class Costs(NamedTuple):
@@ -72,46 +73,47 @@ def fill(
     `fixed` (FIXED_ROWS, stride) are the superposed coordinates, which count only with a radius.
 
     `match` is the best score of a path that ends in a cell, and `prefix_max` its running maximum
-    over both axes. Both have extend · (i + j) added, which takes the extension cost out of the
-    maximum, and a spare row on top.
+    over both axes. Both have a spare row on top, and extend · (i + j + 2) added, which takes the
+    extension cost out of the maximum. A value under 0 is on no path, and need not be right.
     """
     rows, start, stop, stride = shape
     is_superposed, radius2 = costs.radius > 0, splat(costs.radius * costs.radius)
     gap_open, extend, weight = splat(costs.gap_open), splat(costs.gap_extend), splat(costs.weight)
     never, one, first_columns = splat(NEVER), splat(1), lane_numbers() * splat(stride // LANES)
+    offsets, lane_maxima = 3 * stride, 4 * stride  # The spare rows of `fixed`.
     columns, offset = first_columns, splat(2 * costs.gap_extend - costs.shift)
     for j in range(0, stride, LANES):
         store(match, j, never)
-        store(prefix_max, j, never)
+        store(fixed, lane_maxima + j, never)
         before_stop = where_greater(splat(stop), columns, offset, never)
-        store(fixed, 3 * stride + j, where_greater(splat(start), columns, never, before_stop))
+        store(fixed, offsets + j, where_greater(splat(start), columns, never, before_stop))
         columns = columns + one
 
     best, best_row = np.float32(NEVER), 0
     here = in_lane = of_earlier_lanes = never
     for i in range(rows):
         x, y, z = splat_at(moved, 3 * i), splat_at(moved, 3 * i + 1), splat_at(moved, 3 * i + 2)
-        fresh = (first_columns + splat(i - 2)) * extend
+        fresh = (first_columns + splat(i)) * extend
         # A lane's first column follows the last column of the lane before.
-        diagonal = shift_in(never, maximum(here, in_lane - gap_open))
-        diagonal = maximum(diagonal, of_earlier_lanes - gap_open)
+        diagonal = shift_in(never, positive_maximum(here, in_lane - gap_open))
+        diagonal = positive_maximum(diagonal, of_earlier_lanes - gap_open)
         along = top = never
         for j in range(0, stride, LANES):
             at = i * stride + j
-            score = fma(load(cells, at), weight, load(fixed, 3 * stride + j))
+            score = fma(load(cells, at), weight, load(fixed, offsets + j))
             if is_superposed:
                 dx, dy = load(fixed, j) - x, load(fixed, stride + j) - y
                 dz = load(fixed, 2 * stride + j) - z
                 score = score + radius2 / fma(dx, dx, fma(dy, dy, fma(dz, dz, radius2)))
-            # The row above knew only its own lanes' maxima, and is completed now.
-            above = maximum(load(prefix_max, at), of_earlier_lanes)
+            # The row above knew only its own lanes' maxima, so `prefix_max` lags by a row.
+            above = positive_maximum(load(fixed, lane_maxima + j), of_earlier_lanes)
             store(prefix_max, at, above)
-            here = score + maximum(diagonal, fresh)
-            diagonal = maximum(load(match, at), above - gap_open)
-            along = maximum(along, here)
-            in_lane = maximum(along, above)
+            here = score + positive_maximum(diagonal, fresh)
+            diagonal = positive_maximum(load(match, at), above - gap_open)
+            along = positive_maximum(along, here)
+            in_lane = positive_maximum(along, above)
             store(match, at + stride, here)
-            store(prefix_max, at + stride, in_lane)
+            store(fixed, lane_maxima + j, in_lane)
             top = maximum(top, here - fresh)
             fresh = fresh + extend
         of_earlier_lanes = running_maximum(shift_in(never, along))
@@ -144,7 +146,7 @@ def trace_back(
             return count
         i, j, place = i - 1, j - 1, _place_before(place, stride)
         at = np.uintp((i + 1) * stride + place)
-        direct, peak, fresh = match[at], prefix_max[at], extend * (i + j)
+        direct, peak, fresh = match[at], prefix_max[at], extend * (i + j + 2)
         if direct <= fresh and peak - gap_open <= fresh:
             return count
         if direct < peak - gap_open:

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
 from foldlex.core.amino_acids import UNKNOWN
-from foldlex.core.types import Float32s, Int32s, Mask, Rows
+from foldlex.core.types import Float32s, Rows
 from foldlex.encoder.encoding import EncodedResidues
 
 Letters = NDArray[np.uint8]
-Places = NDArray[np.int16]
 
 WORD = 4  # Only a diagonal with this many identical residues in a row is scored.
-_SLOTS = 1 << 12  # Of the table of words.
+_LETTER_BITS = 5
+_SLOTS = 8191  # Of the table of words; a prime.
 # For each residue of the shorter side, which takes about half of them to be identical. A shared
 # tag or linker gives less.
 MIN_SCORE = 2.4
@@ -30,6 +30,21 @@ class Homology(NamedTuple):
 
     surprise: Float32s  # −ln of the chance that they match so well; at least 0.
     bias: Float32s  # How much any two of their residues score by their compositions alone.
+
+
+class _Scratch(NamedTuple):
+    """Room for one pair at a time. Its hash table holds the words of the query."""
+
+    counts: Rows  # (2, UNKNOWN + 1) of each amino acid
+    words: Rows  # (2, length) the word that ends at each residue, or -1
+    last: Rows  # (_SLOTS,) the last residue whose word is in each slot, or -1
+    earlier: Rows  # (length,) the one before that
+    tried_for: Rows  # (2 · length,) the last pair for which each diagonal was scored
+
+    @classmethod
+    def for_length(cls, length: int) -> "_Scratch":
+        shapes = (2, UNKNOWN + 1), (2, length), _SLOTS, length, 2 * length
+        return cls(*(np.full(shape, -1) for shape in shapes))
 
 
 def compare_sequences(
@@ -45,80 +60,78 @@ def compare_sequences(
     for view in letters:
         view.flags.writeable = False  # As mapped files are, so that one compilation serves both.
     bounds, blosum = starts[..., None] + ranges, substitution - np.float32(0.5)
-    scores, bias = _best_stretches(*letters, bounds, blosum)
+    scores, bias = np.zeros((2, len(pairs)), np.float32)
+    longest = int(np.diff(ranges).max(initial=0))
+    _best_stretches(*letters, bounds, blosum, _Scratch.for_length(longest), scores, bias)
     cells = np.diff(ranges.astype(np.float32)).prod(axis=(1, 2))
     return Homology(np.maximum(LAMBDA * scores - np.log(K * np.maximum(cells, 100)), 0), bias)
 
 
-@compiled()
+@compiled(allocates=False)
 def _best_stretches(
-    queries: Letters, targets: Letters, bounds: Rows, blosum: Float32s
-) -> tuple[Float32s, Float32s]:
-    scores, biases = np.zeros(len(bounds), np.float32), np.empty(len(bounds), np.float32)
-    last, earlier = np.empty(_SLOTS, np.int16), np.empty(1 << 15, np.int16)
+    queries: Letters,
+    targets: Letters,
+    bounds: Rows,
+    blosum: Float32s,
+    work: _Scratch,
+    scores: Float32s,
+    biases: Float32s,
+) -> None:
+    counts, words, last, earlier, tried_for = work
     for pair in range(len(bounds)):
         query = queries[bounds[pair, 0, 0] : bounds[pair, 0, 1]]
         target = targets[bounds[pair, 1, 0] : bounds[pair, 1, 1]]
-        bias = biases[pair] = _bias(query, target, blosum)
-        for diagonal in np.flatnonzero(_shares_word(query, target, last, earlier)):
-            score = _on_diagonal(query, target, diagonal - len(target), blosum, bias)
-            scores[pair] = max(scores[pair], score)
-    return scores, biases
+        _read(query, counts[0], words[0])
+        _read(target, counts[1], words[1])
+        bias = biases[pair] = _bias(counts, blosum)
+        for i in range(len(query)):
+            if words[0, i] >= 0:
+                slot = _slot(words[0, i])
+                earlier[i], last[slot] = last[slot], i
+        for j in range(len(target)):
+            i = last[_slot(words[1, j])] if words[1, j] >= 0 else -1
+            while i >= 0:
+                if words[0, i] == words[1, j] and tried_for[i - j + len(target)] != pair:
+                    tried_for[i - j + len(target)] = pair
+                    score = _on_diagonal(query, target, i - j, blosum, bias)
+                    scores[pair] = max(scores[pair], score)
+                i = earlier[i]
+        for i in range(len(query)):
+            last[_slot(words[0, i])] = -1
 
 
-@compiled()
-def _shares_word(query: Letters, target: Letters, last: Places, earlier: Places) -> Mask:
-    """Whether each diagonal ``i - j + len(target)`` has a word in common.
-
-    `last` and `earlier` are room for a hash table of the query's words: the last place in each
-    slot, and the one before each place.
-    """
-    last[:] = -1
-    found = np.zeros(len(query) + len(target), np.bool_)
-    for i in range(len(query) - WORD + 1):
-        word = _word(query, i)
-        if word >= 0:
-            earlier[i], last[word % _SLOTS] = last[word % _SLOTS], i
-    for j in range(len(target) - WORD + 1):
-        word = _word(target, j)
-        i = last[word % _SLOTS] if word >= 0 else -1
-        while i >= 0:
-            found[i - j + len(target)] |= _word(query, i) == word
-            i = earlier[i]
-    return found
+@compiled(allocates=False)
+def _slot(word: int) -> int:
+    return np.uintp(word) % np.uintp(_SLOTS)
 
 
-@compiled()
-def _word(letters: Letters, start: int) -> int:
-    """A number for the word at `start`, or -1 if it has an unknown residue."""
-    word, highest = 0, 0
-    for k in range(WORD):
-        letter = int(letters[np.uintp(start + k)])
-        word, highest = word * UNKNOWN + letter, max(highest, letter)
-    return word if highest < UNKNOWN else -1
+@compiled(allocates=False)
+def _read(letters: Letters, counts: Rows, words: Rows) -> None:
+    """Count the amino acids, and number the words. One with an unknown residue gets -1."""
+    for letter in range(UNKNOWN + 1):
+        counts[letter] = 0
+    word, known = 0, 0
+    for i in range(len(letters)):
+        counts[letters[i]] += 1
+        word = ((word << _LETTER_BITS) + letters[i]) % (1 << WORD * _LETTER_BITS)
+        known = known + 1 if letters[i] < UNKNOWN else 0
+        words[i] = word if known >= WORD else -1
 
 
-@compiled()
-def _bias(query: Letters, target: Letters, blosum: Float32s) -> float:
+@compiled(allocates=False)
+def _bias(counts: Rows, blosum: Float32s) -> float:
     """How much better than usual any two of their residues score, as if both are rich in E."""
-    of_query, of_target = _counts(query), _counts(target)
-    total = 0.0
+    total, in_query, in_target = 0.0, 0, 0
     for a in range(UNKNOWN):
+        with_target = 0.0
         for b in range(UNKNOWN):
-            total += np.float64(blosum[a, b]) * of_query[a] * of_target[b]
-    known = of_query[:UNKNOWN].sum() * of_target[:UNKNOWN].sum()
-    return max(total / known - USUAL_PAIR, 0.0) if known else 0.0
+            with_target += blosum[a, b] * counts[1, b]
+        total += with_target * counts[0, a]
+        in_query, in_target = in_query + counts[0, a], in_target + counts[1, a]
+    return max(total / (in_query * in_target) - USUAL_PAIR, 0.0) if in_query * in_target else 0.0
 
 
-@compiled()
-def _counts(letters: Letters) -> Int32s:
-    counts = np.zeros(UNKNOWN + 1, np.int32)
-    for letter in letters:
-        counts[letter] += 1
-    return counts
-
-
-@compiled()
+@compiled(allocates=False)
 def _on_diagonal(
     query: Letters, target: Letters, offset: int, blosum: Float32s, bias: float
 ) -> float:

@@ -9,8 +9,8 @@ Every step takes a weighted mean, so that no number of similar witnesses can lif
 The idea of comparing two items by their neighbours is Mirkin's.
 """
 
-from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,25 @@ from foldlex.accel.byte_products import ByteColumns
 from foldlex.accel.compiling import compiled
 from foldlex.align.matches import Matches, aligned_segments
 from foldlex.core.parallel import thread_map
-from foldlex.core.ragged import rows_in_groups
-from foldlex.core.types import Float32s, Mask, Rows
+from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
+from foldlex.core.types import Float32s, Mask, Offsets, Rows
 from foldlex.encoder.parameters import Neighbourhood
 from foldlex.encoder.spans import shared_residues, span_lengths
 from foldlex.index.store import Encodings
 
 _BATCH_MATCHES = 20_000  # Their targets' profiles are in memory together.
+
+
+class _Regions(NamedTuple):
+    """For each span of each query: the best matches to about the same residues, and its own.
+
+    Region ``r`` has ``rows[offsets[r]:offsets[r + 1]]``, with its witnesses first.
+    """
+
+    rows: Rows  # Of the matches.
+    is_own: Mask  # For each of those.
+    offsets: Offsets
+    witnesses: Rows  # (regions,) how many
 
 
 def neighbour_evidence(
@@ -55,15 +67,17 @@ def _evidence(
     profiles, norms, profile_of = targets.span_profiles(
         matches["chain"][:, 1], matches["span_number"][:, 1]
     )
-    supported = own.copy()
-    for judged, witnesses in _regions(matches, trust > 0, parameters):
-        rows = np.concatenate([witnesses, np.setdiff1d(judged, witnesses, assume_unique=True)])
-        spans, of_witnesses = profile_of[rows], profile_of[witnesses]
-        cosines = ByteColumns(profiles[of_witnesses]).products(profiles, spans)
-        cosines /= np.outer(norms[spans], norms[of_witnesses])
-        strengths = _support(cosines, own[rows], cosine[rows], trust[witnesses], parameters)
-        is_judged = matches["span_number"][:, 0][rows] == matches["span_number"][judged[0], 0]
-        supported[rows[is_judged]] = strengths[is_judged]
+    rows, is_own, offsets, witnesses = _regions(matches, trust > 0, parameters)
+    spans, strengths = profile_of[rows], own[rows]
+    columns = norms[spans], strengths, cosine[rows], trust[rows]
+    scratch = np.empty((4, np.diff(offsets).max()), np.float32)
+    for (start, stop), count in zip(pairwise(offsets.tolist()), witnesses.tolist(), strict=True):
+        if count:
+            of_witnesses = ByteColumns(profiles[spans[start : start + count]])
+            products = of_witnesses.products(profiles, spans[start:stop])
+            _support(products, *(column[start:stop] for column in columns), parameters, scratch)
+    supported = np.empty_like(own)
+    supported[rows[is_own]] = strengths[is_own]
     # Neighbours have nothing to say of a copy of the query, or of a mirror image, which scores 0.
     changed = (supported != own) & (cosine < parameters.copy) & (score > 0)
     return np.where(changed, supported**2 / (1 + supported**2) - score, np.float32(0))
@@ -81,74 +95,101 @@ def _trust(matches: Matches, parameters: Neighbourhood) -> Float32s:
     return (covers * differs).astype(np.float32)
 
 
-def _regions(
-    matches: Matches, may_witness: Mask, parameters: Neighbourhood
-) -> Iterator[tuple[Rows, Rows]]:
-    """For each span of each query: its matches, and the best ones to about the same residues."""
+def _regions(matches: Matches, may_witness: Mask, parameters: Neighbourhood) -> _Regions:
     (query, target), (number, target_number) = matches["chain"].T, matches["span_number"].T
     # Ties go by what does not depend on the order in which the matches were found.
     order = np.lexsort((target_number, number, target, -matches["score"], query))
-    for start, stop in pairwise(np.flatnonzero(np.diff(query, prepend=-1, append=-1)).tolist()):
-        rows = order[start:stop]
-        _, first, span_of = np.unique(number[rows], return_index=True, return_inverse=True)
-        spans = matches["span"][rows[first], 0]
-        longer = np.maximum.outer(span_lengths(spans), span_lengths(spans))
-        overlaps = shared_residues(spans[:, None], spans) >= parameters.min_overlap * longer
-        for span, is_near in enumerate(overlaps):
-            witnesses = rows[is_near[span_of] & may_witness[rows]][: parameters.witnesses]
-            if len(witnesses):
-                yield rows[span_of == span], witnesses
+    query = (query[order] - query[0]).astype(np.int64)
+    keys = (query << 16) + number[order]
+    _, first, region_of = np.unique(keys, return_index=True, return_inverse=True)
+    spans, owner = matches["span"][order[first], 0], query[first]
+
+    def of_same_query(queries: Rows) -> tuple[Rows, Rows]:
+        """Each region with each position at which the sorted `queries` have its query."""
+        starts = np.searchsorted(queries, owner)
+        counts = np.searchsorted(queries, owner, "right") - starts
+        return np.repeat(np.arange(len(owner)), counts), concat_ranges(starts, counts)
+
+    one, other = of_same_query(owner)
+    longer = np.maximum(span_lengths(spans)[one], span_lengths(spans)[other])
+    is_near = shared_residues(spans[one], spans[other]) >= parameters.min_overlap * longer
+    own_pair = np.flatnonzero(one == other)
+
+    region, position = of_same_query(query)
+    distance = region_of[position] - region
+    is_witness = is_near[own_pair[region] + distance] & may_witness[order[position]]
+    before = offsets_of(np.bincount(region, is_witness).astype(np.int64))
+    is_witness &= np.cumsum(is_witness) - before[region] <= parameters.witnesses
+    kept = np.flatnonzero(is_witness | (distance == 0))
+    kept = kept[np.argsort(2 * region[kept] + ~is_witness[kept], kind="stable")]
+    return _Regions(
+        order[position[kept]],
+        distance[kept] == 0,
+        offsets_of(np.bincount(region[kept])),
+        np.bincount(region[is_witness], minlength=len(owner)),
+    )
 
 
-@compiled(fastmath={"reassoc"})
+@compiled(allocates=False, fastmath={"reassoc"})
 def _support(
-    cosines: Float32s, own: Float32s, cosine: Float32s, trust: Float32s, p: Neighbourhood
-) -> Float32s:
-    """The strength of each hit, given its witnesses, which are the first hits.
+    cosines: Float32s,
+    norms: Float32s,
+    own: Float32s,
+    cosine: Float32s,
+    trust: Float32s,
+    p: Neighbourhood,
+    scratch: Float32s,
+) -> None:
+    """Overwrite each hit's `own` strength with that given its witnesses, which are the first hits.
 
-    `cosines` (hits, witnesses) are between their targets, and are written over. `own` is each
-    hit's own strength, and `cosine` that of its target with the query.
+    `cosines` (hits, witnesses) come as the products of their targets' profiles, which have these
+    `norms`, and are written over. `cosine` is that of each hit's target with the query.
     """
     hits, count = cosines.shape
-    weight, as_relative = np.empty(count, np.float32), np.empty(count, np.float32)
+    weight, as_relative, start, total = scratch[0], scratch[1], scratch[2], scratch[3]
+    for hit in range(hits):
+        for w in range(count):
+            cosines[hit, w] /= norms[hit] * norms[w]
+    relatives = np.float32(0)
     for w in range(count):
         cosines[w, w] = 0  # No hit is its own witness.
         copies = np.float32(0)
         for other in range(count):
             copies += _ramp(cosines[w, other], p.distinct, p.copy)
-        weight[w] = trust[w] / (1 + copies)
-        as_relative[w] = weight[w] * _ramp(own[w], p.min_relative, p.sure_relative) ** 2
+        weight[w], related = trust[w] / (1 + copies), _ramp(own[w], p.min_relative, p.sure_relative)
+        as_relative[w] = weight[w] * related * related
+        relatives += as_relative[w]
 
     # The query's side: the target's mean cosine with the query and its relatives.
-    start, total = np.empty(hits, np.float32), np.empty(hits, np.float32)
-    relatives = as_relative.sum()
     for hit in range(hits):
         likeness, summed = cosine[hit], np.float32(1)
         for w in range(count):
             likeness += cosines[hit, w] * as_relative[w]
-            cosines[hit, w] = weight[w] * _ramp(cosines[hit, w], p.min_link, p.sure_link) ** 2
+            link = _ramp(cosines[hit, w], p.min_link, p.sure_link)
+            cosines[hit, w] = weight[w] * link * link
             summed += cosines[hit, w]
-        likeness /= 1 + relatives - (as_relative[hit] if hit < count else 0)
-        start[hit] = min(own[hit], p.ceiling) + p.likeness_weight * (likeness - cosine[hit])
+        mean = likeness / (1 + relatives - (as_relative[hit] if hit < count else 0))
+        start[hit] = min(own[hit], p.ceiling) + p.likeness_weight * (mean - cosine[hit])
         total[hit] = summed
 
     # The target's side: the mean strength of the target and its relatives, and then of theirs.
-    mean = start.copy()
-    for _ in range(2):
-        earlier = mean[:count].copy()
-        for hit in range(hits):
-            summed = start[hit]
-            for w in range(count):
-                summed += cosines[hit, w] * earlier[w]
-            mean[hit] = summed / total[hit]
-
+    earlier = scratch[0]
+    for w in range(count):
+        earlier[w] = _plus_products(start[w], cosines[w], start) / total[w]
     for hit in range(hits):
+        mean = _plus_products(start[hit], cosines[hit], earlier) / total[hit]
         share = p.share * (1 - _ramp(own[hit], p.min_certain, p.certain))
-        mean[hit] = max(own[hit] + share * (mean[hit] - min(own[hit], p.ceiling)), 0)
-    return mean
+        own[hit] = max(own[hit] + share * (mean - min(own[hit], p.ceiling)), 0.0)
 
 
-@compiled(inline="always")
+@compiled(allocates=False, fastmath={"reassoc"})
+def _plus_products(total: np.float32, weights: Float32s, values: Float32s) -> np.float32:
+    for k in range(len(weights)):
+        total += weights[k] * values[k]
+    return total
+
+
+@compiled(allocates=False)
 def _ramp(value: float, low: float, high: float) -> np.float32:
     """0 up to `low`, 1 from `high` on, and a straight line between."""
     share = (np.float32(value) - np.float32(low)) * np.float32(1 / (high - low))
