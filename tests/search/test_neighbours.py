@@ -27,7 +27,7 @@ def test_of_two_equal_hits_the_one_like_a_relative_gains():
 
 def test_copies_of_a_witness_count_as_one():
     def last_hit(copies):
-        cosines = np.vstack([np.ones((copies, copies)), np.full(copies, 0.3)])
+        cosines = np.vstack([np.ones((copies, copies)), np.full(copies, 0.25)])
         return supported([1.2] * copies + [0.6], cosines)[-1]
 
     assert last_hit(1) > 0.7

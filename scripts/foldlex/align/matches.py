@@ -252,7 +252,7 @@ def _cover_further_domains(segments: Segments, copy: NDArray[np.int32], covered:
             _mark(taken, segments[row], False)
 
 
-@compiled()
+@compiled(allocates=False)
 def _mark(taken: Mask, segments: Segments, value: bool) -> None:
     for side in range(2):
         for k in range(segments.shape[1]):

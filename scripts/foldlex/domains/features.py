@@ -99,7 +99,7 @@ def find_contacts(blocks: Blocks) -> Contacts:
     return Contacts(pairs[0, :count], pairs[1, :count], np.minimum(fade, 1))
 
 
-@compiled()
+@compiled(allocates=False)
 def _close_pairs(
     points: Float32s, offsets: Offsets, scratch: Float32s, pairs: Rows, squares: Float32s
 ) -> int:
@@ -264,7 +264,7 @@ def loosest_cuts(touching: Float32s, lengths: Float32s) -> Float32s:
     return np.minimum(cuts, cuts.mT)
 
 
-@compiled()
+@compiled(allocates=False)
 def _loosest_between(before: Float32s, after: Float32s, cuts: Float32s) -> None:
     """Fill the upper triangles of `cuts` with running minima over the places between two blocks."""
     for chain in range(len(cuts)):

@@ -44,7 +44,10 @@ def find_contacts(traces: Traces) -> Contacts:
     partners = np.empty((count, CONTACTS), np.int32)
     planes = np.zeros((3, count + LANES), np.float32)
     planes[:, :count] = traces.ca.T
-    _nearest_residues(planes, traces.offsets, partners)
+    squares, near = np.empty((2, count + 2 * LANES), np.float32)
+    _nearest_residues(
+        planes, traces.offsets, squares, near, np.empty(count + 1, np.int32), partners
+    )
 
     segment_starts = np.flatnonzero(traces.starts_segment)
     segment = np.cumsum(traces.starts_segment) - 1
@@ -85,16 +88,22 @@ def _frames(ca: Float32s, along: Int32s) -> Float32s:
     return frames
 
 
-@compiled()
-def _nearest_residues(planes: Float32s, offsets: NDArray[np.int64], partners: Int32s) -> None:
+@compiled(allocates=False)
+def _nearest_residues(
+    planes: Float32s,
+    offsets: NDArray[np.int64],
+    squares: Float32s,
+    near: Float32s,
+    rows: Int32s,
+    partners: Int32s,
+) -> None:
     """Fill `partners`, from the (3, residues + LANES) coordinates in `planes`.
 
     Only the residues within a radius are ranked. It starts from the last residue's, and grows
     until it holds enough. A residue that has too few partners is its own in the spare ranks.
+    `squares`, `near` and `rows` are scratch.
     """
     width = planes.shape[1]
-    squares, near = np.empty(width, np.float32), np.empty(width + LANES, np.float32)
-    rows = np.empty(width, np.int32)
     for chain in range(len(offsets) - 1):
         start, length = offsets[chain], offsets[chain + 1] - offsets[chain]
         radius = 10.0
@@ -135,7 +144,7 @@ def _nearest_residues(planes: Float32s, offsets: NDArray[np.int64], partners: In
                     radius = np.sqrt(near[k]) + 2
 
 
-@compiled()
+@compiled(allocates=False)
 def _describe(ca: Float32s, frames: Float32s, codes: Float32s, contacts: Contacts) -> None:
     """Where each residue lies in the other's axes, how the axes turn, separation and window."""
     partners, along, windows, features = contacts

@@ -21,7 +21,7 @@ from foldlex.encoder.discounts import span_discounts
 from foldlex.encoder.model import Model
 from foldlex.encoder.network import COMPILED, Inputs, residue_vectors
 from foldlex.encoder.pooling import max_pool, span_profiles
-from foldlex.encoder.spans import Segments, find_spans
+from foldlex.encoder.spans import Segments, find_spans, touched_residues
 from foldlex.encoder.traits import handedness, span_traits
 from foldlex.methods.nearest import NearestMedoid
 from foldlex.structures.traces import Traces
@@ -31,7 +31,8 @@ Keys = NDArray[np.bytes_]  # Digests of chains' content, from `content_keys`.
 
 KEY_DTYPE = np.dtype("S32")
 MIRRORED = -1.0  # No natural domain of the training set has a `handedness` as low as this.
-_BATCH_RESIDUES = 1024  # Few enough for their contacts to stay in the processor's cache.
+_NETWORK_RESIDUES = 1024  # Few enough for their contacts to stay in the processor's cache.
+_BATCH_RESIDUES = 8192  # Enough for the weights of the whitening to be worth reading.
 _BLOCK_RESIDUES = 40_000  # Batches are joined to this size, to save handling many small arrays.
 
 
@@ -158,12 +159,17 @@ def quantise(unit_vectors: Float32s) -> NDArray[np.int8]:
 
 
 def _encode(traces: Traces, keys: Keys, domains: Int32s, model: Model) -> EncodedChains:
-    contacts = find_contacts(traces)
-    inputs = network_inputs(traces, contacts, model.codebook)
-    vectors = residue_vectors(model.network, inputs, COMPILED)
+    parts = []
+    for chains in rows_in_groups(traces.lengths, _NETWORK_RESIDUES):
+        some = traces.take(chains)
+        contacts = find_contacts(some)
+        inputs = network_inputs(some, contacts, model.codebook)
+        touched = touched_residues(contacts) + int(traces.offsets[chains[0]])
+        parts.append((residue_vectors(model.network, inputs, COMPILED), touched))
+    vectors, touched = map(np.concatenate, zip(*parts, strict=True))
     quantised = quantise(vectors)
 
-    spans = find_spans(traces.offsets, domains, contacts)
+    spans = find_spans(traces.offsets, domains, touched)
     pooled = max_pool(vectors, model.pooling.directions, spans.edges, spans.has_piece)
     profiles = span_profiles(pooled, model.pooling)
     traits = span_traits(quantised, traces.ca, spans, traces.lengths[spans.chain])
@@ -172,7 +178,7 @@ def _encode(traces: Traces, keys: Keys, domains: Int32s, model: Model) -> Encode
         lengths=traces.lengths,
         vectors=quantised,
         ca=traces.ca,
-        amino_acids=inputs.amino_acids,
+        amino_acids=encode(traces.letters),
         is_mirrored=handedness(traces) < MIRRORED,
         span_counts=np.bincount(spans.chain),
         segments=spans.segments,

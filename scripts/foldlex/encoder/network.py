@@ -47,7 +47,7 @@ def residue_vectors(weights: Weights, inputs: Inputs, ops: Operations) -> Array:
     state = weights["amino_acids"][inputs.amino_acids]
     state = state + ops.dense(hidden[::CONTACTS], weights["self"])
     for layer in range(sum(name.startswith("taps") for name in weights)):
-        x = _normalised(state)
+        x = _normalised(state, ops.xp)
         # A message has a part from the contact, one from the partner and one from the residue.
         theirs = ops.dense(x, weights[f"theirs{layer}"], weights[f"theirs_bias{layer}"])
         own = ops.dense(x, weights[f"own{layer}"])
@@ -56,12 +56,12 @@ def residue_vectors(weights: Weights, inputs: Inputs, ops: Operations) -> Array:
         both = ops.xp.concatenate([chain, contacts], axis=1)
         wide = ops.dense(both, weights[f"widen{layer}"], weights[f"widen_bias{layer}"], relu=True)
         state = state + ops.dense(wide, weights[f"narrow{layer}"])
-    vectors = ops.dense(_normalised(state), weights["out"], weights["out_bias"])
-    return _normalised(vectors) * vectors.shape[1] ** -0.5
+    vectors = ops.dense(_normalised(state, ops.xp), weights["out"], weights["out_bias"])
+    return _normalised(vectors, ops.xp) * vectors.shape[1] ** -0.5
 
 
-def _normalised(x: Array) -> Array:
-    return x * (1 / ((x * x).mean(axis=1, keepdims=True) + 1e-5) ** 0.5)
+def _normalised(x: Array, xp: Any) -> Array:
+    return x * (1 / (xp.einsum("ij,ij->i", x, x) / x.shape[1] + 1e-5) ** 0.5)[:, None]
 
 
 @compiled()

@@ -4,17 +4,18 @@ The vectors are projected on fixed directions, and each projection is max- and m
 a mean, this notices a single telling residue, and is little moved by a tail or an insertion.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
-from foldlex.accel.dense import aligned_empty, dense, product_into
+from foldlex.accel.dense import aligned, aligned_empty, dense, product_into
 from foldlex.accel.simd import LANES, load, maximum, splat, store
 from foldlex.core.types import Float32s, Int32s, Mask
 
-_BATCH_ROWS = 8  # Residues projected together, so that their projections stay in cache.
+_BATCH_ROWS, _PANEL = 64, 64  # Residues and directions whose projections stay in cache together.
 
 
 class Pooling(NamedTuple):
@@ -39,9 +40,11 @@ def max_pool(
     """
     depth, count = directions.shape
     of_spans = of_pieces = aligned_empty(len(edges) - 1, 2 * count)
-    scratch, zeros = aligned_empty(_BATCH_ROWS * count), np.zeros(count, np.float32)
-    bounds = edges.astype(np.int32)
-    _pool_pieces(vectors.ravel(), directions.ravel(), depth, bounds, scratch, zeros, of_pieces)
+    width = math.gcd(count, _PANEL)
+    panels = aligned(directions.reshape(depth, -1, width).swapaxes(0, 1))
+    scratch, zeros = aligned_empty(_BATCH_ROWS * width), np.zeros(width, np.float32)
+    of_pieces.fill(-np.inf)
+    _pool_pieces(vectors.ravel(), panels, edges.astype(np.int32), scratch, zeros, of_pieces)
     if has_piece is not None:
         of_spans = np.stack([of_pieces[pieces].max(axis=0) for pieces in has_piece])
     of_spans -= of_spans.mean(axis=1, keepdims=True)
@@ -60,33 +63,29 @@ def _scaled_to(rows: Float32s, length: float) -> Float32s:
     return rows * (length / np.sqrt(np.square(rows).sum(axis=1, keepdims=True) + 1e-12))
 
 
-@compiled()
+@compiled(allocates=False)
 def _pool_pieces(
     vectors: Float32s,
-    directions: Float32s,
-    depth: int,
+    panels: Float32s,
     edges: Int32s,
     scratch: Float32s,
     zeros: Float32s,
     out: Float32s,
 ) -> None:
-    """For each piece, the highest projections and then the lowest ones negated."""
-    count = len(zeros)
+    """Raise each piece's row of `out` to its highest projections, then its lowest ones negated."""
+    _, depth, width = panels.shape
+    count = len(panels) * width
     for piece in range(len(out)):
-        forwards, backwards = 2 * piece * count, (2 * piece + 1) * count
-        for c in range(0, 2 * count, LANES):
-            store(out, forwards + c, splat(-np.inf))
         for row in range(edges[piece], edges[piece + 1], _BATCH_ROWS):
-            rows = min(_BATCH_ROWS, edges[piece + 1] - row)
-            batch = vectors[row * depth :]
-            product_into(scratch, batch, directions, zeros, rows, depth, count, -np.inf)
-            for c in range(0, count, LANES):
-                highest, lowest_negated = load(out, forwards + c), load(out, backwards + c)
-                for r in range(rows):
-                    along = load(scratch, r * count + c)
-                    highest, lowest_negated = (
-                        maximum(highest, along),
-                        maximum(lowest_negated, splat(0) - along),
-                    )
-                store(out, forwards + c, highest)
-                store(out, backwards + c, lowest_negated)
+            rows, batch = min(_BATCH_ROWS, edges[piece + 1] - row), vectors[row * depth :]
+            for panel in range(len(panels)):
+                product_into(scratch, batch, panels[panel], zeros, rows, depth, width, -np.inf)
+                for c in range(0, width, LANES):
+                    at = 2 * piece * count + panel * width + c
+                    highest, lowest_negated = load(out, at), load(out, at + count)
+                    for r in range(rows):
+                        along = load(scratch, r * width + c)
+                        highest = maximum(highest, along)
+                        lowest_negated = maximum(lowest_negated, splat(0) - along)
+                    store(out, at, highest)
+                    store(out, at + count, lowest_negated)

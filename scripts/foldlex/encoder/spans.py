@@ -36,14 +36,17 @@ class Spans(NamedTuple):
     has_piece: Mask  # (spans, pieces)
 
 
-def find_spans(offsets: Offsets, domains: Int32s, contacts: Contacts) -> Spans:
+def touched_residues(contacts: Contacts) -> Int32s:
+    """(residues, CONTACTS) each residue's partners, or itself for one that it does not touch."""
+    rows = np.arange(len(contacts.partners), dtype=np.int32)[:, None]
+    return np.where(contacts.distances < TOUCHING, contacts.partners, rows)
+
+
+def find_spans(offsets: Offsets, domains: Int32s, touched: Int32s) -> Spans:
     """The spans of some chains. `domains` has each residue's domain within its chain, or -1."""
-    rows = np.arange(len(domains))[:, None]
-    touches = (contacts.distances < TOUCHING) & (contacts.partners != rows)
     chains, segments, leaks = [], [], []
     for chain, (start, stop) in enumerate(pairwise(offsets.tolist())):
-        partners = contacts.partners[start:stop] - start
-        for span, leak in _spans_of_chain(domains[start:stop], partners, touches[start:stop]):
+        for span, leak in _spans_of_chain(domains[start:stop], touched[start:stop] - start):
             chains.append(chain)
             segments.append(span)
             leaks.append(leak)
@@ -68,14 +71,12 @@ def as_segments(residues: Mask) -> Segments:
     >>> as_segments(np.repeat([True, False, True, False, True], [20, 3, 20, 50, 30])).tolist()
     [[0, 43], [93, 123], [123, 123]]
     """
-    starts, stops = np.flatnonzero(np.diff(residues, prepend=False, append=False)).reshape(-1, 2).T
-    gaps = starts[1:] - stops[:-1]
-    kept = np.sort(np.argsort(-gaps, kind="stable")[: MAX_SEGMENTS - 1])
-    kept = kept[gaps[kept] >= MIN_GAP]
-    segments = np.full((MAX_SEGMENTS, 2), stops[-1], np.int16)
-    segments[: len(kept) + 1, 0] = [starts[0], *starts[kept + 1]]
-    segments[: len(kept), 1] = stops[kept]
-    return segments
+    framed = np.concatenate([[False], residues, [False]])
+    first, *inner, last = np.flatnonzero(framed[1:] != framed[:-1]).tolist()
+    gaps = [gap for gap in zip(inner[::2], inner[1::2], strict=True) if gap[1] - gap[0] >= MIN_GAP]
+    longest = sorted(gaps, key=lambda gap: gap[0] - gap[1])[: MAX_SEGMENTS - 1]
+    bounds = [first, *sorted(end for gap in longest for end in gap)]
+    return np.array(bounds + [last] * (2 * MAX_SEGMENTS - len(bounds)), np.int16).reshape(-1, 2)
 
 
 def span_lengths(segments: NDArray[np.integer]) -> Rows:
@@ -106,9 +107,7 @@ def within(segments: NDArray[np.integer], ranges: NDArray[np.integer]) -> Segmen
     return np.minimum(np.maximum(segments, start), stop).astype(np.int16, copy=False)
 
 
-def _spans_of_chain(
-    domains: Int32s, partners: Int32s, touches: Mask
-) -> list[tuple[Segments, float]]:
+def _spans_of_chain(domains: Int32s, touched: Int32s) -> list[tuple[Segments, float]]:
     """Each span of one chain, with its leak."""
     length, count = len(domains), domains.max() + 1
     whole = np.full((MAX_SEGMENTS, 2), length, np.int16)
@@ -119,7 +118,10 @@ def _spans_of_chain(
         return spans
 
     # Contacts between each two domains. Row and column 0 are for the residues in none.
-    pairs = ((domains[:, None] + 1) * (count + 1) + domains[partners] + 1)[touches]
+    residues = np.arange(length)
+    first, rank = np.nonzero(touched != residues[:, None])
+    second = touched[first, rank]
+    pairs = (domains[first] + 1) * (count + 1) + domains[second] + 1
     between = np.bincount(pairs, minlength=(count + 1) ** 2).reshape(count + 1, count + 1)
     totals, between = between[1:].sum(axis=1), between[1:, 1:]
     interface = (between + between.T) / 2 / np.maximum(np.minimum.outer(totals, totals), 1)
@@ -128,13 +130,12 @@ def _spans_of_chain(
     )
 
     def leak(inside: Mask) -> float:
-        return float(
-            np.sum(touches[inside] & ~inside[partners[inside]]) / max(touches[inside].sum(), 1)
-        )
+        own = inside[first]
+        return np.count_nonzero(own & ~inside[second]) / max(np.count_nonzero(own), 1)
 
-    parts = [np.isin(domains, members) for members in [*range(count), *np.argwhere(packed)]]
+    parts = [domains == domain for domain in range(count)]
+    parts += [parts[one] | parts[other] for one, other in zip(*np.nonzero(packed), strict=True)]
     # A long segment of a split domain that keeps to itself may be a domain that the parser missed.
-    residues = np.arange(length)
     for segments in filter(_is_split, map(as_segments, parts[:count])):
         for start, stop in segments.tolist():
             inside = (start <= residues) & (residues < stop)

@@ -66,12 +66,12 @@ class NearestMedoid:
         return labels[: len(starts)].astype(np.int32), np.sqrt(squares[: len(starts)])
 
 
-@compiled(inline="always")
+@compiled(allocates=False)
 def _keep_best(best: Any, label: Any, score: Any, medoid: int) -> tuple[Any, Any]:
     return maximum(score, best), where_greater(score, best, splat(medoid), label)
 
 
-@compiled()
+@compiled(allocates=False)
 def _find_nearest(
     flat: np.ndarray,
     starts: np.ndarray,

@@ -60,7 +60,7 @@ def cut_windows(traces: Traces, centres: NDArray[np.integer], shape: WindowShape
     return distance_blocks(planes, corners, size, size, shape.cap).reshape(-1, size * size)
 
 
-@compiled()
+@compiled(allocates=False)
 def _gather_surroundings(
     ca: np.ndarray,
     starts_segment: np.ndarray,
@@ -86,7 +86,7 @@ def _gather_surroundings(
             at += 1
 
 
-@compiled(error_model="numpy")
+@compiled(allocates=False)
 def _fill_blocks(
     planes: np.ndarray,
     corners: np.ndarray,
