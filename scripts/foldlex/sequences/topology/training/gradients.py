@@ -2,7 +2,7 @@
 
 Each function gives scores, and a function that turns a loss's gradient by those scores into its
 gradient by the network's parameters. They run the same kernels as prediction does, which at these
-small sizes is quicker than JAX. A test compares them with finite differences.
+small sizes takes about three quarters of JAX's time. A test compares them with finite differences.
 """
 
 from collections.abc import Callable
@@ -37,8 +37,9 @@ def traced(network: Network, codes: Codes, owners: Int32s) -> Traced:
     """The outputs of `network.forward`, and the way back from them."""
     *inputs, outputs = activations(network, codes, owners)
 
-    def back(by_outputs: Floats) -> Network:
-        by_outputs = np.concatenate([by_outputs, np.zeros_like(by_outputs[:TILE])])
+    def back(gradient: Floats) -> Network:
+        by_outputs = np.zeros((len(outputs) + TILE, outputs.shape[1]), np.float32)
+        by_outputs[:-TILE] = gradient
         ones = np.ones(len(by_outputs), np.float32)  # BLAS sums columns faster than NumPy does.
         weights, biases = [inputs[-1].T @ by_outputs], [ones @ by_outputs]
         by_result = by_outputs @ network.weights[-1].T
