@@ -127,8 +127,9 @@ def superpose_spans(
     sides, residues = [], []
     for side, chains in enumerate((queries, targets)):
         chain = pairs[:, side]
-        first, sizes = np.zeros((len(pairs), 1), np.int64), chains.lengths[chain, None]
-        if spans is not None:
+        if spans is None:
+            first, sizes = np.zeros_like(chain[:, None]), chains.lengths[chain, None]
+        else:
             first, sizes = spans[:, side, :, 0], np.diff(spans[:, side])[..., 0]
         lengths = sizes.sum(axis=1, dtype=np.int64)
         residues.append(concat_ranges(first.ravel(), sizes.ravel()))
@@ -136,8 +137,8 @@ def superpose_spans(
         sides.append(Coordinates(chains.ca[rows], lengths))
     found = superpose(sides[0], sides[1], starts, thorough)
     for side in range(2):  # From positions in the spans to positions in the chains.
-        first = np.repeat(offsets_of(sides[side].lengths)[:-1], found.counts)
-        found.path[:, side] = residues[side][first + found.path[:, side]]
+        before = np.repeat(offsets_of(sides[side].lengths)[:-1], found.counts)
+        found.path[:, side] = residues[side][before + found.path[:, side]]
     return found
 
 
@@ -210,7 +211,10 @@ def _fragment_starts(traces: TracePairs, work: Scratch) -> Float32s:
     radius = _search_radius(traces)
     kinds = [(_fragments(traces.lengths, size), FRAGMENTS_KEPT) for size in FRAGMENT_LENGTHS]
     kinds.append((_threadings(traces.lengths), THREADINGS_KEPT))
-    starts = [_best(*fit_stretches(traces, kind, radius, work), kept)[0] for kind, kept in kinds]
+    starts = []
+    for stretches, kept in kinds:
+        transforms, closeness = fit_stretches(traces, stretches, radius, work)
+        starts.append(_best(transforms, closeness, kept)[0])
     return _climb(_blocks(traces), np.concatenate(starts, axis=1), radius + 1, ON_BLOCKS, work)[0]
 
 

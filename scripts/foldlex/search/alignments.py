@@ -236,6 +236,7 @@ class Superpositions(NamedTuple):
     rmsd: Float32s  # (pairs,)
     transform: Float32s  # (pairs, 12) three rows of a rotation and a shift, that move the target
     stretch: Int32s  # (pairs, 4) the first and last aligned residue of the query, then the target
+    permuted: Int32s  # (pairs,) 1 for a circular permutation, which is superposed in chain order
 
     @classmethod
     def empty(cls, pairs: int) -> "Superpositions":
@@ -246,6 +247,7 @@ class Superpositions(NamedTuple):
             rmsd=np.zeros(pairs, np.float32),
             transform=np.zeros((pairs, 12), np.float32),
             stretch=np.zeros((pairs, 4), np.int32),
+            permuted=np.zeros(pairs, np.int32),
         )
 
 
@@ -268,6 +270,7 @@ def superpose_pairs(
         rows = pairs[pair]
         found.aligned[rows], found.stretch[rows] = best.counts, best.ends.reshape(-1, 4)
         found.tm[rows], found.rmsd[rows] = best.tm[:, 0], best.rmsd
+        found.permuted[rows] = is_permuted(matches)
         found.transform[rows] = best.transform.reshape(-1, 12)
 
     batches = filter(len, in_runs(np.arange(len(query)), 2 * _BATCH_HITS))

@@ -74,7 +74,8 @@ def comparison_matrix(
         columns = [number_column(column, ~np.isnan(column)) for column in values.T.copy()]
         table = pa.table([text_column(ids), *columns], ["id", *ids])
         write_table(table, output, MATRIX, {"model": index.model.id, "measure": measure})
-        write_table(index.members.skipped, *side_tables(output, _SIDE_TABLES), SKIPPED)
+        (skipped,) = side_tables(output, _SIDE_TABLES)
+        write_table(index.members.skipped, skipped, SKIPPED)
         log.info("Wrote the matrix of %s to %s", counted(len(ids), "chain"), output)
     if heat_map:
         from foldlex.search.heat_map import clustered_heat_map  # Matplotlib is slow to import.

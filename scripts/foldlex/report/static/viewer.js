@@ -57,5 +57,6 @@ function showSuperposition(details, row, hits, hit, name) {
     own ? link(name, () => update({ current: hits.target[hit] })) : name,
     make("br"),
     `${hits.aligned[hit]} aligned, RMSD ${hits.rmsd[hit].toFixed(1)} Å; pale ends are not aligned.`,
+    hits.permuted[hit] ? " A circular permutation, shown in chain order." : "",
   );
 }
