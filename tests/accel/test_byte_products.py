@@ -17,6 +17,12 @@ def test_products_are_exact(blas, rows, columns, depth):
     assert np.array_equal(found, a[chosen].astype(int) @ b.T.astype(int))
 
 
+def test_the_lower_products_are_all_there():
+    vectors, rows = np.random.default_rng(0).integers(-128, 128, (600, 68), np.int8), np.arange(600)
+    found = ByteColumns(vectors[:550]).products(vectors, rows, lower=True)
+    assert np.array_equal(np.tril(found), np.tril(vectors.astype(int) @ vectors[:550].T))
+
+
 def test_the_most_extreme_bytes_do_not_saturate():
     vectors = np.array([[-128] * 1000, [127] * 1000], np.int8)
     found = ByteColumns(vectors).products(vectors, np.arange(2))

@@ -135,7 +135,8 @@ def test_any_walk_gets_a_valid_parse(length, step, seed):
 def test_average_linkage_agrees_with_scipy(count, seed):
     distances = np.random.default_rng(seed).random(count * (count - 1) // 2, np.float32)
     expected = fcluster(linkage(distances, "average"), 0.4, "distance")
-    groups = _average_linkage(1 - squareform(distances)[None], np.ones((1, count), int), 0.6)[0]
+    groups = np.arange(count)
+    _average_linkage(1 - squareform(distances)[None], np.ones((1, count), int), 0.6, groups[None])
     assert np.array_equal(groups[:, None] == groups, expected[:, None] == expected)
 
 

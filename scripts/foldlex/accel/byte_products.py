@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numba import types
+from numba.core import cgutils
 from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
 from foldlex.accel.dense import aligned_empty
-from foldlex.accel.simd import INTEGERS, LANES, Typed, intrinsic
+from foldlex.accel.simd import FLOATS, INTEGERS, LANES, Typed, broadcast, intrinsic
 from foldlex.accel.tiles import (
     HAS_INTEGER_PRODUCTS,
     HAS_VNNI,
@@ -20,9 +21,11 @@ from foldlex.accel.tiles import (
     TILE_ROWS,
     TO_UNSIGNED,
     add_byte_products,
+    clamped,
     emit_tile,
     pointers,
     store_vector,
+    vector_at,
 )
 from foldlex.core.types import Float32s, Int32s, Rows
 
@@ -44,21 +47,26 @@ class ByteColumns:
         self._columns: NDArray[Any]
         self._columns = vectors.astype(np.float32).T if self._blas else _panels(vectors)
 
-    def products(self, vectors: Bytes, rows: Rows) -> Float32s:
-        """(rows, count) dot products of ``vectors[rows]`` with each column."""
+    def products(self, vectors: Bytes, rows: Rows, lower: bool = False) -> Float32s:
+        """(rows, count) dot products of ``vectors[rows]`` with each column.
+
+        With `lower`, those above the diagonal may be left unset.
+        """
         if vectors.shape[1] != self.depth or ((rows < 0) | (rows >= len(vectors))).any():
             raise ValueError("the vectors are of another size, or have no such rows")
-        products = np.empty((len(rows), self.count), np.float32)
         if HAS_VNNI and not self._blas:
-            sums = _word_products(vectors, rows, self._columns)
-            return np.subtract(sums[:, : self.count], sums[:, -1:], products, casting="unsafe")
+            return np.ascontiguousarray(
+                _word_products(vectors, rows, self._columns, lower)[:, : self.count]
+            )
+        products = np.empty((len(rows), self.count), np.float32)
         for first in range(0, len(rows), _BATCH_ROWS):
             part = slice(first, first + _BATCH_ROWS)
             batch = vectors[rows[part]]
             if self._blas:
                 products[part] = batch.astype(np.float32) @ self._columns
             else:
-                sums = _word_products(batch.astype(np.int16), np.arange(len(batch)), self._columns)
+                wide, is_lower = batch.astype(np.int16), lower and first == 0
+                sums = _word_products(wide, np.arange(len(batch)), self._columns, is_lower)
                 products[part] = sums[:, : self.count]
         return products
 
@@ -70,13 +78,9 @@ def int8_norms(vectors: Bytes) -> Float32s:
 
 
 def _panels(vectors: Bytes) -> Int32s:
-    """The vectors as (panels, words, `TILE_COLUMNS`), padded with vectors of zeros.
-
-    VNNI needs one side unsigned, so 128 is added to each byte. The last column is then always
-    padding, and its product is what that shift adds to the others.
-    """
+    """The vectors as (panels, words, `TILE_COLUMNS`), padded by repeating the last."""
     words = _as_words(vectors if HAS_VNNI else vectors.astype(np.int16))
-    count = (len(vectors) + HAS_VNNI + TILE_COLUMNS - 1) // TILE_COLUMNS
+    count = -(-len(vectors) // TILE_COLUMNS)
     panels = aligned_empty(count, words.shape[1], TILE_COLUMNS).view(np.int32)
     _transpose(words, panels)
     return panels
@@ -90,54 +94,123 @@ def _as_words(vectors: NDArray[np.integer]) -> Int32s:
 
 @compiled(allocates=False)
 def _transpose(words: Int32s, panels: Int32s) -> None:
-    for panel in range(len(panels)):
-        first = panel * TILE_COLUMNS
-        for k in range(words.shape[1]):
-            for column in range(TILE_COLUMNS):
-                word = words[np.uintp(first + column), k] if first + column < len(words) else 0
-                panels[panel, k, column] = word ^ TO_UNSIGNED
+    steps = words.shape[1]
+    whole = steps - steps % LANES
+    for first in range(0, len(panels) * TILE_COLUMNS, LANES):
+        panel, left = panels[first // TILE_COLUMNS], first % TILE_COLUMNS
+        for step in range(0, whole, LANES):
+            _transpose_block(words, panel, first, step, left, len(words), steps)
+        for step in range(whole, steps):
+            for k in range(LANES):
+                row = first + k if first + k < len(words) else len(words) - 1
+                panel[step, left + k] = words[row, step] ^ TO_UNSIGNED
 
 
-def _word_products(vectors: NDArray[np.integer], rows: Rows, panels: Int32s) -> Int32s:
+@intrinsic
+def _transpose_block(
+    _: Any, words: Any, panel: Any, first: Any, step: Any, left: Any, count: Any, steps: Any
+) -> Typed:
+    """``panel[step:, left:][:16, :16] = words[first:, step:][:16, :16].T ^ TO_UNSIGNED``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        words, panel = pointers(context, builder, signature.args[:2], args[:2])
+        first, step, left, count, steps = args[2:]
+        block = [
+            vector_at(builder, words, builder.add(builder.mul(row, steps), step), INTEGERS)
+            for row in clamped(builder, first, LANES, 1, count)
+        ]
+        # Riffling the two halves of the rows together four times transposes them.
+        half = LANES // 2
+        riffles = [[low + k // 2 + k % 2 * LANES for k in range(LANES)] for low in (0, half)]
+        for _ in range(4):
+            block = [
+                builder.shuffle_vector(block[row], block[half + row], INTEGERS(picks))
+                for row in range(half)
+                for picks in riffles
+            ]
+        for k, vector in enumerate(block):
+            at = builder.mul(builder.add(step, step.type(k)), step.type(TILE_COLUMNS))
+            unsigned = builder.xor(vector, INTEGERS([TO_UNSIGNED] * LANES))
+            store_vector(builder, unsigned, panel, builder.add(at, left))
+
+    return types.none(words, panel, *[types.intp] * 5), emit
+
+
+def _word_products(
+    vectors: NDArray[np.integer], rows: Rows, panels: Int32s, lower: bool
+) -> Float32s:
     """(rows, padded columns) products of ``vectors[rows]``, which are read in place."""
     words = _as_words(vectors)
     starts = np.zeros(-(-len(rows) // TILE_ROWS) * TILE_ROWS, np.int64)
     starts[: len(rows)] = rows * panels.shape[1]
-    sums = np.empty((len(starts), len(panels) * TILE_COLUMNS), np.int32)
-    _multiply(words, starts, panels, sums)
+    sums = np.empty((len(starts), len(panels) * TILE_COLUMNS), np.float32)
+    _multiply(words, starts, np.zeros(len(starts), np.int32), panels, lower, sums)
     return sums[: len(rows)]
 
 
+@compiled(allocates=False)
+def _multiply(
+    words: Int32s, starts: Rows, excess: Int32s, panels: Int32s, lower: bool, sums: Float32s
+) -> None:
+    """VNNI's columns are each 128 too high. `excess` is room for what that adds to each row."""
+    steps, stride = panels.shape[1], sums.shape[1]
+    for first in range(0, len(starts), _ROWS_IN_CACHE):
+        stop = min(first + _ROWS_IN_CACHE, len(starts))
+        if HAS_VNNI:
+            for row in range(first, stop):
+                excess[row] = 128 * _sum_bytes(words, starts[row], steps)
+        for p in range(len(panels)):
+            for row in range(first, stop, TILE_ROWS):
+                if lower and row + TILE_ROWS <= p * TILE_COLUMNS:
+                    continue
+                out = sums[row, p * TILE_COLUMNS :]
+                _tile(words, starts[row:], excess[row:], panels[p], out, steps, stride)
+
+
 @intrinsic
-def _tile(_: Any, words: Any, starts: Any, panel: Any, sums: Any, steps: Any, stride: Any) -> Typed:
+def _sum_bytes(_: Any, words: Any, start: Any, steps: Any) -> Typed:
+    """The sum of the signed bytes in ``words.flat[start : start + steps]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (words,) = pointers(context, builder, signature.args[:1], args[:1])
+        start, steps = args[1:]
+        data = builder.bitcast(builder.gep(words, [start]), cgutils.int8_t.as_pointer())
+        total = cgutils.alloca_once_value(builder, cgutils.int32_t(0))
+        with cgutils.for_range(builder, builder.mul(steps, steps.type(4))) as byte:
+            value = builder.sext(builder.load(builder.gep(data, [byte.index])), cgutils.int32_t)
+            builder.store(builder.add(builder.load(total), value), total)
+        return builder.load(total)
+
+    return types.int32(words, types.intp, types.intp), emit
+
+
+@intrinsic
+def _tile(
+    _: Any, words: Any, starts: Any, excess: Any, panel: Any, sums: Any, steps: Any, stride: Any
+) -> Typed:
     """`TILE_ROWS` rows times one panel; the sums of row r go to ``sums[r * stride:]``."""
+    arrays = words, starts, excess, panel, sums
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        words, starts, panel, sums = pointers(context, builder, signature.args[:4], args[:4])
-        steps, stride = args[4:]
+        words, starts, excess, panel, sums = pointers(context, builder, arrays, args[:5])
+        steps, stride = args[5:]
         index, offsets = steps.type, range(0, TILE_COLUMNS, LANES)
-        firsts = [builder.load(builder.gep(starts, [index(row)])) for row in range(TILE_ROWS)]
+
+        def by_row(values: Any) -> list[Any]:
+            return [builder.load(builder.gep(values, [index(row)])) for row in range(TILE_ROWS)]
+
         totals = emit_tile(
             builder,
             add_byte_products,
-            [builder.gep(words, [first]) for first in firsts],
+            [builder.gep(words, [first]) for first in by_row(starts)],
             [builder.gep(panel, [index(offset)]) for offset in offsets],
             index(TILE_COLUMNS),
             steps,
-            [[INTEGERS(None)] * len(offsets)] * TILE_ROWS,
+            [[broadcast(builder, builder.neg(each))] * len(offsets) for each in by_row(excess)],
         )
         for row, row_totals in enumerate(totals):
             for offset, total in zip(offsets, row_totals, strict=True):
                 at = builder.add(builder.mul(index(row), stride), index(offset))
-                store_vector(builder, total, sums, at)
+                store_vector(builder, builder.sitofp(total, FLOATS), sums, at)
 
-    return types.none(words, starts, panel, sums, types.int64, types.int64), emit
-
-
-@compiled(allocates=False)
-def _multiply(words: Int32s, starts: Rows, panels: Int32s, sums: Int32s) -> None:
-    steps, stride = panels.shape[1], sums.shape[1]
-    for first in range(0, len(starts), _ROWS_IN_CACHE):
-        for p in range(len(panels)):
-            for row in range(first, min(first + _ROWS_IN_CACHE, len(starts)), TILE_ROWS):
-                _tile(words, starts[row:], panels[p], sums[row, p * TILE_COLUMNS :], steps, stride)
+    return types.none(*arrays, types.intp, types.intp), emit

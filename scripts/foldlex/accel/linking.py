@@ -28,7 +28,15 @@ class _Kernel(CPUDispatcher):
 
 def link_when_called(kernel: Any, options: dict[str, Any]) -> None:
     """Change how `kernel`, which was made with these `options`, is compiled for other kernels."""
+    kernel._compiler.pipeline_class = _KernelCompiler
     kernel.__class__, kernel.twin_options = _Kernel, options
+
+
+class _KernelCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _Code(self.state.targetctx.codegen(), "kernel")
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
 
 
 class _CalleeCompiler(Compiler):
@@ -37,7 +45,14 @@ class _CalleeCompiler(Compiler):
         return super().define_pipelines()
 
 
-class _UnfinishedCode(JITCodeLibrary):
+class _Code(JITCodeLibrary):
+    """LLVM code that is optimised once, as a whole, and not a function at a time before that."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _UnfinishedCode(_Code):
     """LLVM code that can be linked into other code, but not run."""
 
     @property
@@ -46,9 +61,6 @@ class _UnfinishedCode(JITCodeLibrary):
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         pass

@@ -224,13 +224,16 @@ def _add_coverage(matches: Matches) -> None:
     """
     segments = aligned_segments(matches)
     covered = span_lengths(segments)
-    _cover_further_domains(segments, np.ascontiguousarray(matches["copy"]), covered)
+    if matches["copy"].any():
+        scratch = np.zeros((2, 1 << 15), bool), np.zeros(2, np.int64)
+        _cover_further_domains(segments, matches["copy"].copy(), covered, *scratch)
     matches["covered"] = covered
 
 
-@compiled()
-def _cover_further_domains(segments: Segments, copy: NDArray[np.int32], covered: Rows) -> None:
-    taken, new = np.zeros((2, 1 << 15), np.bool_), np.zeros(2, np.int64)
+@compiled(allocates=False)
+def _cover_further_domains(
+    segments: Segments, copy: NDArray[np.int32], covered: Rows, taken: Mask, new: Rows
+) -> None:
     for best in range(len(copy) - 1):
         if copy[best] != 0 or copy[best + 1] == 0:
             continue

@@ -162,7 +162,8 @@ def _parse_windows(blocks: Blocks, size: int, weights: Weights) -> tuple[Rows, F
     features = describe(blocks, contacts, size)
     same = sigmoid(pair_logits(weights, features)[-1])
     lengths = np.rint(features.sizes * BLOCK_SIZE).astype(np.int64)
-    groups = _average_linkage(same.copy(), lengths.copy(), MERGE_PROBABILITY)
+    groups = np.tile(np.arange(size), (len(lengths), 1))
+    _average_linkage(same.copy(), lengths.copy(), MERGE_PROBABILITY, groups)
 
     chain, block = blocks.positions()
     offsets = run_offsets(blocks.starts_chain)
@@ -174,7 +175,9 @@ def _parse_windows(blocks: Blocks, size: int, weights: Weights) -> tuple[Rows, F
         within = Contacts(first, second, contacts.strength[listed])
         cores = _cores(groups[row], lengths[row], features.contacts[row])
         affinities = _residue_affinities(same[row] @ cores, lengths[row], within)
-        labels[span] += _best_path(affinities, blocks.starts_segment[span])
+        path = np.empty(len(affinities), np.int64)
+        _best_path(affinities, blocks.starts_segment[span], path)
+        labels[span] += path
     folded = ~_unfolded(labels, blocks.starts_segment, contacts)
 
     used, labels[folded] = np.unique(labels[folded], return_inverse=True)
@@ -185,17 +188,14 @@ def _parse_windows(blocks: Blocks, size: int, weights: Weights) -> tuple[Rows, F
     return labels, _evidence(members.reshape(-1, size), same[owners], lengths[owners], pieces)
 
 
-@compiled()
-def _average_linkage(means: Float32s, lengths: Rows, threshold: float) -> Rows:
-    """(N, B): the first block of each block's group, after merging down to `threshold`.
+@compiled(allocates=False)
+def _average_linkage(means: Float32s, lengths: Rows, threshold: float, groups: Rows) -> None:
+    """Merge the (N, B) `groups`, each named by its first block, down to `threshold`.
 
     Overwrites the (N, B, B) probabilities in `means` and the (N, B) `lengths`.
     """
-    groups = np.empty_like(lengths)
     for chain in range(len(means)):
         mean, length, group = means[chain], lengths[chain], groups[chain]
-        for block in range(len(group)):
-            group[block] = block
         while True:
             best, kept, merged = -1.0, 0, 0
             for a in range(len(group)):
@@ -211,7 +211,6 @@ def _average_linkage(means: Float32s, lengths: Rows, threshold: float) -> Rows:
                 mean[kept, block] = mean[block, kept] = mean[kept, block] + share * step
                 if group[block] == merged:
                     group[block] = kept
-    return groups
 
 
 def _cores(groups: Rows, lengths: Rows, touching: Float32s) -> Float64s:
@@ -246,14 +245,13 @@ def _residue_affinities(affinities: Float64s, lengths: Rows, contacts: Contacts)
     return np.column_stack([(column + from_contacts(column) / voters) / 2 for column in nearest])
 
 
-@compiled()
-def _best_path(affinities: Float64s, starts_segment: Mask) -> Rows:
-    """The labels with the highest sum of affinities, less a cost for each boundary (Viterbi).
+@compiled(allocates=False)
+def _best_path(affinities: Float64s, starts_segment: Mask, labels: Rows) -> None:
+    """Fill `labels` for the highest sum of affinities, less a cost for each boundary (Viterbi).
 
     Overwrites `affinities` with the best sum that ends in each domain.
     """
     length, count = affinities.shape
-    labels = np.empty(length, np.int64)
     for i in range(length):
         best = 0
         for domain in range(count):
@@ -268,7 +266,6 @@ def _best_path(affinities: Float64s, starts_segment: Mask) -> Rows:
         cost = COST_AT_BREAK if starts_segment[i] else BOUNDARY_COST
         if affinities[i - 1, labels[i]] >= affinities[i - 1, labels[i - 1]] - cost:
             labels[i - 1] = labels[i]
-    return labels
 
 
 def _unfolded(labels: Rows, starts_segment: Mask, contacts: Contacts) -> Mask:

@@ -21,7 +21,7 @@ from foldlex.search.scores import MatchesByQuery, PairScores
 from foldlex.search.settings import SearchSettings, default_evalue
 
 _BATCH_MATCHES = 1_500_000  # Gathered from the tiles in one pass.
-_BATCH_HITS = 250_000
+_BATCH_HITS = 65_000
 _FEW_TARGETS = 2000  # An index of this size is read whole, however few of its members are hit.
 
 
@@ -126,7 +126,7 @@ def find_hits(
                 permute(queries, targets, matches, threads)
             kept = _evalues(queries, targets, calibration, matches) <= highest
             kept |= _are_identical(queries, targets, matches)
-            yield from for_each_member(queries, targets, members, matches[kept])
+            yield from for_each_member(queries, targets, members, matches.compress(kept))
 
     def ranked(found: MemberMatches) -> Hits:
         hits = Hits.of(queries, targets, found, calibration)

@@ -74,7 +74,7 @@ def _evidence(
     for (start, stop), count in zip(pairwise(offsets.tolist()), witnesses.tolist(), strict=True):
         if count:
             of_witnesses = ByteColumns(profiles[spans[start : start + count]])
-            products = of_witnesses.products(profiles, spans[start:stop])
+            products = of_witnesses.products(profiles, spans[start:stop], lower=True)
             _support(products, *(column[start:stop] for column in columns), parameters, scratch)
     supported = np.empty_like(own)
     supported[rows[is_own]] = strengths[is_own]
@@ -143,11 +143,14 @@ def _support(
     """Overwrite each hit's `own` strength with that given its witnesses, which are the first hits.
 
     `cosines` (hits, witnesses) come as the products of their targets' profiles, which have these
-    `norms`, and are written over. `cosine` is that of each hit's target with the query.
+    `norms`. Those above the diagonal are not read, and all are written over. `cosine` is that of
+    each hit's target with the query.
     """
     hits, count = cosines.shape
     weight, as_relative, start, total = scratch[0], scratch[1], scratch[2], scratch[3]
     for hit in range(hits):
+        for w in range(hit + 1, count):
+            cosines[hit, np.uintp(w)] = cosines[np.uintp(w), hit]
         for w in range(count):
             cosines[hit, w] /= norms[hit] * norms[w]
     relatives = np.float32(0)

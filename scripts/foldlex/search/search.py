@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.core.errors import InputError
+from foldlex.core.parallel import thread_map
 from foldlex.core.types import Mask, PathLike
 from foldlex.core.wording import counted
 from foldlex.encoder.model import ModelSource
@@ -149,9 +150,9 @@ class _Search:
         if m8 or self.settings.measures or self.settings.alignment or self.superposed:
             yield from self._aligned_tables(m8)
             return
-        for hits in self._hits(permutations=True):
-            table = with_last_columns(hit_table(hits.with_only_hit_targets()), hits)
-            yield _rows(table, hits.is_best), _rows(table, ~hits.is_best)
+        batches = self._hits(permutations=True)
+        # One batch's tables are made while the caller writes those before.
+        yield from map(_tables, batches) if self.threads == 1 else thread_map(_tables, batches, 1)
 
     def unmatched(self) -> pa.Table:
         """The queries that found no other structure. It is known once `tables` is used up."""
@@ -231,6 +232,12 @@ class _Search:
                     yield best, _rows(table, ~hits.is_best)
             if folder:
                 folder.remove_all_but(written)
+
+
+def _tables(hits: Hits) -> tuple[pa.Table, pa.Table]:
+    """The best matches, and the repeats."""
+    table = with_last_columns(hit_table(hits.with_only_hit_targets()), hits)
+    return _rows(table, hits.is_best), _rows(table, ~hits.is_best)
 
 
 def _is_m8(path: Path) -> bool:
