@@ -75,7 +75,7 @@ def test_scores_of_another_version_are_not_used_but_encodings_are(
 ):
     with monkeypatch.context() as earlier:
         earlier.setattr(model, "SCORING_VERSION", 0)
-        earlier.setattr(matches, "_score_by_alignment", lambda found, *_: found["score"].fill(0.9))
+        earlier.setattr(matches, "score_by_alignment", lambda found, *_: found["score"].fill(0.9))
         build_index(released / "pdbs", tmp_path / "index", model=replace(load_model()))
         store_scores(tmp_path / "index", model=replace(load_model()))
     monkeypatch.delattr(encoding, "_encode")

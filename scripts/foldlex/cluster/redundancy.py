@@ -25,6 +25,8 @@ COVERED_WITHIN = 8.0  # Å. Aligned residues count as covered if they superpose 
 # Optimising seldom adds more to the TM-score of a search's alignment than this many residues would,
 # or than this much for long chains.
 MAX_GAINED_RESIDUES, MAX_GAINED_TM = 30, 0.08
+# But a small bundle of helices may reach this TM-score with quite another pairing of its helices.
+BUNDLE_LENGTH, BUNDLE_TM = 200, 0.7
 _RULED_OUT = -1  # In place of the cosine of a pair that is not to be aligned.
 _ROUND_CHAINS = 256  # These are all compared at once with the representatives of earlier rounds.
 _TASK_CHAINS = 64  # A thread's share of a round.
@@ -86,6 +88,7 @@ class Matcher:
         reach = alignments.rough_tm(longer) + np.maximum(
             MAX_GAINED_RESIDUES / longer, MAX_GAINED_TM
         )
+        reach = np.where(longer <= BUNDLE_LENGTH, np.maximum(reach, BUNDLE_TM), reach)
         rows = np.flatnonzero(always_tm | (reach >= self.limits.min_tm))
 
         starts = alignments.transform[rows, None]

@@ -229,7 +229,7 @@ def _rotated_targets(hits: Hits, whole: _Residues) -> _Residues:
 
 
 class Superpositions(NamedTuple):
-    """The best superposition of each of some pairs; all zeros where a search would not align it."""
+    """The best superposition of each of some pairs; all zeros where there is none."""
 
     aligned: Int32s  # (pairs,) the number of aligned residues
     tm: Float32s  # (pairs,) normalised by the query's length
@@ -255,14 +255,14 @@ def superpose_pairs(
     queries: Index, targets: Index, query: Rows, target: Rows, threads: int | None
 ) -> Superpositions:
     """Superpose given pairs of members as a search does. Quickest if like queries are adjacent."""
-    found, threshold = Superpositions.empty(len(query)), queries.model.ranking.min_cosine
+    found = Superpositions.empty(len(query))
 
     def of_batch(pairs: Rows) -> None:
         # Indexes of just these members, so that no others are read.
         query_members, in_queries = np.unique(query[pairs], return_inverse=True)
         target_members, in_targets = np.unique(target[pairs], return_inverse=True)
         sides = queries.take(query_members), targets.take(target_members)
-        matches, pair = match_pairs(*sides, in_queries, in_targets, threshold, 1)
+        matches, pair = match_pairs(*sides, in_queries, in_targets, -np.inf, 1)
         matches, pair = matches[matches["copy"] == 0], pair[matches["copy"] == 0]
         permute(*sides, matches, 1)
         members = MemberMatches(in_queries, in_queries[pair], in_targets[pair], matches)

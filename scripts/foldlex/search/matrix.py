@@ -149,11 +149,8 @@ def _fill(
 
 
 def _best_matches(index: Index, query: Rows, target: Rows, measure: Measure) -> Hits:
-    """Each pair's best match: as a search would find it, or failing that with no prefilter."""
-    matches, pair = match_pairs(index, index, query, target, index.model.ranking.min_cosine, 1)
-    rest = np.setdiff1d(np.arange(len(query)), pair)
-    weak, in_rest = match_pairs(index, index, query[rest], target[rest], -np.inf, 1)
-    matches, pair = np.concatenate([matches, weak]), np.concatenate([pair, rest[in_rest]])
+    """Each pair's best match, however unlike the two are."""
+    matches, pair = match_pairs(index, index, query, target, -np.inf, 1)
     permute(index, index, matches, 1, thorough=measure not in _IN_CHAIN_ORDER)
     hits = Hits.of(index, index, MemberMatches(query, query[pair], target[pair], matches))
     return hits.take(hits.is_best)
