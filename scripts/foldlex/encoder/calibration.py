@@ -37,11 +37,13 @@ class Calibration(NamedTuple):
     def towards(self, large: "Calibration", size: float) -> "Calibration":
         """That of a search with neighbours, between this one without any and the `large` one.
 
-        The larger the database, the more neighbours a false hit has too.
+        The larger the database, the more neighbours a false hit has too, and the higher the best
+        false hit scores.
         """
         span = math.log(max(float(large.size), 2 * FEW_TARGETS) / FEW_TARGETS)
         share = min(math.log(max(size, FEW_TARGETS) / FEW_TARGETS) / span, 1)
-        return Calibration(*(a + share * (b - a) for a, b in zip(self, large, strict=True)))
+        blend = Calibration(*(a + share * (b - a) for a, b in zip(self, large, strict=True)))
+        return blend._replace(background=blend.background * np.interp(share, (0, 1), (0.55, 1)))
 
     def shift(self, traits: Floats) -> Floats:
         """How much higher than a usual query's the false hits of each of these chains score."""

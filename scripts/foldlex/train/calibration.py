@@ -152,7 +152,9 @@ def _label_weights(
         is_right.append(examples.shared_levels(queries, hits.target[best]) > level)
         # Only a few of each fold were asked, but a user's proteins are mostly of common folds.
         weights.append(np.maximum(examples.fold_sizes[queries] / QUERIES_PER_FOLD, 1))
-    return _logistic_fit(*map(np.concatenate, (evidence, is_right, weights)))
+    return _logistic_fit(
+        np.concatenate(evidence), np.concatenate(is_right), np.concatenate(weights)
+    )
 
 
 def _superfamily_weights(examples: Examples, hits: HeldOutHits) -> Floats:
