@@ -1,9 +1,9 @@
 """Multi-domain chains and damaged structures, on labelled domains.
 
-    python benchmarks/robustness.py scop40.parquet [--model MODEL] [--queries IDS]
+    python benchmarks/robustness.py scope95.parquet [--model MODEL] [--queries 600]
 
-The table has `id`, `sccs`, `split`, `sequence` and `ca`. The queries are its `test` rows, or the
-ids listed in a file; the targets are all rows.
+The table has `id`, `sccs`, `split`, `in_scope40`, `sequence` and `ca`. The targets are its
+`in_scope40` rows, and the queries are drawn from the `test` rows among those.
 """
 
 import argparse
@@ -51,7 +51,7 @@ class Benchmark:
         hits["q"], hits["t"] = hits["query"].map(self.row_of), hits["target"].map(self.row_of)
         for level, group in self.groups.items():
             hits[level] = group[hits.q] == group[hits.t]
-        return hits[hits.q != hits.t]
+        return hits[(hits.q != hits.t) & ~hits.permuted]
 
     def measure(self, hits, rows=None):
         asked = np.isin(np.arange(len(self.table)), self.asked if rows is None else rows)
@@ -117,10 +117,6 @@ class Benchmark:
             hits = self.hits(self.encoded(self.asked, lambda row, harm=harm: harm(self.chain(row))))
             print(f"top-1, {harm.__name__}: {self.measure(hits).top1:.3f}")
         self.report_probabilities("as_glycine", hits)
-        everything = self.encoded(self.row_of, lambda row: as_glycine(self.chain(row)))
-        hits = self.hits(everything.take(self.asked), everything)
-        print(f"top-1, targets as glycine too: {self.measure(hits).top1:.3f}")
-        self.report_probabilities("targets as glycine too", hits)
         mirrored = self.encoded(self.asked, lambda row: self.chain(row).mirrored())
         for mode in ("align", "profile"):
             hits = search(mirrored, self.library, mode=mode).hits
@@ -132,12 +128,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path)
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--queries", type=Path)
+    parser.add_argument("--queries", type=int, default=600)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     given = parser.parse_args()
-    table = pd.read_parquet(given.table)
-    asked = (
-        table.id.isin(given.queries.read_text().split()) if given.queries else table.split == "test"
+    table = pd.read_parquet(given.table).query("in_scope40").reset_index(drop=True)
+    asked = table.index.isin(
+        table.query("split == 'test'").sample(given.queries, random_state=0).index
     )
     benchmark = Benchmark(table, asked, load_model(given.model))
     for part in given.parts:

@@ -59,11 +59,16 @@ def show(name, figures):
     print(f"{name:36}", *(f"{figure:7.3f}" for figure in figures))
 
 
+def in_chain_order(hits):
+    """Circular permutations are left out, since most join folds that SCOPe keeps apart."""
+    return hits[~hits.permuted]
+
+
 def search(database, ids, **options):
     rows = pd.Index(database.structures.ids).get_indexer(ids)
     if (rows < 0).any():
         raise click.ClickException(f"{np.sum(rows < 0)} queries are not among the structures")
-    return search_structures(database.take(rows), database, **options).hits
+    return in_chain_order(search_structures(database.take(rows), database, **options).hits)
 
 
 @main.command()
@@ -151,7 +156,7 @@ def evalues(table, index, split, chains, **options):
             counts = []
             for _ in range(draws):
                 targets = database.take(np.sort(rng.choice(others, size, replace=False)))
-                hits = search_structures(queries, targets, **options).hits
+                hits = in_chain_order(search_structures(queries, targets, **options).hits)
                 counts.append([(hits.evalue <= most).sum() / len(queries) for most in EVALUES])
             show(f"{len(queries)} {name}, {size:,} targets", np.mean(counts, axis=0))
 
