@@ -12,6 +12,7 @@ from foldlex.core.errors import InputError
 from foldlex.domains import model as parser_model
 from foldlex.domains.features import loosest_cuts
 from foldlex.domains.model import load_parser
+from foldlex.domains.pair_states import next_pairs
 from foldlex.domains.parser import MIN_DOMAIN_LENGTH, NO_DOMAIN, _average_linkage, parse_traces
 from foldlex.evaluate.domains import chain_overlap
 from foldlex.io.arrays import write_arrays
@@ -138,6 +139,15 @@ def test_average_linkage_agrees_with_scipy(count, seed):
     groups = np.arange(count)
     _average_linkage(1 - squareform(distances)[None], np.ones((1, count), int), 0.6, groups[None])
     assert np.array_equal(groups[:, None] == groups, expected[:, None] == expected)
+
+
+@pytest.mark.parametrize("size", [4, 20])
+def test_the_compiled_update_of_pairs_is_the_one_that_is_trained(size):
+    shapes = (5, 3), (2, 5, size**2), (7, 3), (2, 7, size**2), (2, 3, size), (2, 3, size)
+    arrays = [np.random.default_rng(n).random(s, np.float32) - 0.5 for n, s in enumerate(shapes)]
+    np.testing.assert_allclose(
+        next_pairs(*arrays), parser_model._next_pairs(np, *arrays), atol=1e-5
+    )
 
 
 def test_the_loosest_cuts_agree_with_trying_every_stretch():

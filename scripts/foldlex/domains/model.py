@@ -7,7 +7,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,6 +17,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.logistic import sigmoid
 from foldlex.core.types import Float32s, PathLike
 from foldlex.domains.features import BLOCK_FEATURES, FIRST_GUESS, PAIR_FEATURES, Features
+from foldlex.domains.pair_states import LEAK, next_pairs
 from foldlex.io.arrays import read_arrays, write_arrays
 
 KIND, FORMAT = "domain parser", 1
@@ -25,7 +26,6 @@ SHIPPED = Path(__file__).parents[1] / "models" / "domains.npz"
 
 DOMAIN_STATISTICS, PAIR_STATISTICS = 10, 8
 CONFIDENCE_FEATURES = 4
-LEAK = 0.15  # With a plain ReLU, training switches off the few units of the later rounds for good.
 TYPICAL_SIZE = 15  # Of a domain, in blocks.
 
 Array: TypeAlias = Any  # Of NumPy or JAX.
@@ -146,18 +146,33 @@ def pair_logits(
         state = _normalised(blocks, xp)
         terms = (state @ weights[f"sum{k}"] + weights[f"sum_bias{k}"]).mT
         factors = (state @ weights[f"product{k}"]).mT
-        # f_a · f_b + t_a + t_b for all pairs, as one product of thin matrices.
-        ones = xp.ones_like(terms)
-        both = xp.stack([factors, terms, ones], 3) @ xp.stack([factors, ones, terms], 2)
-        pairs = weights[f"pair{k}"].T @ pairs
-        pairs += weights[f"statistics{k}"].T @ by_pair
-        pairs += both.reshape(pairs.shape)
-        pairs = xp.maximum(pairs, LEAK * pairs)
+        update = next_pairs if xp is np else partial(_next_pairs, xp)
+        pairs = update(
+            weights[f"pair{k}"], pairs, weights[f"statistics{k}"], by_pair, factors, terms
+        )
 
         logits = (weights[f"out{k}"] @ pairs).reshape(same.shape) + weights[f"out_bias{k}"]
         answers.append(logits)
         same = sigmoid(logits, xp)
     return answers
+
+
+def _next_pairs(
+    xp: Any,
+    of_pairs: Array,
+    pairs: Array,
+    of_figures: Array,
+    figures: Array,
+    factors: Array,
+    terms: Array,
+) -> Array:
+    """The twin of `domains.pair_states.next_pairs`, which training can differentiate."""
+    # f_a · f_b + t_a + t_b for all pairs, as one product of thin matrices.
+    ones = xp.ones_like(terms)
+    both = xp.stack([factors, terms, ones], 3) @ xp.stack([factors, ones, terms], 2)
+    pairs = of_pairs.T @ pairs + of_figures.T @ figures
+    pairs += both.reshape(pairs.shape)
+    return xp.maximum(pairs, LEAK * pairs)
 
 
 def _measure_domains(
