@@ -142,10 +142,7 @@ def matches_by_query(scores: PairScores, threads: int | None) -> Iterator[tuple[
     queries = scores.queries
     with closing(MatchesByQuery(scores, threads)) as by_query:
         for members in rows_in_groups(by_query.counts[queries.encoding_of], _BATCH_MATCHES):
-            matches = by_query.of(queries.encoding_of[members])
-            # Sorting numbers that carry their row is much quicker than a stable argsort.
-            query = matches["chain"][:, 0].astype(np.int64)
-            yield members, matches.take(np.sort((query << 32) + np.arange(len(query))) & 0xFFFFFFFF)
+            yield members, by_query.of(queries.encoding_of[members])
 
 
 def add_neighbours(queries: Index, targets: Index, matches: Matches, threads: int | None) -> None:

@@ -172,7 +172,7 @@ class MatchesByQuery:
         self._spool.close()
 
     def of(self, encodings: Rows) -> Matches:
-        """The matches of these queries, in no order."""
+        """The matches of these queries, sorted by query."""
         asked = np.zeros(len(self.counts), bool)
         asked[encodings] = True
         bands = set(np.unique(self._tiling.rows.band_of[encodings]).tolist())
@@ -186,7 +186,7 @@ class MatchesByQuery:
                 if as_target:
                     rows = np.flatnonzero(asked[target] & (query != target))
                     found.append(swapped(matches.take(rows)))
-        return np.concatenate(found)
+        return _sorted_by_query(found)
 
 
 def store_scores(
@@ -229,6 +229,19 @@ def store_scores(
     count = sum(progress(thread_map(fill, tiles, threads), "Comparing", len(tiles)))
     store.remove_earlier_files()
     log.info("Part %d of %d is stored, with %s new matches", part, parts, f"{count:,}")
+
+
+def _sorted_by_query(parts: list[Matches]) -> Matches:
+    """The parts joined. Each match is copied once, since there are millions."""
+    query = np.concatenate([part["chain"][:, 0] for part in parts], dtype=np.int64)
+    # Sorting numbers that carry their row is much quicker than a stable argsort.
+    rows, places = np.arange(len(query)), np.empty_like(query)
+    places[np.sort((query << 32) + rows) & 0xFFFFFFFF] = rows
+    joined, stop = np.empty(len(query), MATCH), 0
+    for part in parts:
+        start, stop = stop, stop + len(part)
+        joined.put(places[start:stop], part)
+    return joined
 
 
 def _in_batches(parts: Iterator[Matches]) -> Iterator[Matches]:
