@@ -21,7 +21,7 @@ class _Kernel(CPUDispatcher):
 
     @cached_property
     def _numba_type_(self) -> Any:
-        options = {"no_cpython_wrapper": True, "pipeline_class": _CalleeCompiler}
+        options: dict[str, Any] = {"no_cpython_wrapper": True, "pipeline_class": _CalleeCompiler}
         self._twin = numba.njit(**self.twin_options, **options)(self.py_func)
         return self._twin._numba_type_
 

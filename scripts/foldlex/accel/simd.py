@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -109,7 +109,7 @@ def load_bytes(_: Any, array: Any, index: Any) -> Typed:
     """``array.flat[index : index + 16]`` of an int8 array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, *args, dtype=types.int8)
+        address = _address(context, builder, array, args[0], args[1], types.int8)
         address = builder.bitcast(address, ir.VectorType(ir.IntType(8), LANES).as_pointer())
         return builder.sitofp(builder.load(address, align=1), FLOATS)
 
@@ -237,19 +237,13 @@ def shift_in(_: Any, before: Any, vector: Any) -> Typed:
 
 
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Typed:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args)
+    @type_callable(function)
+    def result_type(_: Any) -> Any:
+        return lambda a, b: _lanes if a == b == _lanes else None
 
-        return _lanes(_lanes, _lanes), emit
-
-    @overload(function)
-    def choose(a: Any, b: Any) -> Any:
-        def lanewise(a: Any, b: Any) -> Any:
-            return apply(a, b)
-
-        return lanewise if a == b == _lanes else None
+    @lower_builtin(function, Lanes, Lanes)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args)
 
 
 _define_operator(operator.add, "fadd")

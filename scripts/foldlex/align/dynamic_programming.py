@@ -54,7 +54,7 @@ class Shape(NamedTuple):
 def place_of(column: int, stride: int) -> int:
     """Where a column lies in its row."""
     vectors = np.uintp(stride // LANES)
-    return np.intp(np.uintp(column) % vectors * np.uintp(LANES) + np.uintp(column) // vectors)
+    return int(np.uintp(column) % vectors * np.uintp(LANES) + np.uintp(column) // vectors)
 
 
 @compiled(allocates=False)
@@ -128,8 +128,8 @@ def fill(
         columns = columns + one
     # Of equal endings, the one in the first column.
     negated = where_greater(splat(largest(top)), top, splat(-np.inf), splat(0) - top_columns)
-    score_of_best = best - 2 * costs.gap_extend
-    return score_of_best if score_of_best > 0 else 0.0, best_row, np.intp(-largest(negated))
+    score_of_best = float(best) - 2 * costs.gap_extend
+    return score_of_best if score_of_best > 0 else 0.0, best_row, int(-largest(negated))
 
 
 @compiled(allocates=False)

@@ -101,7 +101,7 @@ def _best_stretches(
 
 
 @compiled(allocates=False)
-def _slot(word: int) -> int:
+def _slot(word: int) -> np.uintp:
     return np.uintp(word) % np.uintp(_SLOTS)
 
 

@@ -42,7 +42,7 @@ def _rotation(covariance: Triple, transform: Float32s) -> None:
             (bd * (b + d) + ab * ad + bc * cd) * scale,
             (cd * (c + d) + ac * ad + bc * bd) * scale,
         )
-        if a + b + c + d > 1 - 1e-9:
+        if a + b + c + d > 1 - 1e-4:  # What is left of the others is about the square of this gap.
             break
     w, x, y, z = a, ab, ac, ad
     if b > max(a, c, d):

@@ -131,7 +131,7 @@ def _spans_of_chain(domains: Int32s, touched: Int32s) -> list[tuple[Segments, fl
 
     def leak(inside: Mask) -> float:
         own = inside[first]
-        return np.count_nonzero(own & ~inside[second]) / max(np.count_nonzero(own), 1)
+        return int(np.count_nonzero(own & ~inside[second])) / max(int(np.count_nonzero(own)), 1)
 
     parts = [domains == domain for domain in range(count)]
     parts += [parts[one] | parts[other] for one, other in zip(*np.nonzero(packed), strict=True)]
