@@ -50,6 +50,12 @@ def compiled(*, allocates: bool = True, **options: Any) -> Callable[[Callable[..
     return decorate
 
 
+def is_compiled(kernel: Any) -> bool:
+    """Whether the kernel has machine code, in memory or stored, for any types and processor."""
+    stored = Path(kernel.stats.cache_path).glob(f"*.{kernel.py_func.__qualname__}*.nbc")
+    return bool(kernel.signatures) or any(stored)
+
+
 class _KernelCache:
     """Stands in for a kernel's cache, `stock`, with one file for each signature and processor."""
 

@@ -27,6 +27,7 @@ from foldlex.io.ownership import OUTPUTS, OwnedFolder
 from foldlex.io.tables import check_table_path, side_tables, table_writer, write_table
 from foldlex.io.tsv import TsvWriter
 from foldlex.search.complexes.settings import ComplexSearchSettings
+from foldlex.search.first_run import compiling_the_aligner
 from foldlex.search.hits import Hits, find_hits
 from foldlex.search.settings import SearchSettings
 from foldlex.search.tables import (
@@ -101,7 +102,8 @@ def search_structures(
             queries, targets, settings, min_tm, superposed, output, model, threads
         )
         return SearchResult(*(table.to_pandas() for table in found)) if found else None
-    sides = as_indexes(queries, targets, model, threads)
+    with compiling_the_aligner(threads) if mode == "align" else nullcontext():
+        sides = as_indexes(queries, targets, model, threads)
     search = _Search(*sides, settings, superposed, threads)
     if output:
         search.write(output)
