@@ -101,7 +101,7 @@ def test_a_short_chain_is_found_by_its_sequence(chain, as_frame, library):
     misfolded = other.take(slice(len(finger.ca)))._replace(letters=finger.letters.copy())
     misfolded.letters[[0, 1, 2, 7, 12, 19, 27]] = ord("A")
     hits = search_structures(as_frame(q=misfolded), as_frame(finger=finger)).hits
-    assert hits.evalue.item() < 1e-5 and hits.p_superfamily.item() > 0.3
+    assert hits.evalue.item() < 1e-5 and hits.p_superfamily.item() > 0.9
 
 
 @pytest.mark.parametrize("shared", ["MGSSHHHHHHSSGLVPRGSH", "EEKKEEKKEKEEKKKEEKEK" * 2])

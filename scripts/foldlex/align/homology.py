@@ -28,6 +28,7 @@ USUAL_PAIR = -0.8  # BLOSUM62's mean for two natural proteins is seldom higher.
 class Homology(NamedTuple):
     """How alike the sequences of each of some pairs are."""
 
+    score: Float32s  # Of their best stretch; 0 unless it reaches `MIN_SCORE`.
     surprise: Float32s  # −ln of the chance that they match so well; at least 0.
     bias: Float32s  # How much any two of their residues score by their compositions alone.
 
@@ -64,7 +65,9 @@ def compare_sequences(
     longest = int(np.diff(ranges).max(initial=0))
     _best_stretches(*letters, bounds, blosum, _Scratch.for_length(longest), scores, bias)
     cells = np.diff(ranges.astype(np.float32)).prod(axis=(1, 2))
-    return Homology(np.maximum(LAMBDA * scores - np.log(K * np.maximum(cells, 100)), 0), bias)
+    return Homology(
+        scores, np.maximum(LAMBDA * scores - np.log(K * np.maximum(cells, 100)), 0), bias
+    )
 
 
 @compiled(allocates=False)

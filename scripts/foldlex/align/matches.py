@@ -177,7 +177,7 @@ def score_by_alignment(
     scale = span_lengths(matches["span"]).prod(axis=1) ** -ranking.length_power
     shape = alignments.score * scale + ranking.cosine_weight * matches["cosine"]
     sequence = ranking.substitution_weight * alignments.substitution * scale
-    surprise, bias = compare_sequences(
+    stretch, surprise, bias = compare_sequences(
         queries, targets, matches["chain"], extents(matches["span"]), model.substitution
     )
     by_sequence = ranking.max_by_sequence * np.tanh(surprise / ranking.sure_by_sequence)
@@ -190,7 +190,10 @@ def score_by_alignment(
     identity = alignments.identical / np.maximum(alignments.known, 1)
     matches["identity"] = np.where(2 * alignments.known > alignments.counts, identity, np.nan)
     matches["range"], matches["aligned"] = alignments.ranges, alignments.counts
-    matches["substitution"] = alignments.substitution - USUAL_CLOSENESS * bias * alignments.known
+    letters = alignments.substitution - USUAL_CLOSENESS * bias * alignments.known
+    # Where the shapes differ, their alignment may miss what the sequences have in common.
+    is_by_sequence = (stretch > 0) & (ranking.max_by_sequence > 0)
+    matches["substitution"] = np.where(is_by_sequence, np.maximum(letters, stretch), letters)
     matches["cut"] = alignments.cut
     return alignments
 
