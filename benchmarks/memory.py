@@ -18,9 +18,11 @@ import pyarrow.parquet as pq
 from timing import FOLDLEX, timed
 
 from foldlex import read_structures
-from foldlex.io.tables import in_even_batches
+from foldlex.core.parallel import batches_of
+from foldlex.io.tables import BATCH_ROWS
 
 ORIGINALS = 500
+HITS_A_GROUP = 250_000  # Of a Parquet file, as the search writes them.
 REPORTED = ("structures", "profiles", "map", "layout", "hits", "clusters")
 ID_COLUMNS = {"id", "structure", "query", "target", "representative", "next_representative"}
 
@@ -58,8 +60,8 @@ def write_copies(results: Path, count: int, folder: Path) -> None:
         copies = (copy_of(table, number) for number in range(count // ORIGINALS))
         options = {"use_dictionary": False, "write_statistics": False}
         with pq.ParquetWriter(folder / f"{name}.parquet", table.schema, **options) as writer:
-            for batch in copies if name == "hits" else in_even_batches(copies):
-                writer.write_table(batch)
+            for batch in batches_of(copies, len, HITS_A_GROUP if name == "hits" else BATCH_ROWS):
+                writer.write_table(pa.concat_tables(batch))
     shutil.copy(results / "codebook.parquet", folder)
 
 

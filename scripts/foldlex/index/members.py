@@ -34,7 +34,7 @@ def plan_change(earlier: Structures | None, inputs: Structures, add: bool) -> Ch
     if earlier is None:
         return Change(inputs, inputs.ids, [], [], [])
     row_in_inputs = {id_: row for row, id_ in enumerate(inputs.ids)}
-    old_files, new_files = earlier.table["file"].to_pylist(), inputs.table["file"].to_pylist()
+    old_files, new_files = earlier.cells("file"), inputs.cells("file")
     kept, updated, dropped, absent = list[str](), list[str](), list[str](), list[int]()
     batches = in_runs(np.arange(len(earlier)), BATCH_ROWS)
     for row in (row for batch in releasing(batches) for row in batch.tolist()):

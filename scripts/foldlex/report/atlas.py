@@ -144,8 +144,8 @@ class Atlas:
     def _add_labels(self, labels: Labels) -> None:
         if self.run.has("reference_hits"):
             if reference := self.run.reference:
-                table = reference.structures.table
-                rows = labels.rows_of(table["id"].to_pylist(), table["accession"].to_pylist())
+                members = reference.structures
+                rows = labels.rows_of(members.ids, members.cells("accession"))
                 self._note_unmatched("labels", "reference structures", labels.ids, rows)
                 self.reference_labels = picked(labels.known_labels, rows)
             return

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -66,7 +66,11 @@ class Structures:
     @cached_property
     def ids(self) -> list[str]:
         """The id of each chain."""
-        return self.table["id"].to_pylist()
+        return self.cells("id")
+
+    def cells(self, column: str) -> list[Any]:
+        """One column of `table`, as a list."""
+        return [cell for batch in self.batches() for cell in batch.table[column].to_pylist()]
 
     @cached_property
     def lengths(self) -> Rows:
@@ -111,7 +115,7 @@ class Structures:
         """Move the flagged chains to `skipped`; `why` gives the cause and detail for a row."""
         if not unwanted.any():
             return self
-        files, skips = self.table["file"].to_pylist(), []
+        files, skips = self.cells("file"), []
         for row in np.flatnonzero(unwanted).tolist():
             cause, detail = why(row)
             skips.append(Skip(self.ids[row], files[row], cause.value, detail))
