@@ -11,12 +11,12 @@ rule layout:
         plan.log("layout"),
     benchmark:
         plan.benchmark("layout")
-    localrule: plan.is_small("report")
+    localrule: plan.is_small("layout")
     conda:
         plan.environment
-    threads: plan.threads("report")
+    threads: plan.threads("layout")
     resources:
-        **plan.resources("report"),
+        **plan.resources("layout"),
     params:
         index=plan.index_folders(),
         options=plan.options("search.model", "seed"),

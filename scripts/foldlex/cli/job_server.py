@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from foldlex.cli import main
 
-# What several jobs would import. Others are imported by the job that needs them, as usual.
+# What the jobs of any run on structures import. The rest is left to the job that needs it.
 PRELOADED = (
     *("foldlex.cli.commands.index", "foldlex.cli.commands.lff_steps", "foldlex.cli.outputs"),
     *("foldlex.index.build", "foldlex.search.search", "foldlex.lff.distances"),

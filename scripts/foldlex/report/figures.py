@@ -62,9 +62,12 @@ def write_figures(
     check_outputs(implied={path: is_our_picture for paths in files.values() for path in paths})
     for name, paths in files.items():
         figure = drawings[name]()
+        # Left to itself, each saving would lay the figure out again, and draw it twice.
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         for path in paths:
             save_picture(figure, path)
-            figure.set_layout_engine(None)  # It is laid out now, and that is most of the work.
     log.info("Drew %s, in %s", ", ".join(formats), folder)
 
 

@@ -14,6 +14,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -70,11 +71,9 @@ class Guard:
 
     def is_ours(self, rule: Any) -> bool:
         """Whether a rule is one of foldlex's for this folder, under whichever name."""
-        in_rules = (
-            Path(str(rule.snakefile)).parent.resolve() == (workflow_root() / "rules").resolve()
-        )
         logs = self._folder / LOGS
-        return in_rules and any(Path(log).is_relative_to(logs) for log in rule.log)
+        is_from_us = _holds_our_rules(str(rule.snakefile))
+        return is_from_us and any(Path(log).is_relative_to(logs) for log in rule.log)
 
     def made_by_host(self, paths: Iterable[str]) -> dict[str, str]:
         """Those of these absolute paths that another workflow's rule makes, as it spells each."""
@@ -197,6 +196,11 @@ class Guard:
             read_metadata(
                 Path(metadata), sorted({without_suffixes(Path(f.path).name) for f in files})
             )
+
+
+@cache  # Every rule is asked about many times.
+def _holds_our_rules(snakefile: str) -> bool:
+    return Path(snakefile).parent.resolve() == (workflow_root() / "rules").resolve()
 
 
 def _has_transient_failure(table: Path) -> bool:

@@ -119,15 +119,15 @@ def refined(sizes: Sizes, structures: Path) -> Sizes:
 
 
 def need_of(rule: str, sizes: Sizes) -> Need:
-    """What one job of a rule needs. Each line is fitted by hand to benchmarks/scale.py."""
+    """What one job of a rule needs. Each line is fitted by hand to benchmarks/{scale,memory}.py."""
     n, reference, many = sizes.structures, sizes.reference, MAX_THREADS
     shard = n / sizes.shards
     among, against = search_seconds(n, n / 2), search_seconds(n, reference)
     searching = 1_000 + 0.015 * n
     needs = {
         "read_part": Need(1.5e-3 * shard, 500 + 0.02 * shard, many),
-        "read": Need(1.5e-3 * shard + 1e-4 * n, 500 + 0.025 * n, many),
-        "find_domains": Need(2e-3 * n, 500 + 0.01 * n, many),
+        "read": Need(1.5e-3 * shard + 1e-4 * n, 500 + 0.003 * n, many),
+        "find_domains": Need(2e-3 * n, 500 + 0.003 * n, many),
         "distances": Need(2 + 2e-6 * n, 600 + 1e-4 * n),
         "sample": Need(1 + 0.05 * sizes.windows, 400 + 6 * sizes.windows),
         "medoids": Need(
@@ -140,7 +140,7 @@ def need_of(rule: str, sizes: Sizes) -> Need:
         "similarity": Need(2e-4 * n + 2e-10 * n**2, 500 + 0.008 * n, many),
         "similarity_matrix": Need(1e-7 * n**2, 1_000 + 0.03 * n, many),
         "encode": Need(3e-3 * shard, 1_000, many),
-        "index": Need(3e-3 * n if sizes.shards == 1 else 2e-4 * n, 800 + 0.025 * n, many),
+        "index": Need(3e-3 * n if sizes.shards == 1 else 2e-4 * n, 800 + 0.002 * n, many),
         "index_reference": Need(4e-3 * reference, 800 + 0.03 * reference, many),
         "score": Need(among / sizes.search_shards, 800, many),
         "score_reference": Need(against / sizes.shards, 800, many),
@@ -152,8 +152,9 @@ def need_of(rule: str, sizes: Sizes) -> Need:
         "search_complexes": Need(among + 0.02 * n, searching + 0.03 * n, many),
         "search_reference_complexes": Need(against + 0.02 * n, searching + 0.03 * reference, many),
         "cluster_complexes": Need(0.02 * n + 1e-8 * n**2, searching + 0.03 * n, many),
-        "report": Need(5 + 1e-3 * n, 1_000 + 0.03 * n, many),
-        "figures": Need(8 + 1e-4 * n, 1_000 + 0.03 * n),
+        "layout": Need(5 + 1e-3 * n, 1_000 + 0.008 * n, many),
+        "report": Need(5 + 1e-3 * n, 1_000 + 0.003 * n + 0.015 * reference, many),
+        "figures": Need(8 + 1e-4 * n, 1_000 + 0.002 * n + 0.015 * reference),
         "predict_topology": Need(2 * sizes.sequences, 500 + 40 * sizes.sequences, 4),
         "alphabet": Need(2 + 10 * sizes.annotated, 1_000 + 40 * sizes.annotated),
         "breakdown": Need(0.02 * among + 1e-3 * n, 1_000 + 0.05 * n),
