@@ -49,3 +49,12 @@ def test_a_forked_job_imports_no_library(tmp_path, monkeypatch):
     status, _, imports, written = launched(tmp_path, server, ["read", FILES[0], "-o", "a.tsv"])
     assert status == 0 and "a.tsv" in written
     assert b"socket" in imports and b"numpy" not in imports
+
+
+def test_a_job_runs_though_the_server_cannot_load(tmp_path, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "no such backend")
+    server = start_job_server.__wrapped__()
+    status, _, _, written = launched(
+        tmp_path, server, ["list-files", "-o", "list"], bytes(FILES[0])
+    )
+    assert status == 0 and FILES[0].name.encode() in written["list"]

@@ -19,9 +19,11 @@ def main() -> int:
         server.sendmsg([b"\0"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
         server.sendall(marshal.dumps(request))
         status = server.recv(1)
-    except OSError as error:
-        print(f"The process that starts the jobs is gone: {error}", file=sys.stderr)
-        return 1
+    except OSError:  # The server is gone, and has not taken the command.
+        import signal
+
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "foldlex", *sys.argv[1:]])
     return status[0] if status else 1
 
 

@@ -72,7 +72,10 @@ def _preload() -> None:
 def _serve(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends the server without a word.
     gc.disable()
-    _preload()
+    try:
+        _preload()
+    except Exception:  # Jobs then start on their own, and only those that meet the fault fail.
+        return
     gc.freeze()  # A collection in a job would copy every page that holds an object.
     gc.enable()
     with _Server("", _Job, bind_and_activate=False) as server:
