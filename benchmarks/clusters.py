@@ -2,6 +2,8 @@
 
 python benchmarks/clusters.py families PDB_FOLDER LABELS --where split=test
 python benchmarks/clusters.py scope scope95.parquet
+python benchmarks/clusters.py one-family scope95.parquet
+python benchmarks/clusters.py copies STRUCTURES --count 50000
 python benchmarks/clusters.py redundancy STRUCTURES
 python benchmarks/clusters.py scale
 """
@@ -14,6 +16,7 @@ import click
 import numpy as np
 import pandas as pd
 import timing
+from scale import write_copies
 from timing import FOLDLEX
 
 from foldlex.cli import options
@@ -85,6 +88,46 @@ def scope(work: Path, table: Path, threads: int) -> None:
         print("   ", ", ".join(f"{level} {score.f1:.3f}" for (_, level), score in scores.items()))
     wall, cpu = seconds["all"] / seconds["a quarter"]
     print(f"Four times the domains take {wall:.1f} times as long, and {cpu:.1f} times the CPU")
+
+
+@main.command()
+@click.argument("table", type=options.EXISTING_FILE)
+@click.option("--count", default=10_000)
+@click.option("--threads", default=2)
+@click.pass_obj
+def one_family(work: Path, table: Path, count: int, threads: int) -> None:
+    """Time one large family beside as many domains of all kinds, of about the same lengths.
+
+    The family is SCOPe's globins, copied with 0.3 Å of noise to make up the number.
+    """
+    rows, rng = pd.read_parquet(table), np.random.default_rng(0)
+    globins = rows[rows.sccs == "a.1.1.2"].sample(count, replace=True, random_state=0)
+    noisy = [ca + rng.normal(0, 0.3, len(ca)).astype(np.float32) for ca in globins.ca]
+    like_length = rows[rows.sequence.str.len().between(100, 200)]
+    for name, some in (
+        ("one family", globins.assign(id=np.arange(count).astype(str), ca=noisy)),
+        ("all kinds", like_length.sample(count, random_state=0)),
+    ):
+        some[["id", "sequence", "ca"]].to_parquet(work / "in.parquet")
+        command = ("cluster", work / "in.parquet", "-o", work / "out.parquet", "--threads", threads)
+        timed(name, *FOLDLEX, *command)
+        found = pd.read_parquet(work / "out.parquet").groupby("level", sort=False).cluster.nunique()
+        print("   ", found.to_dict())
+
+
+@main.command()
+@click.argument("structures", type=options.EXISTING)
+@click.option("--count", default=100_000)
+@click.option("--threads", default=2)
+@click.pass_obj
+def copies(work: Path, structures: Path, count: int, threads: int) -> None:
+    """Time both programs on bent and trimmed copies of STRUCTURES, as PDB files of Cα atoms."""
+    write_copies(structures, count, inputs := work / "inputs")
+    ours = (*FOLDLEX, "cluster", inputs, "-o", work / "out.tsv")
+    theirs = ("foldseek", "easy-cluster", inputs, work / "out", work / "tmp")
+    seconds = timed("foldlex", *ours, "--threads", threads)
+    wall, cpu = timed("foldseek", *theirs, "--threads", threads) / seconds
+    print(f"Foldseek takes {wall:.1f} times as long, and {cpu:.1f} times the CPU")
 
 
 @main.command()
