@@ -40,6 +40,12 @@ def test_scores_are_symmetric_bounded_and_highest_for_self(library, example_stru
     pd.testing.assert_frame_equal(hits, search_structures(library, mode=mode, evalue=np.inf).hits)
 
 
+def test_the_profile_mode_aligns_nothing(library, monkeypatch):
+    monkeypatch.delattr("foldlex.search.hits.permute")
+    hits = search_structures(library, mode="profile").hits
+    assert hits.aligned.isna().all() and not hits.permuted.any()
+
+
 def test_hits_are_sorted_and_their_statistics_follow_the_evidence(all_hits):
     assert not all_hits.duplicated(["query", "target"]).any()
     assert all_hits.evalue.max() <= 10

@@ -122,7 +122,7 @@ def find_hits(
         for members, matches in matches_by_query(scores, threads):
             if neighbours:
                 add_neighbours(queries, targets, matches, threads)
-            if permutations:
+            if permutations and mode == "align":
                 permute(queries, targets, matches, threads)
             kept = _evalues(queries, targets, calibration, matches) <= highest
             kept |= _are_identical(queries, targets, matches)
