@@ -67,6 +67,12 @@ def families(work: Path, folder: Path, labels: Path, where: dict[str, str], thre
         print(f"foldlex takes {wall:.2f} of Foldseek's wall time, and {cpu:.2f} of its CPU")
 
 
+def cluster_command(rows: pd.DataFrame, work: Path, threads: int) -> tuple:
+    """Write `rows` as an input; the command that clusters them into `work`/out.parquet."""
+    rows[["id", "sequence", "ca"]].to_parquet(table := work / "in.parquet")
+    return *FOLDLEX, "cluster", table, "-o", work / "out.parquet", "--threads", threads
+
+
 @main.command()
 @click.argument("table", type=options.EXISTING_FILE)
 @click.option("--threads", default=2)
@@ -81,9 +87,8 @@ def scope(work: Path, table: Path, threads: int) -> None:
     }
     seconds = {}
     for name, some in sets.items():
-        some[["id", "sequence", "ca"]].to_parquet(work / "in.parquet")
-        command = ("cluster", work / "in.parquet", "-o", work / "out.parquet", "--threads", threads)
-        seconds[name] = timed(f"{name}, {len(some):,}", *FOLDLEX, *command)
+        command = cluster_command(some, work, threads)
+        seconds[name] = timed(f"{name}, {len(some):,}", *command)
         scores = evaluate_clusters(work / "out.parquet", some.set_index("id").sccs.to_dict())
         print("   ", ", ".join(f"{level} {score.f1:.3f}" for (_, level), score in scores.items()))
     wall, cpu = seconds["all"] / seconds["a quarter"]
@@ -108,9 +113,8 @@ def one_family(work: Path, table: Path, count: int, threads: int) -> None:
         ("one family", globins.assign(id=np.arange(count).astype(str), ca=noisy)),
         ("all kinds", like_length.sample(count, random_state=0)),
     ):
-        some[["id", "sequence", "ca"]].to_parquet(work / "in.parquet")
-        command = ("cluster", work / "in.parquet", "-o", work / "out.parquet", "--threads", threads)
-        timed(name, *FOLDLEX, *command)
+        command = cluster_command(some, work, threads)
+        timed(name, *command)
         found = pd.read_parquet(work / "out.parquet").groupby("level", sort=False).cluster.nunique()
         print("   ", found.to_dict())
 
