@@ -10,7 +10,7 @@ from foldlex.accel.compiling import compiled
 from foldlex.align.homology import compare_sequences
 from foldlex.align.pairs import Alignments, align_pairs
 from foldlex.align.permutations import rotated
-from foldlex.core.types import Float32s, Mask, Rows
+from foldlex.core.types import Mask, Rows
 from foldlex.encoder.encoding import EncodedChains, EncodedResidues
 from foldlex.encoder.model import Model
 from foldlex.encoder.parameters import Mode
@@ -115,11 +115,6 @@ def align_matches(
 def is_permuted(matches: Matches) -> Mask:
     """Which matches are circular permutations, aligned in two parts."""
     return matches["junction"][:, 0, 0] > 0
-
-
-def evidence_of(matches: Matches) -> Float32s:
-    """All that speaks for each match, on the scale of its score."""
-    return matches["score"] + matches["neighbours"]
 
 
 def pair_numbers(matches: Matches) -> Rows:

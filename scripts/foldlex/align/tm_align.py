@@ -27,9 +27,8 @@ from foldlex.encoder.model import Model
 class Stage(NamedTuple):
     """One round of climbing."""
 
-    gap: (
-        float  # The cost of a gap. The TM-score knows none, but it keeps a poor start from fraying.
-    )
+    # The cost of a gap. The TM-score knows none, but it keeps a poor start from fraying.
+    gap: float
     steps: int
     kept: int  # How many superpositions go on.
 

@@ -38,10 +38,9 @@ from foldlex.domains.parser import parse_traces
 from foldlex.domains.table import Domains
 from foldlex.encoder.calibration import LEVELS
 from foldlex.encoder.model import ModelSource
-from foldlex.index.folder import is_index
 from foldlex.index.index import MIN_RESIDUES, Index
 from foldlex.index.references import resolve_reference
-from foldlex.index.sources import Searchable, as_indexes, model_for
+from foldlex.index.sources import Searchable, as_indexes, is_indexed, model_for
 from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import write_table
 from foldlex.search.candidates import prefilter_threshold
@@ -88,7 +87,7 @@ def classify_structures(
     check_outputs([output], inputs=files_behind(queries, reference, labels, model))
     model = model_for(queries, reference, model)
     reference, known = resolve_reference(reference, labels, model, threads)
-    if not (isinstance(queries, Index) or is_index(queries)):
+    if not is_indexed(queries):
         queries = as_structures(queries, threads).require_length(MIN_RESIDUES, quiet=True)
     if isinstance(queries, Structures) and not len(queries):  # Their causes are the answer.
         table = as_table(unusable_rows(queries))

@@ -12,7 +12,7 @@ from foldlex.encoder.encoding import EncodedChains, Keys
 from foldlex.encoder.spans import span_lengths
 from foldlex.index.index import Index
 from foldlex.search.scores import match_pairs
-from foldlex.structures.skips import Cause
+from foldlex.structures.skips import TOO_FEW_RESIDUES
 
 # A piece of a chain counts as a domain if it has this many residues,
 MIN_DOMAIN_LENGTH = 35
@@ -75,7 +75,7 @@ class DistinctChains:
     def unusable_ids(self) -> list[str]:
         """The chains that were read, but are too short or disordered to compare."""
         failures = zip(*self.index.structures.failures(), strict=True)
-        ids = {id_ for id_, cause in failures if cause in (Cause.TOO_SHORT, Cause.DISORDERED)}
+        ids = {id_ for id_, cause in failures if cause in TOO_FEW_RESIDUES}
         return sorted(ids - set(self.index.structures.ids))
 
     def take(self, items: Rows) -> "DistinctChains":

@@ -44,6 +44,16 @@ def thread_map(
         yield from pool_map(function, items, pool, workers)
 
 
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None
+) -> Iterator[Result]:
+    """`function` of each item, made while the caller uses those before, unless `threads` is 1.
+
+    One worker keeps up with the caller, and more would only fill memory.
+    """
+    return map(function, items) if threads == 1 else thread_map(function, items, 1)
+
+
 def pool_map(
     function: Callable[[Item], Result], items: Iterable[Item], pool: Executor, workers: int
 ) -> Iterator[Result]:

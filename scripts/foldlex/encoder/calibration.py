@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.core.logistic import sigmoid
-from foldlex.core.types import Floats
+from foldlex.core.types import Float32s, Floats
 from foldlex.encoder.spans import span_lengths
 from foldlex.encoder.traits import TRAITS
 
@@ -61,7 +61,7 @@ class Calibration(NamedTuple):
         """The probability of one superfamily, from the sequences and `traits` too."""
         weights = self.superfamily_weights[np.isnan(matches["identity"]).astype(np.intp)]
         odds = (superfamily_evidence(matches, traits) * weights).sum(axis=1)
-        return self.probability(matches["score"] + matches["neighbours"], "fold") * sigmoid(odds)
+        return self.probability(evidence_of(matches), "fold") * sigmoid(odds)
 
     def label_evidence(self, label: Floats, rival: Floats) -> Floats:
         """(n, features) from the best `label_support` of a label's hits, and of the others."""
@@ -76,9 +76,14 @@ class Calibration(NamedTuple):
         return sigmoid(np.minimum(odds, lead / CLOSE_LEAD))
 
 
+def evidence_of(matches: NDArray[np.void]) -> Float32s:
+    """All that speaks for each match, on the scale of its score."""
+    return matches["score"] + matches["neighbours"]
+
+
 def label_support(matches: NDArray[np.void]) -> Floats:
     """(matches, 3) what each hit gives its label: its evidence, its own score and its cosine."""
-    return np.c_[matches["score"] + matches["neighbours"], matches["score"], matches["cosine"]]
+    return np.c_[evidence_of(matches), matches["score"], matches["cosine"]]
 
 
 def query_kind(traits: Floats) -> Floats:

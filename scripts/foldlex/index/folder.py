@@ -45,7 +45,7 @@ def is_path(source: Any) -> TypeGuard[PathLike]:
     return isinstance(source, str | os.PathLike) and not is_in_memory(source)
 
 
-def is_index(source: object) -> bool:
+def is_index(source: object) -> TypeGuard[PathLike]:
     """Whether `source` is the path of an index's folder."""
     return is_path(source) and Path(source, INDEX_MARKER).is_file()
 

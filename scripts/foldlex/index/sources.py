@@ -43,13 +43,18 @@ def open_index(folder: PathLike, model: ModelSource = None, threads: int | None 
         raise
 
 
+def is_indexed(source: Searchable) -> bool:
+    """Whether `source` is an index already: an open one, or the path of one."""
+    return isinstance(source, Index) or is_index(source)
+
+
 def as_index(source: Searchable, model: ModelSource, threads: int | None) -> Index:
     """`source` as an index. Without `model`, an open index keeps its own."""
     if isinstance(source, Index):
         if model is not None and source.model.id != (other := load_model(model)).id:
             raise InputError(f"the models {source.model.id} and {other.id} cannot be mixed")
         return source
-    if is_path(source) and is_index(source):
+    if is_index(source):
         return open_index(source, model, threads)
     return Index.encode(as_structures(source, threads), load_model(model), threads)
 

@@ -156,23 +156,26 @@ class Encodings:
 
     def whole_profiles(self, encodings: Rows) -> NDArray[np.int8]:
         """(encodings, size) the profiles of whole chains."""
-        profiles, _, rows = self.span_profiles(encodings, np.zeros_like(encodings))
-        return profiles[rows]
+        return self._profiles(encodings, np.zeros_like(encodings))[0]
 
     def span_profiles(
         self, encodings: NDArray[np.integer], numbers: NDArray[np.integer]
     ) -> tuple[NDArray[np.int8], Float32s, Rows]:
         """The distinct profiles of one span of each encoding, their norms, and each one's row."""
         spans, row_of = np.unique((encodings.astype(np.int64) << 16) + numbers, return_inverse=True)
-        profiles = np.empty((len(spans), self.shards[0].chains.profiles.shape[1]), np.int8)
-        norms = np.empty(len(spans), np.float32)
-        for shard, positions, rows in self._by_shard(spans >> 16):
+        return *self._profiles(spans >> 16, spans & 0xFFFF), row_of
+
+    def _profiles(self, encodings: Rows, numbers: Rows) -> tuple[NDArray[np.int8], Float32s]:
+        """The profile of one span of each encoding, and its norm."""
+        profiles = np.empty((len(encodings), self.shards[0].chains.profiles.shape[1]), np.int8)
+        norms = np.empty(len(encodings), np.float32)
+        for shard, positions, rows in self._by_shard(encodings):
             chains = shard.with_profiles(rows)
-            wanted = chains.span_offsets[rows] + (spans[positions] & 0xFFFF)
+            wanted = chains.span_offsets[rows] + numbers[positions]
             profiles[positions] = chains.profiles[wanted]
             norms[positions] = chains.profile_norms[wanted]
             shard.release()
-        return profiles, norms, row_of
+        return profiles, norms
 
     def _by_shard(self, encodings: NDArray[np.integer]) -> Iterator[tuple[Shard, Rows, Rows]]:
         """Each shard that has any of `encodings`, their positions among those, and its rows."""

@@ -18,7 +18,7 @@ from foldlex.core.wording import counted
 from foldlex.encoder.model import ModelSource
 from foldlex.index.folder import is_index, is_path
 from foldlex.index.index import Index
-from foldlex.index.sources import Searchable, as_index
+from foldlex.index.sources import Searchable, as_index, is_indexed
 from foldlex.io.atomic import atomic_path
 from foldlex.io.outputs import check_outputs
 from foldlex.io.ownership import OUTPUTS, RESULTS, OwnedFolder
@@ -279,7 +279,7 @@ def _chosen(
         return Index.encode(chosen, as_index(run_index, model, threads).model, threads, run_index)
     if settings.cluster is not None:
         raise InputError("--cluster needs a results folder as the only input")
-    if not isinstance(source, Index) and not (is_path(source) and is_index(source)):
+    if not is_indexed(source):
         source = as_structures(source, threads)
         _check_size(source)
     index = as_index(source, model, threads)

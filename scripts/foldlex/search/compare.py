@@ -24,7 +24,7 @@ from foldlex.search.tables import (
     with_last_columns,
     with_measures,
 )
-from foldlex.structures.skips import Cause
+from foldlex.structures.skips import TOO_FEW_RESIDUES
 
 if TYPE_CHECKING:
     from foldlex.search.complexes.compare import ComplexComparison
@@ -163,7 +163,7 @@ def _best_pair(first: Index, second: Index, threshold: float, threads: int | Non
 def _is_complex(side: Index) -> bool:
     """Whether it is one structure of several chains, even if only one of them could be aligned."""
     causes = side.structures.failures()[1]
-    chains = len(side) + causes.count(Cause.TOO_SHORT) + causes.count(Cause.DISORDERED)
+    chains = len(side) + sum(cause in TOO_FEW_RESIDUES for cause in causes)
     return chains > 1 and len(set(side.structures.table["structure"].to_pylist())) == 1
 
 

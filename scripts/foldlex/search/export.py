@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from foldlex.align.matches import evidence_of
 from foldlex.core.parallel import in_runs
 from foldlex.core.types import Rows
+from foldlex.encoder.calibration import evidence_of
 from foldlex.io.columns import number_column
 from foldlex.io.outputs import check_outputs, starts_like
 from foldlex.io.ownership import OwnedFolder

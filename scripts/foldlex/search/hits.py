@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.align.matches import Matches, evidence_of
-from foldlex.core.parallel import thread_map
+from foldlex.align.matches import Matches
+from foldlex.core.parallel import map_ahead
 from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
 from foldlex.core.types import Float32s, Floats, Mask, Rows
-from foldlex.encoder.calibration import QUERY_LENGTH, Calibration, domain_counts
+from foldlex.encoder.calibration import QUERY_LENGTH, Calibration, domain_counts, evidence_of
 from foldlex.index.index import Index
 from foldlex.search.candidates import prefilter_threshold
 from foldlex.search.neighbours import neighbour_evidence
@@ -126,15 +126,14 @@ def find_hits(
                 permute(queries, targets, matches, threads)
             kept = _evalues(queries, targets, calibration, matches) <= highest
             kept |= _are_identical(queries, targets, matches)
-            yield from for_each_member(queries, targets, members, matches.compress(kept))
+            yield from _for_each_member(queries, targets, members, matches.compress(kept))
 
     def ranked(found: MemberMatches) -> Hits:
         hits = Hits.of(queries, targets, found, calibration)
         return hits.take(_ranking_order(hits))
 
     batches = significant(PairScores(queries, targets, mode, threshold))
-    # One worker keeps up with the caller, and more would only fill memory.
-    return map(ranked, batches) if threads == 1 else thread_map(ranked, batches, 1)
+    return map_ahead(ranked, batches, threads)
 
 
 def matches_by_query(scores: PairScores, threads: int | None) -> Iterator[tuple[Rows, Matches]]:
@@ -155,7 +154,7 @@ def add_neighbours(queries: Index, targets: Index, matches: Matches, threads: in
     )
 
 
-def for_each_member(
+def _for_each_member(
     queries: Index, targets: Index, members: Rows, matches: Matches
 ) -> Iterator[MemberMatches]:
     """Repeat `matches`, which are sorted by the query's encoding, for identical members."""

@@ -4,14 +4,10 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from foldlex.core.parallel import in_runs
 from foldlex.core.types import PathLike
 from foldlex.encoder.model import ModelSource
-from foldlex.index.index import Index
 from foldlex.index.sources import Searchable, as_index
 from foldlex.io.columns import number_column, text_column
 from foldlex.io.outputs import check_outputs
@@ -24,7 +20,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_BATCH_MEMBERS = 16_384
 FLAT, SOLID = ("x", "y"), ("x3", "y3", "z3")
 LAYOUT = TableKind(
     "layout", pa.schema([("id", pa.string()), *((axis, pa.float32()) for axis in FLAT + SOLID)])
@@ -46,7 +41,7 @@ def lay_out_structures(
     """
     check_outputs([output], inputs=files_behind(structures, model))
     index = as_index(structures, model, threads)
-    flat, solid = embed(_profiles(index), seed, threads)
+    flat, solid = embed(index.encodings.whole_profiles(index.encoding_of), seed, threads)
     columns = [text_column(index.structures.ids), *map(number_column, (*flat.T, *solid.T))]
     table = pa.Table.from_arrays(columns, schema=LAYOUT.schema)
     if not output:
@@ -55,12 +50,3 @@ def lay_out_structures(
     write_table(table, Path(output), LAYOUT, provenance)
     log.info("Laid out %s structures, into %s", f"{len(index):,}", output)
     return None
-
-
-def _profiles(index: Index) -> NDArray[np.int8]:
-    """Each member's whole profile. Gathered in batches, they are not held twice."""
-    size = index.encodings.whole_profiles(index.encoding_of[:1]).shape[1]
-    profiles = np.empty((len(index), size), np.int8)
-    for members in in_runs(np.arange(len(index)), _BATCH_MEMBERS):
-        profiles[members] = index.encodings.whole_profiles(index.encoding_of[members])
-    return profiles

@@ -14,9 +14,8 @@ from foldlex.core.parallel import in_runs, progress, thread_map
 from foldlex.core.types import Float32s, PathLike, Rows
 from foldlex.core.wording import counted
 from foldlex.encoder.model import ModelSource, load_model
-from foldlex.index.folder import is_index, is_path
 from foldlex.index.index import MIN_RESIDUES, Index
-from foldlex.index.sources import Searchable, as_index
+from foldlex.index.sources import Searchable, as_index, is_indexed
 from foldlex.io.columns import is_valid, number_column, numbers_of, text_column
 from foldlex.io.outputs import check_outputs
 from foldlex.io.pictures import check_picture_path, save_picture
@@ -102,7 +101,7 @@ def _read(
     source: Searchable, measure: Measure, model: ModelSource, threads: int | None
 ) -> tuple[list[str], Index]:
     """The ids of all chains, and an index of those that can be compared."""
-    if isinstance(source, Index) or (is_path(source) and is_index(source)):
+    if is_indexed(source):
         index = as_index(source, model, threads)
         _check_size(len(index))
         return index.structures.ids, index

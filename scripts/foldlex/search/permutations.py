@@ -9,7 +9,6 @@ import numpy as np
 from foldlex.align.matches import (
     Matches,
     aligned_parts,
-    evidence_of,
     is_permuted,
     score_by_alignment,
     swapped,
@@ -17,6 +16,7 @@ from foldlex.align.matches import (
 from foldlex.align.permutations import cuts_on_a_ring, parts_of
 from foldlex.core.parallel import in_runs, thread_map
 from foldlex.core.types import Mask
+from foldlex.encoder.calibration import evidence_of
 from foldlex.encoder.discounts import joint_discount
 from foldlex.encoder.spans import span_lengths
 from foldlex.index.index import Index

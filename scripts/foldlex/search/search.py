@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldlex.core.errors import InputError
-from foldlex.core.parallel import thread_map
+from foldlex.core.parallel import map_ahead
 from foldlex.core.types import Mask, PathLike
 from foldlex.core.wording import counted
 from foldlex.encoder.model import ModelSource
@@ -21,7 +21,7 @@ from foldlex.index.index import Index
 from foldlex.index.references import resolve_reference
 from foldlex.index.sources import Searchable, as_indexes, model_for
 from foldlex.io.atomic import atomic_path
-from foldlex.io.columns import number_column, text_column
+from foldlex.io.columns import number_column
 from foldlex.io.outputs import check_outputs
 from foldlex.io.ownership import OUTPUTS, OwnedFolder
 from foldlex.io.tables import check_table_path, side_tables, table_writer, write_table
@@ -35,6 +35,7 @@ from foldlex.search.tables import (
     REPEATS,
     UNMATCHED,
     hit_table,
+    unmatched_table,
     with_aligned_sequences,
     with_last_columns,
     with_measures,
@@ -152,18 +153,14 @@ class _Search:
         if m8 or self.settings.measures or self.settings.alignment or self.superposed:
             yield from self._aligned_tables(m8)
             return
-        batches = self._hits(permutations=True)
-        # One batch's tables are made while the caller writes those before.
-        yield from map(_tables, batches) if self.threads == 1 else thread_map(_tables, batches, 1)
+        yield from map_ahead(_tables, self._hits(permutations=True), self.threads)
 
     def unmatched(self) -> pa.Table:
         """The queries that found no other structure. It is known once `tables` is used up."""
-        alone = np.flatnonzero(~self._finds_others)
-        ids = [self.queries.structures.ids[query] for query in alone]
-        causes = ["only itself" if self._finds_itself[query] else "no hit" for query in alone]
-        failed_ids, failed_causes = self.queries.structures.failures()
-        columns = [text_column(ids + failed_ids), text_column(causes + failed_causes)]
-        return pa.table(columns, schema=UNMATCHED.schema)
+        queries = self.queries.structures
+        return unmatched_table(
+            queries.ids, self._finds_itself, self._finds_others, queries.failures()
+        )
 
     def skipped(self) -> pa.Table:
         """The inputs of both sides that were left out."""

@@ -1,14 +1,16 @@
 """The tables of a search: hits, their optional columns, and the tables beside them."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldlex.align.matches import Matches, aligned_parts, evidence_of, is_permuted
+from foldlex.align.matches import Matches, aligned_parts, is_permuted
 from foldlex.core.ragged import offsets_of
-from foldlex.core.types import Rows
+from foldlex.core.types import Mask, Rows
+from foldlex.encoder.calibration import evidence_of
 from foldlex.encoder.spans import Segments
 from foldlex.index.index import Index
 from foldlex.io.columns import number_column, ragged_column, text_column
@@ -74,6 +76,19 @@ def hit_table(hits: Hits) -> pa.Table:
         **_side_columns(hits.targets, hits.target, matches, 1),
     }
     return HITS.conform(pa.table(columns))
+
+
+def unmatched_table(
+    ids: Sequence[str],
+    finds_itself: Mask,
+    finds_others: Mask,
+    failures: tuple[list[str], list[str]],
+) -> pa.Table:
+    """The queries that found nothing else, and then the ids and causes of the `failures`."""
+    alone, (failed_ids, failed_causes) = np.flatnonzero(~finds_others).tolist(), failures
+    queries = [ids[query] for query in alone] + failed_ids
+    causes = ["only itself" if finds_itself[query] else "no hit" for query in alone] + failed_causes
+    return pa.table([text_column(queries), text_column(causes)], schema=UNMATCHED.schema)
 
 
 def with_last_columns(table: pa.Table, hits: Hits) -> pa.Table:

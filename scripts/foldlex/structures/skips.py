@@ -29,6 +29,8 @@ class Cause(StrEnum):
 
 # What is left out on purpose, and so is no failure.
 INTENDED = (Cause.DUPLICATE, Cause.EXCLUDED, Cause.OTHER_CHAIN, Cause.OTHER_MODEL, Cause.OTHER_FILE)
+# Chains that were read, but have too few confident residues to be encoded.
+TOO_FEW_RESIDUES = (Cause.TOO_SHORT, Cause.DISORDERED)
 NOT_NAMED_A_STRUCTURE = "its name is not a structure file's"
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldlex.align.matches import Matches, evidence_of
+from foldlex.align.matches import Matches
 from foldlex.core.types import Floats, Mask, Rows
-from foldlex.encoder.calibration import LEVELS
+from foldlex.encoder.calibration import LEVELS, evidence_of
 from foldlex.encoder.model import Model
 from foldlex.encoder.parameters import MODES, Mode
 from foldlex.index.index import Index

@@ -13,13 +13,13 @@ from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Float32s, Mask, Rows
 from foldlex.core.wording import counted
 from foldlex.encoder.model import Model, ModelSource
-from foldlex.index.folder import is_index, is_path
+from foldlex.index.folder import is_path
 from foldlex.index.index import MIN_RESIDUES, Index
-from foldlex.index.sources import Searchable, as_index, model_for
+from foldlex.index.sources import Searchable, as_index, is_indexed, model_for
 from foldlex.io.columns import is_valid, ragged_values, take_rows
 from foldlex.structures.collection import Structures
 from foldlex.structures.schema import masked_by_residue, skips_in
-from foldlex.structures.skips import Cause
+from foldlex.structures.skips import TOO_FEW_RESIDUES
 from foldlex.structures.sources import as_structures
 
 log = logging.getLogger(__name__)
@@ -91,10 +91,9 @@ class Complexes:
 
     def failures(self) -> tuple[list[str], list[str]]:
         """The ids and causes of the inputs that could not be read."""
-        causes = Cause.TOO_SHORT, Cause.DISORDERED  # Those are single chains that an index lacks.
-        failed = [
-            each for each in zip(*self.structures.failures(), strict=True) if each[1] not in causes
-        ]
+        # The single chains that an index lacks are no failures of their complexes.
+        failures = zip(*self.structures.failures(), strict=True)
+        failed = [(id_, cause) for id_, cause in failures if cause not in TOO_FEW_RESIDUES]
         return [id_ for id_, _ in failed], [cause for _, cause in failed]
 
     @cached_property
@@ -141,11 +140,10 @@ class Complexes:
 def as_complexes(source: Searchable, model: ModelSource, threads: int | None) -> Complexes:
     """The complexes in an index, or in anything that `read_structures` takes."""
     chosen = model_for(source, None, model)
-    if not (isinstance(source, Index) or (is_path(source) and is_index(source))):
+    if not is_indexed(source):
         return Complexes(as_structures(source, threads), chosen, threads)
     index = as_index(source, chosen, threads)
-    causes = [skip.cause for skip in skips_in(index.members.skipped)]
-    if lacking := causes.count(Cause.TOO_SHORT) + causes.count(Cause.DISORDERED):
+    if lacking := sum(skip.cause in TOO_FEW_RESIDUES for skip in skips_in(index.members.skipped)):
         log.warning(
             "An index holds no very short or disordered chains, so its complexes lack %s; "
             "to count those too, name the files",

@@ -17,10 +17,8 @@ from foldlex.search.hits import find_hits
 from foldlex.search.settings import SearchSettings
 
 MIN_HIT_SHARE = 0.3  # Of one complex's confident residues, in chains that have a hit in the other.
-FALSE_RATE, MIN_EVALUE = (
-    0.001,
-    2.0,
-)  # The default E-value of those hits: for each target, or in all.
+# The default E-value of those hits: for each target, or in all.
+FALSE_RATE, MIN_EVALUE = 0.001, 2.0
 _BATCH_CHAINS = 600
 
 

@@ -16,7 +16,6 @@ from foldlex.core.types import Rows
 from foldlex.core.wording import counted
 from foldlex.encoder.model import Model
 from foldlex.index.sources import Searchable
-from foldlex.io.columns import text_column
 from foldlex.io.ownership import OUTPUTS, OwnedFolder
 from foldlex.io.tables import side_tables, table_writer, write_table
 from foldlex.search.complexes.collection import Complexes, as_both_sides
@@ -29,7 +28,7 @@ from foldlex.search.complexes.tables import (
     superposed_molecules,
 )
 from foldlex.search.settings import SearchSettings
-from foldlex.search.tables import UNMATCHED
+from foldlex.search.tables import UNMATCHED, unmatched_table
 from foldlex.structures.schema import SKIPPED
 from foldlex.structures.superposed import FILES_AT_ONCE, safe_file_name, write_superposed_into
 
@@ -95,12 +94,9 @@ class _Search:
 
     def unmatched(self) -> pa.Table:
         """The queries that found no other complex. It is known once `tables` is used up."""
-        alone = np.flatnonzero(~self._finds_others)
-        ids = [self.queries.ids[query] for query in alone]
-        causes = ["only itself" if self._finds_itself[query] else "no hit" for query in alone]
-        failed_ids, failed_causes = self.queries.failures()
-        columns = [text_column(ids + failed_ids), text_column(causes + failed_causes)]
-        return pa.table(columns, schema=UNMATCHED.schema)
+        return unmatched_table(
+            self.queries.ids, self._finds_itself, self._finds_others, self.queries.failures()
+        )
 
     def skipped(self) -> pa.Table:
         """The inputs of both sides that were left out."""
