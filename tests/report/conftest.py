@@ -1,4 +1,4 @@
-"""One small run with awkward names, whose report and figures fail at the first attempt."""
+"""One small run with awkward names, whose report and figures fail at first; and its page."""
 
 import shutil
 from types import SimpleNamespace
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from report.browsing import PROGRAMS, WINDOW, launched, opened
 from report.samples import FORMULA, MARKUP, METADATA
 from workflow.calls import QUICK, call
 
@@ -69,3 +70,24 @@ def run(tmp_path_factory, repository, example_folder, example_structures):
 def results(run, tmp_path):
     """A copy that a test may change."""
     return shutil.copytree(run.results, tmp_path / "results")
+
+
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request):
+    with launched(request.param) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def shared_page(browser, run):
+    with opened(browser, run.results / "report.html") as page:
+        yield page
+
+
+@pytest.fixture
+def page(shared_page):
+    """The run's page, which a module's tests share: each undoes what would disturb another."""
+    shared_page.faults.clear()
+    yield shared_page
+    shared_page.set_viewport_size(WINDOW)
+    assert not shared_page.faults

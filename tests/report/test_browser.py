@@ -1,63 +1,13 @@
-"""The page in headless Chromium, which may log no error and request nothing."""
+"""The page in headless Chromium and Firefox."""
 
-import csv
 import re
-import shutil
-from contextlib import contextmanager
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from foldlex import write_report
 from foldlex.report import details
+from report.browsing import downloaded, find, opened
 from report.samples import FORMULA, MARKUP, SCRIPT
-
-PATIENCE = 60_000  # Milliseconds; WebGL is drawn in software.
-expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("the report's browser tests need chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@contextmanager
-def opened(browser, path, width=1366):
-    page, faults = browser.new_page(viewport={"width": width, "height": 1000}), []
-    page.set_default_timeout(PATIENCE)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
-    local = (path.as_uri(), "data:", "blob:")
-    page.on("request", lambda asked: asked.url.startswith(local) or faults.append(asked.url))
-    page.goto(path.as_uri())
-    assert not faults
-    page.wait_for_selector("body[data-stage=complete]")
-    yield page
-    assert not faults
-    page.close()
-
-
-@pytest.fixture(scope="module")
-def page(browser, run):
-    with opened(browser, run.results / "report.html") as page:
-        yield page
-
-
-def find(page, text):
-    page.fill("#find", "")
-    page.locator("#find").press_sequentially(text)
-    page.press("#find", "Enter")
-
-
-def downloaded(page, button="#download"):
-    with page.expect_download() as download:
-        page.click(button)
-    with download.value.path().open(encoding="utf-8", newline="") as file:
-        return {row["id"]: row for row in csv.DictReader(file, delimiter="\t")}
 
 
 def test_the_first_screen(page):
@@ -101,8 +51,9 @@ def test_users_text_stays_text(page):
 
 def test_a_region_is_selected_and_downloaded(page):
     page.click("#tool >> text=Box")
-    page.locator("#plot").scroll_into_view_if_needed()
-    everything, box = downloaded(page), page.locator("#plot").bounding_box()
+    everything = downloaded(page)
+    page.click("nav >> text=Map")
+    box = page.locator("#plot").bounding_box()
     places = [float(row["x"]) for row in everything.values() if row["x"]]
     page.mouse.move(box["x"] + 30, box["y"] + 30)
     page.mouse.down()
