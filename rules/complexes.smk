@@ -1,4 +1,4 @@
-# With `complexes`: complex_hits.parquet, complex_clusters.parquet and reference_complex_hits.parquet.
+# With `complexes`: in complexes/, hits.parquet, clusters.parquet and reference_hits.parquet.
 
 
 rule search_complexes:
@@ -7,9 +7,9 @@ rule search_complexes:
         chains=plan.whole_chains,
         model=plan.inputs("search.model"),
     output:
-        hits=plan.result("complex_hits.parquet"),
-        unmatched=plan.result("complex_hits.unmatched.parquet"),
-        skipped=plan.result("complex_hits.skipped.parquet"),
+        hits=plan.result("complexes/hits.parquet"),
+        unmatched=plan.result("complexes/hits.unmatched.parquet"),
+        skipped=plan.result("complexes/hits.skipped.parquet"),
     log:
         plan.log("search_complexes"),
     benchmark:
@@ -34,9 +34,9 @@ use rule search_complexes as search_reference_complexes with:
         chains=plan.whole_chains,
         reference=plan.reference_index,
     output:
-        hits=plan.result("reference_complex_hits.parquet"),
-        unmatched=plan.result("reference_complex_hits.unmatched.parquet"),
-        skipped=plan.result("reference_complex_hits.skipped.parquet"),
+        hits=plan.result("complexes/reference_hits.parquet"),
+        unmatched=plan.result("complexes/reference_hits.unmatched.parquet"),
+        skipped=plan.result("complexes/reference_hits.skipped.parquet"),
     log:
         plan.log("search_reference_complexes"),
     benchmark:
@@ -57,10 +57,10 @@ rule cluster_complexes:
         chains=plan.whole_chains,
         model=plan.inputs("search.model"),
     output:
-        clusters=plan.result("complex_clusters.parquet"),
-        summary=plan.result("complex_clusters.summary.parquet"),
-        levels=plan.result("complex_clusters.levels.parquet"),
-        skipped=plan.result("complex_clusters.skipped.parquet"),
+        clusters=plan.result("complexes/clusters.parquet"),
+        summary=plan.result("complexes/clusters.summary.parquet"),
+        levels=plan.result("complexes/clusters.levels.parquet"),
+        skipped=plan.result("complexes/clusters.skipped.parquet"),
     log:
         plan.log("cluster_complexes"),
     benchmark:

@@ -1,4 +1,4 @@
-# What a run says of itself: settings.yaml, skipped.parquet, inputs.tsv and provenance.json.
+# What a run says of itself: settings.yaml, skipped.parquet, summary.tsv, inputs.tsv, provenance.json.
 
 
 rule settings:
@@ -24,6 +24,7 @@ rule gather_skipped:
     """Join the stages' lists of what they left out, and count it on the terminal."""
     input:
         tables=plan.skipped_tables,
+        index=plan.own_index,
         structures=plan.inputs("structures"),
     output:
         plan.result("skipped.parquet"),
@@ -36,10 +37,38 @@ rule gather_skipped:
         plan.environment
     params:
         paths=plan.values("structures"),
+        unencoded=plan.unencoded,
         stamp=plan.other_files_stamp(),
     shell:
-        "printf '%s\\0' {params.paths:q} | foldlex gather-skipped {input.tables:q} --piped"
-        " -o {output:q} 2>&1 | tee {log:q}"
+        "printf '%s\\0' {params.paths:q} | foldlex gather-skipped {input.tables:q}"
+        " {params.unencoded:q} --piped -o {output:q} 2>&1 | tee {log:q}"
+
+
+rule summarise:
+    """Join the tables into a row for each chain, and put what was found in words."""
+    input:
+        plan.summary_inputs,
+        plan.own_index,
+        plan.inputs(*plan.own_labels),
+    output:
+        summary=plan.result("summary.tsv"),
+        findings=plan.work("findings.txt"),
+    log:
+        plan.log("summarise"),
+    benchmark:
+        plan.benchmark("summarise")
+    localrule: plan.is_small("summarise")
+    conda:
+        plan.environment
+    threads: plan.threads("summarise")
+    resources:
+        **plan.resources("summarise"),
+    params:
+        options=plan.summary_options(),
+        stamp=plan.stamp(*plan.own_labels),
+    shell:
+        "foldlex summarise {params.options:q} -o {output.summary:q} --findings {output.findings:q}"
+        " 2>&1 | tee {log:q}"
 
 
 rule provenance:

@@ -1,4 +1,4 @@
-# layout.parquet, report.html and the figures.
+# layout.parquet, report.html and figures/.
 
 
 rule layout:
@@ -51,7 +51,7 @@ rule report:
 
 
 rule figures:
-    """Draw the main figures, each beside its table."""
+    """Draw the main figures."""
     input:
         plan.report_inputs,
         plan.figure_settings,
@@ -69,7 +69,9 @@ rule figures:
     resources:
         **plan.resources("figures"),
     params:
-        options=plan.report_options("labels", settings=plan.figure_settings, output=plan.folder),
+        options=plan.report_options(
+            "labels", settings=plan.figure_settings, output=plan.result("figures")
+        ),
         stamp=plan.stamp("labels"),
     shell:
         "foldlex figures {params.options:q} --threads {threads} 2>&1 | tee {log:q}"

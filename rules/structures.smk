@@ -126,7 +126,7 @@ rule find_domains:
         plan.whole_chains,
     output:
         domains=plan.result("domains.parquet"),
-        skipped=plan.result("domains.skipped.parquet"),
+        skipped=plan.work("domains.skipped.parquet"),
     log:
         plan.log("find_domains"),
     benchmark:
@@ -138,4 +138,5 @@ rule find_domains:
     resources:
         **plan.resources("find_domains"),
     shell:
-        "foldlex domains {input:q} --threads {threads} -o {output.domains:q} 2>&1 | tee {log:q}"
+        "foldlex domains {input:q} --threads {threads} -o {output.domains:q}"
+        " --skipped {output.skipped:q} 2>&1 | tee {log:q}"

@@ -1,4 +1,4 @@
-# topology.parquet, its summary, and the same in text formats; on request, topology.png.
+# topology.parquet, its summary, and in topology/ the same as text; on request, figures/topology.png.
 
 
 rule predict_topology:
@@ -8,10 +8,10 @@ rule predict_topology:
     output:
         regions=plan.result("topology.parquet"),
         summary=plan.result("topology.summary.parquet"),
-        gff3=plan.result("topology.gff3"),
-        three_line=plan.result("topology.3line"),
-        deeptmhmm=plan.result("topology.deeptmhmm.3line"),
-        tmhmm=plan.result("topology.tmhmm.txt"),
+        gff3=plan.result("topology/topology.gff3"),
+        three_line=plan.result("topology/topology.3line"),
+        deeptmhmm=plan.result("topology/topology.deeptmhmm.3line"),
+        tmhmm=plan.result("topology/topology.tmhmm.txt"),
     log:
         plan.log("predict_topology"),
     benchmark:
@@ -38,7 +38,7 @@ rule draw_topology:
     input:
         plan.inputs("sequences", "topology.model", needs=["sequences", "topology.plot"]),
     output:
-        plan.result("topology.png"),
+        plan.result("figures/topology.png"),
     log:
         plan.log("draw_topology"),
     benchmark:

@@ -9,7 +9,7 @@ import pytest
 from foldlex import Structures, search_structures
 from foldlex.cli import cli
 from foldlex.cli.commands import search as search_commands
-from foldlex.report.run import Run
+from foldlex.results.run import Run
 
 
 @pytest.fixture

@@ -12,7 +12,14 @@ import pyarrow.parquet as pq
 FILES = sorted((Path(__file__).parents[2] / "resources/structures/files").glob("*.pdb.gz"))
 QUICK = "codebook={patterns: 8, windows: 400}"
 NO_REPORT = ("--omit-from", "report", "figures")  # They would take most of the time.
-LAST_RULES = {"settings", "report", "figures", "provenance", "all"}  # They follow every change.
+LAST_RULES = {
+    "settings",
+    "summarise",
+    "report",
+    "figures",
+    "provenance",
+    "all",
+}  # They follow every change.
 
 
 def call(folder, *words, status=0, before=(), limit=None, **environment):

@@ -49,7 +49,10 @@ def test_the_example_then_the_users_own_files(
     assert pd.read_parquet(results / "topology.parquet").equals(predict_topology(fasta).regions)
     for name in ("alphabet_transmembrane", "alphabet_signal"):
         assert pd.read_parquet(results / name / "indexing.parquet").symbol.nunique() == 3
-    assert (results / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert (results / "figures/map.png").read_bytes().startswith(b"\x89PNG")
+    summary = pd.read_csv(results / "summary.tsv", sep="\t")
+    assert list(summary.id) == example_structures.ids and summary.given_label.count() == 130
+    assert len(list(results.glob("[!.]*"))) <= 31 and not list(results.glob("*.[ps][nv]g"))
     record = json.loads((results / "provenance.json").read_text())
     assert record["results"]["hits.parquet"]["model"] == load_model(None).id
     assert record["jobs"]["count/1-of-1"]["seconds"] > 0 and "numba" in record["versions"]
@@ -70,6 +73,7 @@ def test_the_example_then_the_users_own_files(
     assert not list(results.glob("topology*")) + list(results.glob("alphabet*/*"))
     assert len(open_index(results / "index").lengths) == 1
     assert "resources" not in (results / "settings.yaml").read_text()
+    assert len(list(results.glob("[!.]*"))) == 25
     assert "topology" not in (results / "provenance.json").read_text()
 
 
@@ -94,10 +98,14 @@ def test_run_on_awkward_names_bad_files_and_ids(tmp_path, example_folder):
     lines = run().splitlines()
     assert len(lines) < 60 and lines[-1].endswith("report.html in a browser")
     assert any(line.startswith("Skipped in all: ") for line in lines)
+    assert "2 files gave 2 chains." in lines[-8:]
+    summary = pd.read_csv(results / "summary.tsv", sep="\t").set_index("id")
+    assert list(summary.index) == ["1a7g", "a {b}", "9zzz", "empty"]
+    assert summary.notes["empty"] == "skipped as damaged: the file is empty"
     profiles = pd.read_parquet(results / "profiles.parquet")
     assert list(profiles.id) == ["1a7g", "a {b}"] and len(profiles.profile[0]) == 7
     assert sorted(pd.read_parquet(results / "skipped.parquet").id) == ["9zzz", "empty", "notes.txt"]
-    assert "Nothing to be done" in run()
+    assert run().splitlines() == ["Nothing to be done.", *lines[-8:]]
     (data / "more notes.txt").touch()
     assert jobs(run("-n")) == {"gather_skipped"}
     os.utime(data / "empty.pdb", (0, 0))
@@ -148,6 +156,8 @@ def test_a_set_by_name_is_fetched_once_and_not_by_a_dry_run(scope, tmp_path, exa
     found = pd.read_parquet(results / "classification.parquet").set_index("query")
     assert found.novelty.to_dict() == {"1ubi_A": "new", "2hhb_A": "known"}
     assert found["name"]["2hhb_A"].startswith("Globin")
+    summary = pd.read_csv(results / "summary.tsv", sep="\t").set_index("id")
+    assert summary.novelty.equals(found.novelty) and summary.names.equals(found["name"])
     assert not (results / "reference_index").exists() and "Nothing to be done" in run()
     write_report(results, tmp_path / "again.html")
     for page in (results / "report.html", tmp_path / "again.html"):
@@ -197,6 +207,9 @@ def test_a_run_by_domain(tmp_path, example_structures):
         assert set(table(name).id) == set(domains.domain) and len(domains) == 5
     families = table("clusters.architectures").query("level == 'family'").set_index("structure")
     assert families.architecture.to_dict() == {"ab": "c2 + c1", "ba": "c1 + c2", "b": "c1"}
+    summary = pd.read_csv(tmp_path / "results" / "summary.tsv", sep="\t").set_index("id")
+    assert summary.family_cluster.to_dict() == {"ab": "2 | 1", "ba": "1 | 2", "b": "1"}
+    assert summary.cut_into["ab"] == "ab_d1 | ab_d2"
 
 
 def test_two_sets_and_annotated_proteins_each_give_an_alphabet(snakemake, repository, tmp_path):
@@ -222,6 +235,9 @@ def test_two_sets_and_annotated_proteins_each_give_an_alphabet(snakemake, reposi
 def test_a_released_results_folder_is_run_into_again(repository, tmp_path):
     results = shutil.copytree(repository / "tests/released/results", tmp_path / "results")
     (results / "notes.txt").write_text("kept")
+    sizes = json.loads((results / "provenance.json").read_text())["results"]
+    (results / "map.png").write_bytes(bytes(sizes["map.png"]["bytes"]))
+    (results / "map.svg").write_text("edited for a paper")
     files = copy_structures(tmp_path / "in", 4)
     settings = ("--config", QUICK, "all_against_all=false")
     output = call(tmp_path, "foldlex", "run", "in", "-o", results, *settings)
@@ -230,6 +246,29 @@ def test_a_released_results_folder_is_run_into_again(repository, tmp_path):
         assert set(pd.read_parquet(results / f"{name}.parquet").id) == ids
     assert "hits.parquet" in output.partition("Deleted")[2] and not list(results.glob("hits*"))
     assert (results / "notes.txt").read_text() == "kept" and not (results / "work/recipes").exists()
+    assert (results / "map.svg").read_text() == "edited for a paper"
+    assert not (results / "map.png").exists() and (results / "figures/map.png").exists()
+
+
+def test_a_chain_that_only_lacks_a_profile_is_not_skipped(tmp_path, example_structures):
+    whole = example_structures.to_frame().set_index("id").loc["1ubi_A"]
+    ca = whole.ca.reshape(-1, 3)
+    kept = {
+        "whole": np.arange(76),
+        "tiny": np.arange(6),
+        "=gaps": np.flatnonzero(np.arange(76) % 9),
+    }
+    rows = [
+        (id_, "".join(np.array([*whole.sequence])[at]), ca[at].ravel()) for id_, at in kept.items()
+    ]
+    pd.DataFrame(rows, columns=["id", "sequence", "ca"]).to_parquet(tmp_path / "chains.parquet")
+    words = "chains.parquet", "-o", "out", *NO_REPORT, "--config", QUICK
+    call(tmp_path, "foldlex", "run", *words)
+    assert list(pd.read_parquet(tmp_path / "out/skipped.parquet").id) == ["tiny"]
+    summary = pd.read_csv(tmp_path / "out/summary.tsv", sep="\t").set_index("id")
+    assert summary.notes["tiny"].startswith("skipped as too short: 6 usable")
+    assert "no LFF profile: no unbroken stretch" in summary.notes["'=gaps"]
+    assert summary.best_hit["whole"] == "'=gaps" and pd.isna(summary.family_cluster["tiny"])
 
 
 def test_the_rules_are_the_same_for_any_config_and_lint_is_clean(snakemake, tmp_path):

@@ -88,6 +88,7 @@ WORKFLOW_STEPS = {
     "fetch-reference": "index",
     "list-files": "run",
     "gather-skipped": "run",
+    "summarise": "run",
     "finish-run": "run",
 }
 

@@ -12,3 +12,9 @@ reading = options.settings(ReadSettings, into="reading")
 complexes = click.option(
     "--complexes", is_flag=True, help="Take each structure whole, with all its chains."
 )
+skipped = click.option(
+    "--skipped",
+    type=options.NEW_FILE,
+    show_default="OUTPUT with .skipped before its extension",
+    help="Table of what was left out, and why.",
+)

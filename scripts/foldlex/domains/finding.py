@@ -14,10 +14,9 @@ from foldlex.domains.parser import MIN_DOMAIN_LENGTH, parse_with_confidence
 from foldlex.domains.reading import read_structures
 from foldlex.domains.table import DOMAINS, Domains
 from foldlex.io.columns import number_column
-from foldlex.io.outputs import check_outputs
-from foldlex.io.tables import TableKind, side_table_path, side_tables, write_table
+from foldlex.io.tables import TableKind, write_table
 from foldlex.structures.collection import Structures
-from foldlex.structures.schema import SKIPPED, plddt_by_residue
+from foldlex.structures.schema import SKIPPED, checked_skipped_path, plddt_by_residue
 from foldlex.structures.skips import Cause
 from foldlex.structures.sources import Source
 
@@ -51,17 +50,12 @@ class FoundDomains:
         """`table` as a data frame."""
         return self.table.to_pandas()
 
-    def write(self, path: PathLike) -> None:
-        """Write `table` as Parquet, TSV or CSV, and `skipped` beside it."""
+    def write(self, path: PathLike, skipped: PathLike | None = None) -> None:
+        """Write `table` as Parquet, TSV or CSV, and `skipped` beside it or to a path of its own."""
         path = Path(path)
-        check_domain_outputs(path)
+        skipped = checked_skipped_path(path, Path(skipped) if skipped else None)
         write_table(self.table, path, FOUND_DOMAINS, {"model": self.model})
-        write_table(self.skipped, side_table_path(path, "skipped"), SKIPPED)
-
-
-def check_domain_outputs(path: Path) -> None:
-    """Raise `InputError` if `FoundDomains.write` would destroy a file of the user's."""
-    check_outputs([path], side_tables(path, {"skipped": SKIPPED}))
+        write_table(self.skipped, skipped, SKIPPED)
 
 
 def find_domains(

@@ -116,6 +116,14 @@ class OwnedFolder:
         """Take the checksum of a file that was just written. If it changes, it is the user's."""
         self._checksums[name] = file_checksum(self.path / name)
 
+    def has_no_checksum(self, name: str) -> bool:
+        """Whether a file is recorded, but an edit of it would go unnoticed."""
+        return self._checksums.get(name, "") is None
+
+    def disown(self, name: str) -> None:
+        """Leave a recorded file to the user from now on."""
+        del self._checksums[name]
+
     def remove_all_but(self, wanted: Collection[str]) -> list[str]:
         """Delete the recorded files that are ours and not `wanted`, and return their names."""
         removed = []

@@ -13,6 +13,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.parallel import progress, thread_map
 from foldlex.core.ragged import rows_in_groups
 from foldlex.core.types import Int32s, Rows
+from foldlex.core.wording import counted
 from foldlex.io.columns import number_column, numbers_of, text_column, vector_column, vectors_of
 from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import (
@@ -108,7 +109,7 @@ def write_counts(
     left_out, skipped_path = pa.concat_tables(skipped), side_table_path(path, "skipped")
     write_table(left_out, skipped_path, SKIPPED)
     if len(left_out):
-        log.warning("Skipped %s; see %s", f"{len(left_out):,}", skipped_path)
+        log.warning("No LFF profile for %s; see %s", counted(len(left_out), "chain"), skipped_path)
 
 
 class CountTables:

@@ -11,7 +11,7 @@ from foldlex.index.index import Index
 from foldlex.io.columns import text_column
 from foldlex.io.tables import column_batches
 from foldlex.msa.settings import AlignSettings
-from foldlex.report.run import Run
+from foldlex.results.run import Run
 from foldlex.structures.collection import Structures
 from foldlex.structures.schema import SKIPPED
 

@@ -16,8 +16,8 @@ from foldlex.io.columns import is_valid, numbers_of, ragged_values
 from foldlex.io.tables import BATCH_ROWS, column_batches, open_parquet, read_table
 from foldlex.report.columns import Column, Ids, picked, picked_numbers
 from foldlex.report.metadata import read_metadata
-from foldlex.report.run import Run
 from foldlex.report.sequences import topology_classes
+from foldlex.results.run import Run
 from foldlex.search.layout import FLAT, LAYOUT, SOLID, lay_out_structures
 from foldlex.structures.labels import Labels, as_labels, class_names, matching_rows
 

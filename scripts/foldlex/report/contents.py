@@ -23,8 +23,8 @@ from foldlex.report.columns import Column
 from foldlex.report.details import PageDetails
 from foldlex.report.families import family_data
 from foldlex.report.patterns import PatternUse, read_pattern_use
-from foldlex.report.run import Run
 from foldlex.report.sequences import alphabet_data, topology_data
+from foldlex.results.run import Run
 
 log = logging.getLogger(__name__)
 

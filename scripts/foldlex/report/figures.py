@@ -26,8 +26,8 @@ from foldlex.report.atlas import Atlas
 from foldlex.report.columns import picked
 from foldlex.report.families import STRUCTURE, HeatMap, heat_map
 from foldlex.report.figure_files import figure_formats
-from foldlex.report.run import Results, Run
 from foldlex.report.sequences import alphabet_data, topology_classes, ward_tables
+from foldlex.results.run import Results, Run
 from foldlex.sequences.alphabet import dendrogram
 from foldlex.structures.labels import LabelSource
 

@@ -18,7 +18,7 @@ from foldlex.core.wording import counted
 from foldlex.io.atomic import atomic_path
 from foldlex.io.outputs import check_outputs
 from foldlex.report.contents import page_contents
-from foldlex.report.run import Results, Run
+from foldlex.results.run import Results, Run
 from foldlex.structures.labels import LabelSource
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from foldlex.core.ragged import offsets_of
 from foldlex.io.columns import numbers_of
 from foldlex.report.columns import Column, Ids
-from foldlex.report.run import Run
+from foldlex.results.run import Run
 from foldlex.sequences.alphabet.dendrogram import COLOURS, dendrogram_svg
 from foldlex.sequences.alphabet.indexing import SYMBOLS
 from foldlex.sequences.fasta import read_descriptions

@@ -1,6 +1,7 @@
 """The tables that reading writes, and the conversion between them and `Chains`."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from foldlex.io.columns import (
     text_table,
 )
 from foldlex.io.mapped import Overflow, releasing
-from foldlex.io.tables import TableKind
+from foldlex.io.outputs import check_outputs
+from foldlex.io.tables import TableKind, check_table_path, side_table_path, side_tables
 from foldlex.structures.chains import NO_INSERTION, ChainInfo, Chains, Origin, Residues
 from foldlex.structures.confidence import Evidence, masked_residues
 from foldlex.structures.naming import accession_in, structure_of
@@ -80,6 +82,14 @@ VALUES_PER_RESIDUE = {
 def skipped_table(skips: Sequence[Skip]) -> pa.Table:
     """`skips` as a `SKIPPED` table."""
     return text_table(skips, SKIPPED.schema)
+
+
+def checked_skipped_path(output: Path, skipped: Path | None, *other_outputs: Path | None) -> Path:
+    """Where the table of skips goes, once it is clear that no output replaces a user's file."""
+    implied = {} if skipped else side_tables(output, {"skipped": SKIPPED})
+    check_outputs([output, skipped, *other_outputs], implied)
+    check_table_path(skipped := skipped or side_table_path(output, "skipped"))
+    return skipped
 
 
 def skips_in(table: pa.Table) -> list[Skip]:

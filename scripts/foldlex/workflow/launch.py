@@ -23,7 +23,7 @@ from foldlex.io.atomic import atomic_path
 from foldlex.io.ownership import RESULTS
 from foldlex.structures.download.settings import CACHE_VARIABLE
 from foldlex.workflow import terminal, workflow_root
-from foldlex.workflow.results import PROVENANCE, where_to_look
+from foldlex.workflow.results import PROVENANCE, last_words
 
 SLURM_PROFILE = workflow_root() / "config" / "slurm"
 
@@ -64,7 +64,7 @@ def run_workflow(
         args.configfile = [*(args.configfile or ()), _config_file(config, settings_folder)]
         status = _call_snakemake(parser, args)
     if quiet and status == 0 and finished_before and _finish_time(folder) == finished_before:
-        print(f"Nothing to be done.\n{where_to_look(folder)}")
+        print(f"Nothing to be done.\n{last_words(folder)}")
     return status
 
 

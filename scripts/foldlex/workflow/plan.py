@@ -283,16 +283,34 @@ class Plan:
 
     @property
     def skipped_tables(self) -> list[str]:
-        """The stages' tables of what they left out, which skipped.parquet joins."""
-        tables = [self.result(FAILED_DOWNLOADS)] if self["ids"] else []
-        if targets.has_structures(self.config):
-            tables += [self.work("read.skipped.parquet"), *self.shards("count", ".skipped.parquet")]
-        others = (
-            "hits.skipped.parquet",
-            "reference_hits.skipped.parquet",
-            "alphabet/left_out.parquet",
-        )
-        return tables + self.results(name for name in others if name in self._results)
+        """With `unencoded`, the tables of what is in no result, which skipped.parquet joins."""
+        others = ("reference_hits.skipped.parquet", "alphabet/left_out.parquet")
+        return self._unread + self.results(name for name in others if name in self._results)
+
+    @property
+    def own_index(self) -> list[str]:
+        """As an input, the index of the run's structures, if it has any."""
+        return [self.result(targets.INDEX)] if targets.has_structures(self.config) else []
+
+    def unencoded(self, wildcards: Any = None) -> list[str]:
+        """The table in `own_index` of the chains that are too short or disordered to compare."""
+        return [self.result("index/skipped.parquet")] if self.own_index else []
+
+    @property
+    def own_labels(self) -> list[str]:
+        """The setting "labels" if it is about the structures, as it is without a reference."""
+        return ["labels"] if self.own_index and not self["reference"] else []
+
+    @property
+    def summary_inputs(self) -> list[str]:
+        """The tables that the summary is made from, besides `unencoded`."""
+        return [path for paths in self._summarised.values() for path in paths]
+
+    def summary_options(self) -> Lazy:
+        """``--input NAME=PATH`` for `summary_inputs` and `unencoded`, and the labels."""
+        named = self._summarised | {"unencoded": self.unencoded()}
+        pairs = [f"{name}={path}" for name, paths in named.items() for path in paths]
+        return self.options(*self.own_labels, input=pairs)
 
     @property
     def report_inputs(self) -> list[str]:
@@ -334,6 +352,24 @@ class Plan:
     @cached_property
     def _reference_is_index(self) -> bool:
         return len(self["reference"]) == 1 and Path(self["reference"][0], INDEX_MARKER).is_file()
+
+    @property
+    def _unread(self) -> list[str]:
+        """The tables of the ids and files that gave no chain."""
+        failed = [self.result(FAILED_DOWNLOADS)] if self["ids"] else []
+        return [*failed, self.work("read.skipped.parquet")] if self.own_index else []
+
+    @property
+    def _summarised(self) -> dict[str, list[str]]:
+        """The summary's tables, by the names that `JoinedTables` has for them."""
+        names = targets.summarised_tables(self._results)
+        named = {name: [self.result(f"{name}.parquet")] for name in names}
+        if self.own_index:
+            named["chains"] = [self.whole_chains] if self["read.domains"] else []
+            named["unread"] = self._unread
+            named["undivided"] = [self.work("domains.skipped.parquet")]
+            named["unprofiled"] = self.shards("count", ".skipped.parquet")
+        return named
 
     @property
     def _medoids_path(self) -> str:

@@ -1,5 +1,6 @@
 """The results folder: its layout, its lock, and what a run may replace or delete in it."""
 
+import json
 import logging
 import os
 from collections.abc import Collection, Iterable
@@ -10,11 +11,14 @@ from pathlib import Path
 from foldlex.core.errors import InputError
 from foldlex.io.atomic import PARTIAL
 from foldlex.io.ownership import INDEX_MARKER, RESULTS, OwnedFolder, acquire_lock
+from foldlex.io.pictures import PICTURE_SUFFIXES, is_our_picture
 
 log = logging.getLogger(__name__)
 
 SETTINGS_FILE, INPUTS_FILE, PROVENANCE = "settings.yaml", "inputs.tsv", "provenance.json"
-WORK, LOGS = "work", "logs"
+SUMMARY_FILE = "summary.tsv"
+WORK, LOGS, FIGURES = "work", "logs", "figures"
+FINDINGS = f"{WORK}/findings.txt"
 BENCHMARK_SUFFIX = ".benchmark.tsv"
 FAILED_DOWNLOADS = f"{WORK}/failed_downloads.parquet"
 
@@ -51,6 +55,8 @@ class ResultsFolder:
             if self.record.is_free(name):
                 continue
             if name not in self.record.names:
+                if _is_foldlex_picture(path):  # As from ``foldlex figures -o results/figures``.
+                    self.record.adopt(name)
                 self.record.check([name])
             elif _is_foldlex_table(path):  # One of the commands wrote over it.
                 self.record.adopt(name)
@@ -66,6 +72,7 @@ class ResultsFolder:
         lock_folder(self.path)
         self.record = OwnedFolder(self.path, RESULTS)
         self.check(names)
+        self._disown_edited_pictures()
         self.record.claim(names, patterns)
         if not (self.path / PROVENANCE).exists():
             self._delete_partial_files()
@@ -85,6 +92,16 @@ class ResultsFolder:
         kept = filter(self._outlives_its_run, self.record.names)
         if deleted := self._delete_all_but({*results, INPUTS_FILE, PROVENANCE, *kept}):
             log.info("Deleted, as no longer asked for or out of date: %s", ", ".join(deleted))
+
+    def _disown_edited_pictures(self) -> None:
+        """Release 0.1 recorded no checksums, but its provenance has the size of each picture."""
+        with suppress(OSError, ValueError, KeyError):
+            results = json.loads((self.path / PROVENANCE).read_bytes())["results"]
+            for name in filter(self.record.has_no_checksum, results):
+                path = self.path / name
+                is_picture = path.suffix in PICTURE_SUFFIXES and path.is_file()
+                if is_picture and path.stat().st_size != results[name]["bytes"]:
+                    self.record.disown(name)
 
     def _outlives_its_run(self, name: str) -> bool:
         if name in SWEEP_RESULTS:
@@ -125,11 +142,13 @@ def lock_folder(folder: Path) -> None:
     _held_lock(folder.resolve())
 
 
-def where_to_look(folder: Path) -> str:
-    """The last words of a run."""
-    page = folder.resolve() / "report.html"
-    words = f"The results are in {page.parent}"
-    return f"{words}\nOpen {page} in a browser" if page.is_file() else words
+def last_words(folder: Path) -> str:
+    """What a finished run found, and where to look."""
+    folder, lines = folder.resolve(), [""]
+    if (folder / FINDINGS).is_file():
+        lines += (folder / FINDINGS).read_text("utf-8").splitlines()
+        lines.append(f"\nEach protein has a row in {folder / SUMMARY_FILE}")
+    return "\n".join([*lines, f"Open {folder / 'report.html'} in a browser"])
 
 
 @cache  # It keeps the lock alive. A host may load the workflow twice for one folder.
@@ -139,6 +158,10 @@ def _held_lock(folder: Path) -> object:
 
 def _is_work(name: str) -> bool:
     return name.startswith((f"{WORK}/", f"{LOGS}/"))
+
+
+def _is_foldlex_picture(path: Path) -> bool:
+    return path.suffix in PICTURE_SUFFIXES and path.is_file() and is_our_picture(path)
 
 
 def _is_foldlex_table(path: Path) -> bool:

@@ -21,7 +21,7 @@ from foldlex.workflow.results import (
     PROVENANCE,
     SETTINGS_FILE,
     ResultsFolder,
-    where_to_look,
+    last_words,
 )
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def finish_run(settings: Path, results: Sequence[Path], manifest: Path | None) -
     _write_inputs(listed, folder / INPUTS_FILE)
     with atomic_path(folder / PROVENANCE) as partial:
         partial.write_text(json.dumps(record, indent=1))
-    log.info("%s", where_to_look(folder))
+    log.info("%s", last_words(folder))
 
 
 def _write_inputs(listed: dict[str, list[InputFile]], path: Path) -> None:

@@ -5,6 +5,7 @@ from foldlex.report.figure_files import figure_formats
 from foldlex.sequences.alphabet.settings import FILES as ALPHABET_FILES
 from foldlex.sequences.alphabet.settings import SET_FILES
 from foldlex.workflow.config import Config
+from foldlex.workflow.results import FIGURES, SUMMARY_FILE
 from foldlex.workflow.settings import reference_set
 
 INDEX, REFERENCE_INDEX = f"index/{INDEX_MARKER}", f"reference_index/{INDEX_MARKER}"
@@ -13,22 +14,22 @@ HIT_TABLES = (".parquet", ".repeats.parquet", ".unmatched.parquet", ".skipped.pa
 COMPLEX_HIT_TABLES = (".parquet", ".unmatched.parquet", ".skipped.parquet")
 CLUSTER_TABLES = (".parquet", ".summary.parquet", ".levels.parquet", ".skipped.parquet")
 ARCHITECTURES = ".architectures.parquet"
-TOPOLOGY_FILES = (
-    ".parquet",
-    ".summary.parquet",
-    ".gff3",
-    ".3line",
-    ".deeptmhmm.3line",
-    ".tmhmm.txt",
-)
+TOPOLOGY_TABLES = (".parquet", ".summary.parquet")
+TOPOLOGY_TEXTS = (".gff3", ".3line", ".deeptmhmm.3line", ".tmhmm.txt")
 
 # The tables that the page and the figures show, besides those of each alphabet.
 _REPORTED = (
     *("structures", "skipped", "layout", "profiles", "codebook", "map"),
     *("hits", "reference_hits", "classification", "clusters", "clusters.summary"),
+    *("domains", "hits.repeats", "reference_hits.repeats"),
+    *("complexes/hits", "complexes/clusters", "complexes/reference_hits"),
     *("topology", "topology.summary"),
 )
 _REPORTED_OF_ALPHABET = ("evaluation", "merges", "indexing", "symbols", "tree")
+_SUMMARISED = (
+    *("structures", "skipped", "domains", "hits", "reference_hits", "classification"),
+    *("clusters", "complexes/clusters", "topology.summary"),
+)
 
 
 def has_structures(config: Config) -> bool:
@@ -53,11 +54,14 @@ def stage_results(config: Config, reference_is_index: bool) -> list[str]:
         files = (*SET_FILES, *ALPHABET_FILES) if is_cut else ALPHABET_FILES
         names += [f"{folder}/{file}" for file in files]
     if config["sequences"]:
-        names += [f"topology{end}" for end in TOPOLOGY_FILES]
+        names += [f"topology{end}" for end in TOPOLOGY_TABLES]
+        names += [f"topology/topology{end}" for end in TOPOLOGY_TEXTS]
         if config["topology.plot"]:
-            names.append("topology.png")
+            names.append(f"{FIGURES}/topology.png")
     if has_structures(config) or "alphabet" in alphabet_folders(config):
         names.append("skipped.parquet")
+    if has_structures(config) or config["sequences"]:
+        names.append(SUMMARY_FILE)
     return names
 
 
@@ -65,21 +69,27 @@ def reported_tables(results: list[str]) -> list[str]:
     """Those of the results that the report reads."""
     tables = []
     for name in results:
-        folder, _, stem = name.removesuffix(".parquet").rpartition("/")
-        if stem in (_REPORTED_OF_ALPHABET if folder else _REPORTED):
+        table = name.removesuffix(".parquet")
+        folder, _, stem = table.rpartition("/")
+        if table in _REPORTED or (folder.startswith("alphabet") and stem in _REPORTED_OF_ALPHABET):
             tables.append(name)
     return tables
+
+
+def summarised_tables(results: list[str]) -> list[str]:
+    """Those of the results that the summary joins, without ".parquet"."""
+    return [name for name in _SUMMARISED if f"{name}.parquet" in results]
 
 
 def figure_files(results: list[str]) -> list[str]:
     """The figures that are drawn from these results."""
     formats = figure_formats(results)
-    return [f"{name}.{suffix}" for name, suffixes in formats.items() for suffix in suffixes]
+    return [f"{FIGURES}/{name}.{end}" for name, suffixes in formats.items() for end in suffixes]
 
 
 def _structure_results(config: Config, reference_is_index: bool) -> list[str]:
     names = ["structures.parquet", "profiles.parquet", "codebook.parquet", "map.parquet"]
-    names += ["domains.parquet", "domains.skipped.parquet", INDEX, "layout.parquet"]
+    names += ["domains.parquet", INDEX, "layout.parquet"]
     if config["distances.all"]:
         names.append("distances.parquet")
     if config["all_against_all"]:
@@ -92,11 +102,11 @@ def _structure_results(config: Config, reference_is_index: bool) -> list[str]:
         if config["cluster.min_tm"] is not None or config["cluster.coverage"] is not None:
             names += [f"representatives{end}" for end in ends]
         if config["complexes"]:
-            names += [f"complex_hits{end}" for end in COMPLEX_HIT_TABLES]
-            names += [f"complex_clusters{end}" for end in CLUSTER_TABLES]
+            names += [f"complexes/hits{end}" for end in COMPLEX_HIT_TABLES]
+            names += [f"complexes/clusters{end}" for end in CLUSTER_TABLES]
     if config["reference"]:
         if config["complexes"]:
-            names += [f"reference_complex_hits{end}" for end in COMPLEX_HIT_TABLES]
+            names += [f"complexes/reference_hits{end}" for end in COMPLEX_HIT_TABLES]
         names += [f"reference_hits{end}" for end in HIT_TABLES]
         names.append("classification.parquet")
         if not reference_is_index and not reference_set(config):

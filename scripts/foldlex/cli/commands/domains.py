@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 @click.command()
 @structure_options.inputs
 @options.output_table
+@structure_options.skipped
 @click.option(
     "--model",
     type=options.EXISTING_FILE,
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 def domains(
     inputs: tuple[Path, ...],
     output: Path,
+    skipped: Path | None,
     model: Path | None,
     reading: ReadSettings,
     threads: int | None,
@@ -33,13 +35,14 @@ def domains(
 
     Writes a row for each domain, with its residue range and a confidence. Linkers, tails and
     poorly predicted parts are in no domain. Other commands take the table as --domains. Chains
-    without a domain are listed in OUTPUT with .skipped before its extension.
+    without a domain are listed with what was skipped.
     """
-    from foldlex.domains.finding import check_domain_outputs, find_domains
+    from foldlex.domains.finding import find_domains
+    from foldlex.structures.schema import checked_skipped_path
 
-    check_domain_outputs(output)
+    skipped = checked_skipped_path(output, skipped)
     found = find_domains(inputs, model=model, threads=threads, **vars(reading))
-    found.write(output)
+    found.write(output, skipped)
     chains = len(set(found.domains.parents))
     log.info("Wrote %s domains of %s chains to %s", f"{len(found):,}", f"{chains:,}", output)
 

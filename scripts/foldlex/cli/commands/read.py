@@ -15,12 +15,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_skipped = click.option(
-    "--skipped",
-    type=options.NEW_FILE,
-    show_default="OUTPUT with .skipped before its extension",
-    help="Table of what was left out, and why.",
-)
 _cache = click.option(
     "--cache",
     type=options.NEW_FILE,
@@ -32,7 +26,7 @@ _manifest = click.argument("manifest", type=options.EXISTING_FILE)
 @click.command()
 @structure_options.inputs
 @options.output_table
-@_skipped
+@structure_options.skipped
 @structure_options.reading
 @_cache
 @options.threads
@@ -50,8 +44,9 @@ def read(
     Foldcomp database, a Parquet table with id, sequence and ca, or an index.
     """
     from foldlex.domains.reading import read_structures
+    from foldlex.structures.schema import checked_skipped_path
 
-    skipped = _checked_skipped_path(output, skipped, cache)
+    skipped = checked_skipped_path(output, skipped, cache)
     _write(read_structures(inputs, threads=threads, cache=cache, **vars(reading)), output, skipped)
 
 
@@ -76,7 +71,7 @@ def read_part(manifest: Path, output: Path, reading: ReadSettings, threads: int 
 @click.argument("parts", metavar="[PART]...", nargs=-1, type=options.EXISTING_FILE)
 @click.option("--also", multiple=True, type=options.EXISTING, help="A further INPUT. Repeatable.")
 @options.output_table
-@_skipped
+@structure_options.skipped
 @structure_options.reading
 @_cache
 @options.threads
@@ -95,23 +90,12 @@ def read_join(
     Files of MANIFEST that no PART holds unchanged are read now.
     """
     from foldlex.domains.reading import read_manifest_structures
+    from foldlex.structures.schema import checked_skipped_path
 
-    skipped = _checked_skipped_path(output, skipped, cache)
+    skipped = checked_skipped_path(output, skipped, cache)
     _write(
         read_manifest_structures(manifest, parts, also, reading, threads, cache), output, skipped
     )
-
-
-def _checked_skipped_path(output: Path, skipped: Path | None, cache: Path | None) -> Path:
-    """Where the table of skips goes, once it is clear that no output replaces a user's file."""
-    from foldlex.io.outputs import check_outputs
-    from foldlex.io.tables import check_table_path, side_table_path, side_tables
-    from foldlex.structures.schema import SKIPPED
-
-    implied = {} if skipped else side_tables(output, {"skipped": SKIPPED})
-    check_outputs([output, skipped, cache], implied)
-    check_table_path(skipped := skipped or side_table_path(output, "skipped"))
-    return skipped
 
 
 def _write(structures: "Structures", output: Path, skipped: Path) -> None:

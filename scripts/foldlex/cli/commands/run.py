@@ -138,6 +138,28 @@ def gather_skipped(tables: tuple[Path, ...], piped: bool, output: Path) -> None:
     steps.gather_skipped(tables, _piped_paths() if piped else [], output)
 
 
+@click.command()
+@click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    required=True,
+    metavar="NAME=PATH",
+    help="One of the run's tables, or a shard of one. Repeatable.",
+)
+@click.option("--labels", type=options.EXISTING_FILE, help="Table of the structures' own labels.")
+@click.option("--findings", type=options.NEW_FILE, required=True, help="Text file to write.")
+@options.output_table
+def summarise(inputs: tuple[str, ...], labels: Path | None, findings: Path, output: Path) -> None:
+    """Join a run's tables into a row for each chain, and put its findings in words."""
+    from foldlex.results.summary.writing import write_summary
+
+    named: dict[str, list[Path]] = {}
+    for name, _, path in (pair.partition("=") for pair in inputs):
+        named.setdefault(name, []).append(Path(path))
+    write_summary(named, labels, output, findings)
+
+
 @click.command("finish-run")
 @click.argument("settings", type=options.EXISTING_FILE)
 @click.argument("results", nargs=-1, type=options.EXISTING_FILE)
@@ -154,4 +176,4 @@ def _piped_paths() -> list[str]:
     return [os.fsdecode(path) for path in sys.stdin.buffer.read().split(b"\0") if path]
 
 
-COMMANDS = [run, list_files, gather_skipped, finish_run]
+COMMANDS = [run, list_files, gather_skipped, summarise, finish_run]

@@ -1,4 +1,4 @@
-"""The inputs of a report: a run's tables and indexes by name, and the run's settings."""
+"""A run's tables and indexes by name, and its settings: what a report is made from."""
 
 import logging
 from collections.abc import Mapping
@@ -157,6 +157,7 @@ def _found_in(folder: Path) -> dict[str, Path]:
             " new; run it again, or name the tables with --input"
         )
     tables = [*folder.glob("*.parquet"), *folder.glob("alphabet*/*.parquet")]
+    tables += folder.glob("complexes/*.parquet")
     inputs = {path.relative_to(folder).with_suffix("").as_posix(): path for path in tables}
     if (folder / "settings.yaml").is_file():
         inputs[SETTINGS] = folder / "settings.yaml"

@@ -1,0 +1,1 @@
+"""A finished run: its tables by name, and their summary."""
