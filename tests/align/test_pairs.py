@@ -92,7 +92,7 @@ def test_a_span_of_segments_aligns_as_those_residues_alone(seed):
 @given(seeds)
 def test_a_pair_does_not_depend_on_those_before_it(seed):
     rng = np.random.default_rng(seed)
-    chains = EncodedResidues.concatenate([random_chain(rng, 120), random_chain(rng, 120)])
+    chains = EncodedResidues.gather([(random_chain(rng, 120), 0), (random_chain(rng, 120), 0)])
     pairs, starts = rng.integers(0, 2, (6, 2)), rng.integers(0, 60, (6, 2))
     spans = np.stack([starts, starts + rng.integers(1, 60, (6, 2))], axis=2)[:, :, None]
     spans[3, 1], pairs[3, 1] = spans[2, 1], pairs[2, 1]

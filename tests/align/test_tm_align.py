@@ -69,7 +69,7 @@ def test_a_pair_depends_neither_on_its_order_nor_on_other_pairs(seed, length):
 
 
 def test_spans_limit_the_residues_and_normalise_the_scores(library):
-    chain = library.encodings.take(library.encoding_of[[library.structures.ids.index("2hhb_A")]])
+    chain = library.residues(library.encoding_of[[library.structures.ids.index("2hhb_A")]])
     spans = np.array([[[[10, 40], [70, 100]], [[0, 141], [141, 141]]]])
     found = tm_align(chain, chain, np.array([[0, 0]]), library.model, spans)
     assert found.path.T.tolist() == [np.r_[10:40, 70:100].tolist()] * 2

@@ -8,14 +8,16 @@ from scipy.spatial.transform import Rotation
 from foldlex import Index, InputError, Structures, Traces, load_model
 from foldlex.accel.dense import aligned
 from foldlex.encoder.contacts import CONTACTS, MIN_SEPARATION, find_contacts
+from foldlex.encoder.encoding import Encoded
 from foldlex.encoder.model import SHIPPED
 from foldlex.encoder.pooling import max_pool
 from foldlex.encoder.spans import as_segments, shared_residues, span_lengths, within
 from foldlex.train.augmentation import as_traces
 
 
-def encoded(frame):
-    return Index.encode(Structures.from_frame(frame), load_model(), 1).encodings.shards[0].chains
+def encoded(frame, row=0):
+    index, rows = Index.encode(Structures.from_frame(frame), load_model(), 1), np.array([row])
+    return Encoded(index.encodings.take(rows), index.residues(rows))
 
 
 @given(st.integers(0, 2**32 - 1), st.lists(st.integers(1, 70), min_size=1, max_size=3))
@@ -58,22 +60,22 @@ def test_pooling_takes_the_extreme_projections_of_a_span(seed):
 
 def test_an_encoding_does_not_depend_on_its_neighbours(chain, as_frame):
     alone = encoded(as_frame(b=chain("1hel_A")))
-    among = encoded(as_frame(a=chain("1a0j_A"), b=chain("1hel_A"), c=chain("1ubi_A")))
-    among = among.take(np.array([1]))
-    for name in ("vectors", "segments", "leaks", "discounts", "profiles"):
-        assert np.array_equal(getattr(alone, name), getattr(among, name))
+    among = encoded(as_frame(a=chain("1a0j_A"), b=chain("1hel_A"), c=chain("1ubi_A")), 1)
+    assert np.array_equal(alone.residues.vectors, among.residues.vectors)
+    for name in ("segments", "leaks", "discounts", "packed_profiles"):
+        assert np.array_equal(getattr(alone.chains, name), getattr(among.chains, name))
 
 
 def test_turning_a_chain_leaves_its_profiles(chain, as_frame):
     one = chain("1hel_A")
     turned = one._replace(ca=Rotation.random(rng=1).apply(one.ca) + 100)
     before, after = encoded(as_frame(a=one)), encoded(as_frame(a=turned))
-    assert abs(before.vectors.astype(int) - after.vectors).mean() < 0.2
+    assert abs(before.residues.vectors.astype(int) - after.residues.vectors).mean() < 0.2
 
 
 def test_each_joined_domain_is_a_span(joined, as_frame):
     whole, ranges = joined("1hel_A", "1ubi_A", "2hhb_A")
-    spans = encoded(as_frame(a=whole)).segments[:, 0]
+    spans = encoded(as_frame(a=whole)).chains.segments[:, 0]
     assert spans[0].tolist() == [0, len(whole.ca)]
     for first, last in ranges:
         assert abs(spans - [first - 1, last]).max(axis=1).min() <= 12

@@ -21,6 +21,7 @@ from foldlex.encoder import encoding
 from foldlex.index import build as indexing
 from foldlex.index import store
 from foldlex.structures import cache
+from foldlex.structures.packing import packed
 
 
 @pytest.fixture
@@ -223,13 +224,14 @@ def test_an_index_keeps_no_coordinates_of_a_chain_that_has_left(example_folder, 
     inputs.mkdir()
     files = [shutil.copy(path, inputs) for path in sorted(example_folder.glob("files/*"))[:5]]
     structures = build_index(inputs, index).structures
-    secret, others = structures.traces().ca[:8].tobytes(), structures.take(np.arange(1, 5))
+    secrets = structures.traces().ca[:8].tobytes(), packed(structures.table)["ca"][0].as_py()
+    others = structures.take(np.arange(1, 5))
 
     def holders():
         paths = (path for path in index.rglob("*") if path.is_file())
-        return {path.name[-4:] for path in paths if secret in path.read_bytes()}
+        return {path.name[:10] for path in paths if any(map(path.read_bytes().count, secrets))}
 
-    assert holders() == {"pack", ".npz"}
+    assert holders() == {"structures"}
     others.write(tmp_path / "others.parquet")
     if how == "file removed":
         Path(files[0]).unlink()

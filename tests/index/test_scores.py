@@ -51,8 +51,8 @@ def small_pieces(monkeypatch, clean):
     """So that forty chains take every path that a hundred thousand do."""
     limits = {
         stored_scores: {"MIN_BAND": 9},
-        store: {"SHARD_RESIDUES": 900, "MAX_SHARDS_IN_MEMORY": 1},
-        encoding: {"_BLOCK_RESIDUES": 1},
+        store: {"SHARD_SPANS": 10, "MAX_SHARDS_IN_MEMORY": 1},
+        encoding: {"_BATCH_RESIDUES": 500},
         candidates: {"_BATCH_QUERY_SPANS": 7, "_MAX_BATCH_TARGET_SPANS": 5},
         scores: {"_BATCH_CANDIDATES": 6},
         hits: {"_BATCH_MATCHES": 90, "_BATCH_HITS": 40, "_FEW_TARGETS": 0},
@@ -71,9 +71,10 @@ def compared(monkeypatch):
     """The keys of each pair of chains that gets aligned."""
     found, original = [], scores.score_candidates
 
-    def noting(a, b, waiting, *rest):
+    def noting(waiting, is_opposite, residues, model):
+        a, b = residues
         found.extend({a.keys[x], b.keys[y]} for x, y in np.unique(waiting["chain"], axis=0))
-        return original(a, b, waiting, *rest)
+        return original(waiting, is_opposite, residues, model)
 
     monkeypatch.setattr(scores, "score_candidates", noting)
     return found

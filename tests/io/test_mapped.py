@@ -46,7 +46,7 @@ def test_reading_cutting_and_indexing(example_folder, tmp_path, monkeypatch):
         whole.write(tmp_path / "table.parquet")
         build_index(files[:12], folder / "index", threads=1)
         index = build_index(tmp_path / "table.parquet", folder / "index", drop=True, threads=1)
-        encodings = index.encodings.take(index.encoding_of)
+        residues = index.residues(index.encoding_of)
         tables = [
             whole.table,
             whole.require_length(80).table,
@@ -54,7 +54,7 @@ def test_reading_cutting_and_indexing(example_folder, tmp_path, monkeypatch):
             read_structures(tmp_path / "table.parquet", domains="auto", threads=1).table,
             find_domains(whole, threads=1).table,
         ]
-        return tables, index.digest, encodings.vectors.tobytes()
+        return tables, index.digest, residues.vectors.tobytes()
 
     wanted = results(tmp_path / "small")
     shrink(monkeypatch)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from foldlex import Index, InputError, Structures, evaluate_hits, read_structures, search_structures
-from foldlex.encoder import encoding
 from foldlex.train.augmentation import extended
 
 MODES = ("align", "profile")
@@ -60,7 +59,6 @@ def test_hits_are_sorted_and_their_statistics_follow_the_evidence(all_hits):
 
 
 def test_a_score_does_not_depend_on_the_run(all_hits, example_structures, monkeypatch):
-    monkeypatch.setattr(encoding, "_BLOCK_RESIDUES", 2000)
     some = example_structures.take(np.arange(len(example_structures))[::-3])
     hits, everything = by_pair(search_structures(some, threads=2).hits), by_pair(all_hits)
     both = hits.index.intersection(everything.index)

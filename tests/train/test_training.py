@@ -114,7 +114,7 @@ def test_a_batch_fits_and_knows_its_mirror_images(examples):
 def test_lookalikes_are_the_nearest_of_other_folds(examples):
     index = Index.encode(examples.structures, load_model(), 1)
     chains = index.encodings.take(index.encoding_of)
-    profiles = chains.profiles[chains.span_offsets[:-1]]
+    profiles = chains.profiles(chains.span_offsets[:-1])
     nearest = nearest_of_other_folds(examples, profiles)
     assert (examples.folds[nearest] != examples.folds[:, None]).all()
     products = profiles[0].astype(int) @ profiles.T

@@ -11,9 +11,8 @@ from foldlex.align.homology import compare_sequences
 from foldlex.align.pairs import Alignments, align_pairs
 from foldlex.align.permutations import rotated
 from foldlex.core.types import Mask, Rows
-from foldlex.encoder.encoding import EncodedChains, EncodedResidues
+from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.model import Model
-from foldlex.encoder.parameters import Mode
 from foldlex.encoder.spans import (
     MAX_SEGMENTS,
     Segments,
@@ -54,18 +53,19 @@ SAME_REGION = 0.3  # Spans that share this much of the shorter one are the same 
 
 
 def score_candidates(
-    queries: EncodedChains,
-    targets: EncodedChains,
     candidates: Matches,
+    is_opposite: Mask,
+    residues: tuple[EncodedResidues, EncodedResidues] | None,
     model: Model,
-    mode: Mode,
 ) -> Matches:
     """Each pair of chains' best match among `candidates`, and its further copies.
 
     A pair's candidates lie together, the most promising first. Each round scores the first of
     each pair that is left; after a strong match, those elsewhere in the chains get a round too.
+    Without the two sides' `residues`, only their profiles count. `is_opposite` flags the candidates
+    of which one chain is of the other hand.
     """
-    min_repeat_score = model.ranking.min_repeat_score if mode == "align" else np.inf
+    min_repeat_score = model.ranking.min_repeat_score if residues else np.inf
     pair = pair_numbers(candidates)
     rounds: list[Matches] = []
     while len(candidates):
@@ -73,13 +73,12 @@ def score_candidates(
         if not rounds:
             tried |= candidates["cost"] == 0  # Whole chains may align better than their best parts.
         scored = candidates[tried]
-        if mode == "align":
-            score_by_alignment(scored, queries, targets, model)
+        if residues:
+            score_by_alignment(scored, *residues, model)
         else:
             _score_by_profile(scored)
         # The network can hardly tell a small, irregular chain from its mirror image.
-        query, target = scored["chain"].T
-        scored["score"][queries.is_mirrored[query] != targets.is_mirrored[target]] = 0
+        scored["score"][is_opposite[tried]] = 0
         order = np.lexsort((-scored["score"], pair[tried]))
         best = scored[order[_is_first(pair[tried][order])]]
         if not rounds:
@@ -93,7 +92,7 @@ def score_candidates(
         covered = same_region(spans, aligned_segments(winners)).all(axis=1)
         is_winner = (spans == winners["span"]).all(axis=(1, 2, 3))
         rows = rows[~covered & ~is_winner]
-        candidates, pair = candidates[rows], pair[rows]
+        candidates, pair, is_opposite = candidates[rows], pair[rows], is_opposite[rows]
     matches = _with_copy_numbers(np.concatenate([np.empty(0, MATCH), *rounds]))
     _add_coverage(matches)
     return matches

@@ -17,7 +17,7 @@ from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN, encode
 from foldlex.core.parallel import in_runs, progress, thread_map
 from foldlex.core.ragged import concat_ranges
 from foldlex.core.types import Float32s, Rows
-from foldlex.encoder.encoding import EncodedChains
+from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.model import Model
 from foldlex.encoder.parameters import Scoring
 from foldlex.encoder.spans import span_lengths
@@ -71,7 +71,7 @@ def nearest_structures(domains: Index, reference: Index, threads: int | None) ->
         found = []
         encodings = domains.encoding_of[batch]
         for encoding, spans in zip(encodings, _likest(domains, encodings, reference), strict=True):
-            chain = domains.encodings.take(np.array([encoding]))
+            chain = domains.residues(np.array([encoding]))
             target, tm = _best_fit(chain, spans, reference)
             found.append(Nearest(members[offsets[target]] if target >= 0 else -1, tm))
         return found
@@ -87,11 +87,12 @@ def tm_scores(domains: Index, reference: Index, targets: Rows, threads: int | No
     def superpose(member: int) -> Float32s:
         if targets[member] < 0:
             return np.full(2, np.nan, np.float32)
-        domain = domains.encodings.take(domains.encoding_of[[member]])
-        target = reference.encodings.take(reference.encoding_of[targets[[member]]])
-        spans = np.stack(np.broadcast_arrays(domain.segments[0], target.segments), axis=1)
+        own, other = domains.encoding_of[[member]], reference.encoding_of[targets[[member]]]
+        segments = domains.encodings.take(own).segments[0], reference.encodings.take(other).segments
+        spans = np.stack(np.broadcast_arrays(*segments), axis=1)
         pairs = np.zeros((len(spans), 2), np.int64)
-        _, tm = _superpose(domain, target, pairs, spans, reference.model)
+        chains = domains.residues(own), reference.residues(other)
+        _, tm = _superpose(*chains, pairs, spans, reference.model)
         return tm[_margin(tm).argmax()]
 
     return np.array(list(thread_map(superpose, range(len(domains)), threads)))
@@ -108,12 +109,9 @@ def _likest(domains: Index, encodings: Rows, reference: Index) -> list[Matches]:
         targets, found = reference.encodings.select(of_shard), [kept]
         for spans in candidates(queries, targets, ranking, -np.inf):
             lengths = span_lengths(spans["span"])
-            is_whole = lengths[:, 0] == queries.shard.chains.lengths[spans["chain"][:, 0]]
+            is_whole = lengths[:, 0] == domains.encodings.lengths[spans["chain"][:, 0]]
             could_fit = (lengths.min(axis=1, keepdims=True) >= MIN_TM * lengths).all(axis=1)
-            spans = spans.take(np.flatnonzero(is_whole & could_fit))
-            spans["chain"][:, 0] = queries.encodings_at(spans["chain"][:, 0])
-            spans["chain"][:, 1] = targets.encodings_at(spans["chain"][:, 1])
-            found.append(spans)
+            found.append(spans.take(np.flatnonzero(is_whole & could_fit)))
         targets.shard.release()
         kept = np.concatenate(found)
         query, target = kept["chain"].T
@@ -123,16 +121,13 @@ def _likest(domains: Index, encodings: Rows, reference: Index) -> list[Matches]:
     return [kept[kept["chain"][:, 0] == encoding] for encoding in encodings]
 
 
-def _best_fit(domain: EncodedChains, spans: Matches, reference: Index) -> tuple[int, Float32s]:
+def _best_fit(domain: EncodedResidues, spans: Matches, reference: Index) -> tuple[int, Float32s]:
     """The encoding of the target that fits best, or -1, and the two TM-scores."""
     target, tm = -1, np.zeros(2, np.float32)
     for stage in filter(len, np.split(spans, STAGES)):
         encodings, positions = np.unique(stage["chain"][:, 1], return_inverse=True)
-        selection = reference.encodings.select(encodings)
-        targets = selection.shard.with_residues(selection.rows)
-        pairs = np.c_[np.zeros(len(stage), np.int64), selection.rows[positions]]
+        targets, pairs = reference.residues(encodings), np.c_[np.zeros_like(positions), positions]
         rows, scores = _superpose(domain, targets, pairs, stage["span"], reference.model)
-        selection.shard.release()
         best = _margin(scores).argmax()
         if _margin(scores[best]) > _margin(tm):
             target, tm = int(stage["chain"][rows[best], 1]), scores[best]
@@ -142,7 +137,7 @@ def _best_fit(domain: EncodedChains, spans: Matches, reference: Index) -> tuple[
 
 
 def _superpose(
-    domain: EncodedChains, targets: EncodedChains, pairs: Rows, spans: np.ndarray, model: Model
+    domain: EncodedResidues, targets: EncodedResidues, pairs: Rows, spans: np.ndarray, model: Model
 ) -> tuple[Rows, Float32s]:
     """The most promising of `pairs`, and their (finalists, 2) TM-scores."""
     lengths = span_lengths(spans)

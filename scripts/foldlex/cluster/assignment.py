@@ -150,7 +150,7 @@ def _place_by_limits(
 ) -> _Placement:
     """Each chain joins a representative against which it meets `limits`."""
     items = np.arange(len(new))
-    matcher = Matcher([(new, items), (old, level.representatives)], limits)
+    matcher = Matcher(new, limits, (old, level.representatives))
     representatives = len(new) + np.arange(len(level.representatives))
     matcher.place(items, representatives, threads)
     matcher.improve(items, representatives, threads)

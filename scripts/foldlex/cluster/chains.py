@@ -84,10 +84,6 @@ class DistinctChains:
         item_of = np.searchsorted(items, self.item_of[members])
         return DistinctChains(self.index.take(members), np.argsort(item_of), item_of)
 
-    def encodings(self, items: Rows) -> EncodedChains:
-        """A copy of these items' encodings."""
-        return self.index.encodings.take(self.encoding_of[items])
-
 
 def fill_missing_scores(
     scores: Floats,

@@ -143,7 +143,7 @@ def _profiles(complexes: Complexes, number: int) -> tuple[Float32s, Float32s]:
     """
     chains, kinds, encodings, profiles = complexes.load(number)
     is_encoded = encodings != NONE
-    encoded = complexes.index.encodings.take(encodings[is_encoded])
+    encoded = complexes.index.residues(encodings[is_encoded])
     contacts = np.sqrt(np.bincount(chains.contacts[0].ravel(), minlength=len(chains)))
     of_interface = np.zeros(encoded.vectors.shape[1])
     for row, kind in enumerate(np.flatnonzero(is_encoded)):

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldlex.accel.byte_products import ByteColumns, int8_norms
+from foldlex.accel.nibbles import Packed, pack, products
 from foldlex.cluster.chains import DistinctChains
 from foldlex.cluster.levels import Level
 from foldlex.cluster.links import are_close_relatives
@@ -60,7 +60,7 @@ def _leaders_by_profile(chains: DistinctChains, items: Rows, threads: int | None
     """In turn, each of `items`, longest first, follows the likest leader so far or becomes one."""
     encodings, proposed = chains.index.encodings, []
     # Memory is spent only on the rows that come to be used.
-    profiles = np.empty((len(items), encodings.shards[0].chains.profiles.shape[1]), np.int8)
+    profiles = np.empty((len(items), encodings.profile_size // 2), np.uint8)
     norms, leaders = np.empty(len(items), np.float32), np.empty(0, np.int64)
     for batch in progress(in_runs(items, _ROUND_CHAINS), "Finding near copies"):
         own = encodings.whole_profiles(chains.encoding_of[batch])
@@ -79,7 +79,7 @@ def _leaders_by_profile(chains: DistinctChains, items: Rows, threads: int | None
             best[is_better] = cosines[:, is_better].max(axis=0)
 
         unplaced = np.flatnonzero(leader == batch)
-        within = cosines_with(own, own_norms, chains.lengths[batch], unplaced)
+        within = cosines_with(pack(own), own_norms, chains.lengths[batch], unplaced)
         for row, cosines in zip(unplaced, within, strict=True):
             if leader[row] == batch[row]:
                 later = row + 1 + np.flatnonzero(cosines[row + 1 :] > best[row + 1 :])
@@ -87,7 +87,7 @@ def _leaders_by_profile(chains: DistinctChains, items: Rows, threads: int | None
 
         new = np.flatnonzero(leader == batch)
         rows = slice(len(leaders), len(leaders) + len(new))
-        profiles[rows], norms[rows] = own[new], own_norms[new]
+        profiles[rows], norms[rows] = pack(own[new]), own_norms[new]
         leaders = np.append(leaders, batch[new])
         proposed.append(leader)
     return np.concatenate(proposed)
@@ -97,11 +97,11 @@ def _cosines(
     batch: ByteColumns,
     batch_norms: Float32s,
     batch_lengths: Rows,
-    profiles: NDArray[np.int8],
+    profiles: Packed,
     norms: Float32s,
     lengths: Rows,
     rows: Rows,
 ) -> Float32s:
     """(rows, batch) the cosines with some longer chains; 0 where those are much longer."""
-    cosines = batch.products(profiles, rows) / np.outer(norms[rows], batch_norms)
+    cosines = products(batch, profiles, rows) / np.outer(norms[rows], batch_norms)
     return cosines * (MIN_LENGTH_RATIO * lengths[rows, None] <= batch_lengths)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldlex.accel.byte_products import ByteColumns
+from foldlex.accel.byte_products import ByteColumns, int8_norms
+from foldlex.accel.nibbles import Packed, pack, products, unpack
 from foldlex.align.pairs import align_pairs
 from foldlex.align.tm_align import superpose_spans
 from foldlex.cluster.chains import DistinctChains
@@ -19,6 +20,7 @@ from foldlex.core.parallel import in_runs, progress, thread_map
 from foldlex.core.ragged import counts_of
 from foldlex.core.types import Float32s, Float64s, Mask, Rows
 from foldlex.encoder.encoding import EncodedResidues
+from foldlex.index.index import Index
 
 MAX_TRIES = 16  # The most representatives that a chain is aligned with.
 COVERED_WITHIN = 8.0  # Å. Aligned residues count as covered if they superpose this closely.
@@ -51,14 +53,23 @@ class Fit(NamedTuple):
 class Matcher:
     """Puts chains in the clusters of representatives that they match, and keeps the result.
 
-    It holds the given items of each of `parts`, numbered in turn. A cluster is a position in the
-    array of representatives that the methods are given.
+    Its items are those of `chains`, and then the given ones of `others`, if the representatives are
+    to be among those. A cluster is a position in the array of representatives that the methods are
+    given.
     """
 
-    def __init__(self, parts: Sequence[tuple[DistinctChains, Rows]], limits: Limits) -> None:
-        self.model, self.limits = parts[0][0].index.model, limits
-        self.residues, self.profiles, self.norms = _whole_chains(parts)
-        self.lengths = self.residues.lengths
+    def __init__(
+        self,
+        chains: DistinctChains,
+        limits: Limits,
+        others: tuple[DistinctChains, Rows] | None = None,
+    ) -> None:
+        parts = [(chains, np.arange(len(chains))), *([others] if others else [])]
+        self.model, self.limits = chains.index.model, limits
+        self._indexes = parts[0][0].index, parts[-1][0].index
+        self._encoding_of = np.concatenate([part.encoding_of[items] for part, items in parts])
+        self.lengths = np.concatenate([part.lengths[items] for part, items in parts])
+        self.profiles, self.norms = _whole_profiles(parts)
         count = len(self.lengths)
         self.cluster, self.next_cluster = np.full((2, count), NONE)
         self.tm, self.coverage, self.next_tm = np.full((3, count), np.nan)
@@ -68,8 +79,8 @@ class Matcher:
 
         A pair is ruled out if a search would not align it, or if its lengths differ too much.
         """
-        products = ByteColumns(self.profiles[items]).products(self.profiles, others).T
-        cosines = products / np.outer(self.norms[items], self.norms[others])
+        sums = products(ByteColumns(unpack(self.profiles, items)), self.profiles, others).T
+        cosines = sums / np.outer(self.norms[items], self.norms[others])
         # Neither measure can pass the ratio of the shorter length to the longer.
         ratio = self.lengths[items, None] / self.lengths[others]
         possible = np.minimum(ratio, 1 / ratio) >= max(self.limits)
@@ -81,9 +92,12 @@ class Matcher:
         That costs far more than to align them. So unless `always_tm`, both measures are left at 0
         where the alignment shows that the TM-score's limit is out of reach.
         """
-        residues, scoring = self.residues, self.model.scoring
-        pairs = np.column_stack([items, others])
-        alignments = align_pairs(residues, residues, pairs, scoring, self.model.substitution)
+        (a, query), (b, target) = (
+            self._residues(index, side)
+            for index, side in zip(self._indexes, (items, others), strict=True)
+        )
+        pairs = np.column_stack([query, target])
+        alignments = align_pairs(a, b, pairs, self.model.scoring, self.model.substitution)
         longer = np.maximum(self.lengths[items], self.lengths[others])
         reach = alignments.rough_tm(longer) + np.maximum(
             MAX_GAINED_RESIDUES / longer, MAX_GAINED_TM
@@ -92,11 +106,16 @@ class Matcher:
         rows = np.flatnonzero(always_tm | (reach >= self.limits.min_tm))
 
         starts = alignments.transform[rows, None]
-        found = superpose_spans(residues, residues, pairs[rows], None, starts)
+        found = superpose_spans(a, b, pairs[rows], None, starts)
         tm, coverage = np.zeros((2, len(pairs)))
         tm[rows] = found.tm_by(longer[rows, None])[:, 0]
         coverage[rows] = counts_of(found.distances <= COVERED_WITHIN, found.offsets) / longer[rows]
         return Fit(tm, coverage)
+
+    def _residues(self, index: Index, items: Rows) -> tuple[EncodedResidues, Rows]:
+        """The residues of the distinct ones of `items`, and each item's row among them."""
+        encodings, rows = np.unique(self._encoding_of[items], return_inverse=True)
+        return index.residues(encodings), rows
 
     def record(self, items: Rows, clusters: Rows, fit: Fit) -> None:
         """Put `items` in `clusters`, whose representatives they fit like this."""
@@ -158,7 +177,7 @@ class Matcher:
 def representative_level(chains: DistinctChains, limits: Limits, threads: int | None) -> Level:
     """The one level in which every chain meets `limits` against its representative."""
     items = np.arange(len(chains))
-    matcher = Matcher([(chains, items)], limits)
+    matcher = Matcher(chains, limits)
     representatives = np.empty(0, np.int64)
     rounds = in_runs(np.argsort(-chains.lengths, kind="stable"), _ROUND_CHAINS)
     for batch in progress(rounds, "Choosing representatives"):
@@ -203,34 +222,14 @@ def _add_representatives(
     return representatives
 
 
-def _whole_chains(
-    parts: Sequence[tuple[DistinctChains, Rows]],
-) -> tuple[EncodedResidues, np.ndarray, Float32s]:
-    """The residues of these items, with the profile of each whole chain and that profile's norm.
-
-    They are copied in batches into arrays of the final size, so that they are in memory only once.
-    """
-    lengths = np.concatenate([chains.lengths[items] for chains, items in parts])
-    template = parts[0][0].index.encodings.shards[0].chains
-    residues = EncodedResidues(
-        keys=np.concatenate([chains.keys[items] for chains, items in parts]),
-        lengths=lengths,
-        vectors=np.empty((lengths.sum(), template.vectors.shape[1]), np.int8),
-        ca=np.empty((lengths.sum(), 3), np.float32),
-        amino_acids=np.empty(lengths.sum(), np.uint8),
-    )
-    profiles = np.empty((len(lengths), template.profiles.shape[1]), np.int8)
-    norms = np.empty(len(lengths), np.float32)
-    start = 0
+def _whole_profiles(parts: Sequence[tuple[DistinctChains, Rows]]) -> tuple[Packed, Float32s]:
+    """The profiles of these items' whole chains, and their norms."""
+    count, size = sum(len(items) for _, items in parts), parts[0][0].index.encodings.profile_size
+    packed, norms = np.empty((count, size // 2), np.uint8), np.empty(count, np.float32)
+    stop = 0
     for chains, items in parts:
         for batch in in_runs(items, _COPY_CHAINS):
-            encoded, stop = chains.encodings(batch), start + len(batch)
-            whole_spans = encoded.span_offsets[:-1]
-            profiles[start:stop] = encoded.profiles[whole_spans]
-            norms[start:stop] = encoded.profile_norms[whole_spans]
-            rows = slice(residues.offsets[start], residues.offsets[stop])
-            residues.vectors[rows] = encoded.vectors
-            residues.ca[rows] = encoded.ca
-            residues.amino_acids[rows] = encoded.amino_acids
-            start = stop
-    return residues, profiles, norms
+            profiles = chains.index.encodings.whole_profiles(chains.encoding_of[batch])
+            start, stop = stop, stop + len(batch)
+            packed[start:stop], norms[start:stop] = pack(profiles), int8_norms(profiles)
+    return packed, norms

@@ -9,6 +9,7 @@ from foldlex.core.types import PathLike
 from foldlex.domains.cutting import cut
 from foldlex.domains.ranges import locate_ranges, read_ranges
 from foldlex.domains.table import Domains
+from foldlex.structures.cache import Cache
 from foldlex.structures.collection import Structures
 from foldlex.structures.listing import list_input_files, once_each
 from foldlex.structures.manifests import read_manifest
@@ -31,7 +32,7 @@ def read_structures(
     plddt: PlddtChoice = ReadSettings.plddt,
     min_plddt: float | None = ReadSettings.min_plddt,
     threads: int | None = None,
-    cache: PathLike | None = None,
+    cache: Cache = None,
 ) -> Structures:
     """Every protein chain of `inputs`, however short.
 

@@ -1,18 +1,19 @@
 """Encode chains: a vector for each residue, and a profile for each span."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.byte_products import int8_norms
+from foldlex.accel.nibbles import Packed, pack, unpack
 from foldlex.core.amino_acids import encode
-from foldlex.core.parallel import batches_of, progress, thread_map
+from foldlex.core.parallel import progress, thread_map
 from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
 from foldlex.core.types import Float32s, Int32s, Mask, Offsets, Rows
 from foldlex.domains.parser import parse_traces
@@ -33,7 +34,6 @@ KEY_DTYPE = np.dtype("S32")
 MIRRORED = -1.0  # No natural domain of the training set has a `handedness` as low as this.
 _NETWORK_RESIDUES = 1024  # Few enough for their contacts to stay in the processor's cache.
 _BATCH_RESIDUES = 8192  # Enough for the weights of the whitening to be worth reading.
-_BLOCK_RESIDUES = 40_000  # Batches are joined to this size, to save handling many small arrays.
 
 
 @dataclass(frozen=True)
@@ -55,24 +55,41 @@ class EncodedResidues:
         return offsets_of(self.lengths)
 
     @classmethod
-    def concatenate(cls, parts: Sequence["EncodedResidues"]) -> Self:
-        """The chains of `parts`, in turn."""
-        names = [field.name for field in fields(cls)]
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+    def gather(cls, chains: Sequence[tuple["EncodedResidues", int]]) -> Self:
+        """A copy of these chains, each given as its set and its row there."""
+        slices = [(part, slice(*part.offsets[row : row + 2].tolist())) for part, row in chains]
+        return cls(
+            keys=np.array([part.keys[row] for part, row in chains], KEY_DTYPE),
+            lengths=np.array([rows.stop - rows.start for _, rows in slices]),
+            vectors=np.concatenate([part.vectors[rows] for part, rows in slices]),
+            ca=np.concatenate([part.ca[rows] for part, rows in slices]),
+            amino_acids=np.concatenate([part.amino_acids[rows] for part, rows in slices]),
+        )
 
 
 @dataclass(frozen=True)
-class EncodedChains(EncodedResidues):
-    """Encoded residues with their chains' spans. A chain's first span is the whole of it."""
+class EncodedChains:
+    """Some chains' spans and their profiles. A chain's first span is the whole of it."""
 
+    keys: Keys  # (chains,)
+    lengths: Rows  # (chains,) in confident residues
     is_mirrored: Mask  # (chains,) whether it is of the other hand than natural proteins
     span_counts: Rows  # (chains,)
     segments: Segments  # (spans, MAX_SEGMENTS, 2) counted within the chain
     leaks: Float32s  # (spans,) the share of a span's contacts that leave it
     traits: Float32s  # (spans, TRAITS)
     discounts: Float32s  # (spans,)
-    profiles: NDArray[np.int8]  # (spans, size)
+    packed_profiles: Packed  # (spans, size / 2)
     profile_norms: Float32s  # (spans,)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["EncodedChains"]) -> Self:
+        """The chains of `parts`, in turn."""
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
     @cached_property
     def span_offsets(self) -> Offsets:
@@ -93,25 +110,32 @@ class EncodedChains(EncodedResidues):
         """The spans of these chains, in turn."""
         return concat_ranges(self.span_offsets[chains], self.span_counts[chains])
 
+    def profiles(self, spans: Rows) -> NDArray[np.int8]:
+        """(spans, size) the profiles of these spans."""
+        return unpack(self.packed_profiles, spans)
+
     def take(self, chains: Rows) -> "EncodedChains":
         """A copy of these chains."""
-        residues = concat_ranges(self.offsets[chains], self.lengths[chains])
         spans = self.spans_of(chains)
         return EncodedChains(
             keys=self.keys[chains],
             lengths=self.lengths[chains],
-            vectors=self.vectors[residues],
-            ca=self.ca[residues],
-            amino_acids=self.amino_acids[residues],
             is_mirrored=self.is_mirrored[chains],
             span_counts=self.span_counts[chains],
             segments=self.segments[spans],
             leaks=self.leaks[spans],
             traits=self.traits[spans],
             discounts=self.discounts[spans],
-            profiles=self.profiles[spans],
+            packed_profiles=self.packed_profiles[spans],
             profile_norms=self.profile_norms[spans],
         )
+
+
+class Encoded(NamedTuple):
+    """All that the encoder makes of some chains."""
+
+    chains: EncodedChains
+    residues: EncodedResidues
 
 
 def content_keys(traces: Traces) -> Keys:
@@ -127,23 +151,28 @@ def content_keys(traces: Traces) -> Keys:
 
 def encode_chains(
     traces: Traces, keys: Keys, model: Model, threads: int | None
-) -> Iterator[EncodedChains]:
+) -> Iterator[Encoded]:
     """Every chain in order, many at a time. A chain's encoding does not depend on the others."""
-
     domains = parse_traces(traces, threads=threads).labels
 
-    def encode_batch(chains: Rows) -> EncodedChains:
+    def encode_batch(chains: Rows) -> Encoded:
         residues = slice(traces.offsets[chains[0]], traces.offsets[chains[-1] + 1])
         return _encode(traces.take(chains), keys[chains], domains[residues], model)
 
     batches = rows_in_groups(traces.lengths, _BATCH_RESIDUES)
-    encoded = progress(thread_map(encode_batch, batches, threads), "Encoding", len(batches))
-    return join_until(encoded, _BLOCK_RESIDUES)
+    return iter(progress(thread_map(encode_batch, batches, threads), "Encoding", len(batches)))
 
 
-def join_until(parts: Iterable[EncodedChains], residues: int) -> Iterator[EncodedChains]:
-    """Join consecutive parts until they hold this many residues."""
-    return map(EncodedChains.concatenate, batches_of(parts, lambda part: len(part.ca), residues))
+def encode_residues(traces: Traces, keys: Keys, model: Model) -> EncodedResidues:
+    """The same residues as `encode_chains` gives, without the cost of domains and profiles."""
+    vectors = np.concatenate([vectors for vectors, _ in _run_network(traces, model)])
+    return _residues(traces, keys, vectors)
+
+
+def no_residues(model: Model) -> EncodedResidues:
+    """The residues of no chains."""
+    vectors = np.empty((0, model.network["out"].shape[1]), np.float32)
+    return _residues(Traces.from_arrays([]), np.empty(0, KEY_DTYPE), vectors)
 
 
 def network_inputs(traces: Traces, contacts: Contacts, codebook: NearestMedoid) -> Inputs:
@@ -158,33 +187,42 @@ def quantise(unit_vectors: Float32s) -> NDArray[np.int8]:
     return np.rint(unit_vectors * 127).astype(np.int8)
 
 
-def _encode(traces: Traces, keys: Keys, domains: Int32s, model: Model) -> EncodedChains:
-    parts = []
+def _run_network(traces: Traces, model: Model) -> Iterator[tuple[Float32s, Contacts]]:
+    """The residue vectors and the contacts of a few chains at a time."""
     for chains in rows_in_groups(traces.lengths, _NETWORK_RESIDUES):
         some = traces.take(chains)
         contacts = find_contacts(some)
         inputs = network_inputs(some, contacts, model.codebook)
-        touched = touched_residues(contacts) + int(traces.offsets[chains[0]])
-        parts.append((residue_vectors(model.network, inputs, COMPILED), touched))
+        yield residue_vectors(model.network, inputs, COMPILED), contacts
+
+
+def _residues(traces: Traces, keys: Keys, vectors: Float32s) -> EncodedResidues:
+    amino_acids = encode(traces.letters)
+    return EncodedResidues(keys, traces.lengths, quantise(vectors), traces.ca, amino_acids)
+
+
+def _encode(traces: Traces, keys: Keys, domains: Int32s, model: Model) -> Encoded:
+    parts, first = [], 0
+    for vectors, contacts in _run_network(traces, model):
+        parts.append((vectors, touched_residues(contacts) + first))
+        first += len(vectors)
     vectors, touched = map(np.concatenate, zip(*parts, strict=True))
-    quantised = quantise(vectors)
+    residues = _residues(traces, keys, vectors)
 
     spans = find_spans(traces.offsets, domains, touched)
     pooled = max_pool(vectors, model.pooling.directions, spans.edges, spans.has_piece)
     profiles = span_profiles(pooled, model.pooling)
-    traits = span_traits(quantised, traces.ca, spans, traces.lengths[spans.chain])
-    return EncodedChains(
+    traits = span_traits(residues.vectors, traces.ca, spans, traces.lengths[spans.chain])
+    chains = EncodedChains(
         keys=keys,
         lengths=traces.lengths,
-        vectors=quantised,
-        ca=traces.ca,
-        amino_acids=encode(traces.letters),
         is_mirrored=handedness(traces) < MIRRORED,
         span_counts=np.bincount(spans.chain),
         segments=spans.segments,
         leaks=spans.leak,
         traits=traits,
         discounts=span_discounts(traits, model.discounting),
-        profiles=profiles,
+        packed_profiles=pack(profiles),
         profile_norms=int8_norms(profiles),
     )
+    return Encoded(chains, residues)

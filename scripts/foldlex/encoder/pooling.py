@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
 from foldlex.accel.dense import aligned, aligned_empty, dense, product_into
+from foldlex.accel.nibbles import MAX_LEVEL
 from foldlex.accel.simd import LANES, load, maximum, splat, store
 from foldlex.core.types import Float32s, Int32s, Mask
 
+_STEP = 0.375  # Between a profile's 16 levels, in standard deviations. It moves cosines least.
 _BATCH_ROWS, _PANEL = 64, 64  # Residues and directions whose projections stay in cache together.
 
 
@@ -52,11 +54,11 @@ def max_pool(
 
 
 def span_profiles(pooled: Float32s, pooling: Pooling) -> NDArray[np.int8]:
-    """Pooled values, whitened and as bytes, whose dot products float32 holds exactly."""
+    """Pooled values, whitened, and rounded to the odd numbers that `accel.nibbles` packs."""
     centred = pooled - pooling.mean
     centred -= dense(dense(centred, pooling.common), pooling.damping)
-    scaled = _scaled_to(centred, 32 * centred.shape[1] ** 0.5)
-    return np.rint(scaled).clip(-127, 127).astype(np.int8)
+    steps = np.floor(_scaled_to(centred, centred.shape[1] ** 0.5 / _STEP))
+    return (2 * steps + 1).clip(-MAX_LEVEL, MAX_LEVEL).astype(np.int8)
 
 
 def _scaled_to(rows: Float32s, length: float) -> Float32s:

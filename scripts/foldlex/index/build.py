@@ -15,7 +15,7 @@ from foldlex.core.caches import provide_user_cache, user_cache
 from foldlex.core.types import PathLike, Rows
 from foldlex.core.wording import counted
 from foldlex.domains.reading import read_structures
-from foldlex.encoder.encoding import EncodedChains, Keys, content_keys
+from foldlex.encoder.encoding import EncodedChains, Keys
 from foldlex.encoder.model import Model, ModelSource, load_model
 from foldlex.index.folder import (
     NEXT_READING_CACHE,
@@ -32,28 +32,26 @@ from foldlex.index.folder import (
     refuse_later_format,
     write_members,
 )
-from foldlex.index.index import MIN_RESIDUES, NO_KEYS, Index, encode_lacking
+from foldlex.index.index import MIN_RESIDUES, NO_KEYS, Index, encode_lacking, keys_of
 from foldlex.index.members import plan_change, refuse_to_drop
 from foldlex.index.scores import score_files_in
 from foldlex.index.store import (
-    SHARD_RESIDUES,
+    SHARD_SPANS,
     Encodings,
     Shard,
     find_keys,
-    first_of_each,
     shards_in,
     write_shards,
 )
-from foldlex.io.mapped import releasing
 from foldlex.io.ownership import INDEX, INDEX_MARKER, OwnedFolder
 from foldlex.io.packs import DamagedPack
+from foldlex.structures.borrowing import BorrowingCache
 from foldlex.structures.collection import Structures
 from foldlex.structures.sources import Source
 
 log = logging.getLogger(__name__)
 
 MAX_SMALL_SHARDS = 8  # Beyond this they are merged, so that adding often leaves no pile of files.
-ENCODED_TOGETHER = 16_384  # Chains.
 
 
 def build_index(
@@ -75,13 +73,15 @@ def build_index(
     """
     folder, model = Path(folder), load_model(model)
     refuse_later_format(folder)
-    # The cache holds whole files, so it would keep the chains that a setting leaves out.
+    # The cache lists whole files, so it would name the chains that a setting leaves out.
     caches_reading = not (add or any(map(reading.get, ("chains", "exclude", "domains"))))
     with OwnedFolder(folder, INDEX).writing() as owned:
         owned.claim()
-        with _reading_cache(folder, caches_reading) as cache:
+        earlier = earlier_members(folder)
+        with _reading_cache(folder, caches_reading) as path:
+            cache = BorrowingCache(path, earlier) if path else None
             inputs = read_structures(structures, threads=threads, cache=cache, **reading)
-            change = plan_change(earlier_members(folder), inputs.require_length(MIN_RESIDUES), add)
+            change = plan_change(earlier, inputs.require_length(MIN_RESIDUES), add)
             if not drop:
                 refuse_to_drop(change)
         record, encoded = _write_index(change.members, folder, model, threads)
@@ -103,9 +103,12 @@ def add_encodings(
             stored.append(Shard.open(path).chains.keys)
 
     def lacking() -> Iterator[EncodedChains]:
-        for structures in batches:
-            traces, known = structures.traces(), np.concatenate(stored + new)
-            for chains in encode_lacking(traces, content_keys(traces), known, model, threads):
+        for batch in batches:
+            usable, known = (
+                batch.require_length(MIN_RESIDUES, quiet=True),
+                np.concatenate(stored + new),
+            )
+            for chains, _ in encode_lacking(usable, keys_of(usable), known, model, threads):
                 new.append(chains.keys)
                 yield chains
 
@@ -166,12 +169,12 @@ def _write_index(
     No chain that has left the index stays in its files, since they may be shared.
     """
     store = folder / STORE
-    keys = np.concatenate([content_keys(batch.traces()) for batch in members.batches()])
+    keys = keys_of(members)
     stored = _sound_shards(store, model)
     known = np.concatenate([NO_KEYS, *(shard.chains.keys for shard in stored.values())])
     kept, to_copy = _sort_out(stored, known, keys)
     copied = (shard.take(rows) for shard, rows in to_copy)
-    encoded = _encode_in_batches(members, keys, known, model, threads)
+    encoded = (chains for chains, _ in encode_lacking(members, keys, known, model, threads))
     for path in write_shards(chain(copied, encoded), store, model.encoder_id):
         kept[path] = Shard.open(path)
 
@@ -190,17 +193,6 @@ def _write_index(
     for stale in packs_in(folder) - in_use:
         stale.unlink(missing_ok=True)
     return record, len(np.setdiff1d(keys, known))
-
-
-def _encode_in_batches(
-    members: Structures, keys: Keys, known: Keys, model: Model, threads: int | None
-) -> Iterator[EncodedChains]:
-    """As `encode_lacking`, without the traces of all `members` at once."""
-    new = first_of_each(keys)
-    new = new[find_keys(keys[new], known) < 0]
-    for top in releasing(range(0, len(new), ENCODED_TOGETHER)):
-        rows = new[top : top + ENCODED_TOGETHER]
-        yield from encode_lacking(members.take(rows).traces(), keys[rows], NO_KEYS, model, threads)
 
 
 def _sound_shards(store: Path, model: Model) -> dict[Path, Shard]:
@@ -223,7 +215,7 @@ def _sort_out(
     found = find_keys(keys, their_keys)  # A chain in several shards counts for the first.
     wanted = np.zeros(len(their_keys), bool)
     wanted[found[found >= 0]] = True
-    small = {path for path, shard in shards.items() if 4 * len(shard.chains.ca) < SHARD_RESIDUES}
+    small = {path for path, shard in shards.items() if 4 * len(shard.chains.segments) < SHARD_SPANS}
     to_merge = small if len(small) > MAX_SMALL_SHARDS else set()
 
     kept, to_copy, start = {}, [], 0

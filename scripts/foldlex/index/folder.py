@@ -21,7 +21,8 @@ from foldlex.io.atomic import atomic_path
 from foldlex.io.ownership import INDEX_MARKER
 from foldlex.io.packs import Pack, table_arrays, write_pack
 from foldlex.structures.collection import Structures
-from foldlex.structures.schema import SKIPPED, STRUCTURES
+from foldlex.structures.packing import PACKED_SCHEMA, packed
+from foldlex.structures.schema import SKIPPED
 from foldlex.structures.sources import is_in_memory
 
 FORMAT = 3
@@ -93,7 +94,7 @@ def write_members(
     """Make these the members. `facts` has the names of the `shards` and the index's `digest`."""
     arrays = chain(
         [("encoding_of", encoding_of)],
-        table_arrays("structures", STRUCTURES.schema, tables),
+        table_arrays("structures", PACKED_SCHEMA, map(packed, tables)),
         table_arrays("skipped", SKIPPED.schema, [skipped]),
     )
     unnamed = folder / ".structures.pack"

@@ -2,25 +2,42 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from foldlex.core.errors import InputError
+from foldlex.core.parallel import in_runs
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Offsets, Rows
 from foldlex.encoder.calibration import domain_counts
-from foldlex.encoder.encoding import KEY_DTYPE, EncodedChains, Keys, content_keys, encode_chains
+from foldlex.encoder.encoding import (
+    KEY_DTYPE,
+    Encoded,
+    EncodedChains,
+    EncodedResidues,
+    Keys,
+    content_keys,
+    encode_chains,
+    encode_residues,
+    no_residues,
+)
 from foldlex.encoder.model import Model
+from foldlex.index.residues import ResidueCache
 from foldlex.index.store import Encodings, find_keys, first_of_each, temporary_shards
+from foldlex.io.columns import CHUNK_ROWS
+from foldlex.io.mapped import Overflow, releasing
 from foldlex.io.packs import Pack, PackedTable
 from foldlex.structures.collection import Structures
 from foldlex.structures.numbering import Numbering
-from foldlex.structures.traces import Traces
+from foldlex.structures.packing import unpacked
 
 MIN_RESIDUES = 10  # A chain with fewer confident residues is not encoded.
+ENCODED_TOGETHER = 16_384  # Chains.
 NO_KEYS = np.empty(0, KEY_DTYPE)
 
 
@@ -35,11 +52,12 @@ class StoredMembers:
     @cached_property
     def table(self) -> pa.Table:
         """Every row."""
-        return Structures(self._rows.whole(), self.skipped).table
+        overflow, batches = Overflow(), in_runs(np.arange(len(self._rows)), CHUNK_ROWS)
+        return pa.concat_tables(overflow.keep_table(self.take(rows).table) for rows in batches)
 
     def take(self, rows: Rows) -> Structures:
         """These rows."""
-        return Structures(self._rows.take(rows), self.skipped)
+        return Structures(unpacked(self._rows.take(rows)), self.skipped)
 
 
 @dataclass(frozen=True)
@@ -55,6 +73,7 @@ class Index:
     encodings: Encodings
     model: Model
     store: Path | None = None  # The folder that may hold its pair scores.
+    residue_cache: ResidueCache = field(default_factory=ResidueCache, compare=False)
 
     @classmethod
     def encode(
@@ -62,16 +81,19 @@ class Index:
     ) -> "Index":
         """An index in memory. `reuse`, of the same model, lends its encodings and stored scores."""
         structures = structures.require_length(MIN_RESIDUES)
-        traces = structures.traces()
-        keys = content_keys(traces)
-        lacking = encode_lacking(
-            traces, keys, reuse.encodings.keys if reuse else NO_KEYS, model, threads
+        keys, cache = keys_of(structures), reuse.residue_cache if reuse else ResidueCache()
+        known = reuse.encodings.keys if reuse else NO_KEYS
+
+        def lacking() -> Iterator[EncodedChains]:
+            for chains, residues in encode_lacking(structures, keys, known, model, threads):
+                cache.add(residues)
+                yield chains
+
+        encodings = Encodings(
+            [*(reuse.encodings.shards if reuse else ()), *temporary_shards(lacking())]
         )
-        del traces  # Only the chains that are to be encoded need stay in memory.
-        shards = [*(reuse.encodings.shards if reuse else ()), *temporary_shards(lacking)]
-        encodings = Encodings(shards)
         store = reuse.store if reuse else None
-        return cls(structures, find_keys(keys, encodings.keys), encodings, model, store)
+        return cls(structures, find_keys(keys, encodings.keys), encodings, model, store, cache)
 
     def __len__(self) -> int:
         return len(self.encoding_of)
@@ -84,6 +106,21 @@ class Index:
         return replace(
             self, members=self.members.take(members), encoding_of=self.encoding_of[members]
         )
+
+    def residues(self, encodings: NDArray[np.integer]) -> EncodedResidues:
+        """The residues of these encodings, each of which belongs to a member."""
+        keys, (members, offsets) = self.encodings.keys[encodings], self.members_by_encoding
+
+        def encode(positions: Rows) -> EncodedResidues:
+            traces = self.members.take(members[offsets[encodings[positions]]]).traces()
+            # The kernels do not check that a span lies within its chain.
+            if not np.array_equal(traces.lengths, self.encodings.lengths[encodings[positions]]):
+                raise InputError(
+                    "an index does not agree with its members; run foldlex index again"
+                )
+            return encode_residues(traces, keys[positions], self.model)
+
+        return self.residue_cache.get(keys, encode) if len(keys) else no_residues(self.model)
 
     @cached_property
     def structures(self) -> Structures:
@@ -128,10 +165,16 @@ class Index:
 Library = Index  # Its other public name.
 
 
+def keys_of(structures: Structures) -> Keys:
+    """The digest of each chain's content."""
+    return np.concatenate([content_keys(batch.traces()) for batch in structures.batches()])
+
+
 def encode_lacking(
-    traces: Traces, keys: Keys, known: Keys, model: Model, threads: int | None
-) -> Iterator[EncodedChains]:
-    """Encode, once each, the chains that are long enough and whose keys are not `known`."""
+    structures: Structures, keys: Keys, known: Keys, model: Model, threads: int | None
+) -> Iterator[Encoded]:
+    """Encode, once each, the chains whose `keys` are not `known`."""
     new = first_of_each(keys)
-    new = new[(traces.lengths[new] >= MIN_RESIDUES) & (find_keys(keys[new], known) < 0)]
-    return encode_chains(traces.take(new), keys[new], model, threads)
+    new = new[find_keys(keys[new], known) < 0]
+    for rows in releasing(filter(len, in_runs(new, ENCODED_TOGETHER))):
+        yield from encode_chains(structures.take(rows).traces(), keys[rows], model, threads)

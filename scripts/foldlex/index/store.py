@@ -12,25 +12,26 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.core.parallel import batches_of
 from foldlex.core.ragged import offsets_of
-from foldlex.core.types import Float32s, Offsets, Rows
-from foldlex.encoder.encoding import EncodedChains, Keys, join_until
+from foldlex.core.types import Float32s, Mask, Offsets, Rows
+from foldlex.encoder.encoding import EncodedChains, Keys
 from foldlex.encoder.traits import TRAITS
 from foldlex.io.packs import DamagedPack, Pack, write_pack
 
-SHARD_RESIDUES = 640_000
-MAX_SHARDS_IN_MEMORY = 6  # For structures that are in no index; further shards go to disk.
+SHARD_SPANS = 6000
+MAX_SHARDS_IN_MEMORY = 24  # For structures that are in no index; further shards go to disk.
 _SHARD_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}\.pack")
 _ARRAYS = [field.name for field in fields(EncodedChains)]
-_RESIDUE_ARRAYS = ("vectors", "ca", "amino_acids")
+_PROFILES = "packed_profiles"
 
 
 @dataclass(frozen=True)
 class Shard:
     """Some encoded chains, in memory or mapped from a pack.
 
-    A pack's profiles and residues are too large to check whole for every query. So `chains` gives
-    only the small arrays safely; ask `with_profiles` or `with_residues` for the others.
+    A pack's profiles are too large to check whole for every query. So `chains` gives only the
+    other arrays safely; ask `with_profiles` for those.
     """
 
     chains: EncodedChains
@@ -39,14 +40,13 @@ class Shard:
     @classmethod
     def open(cls, path: Path) -> "Shard":
         """Map a shard's file. Raises `DamagedPack`."""
-        pack, large = Pack(path), (*_RESIDUE_ARRAYS, "profiles")
-        chains = EncodedChains(*(pack.unchecked(n) if n in large else pack[n] for n in _ARRAYS))
+        pack = Pack(path)
+        chains = EncodedChains(*(pack.unchecked(n) if n == _PROFILES else pack[n] for n in _ARRAYS))
         # The kernels do not check their bounds.
         bounds = chains.segments.reshape(len(chains.segments), -1)
         inside = (np.diff(bounds, prepend=0) >= 0).all(axis=1) & (bounds[:, 0] < bounds[:, 1])
         inside &= bounds[:, -1] <= chains.lengths[chains.chain_of_span]
-        complete = all(len(pack.unchecked(name)) == chains.offsets[-1] for name in _RESIDUE_ARRAYS)
-        if not (inside.all() and complete):
+        if not inside.all():
             raise DamagedPack(path)
         pack.release()
         return cls(chains, pack)
@@ -58,20 +58,12 @@ class Shard:
         """All the chains, of which these have had their profiles checked."""
         if self.pack:
             starts, counts = self.chains.span_offsets[rows], self.chains.span_counts[rows]
-            self.pack.check("profiles", starts, counts)
-        return self.chains
-
-    def with_residues(self, rows: Rows) -> EncodedChains:
-        """All the chains, of which these have had their residues checked."""
-        if self.pack:
-            for name in _RESIDUE_ARRAYS:
-                self.pack.check(name, self.chains.offsets[rows], self.chains.lengths[rows])
+            self.pack.check(_PROFILES, starts, counts)
         return self.chains
 
     def take(self, rows: Rows) -> EncodedChains:
         """A checked copy of these chains."""
-        self.with_profiles(rows)
-        chains = self.with_residues(rows).take(rows)
+        chains = self.with_profiles(rows).take(rows)
         self.release()
         return chains
 
@@ -92,12 +84,6 @@ class Selection(NamedTuple):
     shard: Shard
     rows: Rows  # Where each lies in the shard.
     encodings: Rows  # The number of each in its `Encodings`.
-
-    def encodings_at(self, rows: NDArray[np.integer]) -> Rows:
-        """The numbers of the selected encodings that lie in these rows of the shard."""
-        numbers = np.empty(len(self.shard), np.int64)
-        numbers[self.rows] = self.encodings
-        return numbers[rows]
 
 
 @dataclass(frozen=True)
@@ -133,6 +119,16 @@ class Encodings:
         ]
         return np.concatenate(means, dtype=np.float32)
 
+    @cached_property
+    def is_mirrored(self) -> Mask:
+        """(encodings,) whether each is of the other hand than natural proteins."""
+        return np.concatenate([shard.chains.is_mirrored for shard in self.shards])
+
+    @property
+    def profile_size(self) -> int:
+        """The number of values in a profile."""
+        return 2 * self.shards[0].chains.packed_profiles.shape[1]
+
     def span_traits(self, encodings: NDArray[np.integer], numbers: NDArray[np.integer]) -> Float32s:
         """(encodings, TRAITS) of one span of each encoding."""
         traits = np.empty((len(encodings), len(TRAITS)), np.float32)
@@ -167,12 +163,12 @@ class Encodings:
 
     def _profiles(self, encodings: Rows, numbers: Rows) -> tuple[NDArray[np.int8], Float32s]:
         """The profile of one span of each encoding, and its norm."""
-        profiles = np.empty((len(encodings), self.shards[0].chains.profiles.shape[1]), np.int8)
+        profiles = np.empty((len(encodings), self.profile_size), np.int8)
         norms = np.empty(len(encodings), np.float32)
         for shard, positions, rows in self._by_shard(encodings):
             chains = shard.with_profiles(rows)
             wanted = chains.span_offsets[rows] + numbers[positions]
-            profiles[positions] = chains.profiles[wanted]
+            profiles[positions] = chains.profiles(wanted)
             norms[positions] = chains.profile_norms[wanted]
             shard.release()
         return profiles, norms
@@ -180,8 +176,11 @@ class Encodings:
     def _by_shard(self, encodings: NDArray[np.integer]) -> Iterator[tuple[Shard, Rows, Rows]]:
         """Each shard that has any of `encodings`, their positions among those, and its rows."""
         shard_of = np.searchsorted(self.starts[1:], encodings, "right")
-        for number in np.flatnonzero(np.bincount(shard_of)).tolist() or [0]:
-            positions = np.flatnonzero(shard_of == number)
+        order = np.argsort(shard_of, kind="stable")
+        counts = np.bincount(shard_of, minlength=1)
+        bounds = offsets_of(counts)
+        for number in np.flatnonzero(counts).tolist() or [0]:
+            positions = order[bounds[number] : bounds[number + 1]]
             yield self.shards[number], positions, encodings[positions] - self.starts[number]
 
 
@@ -208,7 +207,7 @@ def shards_in(folder: Path, encoder_id: str = "") -> list[Path]:
 def write_shards(parts: Iterable[EncodedChains], folder: Path, encoder_id: str) -> list[Path]:
     """Write `parts` as shards. Each is whole before the next is begun, so a kill loses little."""
     paths = []
-    for chains in join_until(parts, SHARD_RESIDUES):
+    for chains in _in_shards(parts):
         digest = hashlib.sha256(chains.keys.tobytes()).hexdigest()[:16]
         paths.append(folder / f"{encoder_id}-{digest}.pack")
         _write(chains, paths[-1])
@@ -217,7 +216,7 @@ def write_shards(parts: Iterable[EncodedChains], folder: Path, encoder_id: str) 
 
 def temporary_shards(parts: Iterable[EncodedChains]) -> Iterator[Shard]:
     """Shards that no index keeps: a few in memory, the rest mapped from files already deleted."""
-    for number, chains in enumerate(join_until(parts, SHARD_RESIDUES)):
+    for number, chains in enumerate(_in_shards(parts)):
         if number < MAX_SHARDS_IN_MEMORY:
             yield Shard(chains)
             continue
@@ -226,6 +225,11 @@ def temporary_shards(parts: Iterable[EncodedChains]) -> Iterator[Shard]:
             _write(chains, path)
             shard = Shard.open(path)
         yield shard
+
+
+def _in_shards(parts: Iterable[EncodedChains]) -> Iterator[EncodedChains]:
+    batches = batches_of(parts, lambda part: len(part.segments), SHARD_SPANS)
+    return map(EncodedChains.concatenate, batches)
 
 
 def _write(chains: EncodedChains, path: Path) -> None:

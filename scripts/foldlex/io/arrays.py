@@ -20,10 +20,10 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, O
 _GARBLED_HEADER = (SyntaxError, TypeError, tokenize.TokenError)
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    """Write the arrays by name, uncompressed."""
+def write_arrays(path: Path, arrays: Mapping[str, Any], *, compress: bool = False) -> None:
+    """Write the arrays by name."""
     with atomic_path(path) as partial, partial.open("wb") as file:
-        np.savez(file, **arrays)
+        (np.savez_compressed if compress else np.savez)(file, **arrays)
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:

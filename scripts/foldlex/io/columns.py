@@ -91,7 +91,7 @@ def vectors_of(column: pa.ChunkedArray, dtype: type) -> NDArray[Any]:
 
 
 def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], Rows]:
-    """A list or string column's values end to end, and each row's length (0 for a null).
+    """A list, string or binary column's values end to end, and each row's length (0 if null).
 
     The values may be a view of the column's memory.
     """
@@ -100,7 +100,7 @@ def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], R
     for chunk in _chunks(column):
         ends = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)
         items: NDArray[Any]
-        if pa.types.is_string(chunk.type):
+        if chunk.type in (pa.string(), pa.binary()):
             items = np.frombuffer(chunk.buffers()[2] or b"", dtype, ends[-1])
         else:
             items = _numbers(chunk.values, dtype)

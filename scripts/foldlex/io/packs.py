@@ -181,6 +181,9 @@ class PackedTable:
         self._starts = offsets_of(pack[f"{name}.counts"])
         self._read_since_release = 0
 
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
     def whole(self) -> pa.Table:
         """Every row."""
         batches = map(self._batch, range(len(self._starts) - 1))

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldlex.core.amino_acids import encode
 from foldlex.core.types import Float64s
-from foldlex.encoder.encoding import EncodedChains
+from foldlex.encoder.encoding import EncodedResidues
 from foldlex.index.index import Index
 from foldlex.msa.evidence import WholeChain
 from foldlex.structures.schema import masked_by_residue
@@ -30,9 +30,9 @@ class Members:
         return len(self.index)
 
     @cached_property
-    def encoded(self) -> EncodedChains:
+    def encoded(self) -> EncodedResidues:
         """Their confident residues."""
-        return self.index.encodings.take(self.index.encoding_of)
+        return self.index.residues(self.index.encoding_of)
 
     @cached_property
     def chains(self) -> list[WholeChain]:

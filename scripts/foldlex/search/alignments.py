@@ -129,8 +129,8 @@ class HitAlignments(AlignedResidues):
         cells, transform = np.empty((offsets[-1], 2), np.int64), np.empty((len(hits), 3, 4), "f4")
 
         def realign(rows: Rows) -> None:
-            with residues_of(*indexes, hits.matches.take(rows)) as (queries, targets, matches):
-                alignments = align_matches(queries, targets, matches, hits.queries.model)
+            queries, targets, matches = residues_of(*indexes, hits.matches.take(rows))
+            alignments = align_matches(queries, targets, matches, hits.queries.model)
             path = alignments.path
             if is_permuted(matches).any():  # The query may be the side that was rotated.
                 hit = np.repeat(np.arange(len(rows)), counts[rows])

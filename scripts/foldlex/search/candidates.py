@@ -12,15 +12,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldlex.accel.byte_products import ByteColumns
+from foldlex.accel.nibbles import paired_products, products
 from foldlex.align.matches import MATCH, Matches
-from foldlex.core.ragged import rows_in_groups
+from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
 from foldlex.core.types import Floats, Mask, Rows
 from foldlex.encoder.discounts import joint_discount
-from foldlex.encoder.encoding import EncodedChains
 from foldlex.encoder.parameters import Ranking
 from foldlex.encoder.spans import span_lengths
 from foldlex.encoder.traits import trimming
-from foldlex.index.store import Selection
+from foldlex.index.store import Encodings, Selection
 from foldlex.search.settings import default_evalue
 
 # The prefilter's threshold follows the share of unrelated targets that the E-value admits. It rises
@@ -59,37 +59,43 @@ def candidates(
 ) -> Iterator[Matches]:
     """The pairs of spans to score, for every pair of chains whose prefilter score passes.
 
-    `among` (queries, targets) limits the pairs of chains. In the results "chain" numbers the rows
-    of the two shards, and a pair's candidates lie together, the most promising first. They are
-    its spans above `ranking.min_cosine`, or all of them if it has none such. A `threshold` of minus
-    infinity lets every pair in.
+    `among` (queries, targets) limits the pairs of chains. In the results "chain" numbers encodings,
+    and a pair's candidates lie together, the most promising first. They are its spans above
+    `ranking.min_cosine`, or all of them if it has none such. A `threshold` of minus infinity lets
+    every pair in.
     """
-    min_cosine = ranking.min_cosine
-    floor = min_cosine if threshold >= min_cosine else -np.inf
+    floor = ranking.min_cosine if threshold >= ranking.min_cosine else -np.inf
     for rows in _query_batches(queries, among):
         a = _Spans(queries, rows, ranking)
-        query_profiles = ByteColumns(a.chains.profiles[a.spans])
+        query_profiles = ByteColumns(a.chains.profiles(a.spans))
         wanted = np.ones(len(targets.rows), bool) if among is None else among[rows].any(axis=0)
         for columns in _target_batches(targets, np.flatnonzero(wanted), len(a.spans)):
             b = _Spans(targets, columns, ranking)
-            cosines = query_profiles.products(b.chains.profiles, b.spans)
-            cosines /= np.outer(b.chains.profile_norms[b.spans], a.chains.profile_norms[a.spans])
-            cells = np.flatnonzero(cosines > floor)
-            j, i = np.divmod(cells, len(a.spans))
-            cosine, cost = np.minimum(cosines.ravel()[cells], 1), a.costs[i] + b.costs[j]
-
-            pair = a.position[i] * len(columns) + b.position[j]
-            prefilter = np.full(len(rows) * len(columns), -np.inf, np.float32)
-            net = (cosine - cost).astype(np.float32)
-            np.maximum.at(prefilter, pair, net)
-            best = prefilter[pair]
-            kept = (best > threshold) & ((net > min_cosine) | (best <= min_cosine))
+            cosines = products(query_profiles, b.chains.packed_profiles, b.spans)
+            cosines /= np.outer(b.norms, a.norms)
+            j, i = np.divmod(np.flatnonzero(cosines > floor), len(a.spans))
             if among is not None:
-                kept &= among[rows[a.position[i]], columns[b.position[j]]]
-            if kept.any():
-                spans = a.spans[i[kept]], b.spans[j[kept]]
-                values = cosine[kept], cost[kept], best[kept]
-                yield _by_promise(a.chains, b.chains, *spans, *values, ranking)
+                is_wanted = among[rows[a.position[i]], columns[b.position[j]]]
+                j, i = j[is_wanted], i[is_wanted]
+            yield _passing(a, b, i, j, cosines[j, i], ranking, threshold)
+
+
+def candidates_of_pairs(
+    queries: Encodings, targets: Encodings, pairs: Rows, ranking: Ranking, threshold: float
+) -> Matches:
+    """The same `candidates`, for distinct (pairs, 2) of encodings that are few among all."""
+    (a, query), (b, target) = (
+        _spans_of_pairs(encodings, pairs[:, side], ranking)
+        for side, encodings in enumerate((queries, targets))
+    )
+    counts = a.counts[query] * b.counts[target]
+    pair, cell = np.repeat(np.arange(len(pairs)), counts), concat_ranges(0 * counts, counts)
+    i, j = np.divmod(cell, b.counts[target[pair]])
+    i, j = i + offsets_of(a.counts)[query[pair]], j + offsets_of(b.counts)[target[pair]]
+    sums = paired_products(
+        a.chains.packed_profiles, a.spans[i], b.chains.packed_profiles, b.spans[j]
+    )
+    return _passing(a, b, i, j, sums / (a.norms[i] * b.norms[j]), ranking, threshold)
 
 
 class _Spans:
@@ -98,14 +104,22 @@ class _Spans:
     def __init__(self, selection: Selection, positions: Rows, ranking: Ranking) -> None:
         rows = selection.rows[positions]
         self.chains = chains = selection.shard.with_profiles(rows)
+        self.encodings, self.counts = selection.encodings[positions], chains.span_counts[rows]
         self.spans = spans = chains.spans_of(rows)
+        self.norms = chains.profile_norms[spans]
         # For each span, its chain's place in `positions`, and what it costs to use it.
-        self.position = np.repeat(np.arange(len(rows)), chains.span_counts[rows])
+        self.position = np.repeat(np.arange(len(rows)), self.counts)
         trimmed = trimming(
             span_lengths(chains.segments[spans]), chains.lengths[rows][self.position]
         )
         costs = ranking.span_cost * chains.is_partial[spans] + ranking.trimming_cost * trimmed
         self.costs = costs + ranking.leak_cost * chains.leaks[spans]
+
+
+def _spans_of_pairs(encodings: Encodings, chosen: Rows, ranking: Ranking) -> tuple[_Spans, Rows]:
+    """The spans of the distinct ones among the `chosen` encodings, and each one's place there."""
+    distinct, positions = np.unique(chosen, return_inverse=True)
+    return _Spans(encodings.select(distinct), np.arange(len(distinct)), ranking), positions
 
 
 def _query_batches(queries: Selection, among: Mask | None) -> Iterator[Rows]:
@@ -125,20 +139,35 @@ def _target_batches(targets: Selection, positions: Rows, query_spans: int) -> li
     return [positions[batch] for batch in rows_in_groups(counts, size)]
 
 
+def _passing(
+    a: _Spans, b: _Spans, i: Rows, j: Rows, cosine: Floats, ranking: Ranking, threshold: float
+) -> Matches:
+    """Those of the pairs of spans `i` and `j` that are candidates, in their order."""
+    cosine, cost = np.minimum(cosine, 1), a.costs[i] + b.costs[j]
+    net = (cosine - cost).astype(np.float32)
+    pairs, pair = np.unique(a.position[i] * len(b.counts) + b.position[j], return_inverse=True)
+    prefilter = np.full(len(pairs), -np.inf, np.float32)
+    np.maximum.at(prefilter, pair, net)
+    best = prefilter[pair]
+    kept = (best > threshold) & ((net > ranking.min_cosine) | (best <= ranking.min_cosine))
+    return _by_promise(a, b, i[kept], j[kept], cosine[kept], cost[kept], best[kept], ranking)
+
+
 def _by_promise(
-    queries: EncodedChains,
-    targets: EncodedChains,
-    query_span: Rows,
-    target_span: Rows,
+    a: _Spans,
+    b: _Spans,
+    i: Rows,
+    j: Rows,
     cosine: Floats,
     cost: Floats,
     prefilter: Floats,
     ranking: Ranking,
 ) -> Matches:
     """These pairs of spans as matches, sorted by pair of chains and then by promise."""
+    queries, targets, query_span, target_span = a.chains, b.chains, a.spans[i], b.spans[j]
     query, target = queries.chain_of_span[query_span], targets.chain_of_span[target_span]
     matches = np.zeros(len(query), MATCH)
-    matches["chain"] = np.c_[query, target]
+    matches["chain"] = np.c_[a.encodings[a.position[i]], b.encodings[b.position[j]]]
     matches["span"] = np.stack(
         [queries.segments[query_span], targets.segments[target_span]], axis=1
     )

@@ -77,10 +77,10 @@ def _try_cuts(matches: Matches, queries: Index, targets: Index) -> Matches:
     """Each match, or its permutation. One without a cut is first aligned on a ring, to get one."""
     best = matches.copy()
     lacking = ~_has_cut(best) & (span_lengths(best["span"]).max(axis=1) <= MAX_RING_LENGTH)
-    with residues_of(queries, targets, best[lacking]) as (query_chains, target_chains, local):
-        best["cut"][lacking] = cuts_on_a_ring(
-            query_chains, target_chains, local["chain"], local["span"], queries.model
-        )
+    query_chains, target_chains, local = residues_of(queries, targets, best[lacking])
+    best["cut"][lacking] = cuts_on_a_ring(
+        query_chains, target_chains, local["chain"], local["span"], queries.model
+    )
     # The cut of a match between domains may be that of the whole chains, so both are tried.
     has_cut = _has_cut(best)
     is_partial = has_cut & best["span_number"].any(axis=1)
@@ -97,7 +97,7 @@ def _of_whole_chains(matches: Matches, queries: Index, targets: Index) -> Matche
         chains = index.encodings.take(matches["chain"][:, side])
         spans = chains.span_offsets[:-1]
         whole["span"][:, side] = chains.segments[spans]
-        profiles.append(chains.profiles[spans] / chains.profile_norms[spans, None])
+        profiles.append(chains.profiles(spans) / chains.profile_norms[spans, None])
         discounts.append(chains.discounts[spans])
     whole["span_number"], whole["cost"] = 0, 0
     whole["cosine"] = np.minimum((profiles[0] * profiles[1]).sum(axis=1), 1)
@@ -107,9 +107,9 @@ def _of_whole_chains(matches: Matches, queries: Index, targets: Index) -> Matche
 
 def _better_of(matches: Matches, rivals: Matches, queries: Index, targets: Index) -> Matches:
     """Each match, or its rival if that is a permutation at its cut, and clearly better."""
-    with residues_of(queries, targets, rivals) as (query_chains, target_chains, trial):
-        trial["junction"] = 1  # Marks it as permuted, until the true one is known.
-        alignments = score_by_alignment(trial, query_chains, target_chains, queries.model)
+    query_chains, target_chains, trial = residues_of(queries, targets, rivals)
+    trial["junction"] = 1  # Marks it as permuted, until the true one is known.
+    alignments = score_by_alignment(trial, query_chains, target_chains, queries.model)
     trial["chain"], trial["cut"] = rivals["chain"], rivals["cut"]
     parts = parts_of(alignments, trial["cut"])
     starts, stops = parts.ranges[..., 0], parts.ranges[..., 1]

@@ -4,17 +4,18 @@ In all the matches that leave this module, "chain" numbers the encodings of the 
 """
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foldlex.align.matches import MATCH, Matches, pair_numbers, score_candidates, swapped
 from foldlex.core.errors import InputError
 from foldlex.core.parallel import batches_of, in_runs, progress, thread_map
+from foldlex.core.ragged import concat_ranges
 from foldlex.core.types import Mask, PathLike, Rows
 from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.model import ModelSource
@@ -24,13 +25,13 @@ from foldlex.index.scores import ScoreStore, Tile, Tiling
 from foldlex.index.sources import open_index
 from foldlex.io.atomic import check_writable
 from foldlex.io.spool import Spool
-from foldlex.search.candidates import candidates, prefilter_threshold
+from foldlex.search.candidates import candidates, candidates_of_pairs, prefilter_threshold
 from foldlex.search.settings import SearchSettings
 
 log = logging.getLogger(__name__)
 
 _BATCH_CANDIDATES = 16_000  # Enough to be worth a call, and few enough for their paths to fit.
-_BATCH_PAIRS = 100  # Of given pairs, all of whose profiles are compared with each other.
+_BATCH_PAIRS = 1024  # Of given pairs.
 
 
 def match_encodings(
@@ -43,15 +44,9 @@ def match_encodings(
 ) -> Matches:
     """The matches between some distinct encodings of each side; see `candidates` for the rest."""
     a, b = queries.encodings.select(encodings[0]), targets.encodings.select(encodings[1])
-    found, model = [np.empty(0, MATCH)], queries.model
-    for batch in _in_batches(candidates(a, b, model.ranking, threshold, among)):
-        if mode == "align":
-            a.shard.with_residues(batch["chain"][:, 0])
-            b.shard.with_residues(batch["chain"][:, 1])
-        found.append(score_candidates(a.shard.chains, b.shard.chains, batch, model, mode))
-    matches = np.concatenate(found)
-    for side, selection in enumerate((a, b)):
-        matches["chain"][:, side] = selection.encodings_at(matches["chain"][:, side])
+    found = candidates(a, b, queries.model.ranking, threshold, among)
+    matches = _scored(queries, targets, found, mode)
+    for selection in (a, b):
         selection.shard.release()
     return matches
 
@@ -64,39 +59,43 @@ def match_pairs(
     They are sorted by pair, best first. A pair that fails the prefilter's `threshold` has none;
     with minus infinity every pair has one. Pairs that share a member are best put together.
     """
-    in_queries, in_targets = queries.encoding_of[query], targets.encoding_of[target]
+    asked = np.c_[queries.encoding_of[query], targets.encoding_of[target]]
 
     def match(pairs: Rows) -> tuple[Matches, Rows]:
-        rows, i = np.unique(in_queries[pairs], return_inverse=True)
-        columns, j = np.unique(in_targets[pairs], return_inverse=True)
-        among = np.zeros((len(rows), len(columns)), bool)
-        among[i, j] = True
-        matches = match_encodings(queries, targets, (rows, columns), "align", threshold, among)
         # Identical members share their encodings' matches.
-        asked = np.c_[in_queries[pairs], in_targets[pairs]]
-        pair, row = np.nonzero((asked[:, None] == matches["chain"]).all(axis=2))
-        return matches.take(row), pairs[pair]
+        keys = pair_keys(asked[pairs])
+        distinct = asked[pairs[np.unique(keys, return_index=True)[1]]]
+        matches = _match_distinct_pairs(queries, targets, distinct, "align", threshold)
+        order = np.argsort(found := pair_keys(matches["chain"]), kind="stable")
+        starts = np.searchsorted(found, keys, "left", order)
+        stops = np.searchsorted(found, keys, "right", order)
+        rows = order[concat_ranges(starts, stops - starts)]
+        return matches.take(rows), np.repeat(pairs, stops - starts)
 
     parts = thread_map(match, in_runs(np.arange(len(query)), _BATCH_PAIRS), threads)
     matches, pairs = zip(*parts, strict=True)
     return np.concatenate(matches), np.concatenate(pairs)
 
 
-@contextmanager
+def pair_keys(pairs: NDArray[np.integer]) -> Rows:
+    """One number for each of (pairs, 2) of encodings."""
+    return (pairs[:, 0].astype(np.int64) << 32) + pairs[:, 1]
+
+
 def residues_of(
     queries: Index, targets: Index, matches: Matches
-) -> Iterator[tuple[EncodedResidues, EncodedResidues, Matches]]:
-    """Both sides' residues, and a copy of `matches` whose "chain" numbers those, to align again."""
-    matches, shards, chains = matches.copy(), [], []
+) -> tuple[EncodedResidues, EncodedResidues, Matches]:
+    """Both sides' residues, and a copy of `matches` whose "chain" numbers those, to align them.
+
+    Each side's chains are in the order of their encodings.
+    """
+    matches, residues = matches.copy(), []
     for side, index in enumerate((queries, targets)):
-        encodings, positions = np.unique(matches["chain"][:, side], return_inverse=True)
-        selection = index.encodings.select(encodings)
-        matches["chain"][:, side] = selection.rows[positions]
-        shards.append(selection.shard)
-        chains.append(selection.shard.with_residues(selection.rows))
-    yield chains[0], chains[1], matches
-    for shard in shards:
-        shard.release()
+        encodings, matches["chain"][:, side] = np.unique(
+            matches["chain"][:, side], return_inverse=True
+        )
+        residues.append(index.residues(encodings))
+    return residues[0], residues[1], matches
 
 
 class PairScores:
@@ -231,6 +230,31 @@ def store_scores(
     log.info("Part %d of %d is stored, with %s new matches", part, parts, f"{count:,}")
 
 
+def _match_distinct_pairs(
+    queries: Index, targets: Index, pairs: Rows, mode: Mode, threshold: float
+) -> Matches:
+    ranking = queries.model.ranking
+    found = candidates_of_pairs(queries.encodings, targets.encodings, pairs, ranking, threshold)
+    return _scored(queries, targets, [found], mode)
+
+
+def _scored(queries: Index, targets: Index, found: Iterable[Matches], mode: Mode) -> Matches:
+    """The matches among the candidates that were `found`."""
+    scored, model = [np.empty(0, MATCH)], queries.model
+    for batch in _in_batches(found):
+        query, target = batch["chain"].T
+        is_opposite = queries.encodings.is_mirrored[query] != targets.encodings.is_mirrored[target]
+        if mode == "profile":
+            scored.append(score_candidates(batch, is_opposite, None, model))
+            continue
+        a, b, local = residues_of(queries, targets, batch)
+        matches = score_candidates(local, is_opposite, (a, b), model)
+        for side, encodings in enumerate((query, target)):
+            matches["chain"][:, side] = np.unique(encodings)[matches["chain"][:, side]]
+        scored.append(matches)
+    return np.concatenate(scored)
+
+
 def _sorted_by_query(parts: list[Matches]) -> Matches:
     """The parts joined. Each match is copied once, since there are millions."""
     query = np.concatenate([part["chain"][:, 0] for part in parts], dtype=np.int64)
@@ -244,9 +268,9 @@ def _sorted_by_query(parts: list[Matches]) -> Matches:
     return joined
 
 
-def _in_batches(parts: Iterator[Matches]) -> Iterator[Matches]:
+def _in_batches(parts: Iterable[Matches]) -> Iterator[Matches]:
     """Candidates in batches of a bounded size, never cut within a pair of chains."""
-    for matches in map(np.concatenate, batches_of(parts, len, _BATCH_CANDIDATES)):
+    for matches in map(np.concatenate, batches_of(filter(len, parts), len, _BATCH_CANDIDATES)):
         pair = pair_numbers(matches)
         starts = np.searchsorted(pair, pair[:: 2 * _BATCH_CANDIDATES])
         for start, stop in pairwise([*starts, len(pair)]):

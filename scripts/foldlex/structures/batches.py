@@ -24,8 +24,10 @@ def read_stored_chains(file: InputFile) -> Chains:
     """The rows of a Parquet table, or the members of an index with what it had skipped."""
     if not file.path.endswith(".pack"):
         return chains_from_batches(_rows(Path(file.path)), file.relative, file.path)
+    from foldlex.structures.packing import unpacked  # It imports numba, which is slow.
+
     pack = Pack(Path(file.path))
-    members = in_even_batches([PackedTable(pack, "structures").whole()])
+    members = map(unpacked, in_even_batches([PackedTable(pack, "structures").whole()]))
     chains = chains_from_batches(members, file.relative, file.path)
     return replace(chains, skips=skips_in(PackedTable(pack, "skipped").whole()) + chains.skips)
 

@@ -16,9 +16,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from foldlex.core.errors import InputError
-from foldlex.core.types import Rows
+from foldlex.core.types import PathLike, Rows
 from foldlex.io.arrays import read_arrays, write_arrays
 from foldlex.io.mapped import Overflow
+from foldlex.structures.borrowing import BorrowingCache, residue_digests, with_borrowed_residues
 from foldlex.structures.chains import ChainInfo, Chains, Origin, Residues
 from foldlex.structures.files import Part, read_files
 from foldlex.structures.listing import InputFile
@@ -38,26 +39,30 @@ FINE_TICK, COARSE_TICK = SECOND // 50, 2 * SECOND  # Of file systems' clocks.
 # For each file, its shares in order, each with the number of the part that holds it.
 Holders: TypeAlias = dict[InputFile, list[tuple[int, InputFile]]]
 
+Cache: TypeAlias = PathLike | BorrowingCache | None
+
 
 def read_changed(
     files: list[InputFile],
     selection: Selection,
     threads: int | None,
-    cache: Path | None,
+    cache: Cache,
     saved_parts: Sequence[Path] = (),
 ) -> Chains:
     """The chains of `files`, opening only those that neither `cache` nor a part holds unchanged.
 
     Afterwards `cache` holds exactly `files`. If there are none, it is deleted.
     """
-    if cache is not None:
-        _check_replaceable(cache)
+    borrowing = cache if isinstance(cache, BorrowingCache) else None
+    path = cache.path if isinstance(cache, BorrowingCache) else Path(cache) if cache else None
+    if path is not None:
+        _check_replaceable(path)
         if not files:
-            cache.unlink(missing_ok=True)
-    if not files or not (cache or saved_parts):
+            path.unlink(missing_ok=True)
+    if not files or not (path or saved_parts):
         return read_files(files, selection, threads).chains
-    cached = _load(cache, selection) if cache and cache.exists() else None
-    loaded, overflow = (_load(path, selection) for path in saved_parts), Overflow()
+    cached = _load(path, selection, borrowing) if path and path.exists() else None
+    loaded, overflow = (_load(saved, selection) for saved in saved_parts), Overflow()
     parts = [part.kept_in(overflow) for part in loaded if part is not None]
     if cached is not None:
         parts.append(cached)
@@ -67,8 +72,8 @@ def read_changed(
         holders |= {file: [(len(parts), file)] for file in changed}
         parts.append(read_files(changed, selection, threads))
     whole = _join(parts, files, holders)
-    if cache is not None and whole is not cached:
-        _save(whole, cache, selection)
+    if path is not None and whole is not cached:
+        _save(whole, path, selection, borrows=borrowing is not None)
     return whole.chains
 
 
@@ -155,7 +160,7 @@ def _check_replaceable(path: Path) -> None:
         raise InputError(f"{path} holds something else; choose another name")
 
 
-def _save(part: Part, path: Path, selection: Selection) -> None:
+def _save(part: Part, path: Path, selection: Selection, *, borrows: bool = False) -> None:
     record = {
         "made_by": _made_by(selection),
         "files": part.files,
@@ -165,10 +170,12 @@ def _save(part: Part, path: Path, selection: Selection) -> None:
         "skip_files": part.skip_files,
     }
     text = np.frombuffer(json.dumps(record).encode(), np.uint8)
-    write_arrays(path, {"record": text, **vars(part.chains.residues)})
+    residues = part.chains.residues
+    arrays = {"digests": residue_digests(residues)} if borrows else vars(residues)
+    write_arrays(path, {"record": text, **arrays}, compress=borrows)
 
 
-def _load(path: Path, selection: Selection) -> Part | None:
+def _load(path: Path, selection: Selection, borrowing: BorrowingCache | None = None) -> Part | None:
     """None if it is damaged, or was made with other settings or by another reader."""
     try:
         arrays = read_arrays(path)
@@ -176,9 +183,13 @@ def _load(path: Path, selection: Selection) -> Part | None:
         if record["made_by"] != _made_by(selection):
             return None
         info = [ChainInfo._make((*row[:-1], Origin(*row[-1]))) for row in record["info"]]
-        chains = Chains(info, Residues(**arrays), [Skip(*row) for row in record["skips"]])
+        residues = Residues.empty() if borrowing else Residues(**arrays)
+        chains = Chains(info, residues, [Skip(*row) for row in record["skips"]])
         files = files_from_json(record["files"])
-        return Part(files, chains, record["chain_files"], record["skip_files"])
+        part = Part(files, chains, record["chain_files"], record["skip_files"])
+        return (
+            with_borrowed_residues(part, arrays["digests"], borrowing.lender) if borrowing else part
+        )
     except (InputError, OSError, ValueError, KeyError, TypeError):
         log.warning("%s is damaged; reading its files again", path)
         return None

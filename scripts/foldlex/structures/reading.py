@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldlex.core.errors import InputError
-from foldlex.core.types import PathLike
 from foldlex.structures.batches import read_stored_chains
-from foldlex.structures.cache import read_changed
+from foldlex.structures.cache import Cache, read_changed
 from foldlex.structures.chains import ChainInfo, Chains
 from foldlex.structures.collection import Structures
 from foldlex.structures.confidence import overruled
@@ -26,7 +25,7 @@ def read_listed(
     files: list[InputFile] | None,
     settings: ReadSettings,
     threads: int | None = None,
-    cache: PathLike | None = None,
+    cache: Cache = None,
     *,
     parts: Sequence[Path] = (),
     ignored: Sequence[str] = (),
@@ -44,7 +43,7 @@ def read_listed(
     tables = [file for file in files or () if file.kind is Kind.TABLE]
     others = [file for file in files or () if file.kind is not Kind.TABLE]
     stored = [read_stored_chains(file) for file in tables]
-    sources = [read_changed(others, selection, threads, Path(cache) if cache else None, parts)]
+    sources = [read_changed(others, selection, threads, cache, parts)]
     sources += [*stored, *in_memory]
     chains = Chains.concatenate([each for each in sources if each.info or each.skips])
     # A statement for each step, so that the residues of the one before are freed.

@@ -24,6 +24,7 @@ from foldlex.structures.atoms import (
     sample_rows,
     stated_method,
 )
+from foldlex.structures.cache import Cache
 from foldlex.structures.chains import Chains, Origin
 from foldlex.structures.collection import Structures, chains_from_frame
 from foldlex.structures.files import finish_chains, read_bytes, unusable
@@ -60,7 +61,7 @@ def is_in_memory(source: Source) -> bool:
 
 
 def read_source(
-    source: Source, settings: ReadSettings, threads: int | None, cache: PathLike | None
+    source: Source, settings: ReadSettings, threads: int | None, cache: Cache
 ) -> Structures:
     """The whole chains of `source`, as `read_listed` gives them."""
     named: list[tuple[str | None, Any]]

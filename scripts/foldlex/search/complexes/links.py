@@ -102,8 +102,8 @@ def _paths(
         np.unique(side, return_inverse=True) for side in encodings[:, is_aligned]
     )
     aligned = align_pairs(
-        queries.encodings.take(of_query),
-        targets.encodings.take(of_target),
+        queries.residues(of_query),
+        targets.residues(of_target),
         np.column_stack([query, target]),
         queries.model.scoring,
         queries.model.substitution,
