@@ -18,6 +18,9 @@ def test_labels_stay_text_and_every_structure_is_drawn(example_profiles, tmp_pat
 
 
 def test_the_gallery_shows_each_medoid(example_profiles):
-    mosaic = draw_patterns(example_profiles.codebook).axes[0].images[0].get_array()
+    panel = draw_patterns(example_profiles.codebook).axes[0]
+    digits = sum(len(copies.get_offsets()) for copies in panel.collections)
+    assert digits == len("".join(map(str, range(1, 201))))
+    mosaic = panel.images[0].get_array()
     values = example_profiles.codebook.medoids.values
     assert np.array_equal(np.sort(mosaic.compressed()), np.sort(values.ravel()))

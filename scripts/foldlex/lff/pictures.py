@@ -2,16 +2,19 @@
 
 import logging
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.textpath import TextPath
 from matplotlib.ticker import LogFormatter
+from matplotlib.transforms import Affine2D, AffineDeltaTransform
 
 from foldlex.core.errors import InputError
 from foldlex.core.palette import CATEGORIES, OTHER
@@ -28,6 +31,7 @@ _PANELS = ((0, 1), (0, 2), (1, 2))
 _NAMED_PATTERNS = 8
 _MIN_LABEL_GAP = 0.3
 _MAX_NAME_LENGTH = 40
+_DIGIT_WIDTH = 0.64  # Of the font's size.
 
 
 def draw_map(
@@ -58,6 +62,7 @@ def draw_map(
         if codebook is not None:
             _draw_patterns(panel, codebook.axes[:, pair], everything[:, pair])
         panel.set(xlabel=f"axis {pair[0] + 1}", ylabel=f"axis {pair[1] + 1}")
+        panel.locator_params(nbins=4)
         panel.spines[["top", "right"]].set_visible(False)
     if names is None:
         bar = figure.colorbar(dots, ax=panels, label="residues", format="%d", pad=0.01)
@@ -75,19 +80,34 @@ def draw_patterns(codebook: Codebook) -> Figure:
     rows = math.ceil(count / columns)
     width, height = shape.size + max(1, shape.size // 5), shape.size + max(1, shape.size // 3)
     mosaic = np.full((rows * height, columns * width), np.nan)
-    inches = min(0.9, 24 / columns)
+    inches = min(0.9, max(0.6, 9 / columns), 24 / columns)
     figure = Figure((max(4, inches * columns + 1.2), inches * rows + 1.2), layout="constrained")
     panel = figure.subplots()
+    corners = []
     for number, window in enumerate(codebook.medoids.values):
         top, left = (number // columns + 1) * height - shape.size, number % columns * width
         mosaic[top : top + shape.size, left : left + shape.size] = window.reshape(shape.size, -1)
-        label = panel.text(left - 0.5, top - 0.6, str(number + 1), size=9 * inches, va="bottom")
-        label.set_in_layout(False)  # It lies inside the panel, and measuring it is slow.
-    image = panel.imshow(mosaic, "viridis", Normalize(0, shape.cap), interpolation="nearest")
+        corners.append((left - 0.5, top - 0.5))
+    image = panel.imshow(mosaic, "viridis", Normalize(0, shape.cap), interpolation="none")
+    _number_corners(panel, corners, 0.8 * (height - shape.size))
     panel.set_axis_off()
     figure.colorbar(image, label="Cα distance (Å)", shrink=0.6)
     figure.suptitle(f"{count} patterns of {shape.size} × {shape.size} distances")
     return figure
+
+
+def _number_corners(panel: Axes, corners: list[tuple[float, float]], size: float) -> None:
+    """Number these points of an image with copies of ten shapes, since many texts are slow."""
+    places = defaultdict(list)
+    for number, (x, y) in enumerate(corners, 1):
+        for place, digit in enumerate(str(number)):
+            places[digit].append((x + place * _DIGIT_WIDTH * size, y - 0.15 * size))
+    in_cells = AffineDeltaTransform(panel.transData)  # type: ignore[arg-type]
+    for digit, points in places.items():
+        outline = TextPath((0, 0), digit, size).transformed(Affine2D().scale(1, -1))
+        copies = PathCollection([outline], offsets=points, offset_transform=panel.transData)
+        copies.set(transform=in_cells, color="black", linewidth=0)
+        panel.add_collection(copies, autolim=False).set_in_layout(False)
 
 
 def plot_table(
