@@ -19,6 +19,7 @@ from foldlex import (
     search_structures,
 )
 from foldlex.cli import cli
+from foldlex.search.complexes.collection import as_both_sides
 from structures.samples import atom
 
 
@@ -212,6 +213,10 @@ def test_the_commands(binders, part, tmp_path):
     )
     assert found.hits.qtm.tolist() == pytest.approx(hits.qtm["native"].tolist())
     assert [path.name for path in (tmp_path / "sup").glob("*.pdb")] == ["native+nudged.pdb"]
+    search_structures(pair[1], index, complexes=True, max_hits=2, superposed=tmp_path / "sup")
+    assert [path.name for path in (tmp_path / "sup").glob("*.pdb")] == ["nudged+native.pdb"]
+    one, other = as_both_sides(folder, f"{folder}/../{folder.name}", None, 1)
+    assert one is other
 
     foldlex("cluster", folder, "--complexes", "-o", tmp_path / "clusters.tsv")
     assert pd.read_csv(tmp_path / "clusters.tsv", sep="\t").cluster.nunique() == 5

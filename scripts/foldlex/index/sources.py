@@ -71,7 +71,7 @@ def as_indexes(
     """Both sides of a search, by one model. They are one object if the targets are the queries."""
     chosen = model_for(queries, targets, model)
     first = as_index(queries, chosen, threads)
-    if targets is None or targets is queries or _is_same_path(queries, targets):
+    if is_all_against_all(queries, targets):
         return first, first
     return first, as_index(targets, chosen, threads)
 
@@ -89,5 +89,8 @@ def read_searchable(
     return structures
 
 
-def _is_same_path(one: object, other: object) -> bool:
-    return is_path(one) and is_path(other) and Path(one).resolve() == Path(other).resolve()
+def is_all_against_all(queries: object, targets: object) -> bool:
+    """Whether the targets are the queries: not given, the same object, or the same path."""
+    if is_path(queries) and is_path(targets):
+        return Path(queries).resolve() == Path(targets).resolve()
+    return targets is None or targets is queries

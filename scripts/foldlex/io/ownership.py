@@ -60,6 +60,7 @@ class OwnedFolder:
 
     def __init__(self, path: Path, kind: FolderKind) -> None:
         self.path, self.kind = path, kind
+        self.adopted: set[str] = set()  # Through this object.
         self._load()
         if kind is INDEX and not self.is_marked and self._holds_anything():
             self._load()  # Another job may have marked it in the meantime.
@@ -115,6 +116,7 @@ class OwnedFolder:
     def adopt(self, name: str) -> None:
         """Take the checksum of a file that was just written. If it changes, it is the user's."""
         self._checksums[name] = file_checksum(self.path / name)
+        self.adopted.add(name)
 
     def has_no_checksum(self, name: str) -> bool:
         """Whether a file is recorded, but an edit of it would go unnoticed."""
@@ -240,6 +242,18 @@ class OutputFilter:
     def is_output(self, path: str) -> bool:
         """Whether foldlex wrote this file, which lies in the folder that was entered last."""
         return any(each.owns(Path(path).relative_to(each.path).as_posix()) for each in self.folders)
+
+
+@contextmanager
+def refilling(path: Path | None) -> Iterator[OwnedFolder | None]:
+    """Lock a folder of outputs, if one is named. At the end, delete its earlier outputs."""
+    if path is None:
+        yield None
+        return
+    with OwnedFolder(path, OUTPUTS).writing() as folder:
+        folder.adopted.clear()
+        yield folder
+        folder.remove_all_but(folder.adopted)
 
 
 def acquire_lock(folder: Path, kind: FolderKind, wait: bool = False) -> "BaseFileLock":

@@ -45,10 +45,10 @@ def m8_table(table: pa.Table, alignments: HitAlignments) -> pa.Table:
     return pa.table([table["query"], table["target"], *map(number_column, numbers)], M8_COLUMNS)
 
 
-def write_superpositions(alignments: HitAlignments, folder: OwnedFolder) -> list[str]:
-    """Write a file for each hit but a self hit, and a second for a permutation; the names."""
-    names = _write_each(alignments.superposed, [], folder)
-    return names + _write_each(alignments.superposed_permutations, [PERMUTED], folder)
+def write_superpositions(alignments: HitAlignments, folder: OwnedFolder) -> None:
+    """Write a file for each hit but a self hit, and a second for a permutation."""
+    _write_each(alignments.superposed, [], folder)
+    _write_each(alignments.superposed_permutations, [PERMUTED], folder)
 
 
 def write_superposition(alignments: HitAlignments, path: Path) -> None:
@@ -65,9 +65,9 @@ def write_superposition(alignments: HitAlignments, path: Path) -> None:
         write_superposed(pair, name)
 
 
-def _write_each(superposed: Superposed, last_words: list[str], folder: OwnedFolder) -> list[str]:
+def _write_each(superposed: Superposed, last_words: list[str], folder: OwnedFolder) -> None:
     """The files are named by both ids, the number of a repeat, and `last_words`."""
-    hits, names = superposed.hits, []
+    hits = superposed.hits
     query_ids, target_ids = hits.queries.structures.ids, hits.targets.structures.ids
     for rows in filter(len, in_runs(np.flatnonzero(~hits.is_self), FILES_AT_ONCE)):
         files = {}
@@ -76,8 +76,7 @@ def _write_each(superposed: Superposed, last_words: list[str], folder: OwnedFold
             if copy := hits.matches["copy"][row]:
                 words.append(str(copy + 1))
             files["+".join(map(safe_file_name, words + last_words))] = pair
-        names += write_superposed_into(folder, files)
-    return names
+        write_superposed_into(folder, files)
 
 
 def _superposed_pairs(

@@ -23,7 +23,7 @@ from foldlex.index.sources import Searchable, as_indexes, model_for
 from foldlex.io.atomic import atomic_path
 from foldlex.io.columns import number_column
 from foldlex.io.outputs import check_outputs
-from foldlex.io.ownership import OUTPUTS, OwnedFolder
+from foldlex.io.ownership import refilling
 from foldlex.io.tables import check_table_path, side_tables, table_writer, write_table
 from foldlex.io.tsv import TsvWriter
 from foldlex.search.complexes.settings import ComplexSearchSettings
@@ -212,9 +212,7 @@ class _Search:
         from foldlex.search.alignments import HitAlignments
         from foldlex.search.export import m8_table, write_superpositions
 
-        writing = OwnedFolder(self.superposed, OUTPUTS).writing() if self.superposed else None
-        with writing or nullcontext() as folder:
-            written: set[str] = set()
+        with refilling(self.superposed) as folder:
             for batch in self._hits(permutations=not m8):  # Twelve columns cannot mark one.
                 for first in range(0, max(len(batch), 1), _BATCH_ALIGNED_HITS):
                     hits = batch.take(slice(first, first + _BATCH_ALIGNED_HITS))
@@ -226,11 +224,9 @@ class _Search:
                         table = with_aligned_sequences(table, alignments)
                     table = with_last_columns(table, hits)
                     if folder:
-                        written.update(write_superpositions(alignments, folder))
+                        write_superpositions(alignments, folder)
                     best = _rows(m8_table(table, alignments) if m8 else table, hits.is_best)
                     yield best, _rows(table, ~hits.is_best)
-            if folder:
-                folder.remove_all_but(written)
 
 
 def _tables(hits: Hits) -> tuple[pa.Table, pa.Table]:

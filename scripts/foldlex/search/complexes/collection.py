@@ -13,9 +13,8 @@ from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Float32s, Mask, Rows
 from foldlex.core.wording import counted
 from foldlex.encoder.model import Model, ModelSource
-from foldlex.index.folder import is_path
 from foldlex.index.index import MIN_RESIDUES, Index
-from foldlex.index.sources import Searchable, as_index, is_indexed, model_for
+from foldlex.index.sources import Searchable, as_index, is_all_against_all, is_indexed, model_for
 from foldlex.io.columns import is_valid, ragged_values, take_rows
 from foldlex.structures.collection import Structures
 from foldlex.structures.schema import masked_by_residue, skips_in
@@ -158,8 +157,7 @@ def as_both_sides(
     """Queries and targets, by one model. They are one object if the targets are the queries."""
     chosen = model_for(queries, targets, model)
     first = as_complexes(queries, chosen, threads)
-    is_same_path = is_path(queries) and is_path(targets) and queries == targets
-    if targets is None or targets is queries or is_same_path:
+    if is_all_against_all(queries, targets):
         return first, first
     return first, as_complexes(targets, chosen, threads)
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -16,7 +16,7 @@ from foldlex.core.types import Rows
 from foldlex.core.wording import counted
 from foldlex.encoder.model import Model
 from foldlex.index.sources import Searchable
-from foldlex.io.ownership import OUTPUTS, OwnedFolder
+from foldlex.io.ownership import OwnedFolder, refilling
 from foldlex.io.tables import side_tables, table_writer, write_table
 from foldlex.search.complexes.collection import Complexes, as_both_sides
 from foldlex.search.complexes.pairs import Candidates, align_complex_pairs
@@ -81,16 +81,12 @@ class _Search:
 
     def tables(self) -> Generator[pa.Table, None, None]:
         """Batches of the hits: by query, with its hit to itself first, then by falling `qtm`."""
-        writing = OwnedFolder(self.superposed, OUTPUTS).writing() if self.superposed else None
-        with writing or nullcontext() as folder:
-            written: set[str] = set()
+        with refilling(self.superposed) as folder:
             for pairs in self._candidates():
                 hits = self._ranked(self._align(pairs))
                 if folder:
-                    written.update(self._write_superposed(hits, folder))
+                    self._write_superposed(hits, folder)
                 yield complex_hit_table(self.queries, self.targets, hits)
-            if folder:
-                folder.remove_all_but(written)
 
     def unmatched(self) -> pa.Table:
         """The queries that found no other complex. It is known once `tables` is used up."""
@@ -166,8 +162,8 @@ class _Search:
         has_same_id = self.queries.ids[hit.query] == self.targets.ids[hit.target]
         return has_same_id and bool(hit.alignment.tm.min() > 0.9999)
 
-    def _write_superposed(self, hits: list[ComplexHit], folder: OwnedFolder) -> Iterator[str]:
-        """Write a file for each hit but a self hit, named by both ids; the names."""
+    def _write_superposed(self, hits: list[ComplexHit], folder: OwnedFolder) -> None:
+        """Write a file for each hit but a self hit, named by both ids."""
         others = (hit for hit in hits if not self._is_self(hit))
 
         def chains(hit: ComplexHit) -> int:
@@ -177,4 +173,4 @@ class _Search:
             ids = [(self.queries.ids[hit.query], self.targets.ids[hit.target]) for hit in batch]
             names = ["+".join(map(safe_file_name, pair)) for pair in ids]
             molecules = superposed_molecules(self.queries, self.targets, batch)
-            yield from write_superposed_into(folder, dict(zip(names, molecules, strict=True)))
+            write_superposed_into(folder, dict(zip(names, molecules, strict=True)))
