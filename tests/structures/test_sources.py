@@ -121,3 +121,8 @@ def test_text_of_another_kind_is_named(text, cause):
 def test_a_threshold_on_the_scale_0_to_1_is_refused():
     with pytest.raises(InputError, match=r"give 70, not 0\.7"):
         read_structures(CA, min_plddt=0.7)
+
+
+def test_a_results_folder_stands_for_the_structures_of_its_run(repository):
+    found = read_structures(repository / "tests/released/results")
+    assert found.ids == read_structures(repository / "tests/released/pdbs").ids

@@ -43,7 +43,7 @@ def test_a_dry_run_writes_nothing(tmp_path):
 def test_a_failed_jobs_error_comes_last(tmp_path):
     (tmp_path / "a.fasta").write_text(">a\n")
     lines = call(tmp_path, *RUN, "--sequences", "a.fasta", status=1).splitlines()
-    assert any(line.endswith("/5] predict_topology") for line in lines)
+    assert any(line.endswith("/6] predict_topology") for line in lines)
     assert "is an empty record" in lines[-1]
 
 

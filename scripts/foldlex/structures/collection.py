@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from foldlex.core.errors import InputError
 from foldlex.core.ragged import counts_of, offsets_of
 from foldlex.core.types import Mask, Offsets, PathLike, Rows
+from foldlex.core.wording import counted
 from foldlex.io.columns import ragged_values, take_rows
 from foldlex.io.mapped import releasing
 from foldlex.io.tables import BATCH_ROWS, Provenance, table_writer, write_table
@@ -61,7 +62,7 @@ class Structures:
         return self.table.num_rows
 
     def __repr__(self) -> str:
-        return f"<Structures: {len(self):,} chains, {self.skipped.num_rows:,} skipped>"
+        return f"<Structures: {counted(len(self), 'chain')}, {self.skipped.num_rows:,} skipped>"
 
     @cached_property
     def ids(self) -> list[str]:

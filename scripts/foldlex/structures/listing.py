@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from foldlex.core.errors import InputError
-from foldlex.io.ownership import INDEX, INDEX_MARKER, OutputFilter, OwnedFolder
+from foldlex.io.ownership import INDEX, INDEX_MARKER, RESULTS, OutputFilter, OwnedFolder
 
 _COMPRESSED = r"(\.(gz|bz2|xz))?"
 _FORMAT = r"\.(pdb\d*|ent|cif|mmcif|pdbx|bcif|fcz)(\.txt)?"  # Browsers and editors add .txt.
@@ -149,9 +149,10 @@ def _list_folder(folder: Path, others: list[str]) -> list[InputFile]:
         return [_index_table(folder)]
     if files:
         return files
-    return list(
-        _walk(str(folder), "", None, set(), [])
-    )  # Such as superpositions, named on purpose.
+    if (folder / RESULTS.record).exists() and (table := folder / "structures.parquet").is_file():
+        return [_describe(str(table), table.name, Kind.TABLE)]  # What that run read.
+    # Such as superpositions, named on purpose.
+    return list(_walk(str(folder), "", None, set(), []))
 
 
 def _walk(

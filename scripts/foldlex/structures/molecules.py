@@ -21,6 +21,7 @@ from foldlex.core.wording import counted
 from foldlex.io.columns import take_rows
 from foldlex.structures.atoms import residue_letter
 from foldlex.structures.collection import Structures
+from foldlex.structures.listing import TABLE_SUFFIX
 from foldlex.structures.source_files import open_source_files
 
 log = logging.getLogger(__name__)
@@ -223,7 +224,9 @@ def _trace(row: TableRow) -> gemmi.Chain:
 def _report_traces(rows: list[TableRow]) -> None:
     if rows:
         chains, example = counted(len(rows), "chain"), rows[0]
+        is_table = TABLE_SUFFIX.search(example["file"])
+        why = "holds no others" if is_table else "is gone or has changed"
         log.warning(
-            "Writing only the Cα atoms of %s, such as %s: %s is gone, has changed or holds no more",
-            *(chains, example["id"], example["file"]),
+            "Writing only the Cα atoms of %s, such as %s: %s %s",
+            *(chains, example["id"], example["file"], why),
         )

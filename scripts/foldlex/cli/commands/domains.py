@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from foldlex.cli import options, structure_options
+from foldlex.core.wording import counted
 from foldlex.structures.settings import ReadSettings
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,9 @@ def domains(
     found = find_domains(inputs, model=model, threads=threads, **vars(reading))
     found.write(output, skipped)
     chains = len(set(found.domains.parents))
-    log.info("Wrote %s domains of %s chains to %s", f"{len(found):,}", f"{chains:,}", output)
+    log.info(
+        "Wrote %s of %s to %s", counted(len(found), "domain"), counted(chains, "chain"), output
+    )
 
 
 COMMANDS = [domains]

@@ -25,7 +25,7 @@ Texts: TypeAlias = pa.Array | pa.ChunkedArray
 Facts: TypeAlias = dict[str, list[Row]]
 
 _CHAIN_COLUMNS = ["id", "structure", "file", "accession", "length", "masked_share"]
-_TOPOLOGY_COLUMNS = ["id", "length", "class", "signal_type", "helices", "barrel"]
+_TOPOLOGY_COLUMNS = ["id", "length", "class", "signal_type", "signal_end", "helices", "barrel"]
 _HIT_COLUMNS = ["query", "target", "evalue", "score", "identity"]
 _SKIP_COLUMNS = ["id", "cause", "detail"]
 _CLUSTER_COLUMNS = ["id", "level", "cluster", "size", "representative", "score"]
@@ -60,7 +60,7 @@ class JoinedTables:
     def facts(self) -> Iterator[list[Facts]]:
         """Each chain's facts, in batches."""
         count = len(self._chains)
-        tables = {name: _Grouped(*joined, count) for name, *joined in self._joined()}
+        tables = {name: _Grouped(table, rows, count) for name, table, rows in self._joined()}
         for first in range(0, count, BATCH_ROWS):
             groups = [table.between(first, first + BATCH_ROWS) for table in tables.values()]
             yield [dict(zip(tables, rows, strict=True)) for rows in zip(*groups, strict=True)]

@@ -51,6 +51,7 @@ SUMMARY = TableKind(
             **{f"reference_hit{ending}": type_ for ending, type_ in _HIT_ENDINGS.items()},
             "topology": _TEXT,
             "signal_type": _TEXT,
+            "signal_end": _COUNT,
             "membrane_helices": _COUNT,
             "notes": _TEXT,
             "cut_into": _TEXT,
@@ -69,7 +70,8 @@ def chain_row(facts: Facts) -> Row:
     row |= _hit_cells("best_hit", facts.get("hits", []))
     row |= _hit_cells("reference_hit", facts.get("reference_hits", []))
     for protein in facts.get("topology", []):
-        row |= {"signal_type": protein["signal_type"], "membrane_helices": protein["helices"]}
+        row |= {name: protein[name] for name in ("signal_type", "signal_end")}
+        row["membrane_helices"] = protein["helices"]
         row["topology"] = "beta-barrel" if protein["barrel"] else _TOPOLOGIES[protein["class"]]
     row["given_label"] = _joined(each["label"] for each in facts.get("labels", []))
     row["cut_into"] = _joined(member["id"] for member in facts.get("members", []))
