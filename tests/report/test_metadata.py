@@ -2,22 +2,70 @@ import numpy as np
 import pytest
 
 from foldlex import InputError
-from foldlex.report.metadata import read_metadata
+from foldlex.report.metadata import Names, read_metadata
 
 
-def read(tmp_path, text, ids=()):
+def read(tmp_path, text, ids=(), **names):
     (tmp_path / "metadata.csv").write_text(text)
-    return read_metadata(tmp_path / "metadata.csv", ids)
+    return read_metadata(tmp_path / "metadata.csv", Names(ids, **names))
 
 
 def test_an_accession_is_preferred_to_a_name_and_serves_every_chain(tmp_path):
     metadata = read(tmp_path, "Name,Entry\nlysozyme,P00698\n")
-    assert metadata.rows_of(["a", "b", "c"], ["P00698", "P00698", None]).tolist() == [0, 0, -1]
+    assert metadata.rows_of(Names(["a", "b", "c"], ["P00698", "P00698", None])).tolist() == [
+        0,
+        0,
+        -1,
+    ]
 
 
 def test_a_column_of_accessions_matches_where_the_ids_do_not(tmp_path):
     metadata = read(tmp_path, "id,accession\na,P1\nmine,P2\n")
-    assert metadata.rows_of(["a", "AF-P2-F1"], [None, "P2"]).tolist() == [0, 1]
+    assert metadata.rows_of(Names(["a", "AF-P2-F1"], [None, "P2"])).tolist() == [0, 1]
+
+
+CHAINS = {
+    "ids": ["4hhb_A", "4hhb_B", "a/model_A", "b/model_A"],
+    "wholes": [["4hhb", "4hhb", "a/model", "b/model"]],
+    "files": [*["/in/pdb/4hhb.cif.gz"] * 2, "/in/a/model.pdb", "/in/b/model.pdb"],
+}
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["4hhb.cif.gz"], [0, 0, -1, -1]),
+        (["4HHB"], [0, 0, -1, -1]),
+        (["pdb/4hhb.cif"], [0, 0, -1, -1]),
+        (["4hhb", "4hhb_B"], [0, 1, -1, -1]),
+        (["b/model.pdb", "in/a/model.pdb"], [-1, -1, 1, 0]),
+        (["c/model.pdb", "4hhb_C"], [-1, -1, -1, -1]),
+    ],
+)
+def test_a_row_that_names_a_file_serves_its_chains(tmp_path, cells, expected):
+    rows = "".join(f"{k},{cell}\n" for k, cell in enumerate(cells))
+    metadata = read(tmp_path, f"mass,{'id' if max(expected) < 0 else 'source'}\n{rows}", **CHAINS)
+    assert metadata.rows_of(Names(**CHAINS)).tolist() == expected
+
+
+def test_a_column_of_chains_is_preferred_to_one_of_their_files(tmp_path):
+    metadata = read(tmp_path, "file,which,mass\n4hhb.cif,4hhb_A,1\n4hhb.cif,4hhb_B,2\n", **CHAINS)
+    assert metadata.ids == ["4hhb_A", "4hhb_B"]
+
+
+@pytest.mark.parametrize(
+    ("title", "first", "is_scale"),
+    [
+        *((title, 9606, False) for title in ("taxid", "Organism (ID)", "GeneID", "Plate no.")),
+        *((title, 9606, True) for title in ("Year", "Cluster size", "Lipid", "pct_id")),
+        ("Sample", "0042", False),
+        ("Group", 0.5, True),
+    ],
+)
+def test_whole_numbers_that_are_ids_get_no_scale(tmp_path, title, first, is_scale):
+    rows = "".join(f"p{k},{x}\n" for k, x in enumerate([first, *range(6)]))
+    (column,) = read(tmp_path, f"id,{title}\n{rows}").to_columns(np.arange(7))
+    assert (column.numbers is not None) == is_scale
 
 
 def test_a_row_without_an_id_is_named_by_its_line(tmp_path):

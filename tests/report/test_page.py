@@ -147,9 +147,9 @@ def test_a_structure_that_is_alone_has_the_tables_next_cluster(results):
     write_report(results, results / "report.html")
     data = unpacked(results / "report.html", "data")
     level = data["levels"]["family"]
-    (code,) = np.flatnonzero(level["next"] >= 0)
+    (code,) = np.flatnonzero(level["nextScore"] == 0.75)
     pair = [data["ids"][level[key][code]] for key in ("representatives", "next")]
-    assert pair == ["1ubi_A", "2hhb_A"] and level["nextScore"][code] == 0.75
+    assert pair == ["1ubi_A", "2hhb_A"] and not level["nextIsCosine"][code]
 
 
 def test_named_inputs_are_all_that_is_read(run, tmp_path):

@@ -8,7 +8,15 @@ CATEGORIES = (
 OTHER, MISSING = "#b4bcc6", "#d9dde3"
 # Values that mean the same in every run keep their colour.
 FIXED = {
-    "novelty": {"known": "#8fa8c8", "similar": "#6bb39b", "new": "#d9462f", "partly new": "#eba63a"}
+    "novelty": {
+        "known": "#8fa8c8",
+        "similar": "#6bb39b",
+        "new": "#d9462f",
+        "partly new": "#eba63a",
+        "disordered": "#8a5fb0",
+        "too short": "#8c5a3c",
+        "no match": "#27337a",
+    }
 }
 
 PALETTE = {"categories": CATEGORIES, "other": OTHER, "missing": MISSING, "fixed": FIXED}

@@ -2,41 +2,32 @@
 
 import logging
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from foldlex.classify.novelty import DomainRow, chain_novelty, domains_by_query
-from foldlex.core.ragged import offsets_of
-from foldlex.core.types import Float32s, Float64s, Rows
-from foldlex.io.columns import is_valid, numbers_of, ragged_values
-from foldlex.io.tables import BATCH_ROWS, column_batches, open_parquet, read_table
+from foldlex.core.types import Float32s, Rows
+from foldlex.io.columns import is_valid, numbers_of
+from foldlex.io.tables import open_parquet, read_table
 from foldlex.report.columns import Column, Ids, picked, picked_numbers
-from foldlex.report.metadata import read_metadata
+from foldlex.report.labels import own_label_columns, transferred_label_columns
+from foldlex.report.metadata import Names, read_metadata
 from foldlex.report.sequences import topology_classes
 from foldlex.results.run import Run
+from foldlex.results.summary.joins import mean_plddt, sequence_rows
 from foldlex.search.layout import FLAT, LAYOUT, SOLID, lay_out_structures
-from foldlex.structures.labels import Labels, as_labels, class_names, matching_rows
+from foldlex.structures.labels import Labels, as_labels
 
 log = logging.getLogger(__name__)
 
 # Names that the page gives a meaning to, whether or not this run has such a column.
 _RESERVED = {"id", "novelty", "label", "label_class", "fold", "superfamily", "family", *"xyz"}
-_DOMAIN_COLUMNS = (
-    "query",
-    "range",
-    "label",
-    "level",
-    "confidence",
-    "name",
-    "novelty",
-    "tm",
-    "target",
-    "target_label",
-)
 
 
 class Level(NamedTuple):
@@ -69,6 +60,7 @@ class Atlas:
     unmatched: list[Unmatched] = field(default_factory=list)
     labels: Labels | None = None  # Of the structures, in a run without a reference.
     reference_labels: list[str | None] | None = None  # Of each member of the reference.
+    label_names: Mapping[str, str] = field(default_factory=dict)  # By code, at any level.
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -77,22 +69,26 @@ class Atlas:
         ids, lengths = Ids(table["id"].to_pylist()), numbers_of(table["length"]).astype(np.int64)
         levels = _read_levels(run, ids) if run.has("clusters") else {}
         atlas = cls(run, ids, table["accession"].to_pylist(), lengths, levels)
-        if run.labels is not None:
-            atlas._add_labels(as_labels(run.labels))
+        labels = None if run.labels is None else as_labels(run.labels)
+        by_level = atlas._join_labels(labels) if labels else {}
+        atlas.add(*by_level.values())
         if run.has("classification"):
             atlas._add_novelty()
-        atlas._add(*(atlas._cluster_column(name) for name in reversed(levels)))
-        atlas._add(
+            transferred = [[x["label"] for x in domains if x["level"]] for domains in atlas.domains]
+            from_reference = transferred_label_columns(transferred, labels)
+            atlas.add(*from_reference.values())
+            by_level = by_level or from_reference
+        atlas.add(*(atlas._cluster_column(name, by_level) for name in reversed(levels)))
+        atlas.add(
             Column.of_numbers("length", "Length", "Structure", lengths.astype(float)),
-            Column.of_numbers("plddt", "Mean pLDDT", "Structure", _mean_plddt(run).round(1)),
+            Column.of_numbers(
+                "plddt", "Mean pLDDT", "Structure", mean_plddt(run.path("structures")).round(1)
+            ),
         )
         if run.has("topology.summary"):
             atlas._add_topology()
         if run.metadata is not None:
-            sheet = read_metadata(run.metadata, ids.names, atlas.accessions)
-            rows = sheet.rows_of(ids.names, atlas.accessions)
-            atlas._note_unmatched("metadata", "structures", sheet.ids, rows)
-            atlas._add(*sheet.to_columns(rows))
+            atlas._add_metadata(run.metadata)
         return atlas
 
     @property
@@ -104,19 +100,30 @@ class Atlas:
     @cached_property
     def domains(self) -> list[list[DomainRow]]:
         """Each structure's rows of the classification."""
-        names = [name for name in _DOMAIN_COLUMNS if name in self._classification_columns]
-        domains = domains_by_query(self.run.read("classification", names))
+        domains = domains_by_query(self.run.read("classification"))
         return [domains.get(id_, []) for id_ in self.ids.names]
 
     @property
     def was_tested_for_novelty(self) -> bool:
         """False for a classification of release 0.1, which did not look for what is new."""
-        return "novelty" in self._classification_columns
+        with open_parquet(self.run.path("classification")) as file:
+            return "novelty" in file.schema_arrow.names
 
     @cached_property
-    def _classification_columns(self) -> list[str]:
-        with open_parquet(self.run.path("classification")) as file:
-            return file.schema_arrow.names
+    def names(self) -> Names:
+        """All that the user may call each structure."""
+        with open_parquet(self.run.path("structures")) as file:
+            present = set(file.schema_arrow.names)  # Release 0.1 wrote only `file`.
+        wanted = [name for name in ("cut_from", "structure", "file") if name in present]
+        cells = self.run.read("structures", wanted).to_pydict()
+        files = cells.pop("file")
+        return Names(self.ids.names, self.accessions, list(cells.values()), files)
+
+    @property
+    def files(self) -> Column:
+        """The name of each structure's file, without its folders."""
+        names = [(path or "").rpartition("/")[2] for path in self.names.files]
+        return Column.of_text("file", "File", "Structure", names)
 
     @cached_property
     def layout(self) -> Float32s | None:
@@ -133,7 +140,7 @@ class Atlas:
         coordinates = np.column_stack([numbers_of(table[axis]) for axis in FLAT + SOLID])
         return self.ids.reorder(table["id"], coordinates, np.nan)
 
-    def _add(self, *columns: Column) -> None:
+    def add(self, *columns: Column) -> None:
         """Add those that have values. A column of the user's never takes one of our names."""
         for column in (column for column in columns if column.values):
             name = column.name
@@ -141,62 +148,59 @@ class Atlas:
                 name = f"metadata_{name}"
             self.columns[name] = replace(column, name=name)
 
-    def _add_labels(self, labels: Labels) -> None:
+    def _join_labels(self, labels: Labels) -> dict[str, Column]:
+        """The structures' labels by level; none if the labels describe a reference."""
+        self.label_names = labels.names
         if self.run.has("reference_hits"):
             if reference := self.run.reference:
                 members = reference.structures
                 rows = labels.rows_of(members.ids, members.cells("accession"))
                 self._note_unmatched("labels", "reference structures", labels.ids, rows)
                 self.reference_labels = picked(labels.known_labels, rows)
-            return
+            return {}
         self.labels, rows = labels, labels.rows_of(self.ids.names, self.accessions)
         self._note_unmatched("labels", "structures", labels.ids, rows)
-        for level, cells in list(labels.levels.items())[:-1]:
-            title = f"{labels.scheme} {level}"
-            column = Column.of_text(f"label_{level}", title, "Labels", picked(cells, rows))
-            self._add(replace(column, captions=class_names(column.values, labels.scheme)))
-        self._add(Column.of_text("label", "Label", "Labels", picked(labels.known_labels, rows)))
+        return own_label_columns(labels, rows)
 
     def _add_novelty(self) -> None:
-        """Add `novelty` and `transferred_label`, from the classification."""
         verdicts = [
             chain_novelty([domain["novelty"] for domain in domains]) if domains else None
             for domains in self.domains
         ]
-        labels = [
-            " + ".join(domain["label"] for domain in domains if domain["level"])
-            for domains in self.domains
-        ]
-        self._add(
-            Column.of_text("novelty", "Known or new", "Reference", verdicts),
-            Column.of_text("transferred_label", "Transferred label", "Reference", labels),
-        )
+        self.add(Column.of_text("novelty", "Known or new", "Reference", verdicts))
 
-    def _cluster_column(self, name: str) -> Column:
-        """A cluster is captioned by the label of over half its members, or its representative."""
+    def _cluster_column(self, name: str, labels: Mapping[str, Column]) -> Column:
+        """A cluster is captioned by a label of over half its members, or by its representative.
+
+        The label is the narrowest such one, from the fold down to the cluster's own level.
+        """
         codes, numbers, representatives = self.levels[name]
         names = [self.ids.names[row] for row in representatives.tolist()]
-        label_columns = (f"label_{name}", "label", "transferred_label")
-        if labels := next((self.columns[k] for k in label_columns if k in self.columns), None):
-            sizes = np.bincount(codes[codes >= 0])
-            pairs = Counter(zip(codes.tolist(), labels.codes.tolist(), strict=True))
+        sizes = np.bincount(codes[codes >= 0])
+        for level, column in labels.items():
+            if level == "class":
+                continue
+            pairs = Counter(zip(codes.tolist(), column.codes.tolist(), strict=True))
             for (cluster, label), count in pairs.items():
                 if cluster >= 0 and label >= 0 and 2 * count > sizes[cluster]:
-                    names[cluster] = labels.values[label]
+                    names[cluster] = (column.captions or column.values)[label]
+            if level == name:
+                break
         values = list(map(str, numbers.tolist()))
         captions = [f"{number} · {text}" for number, text in zip(values, names, strict=True)]
         return Column(name, name.capitalize(), "Clusters", values, codes, captions=captions)
 
+    def _add_metadata(self, path: Path) -> None:
+        sheet = read_metadata(path, self.names)
+        self._note_unmatched("metadata", "structures", sheet.ids, sheet.matches(self.names))
+        self.add(*sheet.to_columns(sheet.rows_of(self.names)))
+
     def _add_topology(self) -> None:
         table = self.run.read("topology.summary", ["id", "helices"])
-        names = table["id"].to_pylist()
-        # As in a FASTA header from UniProt: sp|P12345|NAME.
-        accessions = [name.split("|")[1] if name.count("|") == 2 else name for name in names]
-        rows = matching_rows(names, self.ids.names, self.accessions)
-        rows = np.where(rows < 0, matching_rows(accessions, self.ids.names, self.accessions), rows)
+        rows = sequence_rows(table["id"].to_pylist(), self.ids.names, self.accessions)
         classes = topology_classes(self.run).cells()
         helices = picked_numbers(numbers_of(table["helices"]), rows, np.nan)
-        self._add(
+        self.add(
             Column.of_text("topology", "Topology", "Structure", picked(classes, rows)),
             Column.of_numbers("helices", "Membrane helices", "Structure", helices),
         )
@@ -208,21 +212,6 @@ class Atlas:
                 f"{len(ids):,} of {len(names):,} ids in the {table} match none of the {among}, "
                 f"such as {', '.join(ids[:3])}"
             )
-
-
-def _mean_plddt(run: Run) -> Float64s:
-    batches = column_batches(run.path("structures"), ["plddt"], BATCH_ROWS)
-    return np.concatenate([np.empty(0), *(_means(batch["plddt"]) for batch in batches)])
-
-
-def _means(lists: pa.ChunkedArray) -> Float64s:
-    """The mean of each row of a list column, or NaN for a row without values."""
-    values, counts = ragged_values(lists, np.float32)
-    means, filled = np.full(len(counts), np.nan), counts > 0
-    if filled.any():
-        sums = np.add.reduceat(values, offsets_of(counts)[:-1][filled], dtype=float)
-        means[filled] = sums / counts[filled]
-    return means
 
 
 def _read_levels(run: Run, ids: Ids) -> dict[str, Level]:

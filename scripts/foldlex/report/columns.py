@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from foldlex.core.types import Rows
-from foldlex.io.columns import is_valid, numbers_of, text_column
+from foldlex.io.columns import text_column
+from foldlex.results.summary.joins import positions_in
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,7 @@ class Ids:
     def rows_of(self, ids: "Sequence[str | None] | pa.Array | pa.ChunkedArray") -> Rows:
         """The row of each of `ids`, or -1 for one that is not here."""
         column = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else text_column(ids)
-        rows = pc.index_in(column, self._column)
-        rows = rows if isinstance(rows, pa.ChunkedArray) else pa.chunked_array([rows])
-        return np.where(is_valid(rows), numbers_of(rows), -1).astype(np.int64)
+        return positions_in(self._column, column)
 
     def reorder(
         self, ids: "Sequence[str] | pa.ChunkedArray", values: np.ndarray, missing: float

@@ -197,6 +197,7 @@ def _structure_data(
     data: dict[str, Any] = {
         "ids": atlas.ids.names,
         "accessions": atlas.accessions if any(atlas.accessions) else None,
+        "files": _column_data(atlas.files),
         "columns": [_column_data(column) for column in atlas.columns.values()],
         "colour": atlas.default_colour.name,
         "shown": details.shown,

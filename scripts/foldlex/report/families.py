@@ -1,6 +1,7 @@
 """The page's section on clusters: each one's scores, nearest other, patterns and heat map."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +11,17 @@ from foldlex.cluster.statistics import (
     intensities_and_shares,
     mean_cosines,
 )
-from foldlex.core.types import Float64s, Rows
+from foldlex.core.types import Float64s, Mask, Rows
 from foldlex.io.columns import is_valid, number_column, numbers_of
+from foldlex.methods.neighbours import nearest_neighbours
 from foldlex.report.atlas import Atlas
-from foldlex.report.columns import Ids, picked_numbers
+from foldlex.report.columns import Ids, picked, picked_numbers
 from foldlex.report.details import HitSummary
 from foldlex.report.patterns import PatternUse
 
 MAX_HEAT_MAP_ROWS = 30
 MAX_AVERAGED = 1000  # Members of a cluster that stand for it in the heat map.
+MAX_COMPARED = 10_000  # Clusters among which the nearest is sought for those without a hit.
 PATTERNS_SHOWN = 4
 STRUCTURE = "structure"
 
@@ -40,7 +43,7 @@ def family_data(
         data[name] = {
             "representatives": level.representatives,
             **_intensities(atlas, name, hits),
-            **_nearest_clusters(atlas, name),
+            **_nearest_clusters(atlas, name, hits),
         }
         if profiles:
             clusters = picked_numbers(level.codes, atlas.ids.rows_of(profiles.ids), -1)
@@ -74,17 +77,52 @@ def heat_map(atlas: Atlas, name: str) -> HeatMap | None:
     return HeatMap(name, rows, mean_cosines(samples))
 
 
-def _nearest_clusters(atlas: Atlas, name: str) -> dict[str, np.ndarray]:
-    """For each cluster's representative, the best other one that it has a hit to, or -1."""
+def _nearest_clusters(atlas: Atlas, name: str, hits: HitSummary | None) -> dict[str, np.ndarray]:
+    """For each cluster, the nearest structure outside it or -1, and their score.
+
+    That is the best representative that its own has a hit to. Failing that, a cluster of one has
+    its best hit, or else the most alike representative, with a cosine for the score.
+    """
+    nearest, scores = _next_representatives(atlas, name)
+    heads, alone = atlas.levels[name].representatives, atlas.columns[name].counts == 1
+    if hits:
+        best = np.full(len(atlas.ids), -1)
+        queries, firsts = np.unique(hits.best["query"], return_index=True)
+        best[queries] = firsts
+        wanted = alone & (nearest < 0) & (best[heads] >= 0)
+        nearest[wanted] = hits.best["target"][best[heads[wanted]]]
+        scores[wanted] = hits.best["score"][best[heads[wanted]]]
+    is_cosine = alone & (nearest < 0)
+    for cluster, other, cosine in _most_alike(atlas, heads[:MAX_COMPARED], is_cosine):
+        nearest[cluster], scores[cluster] = heads[other], cosine
+    return {"next": nearest, "nextScore": scores, "nextIsCosine": is_cosine}
+
+
+def _most_alike(atlas: Atlas, heads: Rows, wanted: Mask) -> Iterator[tuple[int, int, float]]:
+    """Each `wanted` one of `heads`, the other with the nearest search profile, and their cosine."""
+    index = atlas.run.index
+    if not index or len(heads) < 2 or not len(queries := np.flatnonzero(wanted[: len(heads)])):
+        return
+    members = Ids(index.structures.ids).rows_of(picked(atlas.ids.names, heads))
+    if (members < 0).any():  # The index is not the one that was clustered.
+        return
+    profiles = index.encodings.whole_profiles(index.encoding_of[members])
+    for found in nearest_neighbours(profiles[queries], profiles, 2, threads=atlas.run.threads):
+        for query, two, cosines in zip(
+            queries[found.queries], found.targets, found.cosine, strict=True
+        ):
+            other = int(two[0] == query)  # One of the two is the query itself.
+            yield query, two[other], cosines[other]
+
+
+def _next_representatives(atlas: Atlas, name: str) -> tuple[Rows, Float64s]:
+    """For each representative, the best other one that it has a hit to or -1, and their score."""
     table = atlas.run.read("clusters", ["id", "level", "next_representative", "next_score"])
     in_level = np.flatnonzero(Ids([name]).rows_of(table["level"]) == 0)
     row_of_structure = atlas.ids.reorder(table["id"].take(number_column(in_level)), in_level, -1)
     rows = row_of_structure[atlas.levels[name].representatives]
     scores = np.where(is_valid(table["next_score"]), numbers_of(table["next_score"]), 0)
-    return {
-        "next": atlas.ids.rows_of(table["next_representative"])[rows],
-        "nextScore": scores[rows],
-    }
+    return atlas.ids.rows_of(table["next_representative"])[rows], scores[rows]
 
 
 def _intensities(atlas: Atlas, name: str, hits: HitSummary | None) -> dict[str, Any]:

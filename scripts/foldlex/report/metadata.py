@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -13,7 +14,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.types import Rows
 from foldlex.io.decimals import AmbiguousNumber, decimal_mark, is_number, marks_shown, parse_number
 from foldlex.io.sheets import Sheet, listed, read_sheet
-from foldlex.report.columns import Column, picked
+from foldlex.report.columns import Column, Ids, picked, picked_numbers
 from foldlex.structures.labels import matching_rows
 
 log = logging.getLogger(__name__)
@@ -22,8 +23,43 @@ _ACCESSION_NAMES = ("accession", "entry", "uniprot", "uniprot_id", "protid")
 _ID_NAMES = ("structure", "sid", "domain_id", *_ACCESSION_NAMES, "file", "domain", "name")
 _NO_NUMBER = {"-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "nd", "n.d."}
 MAX_CATEGORY_NUMBERS = 5  # A column of so few different numbers gets a colour for each.
-_Accessions = Sequence[str | None] | None
 _SAMPLED_ROWS = 1_000  # From which the table's decimal mark is told.
+# A header whose last word says that whole numbers under it are names, and measure nothing.
+_ID_HEADER = re.compile(
+    r"(?<![a-z])"
+    r"((tax|gene|pm)?ids?|identifier|accession|code|taxon|taxonomy|organism|species|entrez|gi"
+    r"|pubmed|cluster|group|batch|plate)"
+    r"([\W_]+(no|number))?\W*$"
+)
+_PERCENTAGE = re.compile(r"%|percent|pct")  # As in "% id", which is an identity.
+
+_Cells = Sequence[str | None]
+
+
+@dataclass(frozen=True)
+class Names:
+    """What a row of the user's may call each structure."""
+
+    ids: Sequence[str] = ()
+    accessions: _Cells | None = None
+    wholes: Sequence[_Cells] = ()  # Ids of what it is a part of: its chain, then its complex.
+    files: _Cells = ()  # Paths.
+
+    def own_rows(self, cells: Sequence[str]) -> Rows:
+        """Which of `cells` is each structure's own id or accession, or -1."""
+        return matching_rows(cells, self.ids, self.accessions)
+
+    def shared_rows(self, cells: Sequence[str]) -> Iterator[Rows]:
+        """Likewise for each name that structures may share, the narrowest first.
+
+        A file is named by the end of its path, with as many folders as a cell has.
+        """
+        depths = sorted({cell.count("/") + 1 for cell in cells}, reverse=True)
+        paths = [(path or "").split("/") for path in self.files]
+        ends = (["/".join(path[-depth:]) for path in paths] for depth in depths if paths)
+        for names in chain(self.wholes, ends):
+            distinct = Ids(list(dict.fromkeys(filter(None, names))))
+            yield picked_numbers(matching_rows(cells, distinct.names), distinct.rows_of(names), -1)
 
 
 @dataclass(frozen=True)
@@ -35,12 +71,16 @@ class Metadata:
     titles: dict[str, str]  # Each column's name as it was typed.
     separator: str = ""  # Empty unless the table was text.
 
-    def rows_of(self, ids: Sequence[str], accessions: Sequence[str | None]) -> Rows:
-        """Each structure's row or -1: by the table's ids, or else by its column of accessions."""
-        rows = matching_rows(self.ids, ids, accessions)
-        for name in filter(self.columns.__contains__, _ACCESSION_NAMES):
-            rows = np.where(rows < 0, matching_rows(self.columns[name], ids, accessions), rows)
-        return rows
+    def matches(self, names: Names) -> Rows:
+        """(ways, structures) rows or -1: by id, by a column of accessions, then by file."""
+        accessions = [self.columns[name] for name in _ACCESSION_NAMES if name in self.columns]
+        own = map(names.own_rows, [self.ids, *accessions])
+        return np.stack([*own, *names.shared_rows(self.ids)])
+
+    def rows_of(self, names: Names) -> Rows:
+        """Each structure's row or -1. A row for a chain comes before one for its whole file."""
+        matches = self.matches(names)
+        return matches[np.argmax(matches >= 0, axis=0), np.arange(len(names.ids))]
 
     def to_columns(self, rows: Rows) -> list[Column]:
         """The columns that have a value for some structure, given each structure's row."""
@@ -53,7 +93,7 @@ class Metadata:
         missing = _NO_NUMBER if numbers else {"#n/a"}
         cells = [None if (cell or "").lower() in missing else cell for cell in cells]
         column = Column.of_text(name, self.titles[name], "Your metadata", cells)
-        if not numbers:
+        if not numbers or _are_ids(column.title, column.values):
             return column
         return replace(column, numbers=[numbers[value] for value in column.values])
 
@@ -87,25 +127,38 @@ class Metadata:
         return None if elsewhere == {","} and self.separator != "," else usual
 
 
-def read_metadata(
-    path: Path, ids: Sequence[str] = (), accessions: Sequence[str | None] | None = None
-) -> Metadata:
+def _are_ids(title: str, numbers: list[str]) -> bool:
+    """Whether a column's numbers are names, as its header or a leading zero may show.
+
+    >>> [_are_ids(title, ["9606"]) for title in ("Organism (ID)", "GeneID", "Year", "% id")]
+    [True, True, False, False]
+    """
+    if not all(map(str.isdigit, numbers)):
+        return False
+    if any(number.startswith("0") and len(number) > 2 for number in numbers):
+        return True
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower()
+    return bool(_ID_HEADER.search(words)) and not _PERCENTAGE.search(words)
+
+
+def read_metadata(path: Path, names: Names | None = None) -> Metadata:
     """Read a table of metadata. A row may be repeated, but an id may not have two different rows.
 
-    The structures' `ids` and `accessions` tell the column of ids where its header does not.
+    The structures' `names` tell the column of ids where its header does not.
     """
+    known = names or Names()
 
     def check_first_rows(sheet: Sheet) -> None:
         _refuse_other_text(sheet)
         named = sheet.columns.get("id")
-        is_settled = named and (not len(ids) or _matches(named, ids, accessions))
+        is_settled = named and (not known.ids or _own_matches(named, known))
         # Otherwise further rows may show which column holds the ids, so any that could will do.
         if is_settled or not _possible_id_columns(sheet):
-            _metadata_of(sheet, _id_column(sheet, ids, accessions))
+            _metadata_of(sheet, _id_column(sheet, known))
 
     sheet = read_sheet(path, {"id": _ID_NAMES}, guess=lambda _: {}, check=check_first_rows)
     _refuse_other_text(sheet)
-    return _metadata_of(sheet, _id_column(sheet, ids, accessions))
+    return _metadata_of(sheet, _id_column(sheet, known))
 
 
 def _refuse_other_text(sheet: Sheet) -> None:
@@ -133,20 +186,26 @@ def _metadata_of(sheet: Sheet, key: str) -> Metadata:
     return Metadata(list(first), columns, sheet.titles, sheet.separator)
 
 
-def _matches(cells: list[str], ids: Sequence[str], accessions: _Accessions) -> int:
-    return int(np.count_nonzero(matching_rows(cells, ids, accessions) >= 0)) if len(ids) else 0
+def _own_matches(cells: list[str], names: Names) -> int:
+    return int(np.count_nonzero(names.own_rows(cells) >= 0))
 
 
-def _id_column(sheet: Sheet, ids: Sequence[str], accessions: _Accessions) -> str:
+def _shared_matches(cells: list[str], names: Names) -> int:
+    return max((int(np.count_nonzero(rows >= 0)) for rows in names.shared_rows(cells)), default=0)
+
+
+def _id_column(sheet: Sheet, names: Names) -> str:
+    """A column that names single structures is preferred to one that names their files."""
     columns = sheet.columns
-    if "id" in columns and _matches(columns["id"], ids, accessions):
-        return "id"
-    counts = {name: _matches(cells, ids, accessions) for name, cells in columns.items()}
-    if any(counts.values()):
-        key = max(counts, key=counts.__getitem__)
-        if _matches([sheet.titles[key]], ids, accessions):
-            raise InputError(f"{sheet.path} needs a header row above '{sheet.titles[key]}'")
-        return key
+    for matches in (_own_matches, _shared_matches):
+        if "id" in columns and matches(columns["id"], names):
+            return "id"
+        counts = {name: matches(cells, names) for name, cells in columns.items()}
+        if any(counts.values()):
+            key = max(counts, key=counts.__getitem__)
+            if matches([sheet.titles[key]], names):
+                raise InputError(f"{sheet.path} needs a header row above '{sheet.titles[key]}'")
+            return key
     # Nothing matches, which the page will say of any column that can hold ids.
     if possible := ["id"] if "id" in columns else _possible_id_columns(sheet):
         return possible[0]

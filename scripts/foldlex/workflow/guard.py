@@ -190,12 +190,11 @@ class Guard:
 
             read_labels(labels)
         for metadata in self._user_files.paths("metadata"):
-            from foldlex.report.metadata import read_metadata
+            from foldlex.report.metadata import Names, read_metadata
 
             files = self._user_files.files("structures")
-            read_metadata(
-                Path(metadata), sorted({without_suffixes(Path(f.path).name) for f in files})
-            )
+            stems = sorted({without_suffixes(Path(f.path).name) for f in files})
+            read_metadata(Path(metadata), Names(stems))
 
 
 @cache  # Every rule is asked about many times.
