@@ -1,6 +1,7 @@
 """Headless browsers, and what a reader does in a page, which may log no error or request."""
 
 import csv
+import io
 import os
 import shutil
 import subprocess
@@ -25,6 +26,7 @@ FIREFOX = {
         "network.trr.mode": 5,
         "browser.region.update.enabled": False,
         "dom.push.connection.enabled": False,
+        "browser.download.alwaysOpenPanel": False,  # That panel would take the key Enter.
     },
 }
 
@@ -83,16 +85,20 @@ def find(page, text):
     page.press("#find", "Enter")
 
 
-def downloaded(page, button="#download"):
-    """The rows of the table that `button` downloads, by id."""
+def downloaded_text(page, button):
     page.click(button)
     # Playwright tells of no download in Firefox, so the folder is watched.
     for _ in range(PATIENCE // 50):
         page.wait_for_timeout(50)
         files = list(page.context.browser.downloads.iterdir())
-        if len(files) == 1 and files[0].suffix in ("", ".tsv") and files[0].stat().st_size:
-            with files[0].open(encoding="utf-8", newline="") as file:
-                rows = {row["id"]: row for row in csv.DictReader(file, delimiter="\t")}
+        unfinished = any(file.suffix in (".part", ".crdownload") for file in files)
+        if files and not unfinished and (content := files[0].read_bytes()):
             files[0].unlink()
-            return rows
+            return content.decode()
     pytest.fail(f"{button} downloaded nothing")
+
+
+def downloaded(page, button="#download"):
+    """The rows of the table that `button` downloads, by id."""
+    lines = io.StringIO(downloaded_text(page, button), newline="")
+    return {row["id"]: row for row in csv.DictReader(lines, delimiter="\t")}

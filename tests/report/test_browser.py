@@ -122,6 +122,27 @@ def test_domains_are_listed_and_a_pasted_list_is_selected(page):
     page.click("#clear")
 
 
+def test_each_verdict_has_a_colour_of_its_own(page):
+    page.select_option("#colour", "novelty")
+    expect(page.locator("#legend")).to_contain_text(re.compile("disordered.*too short"))
+    colours = page.locator("#legend .swatch").evaluate_all("all => all.map((x) => x.style.cssText)")
+    assert len(set(colours)) == len(colours) >= 4
+    page.select_option("#colour", "transferred_class")
+    expect(page.locator("#legend")).to_contain_text("a: all α")
+
+
+def test_the_citation_is_copied(page):
+    page.click("#copy")
+    expect(page.locator("#copied")).to_have_text("Copied")
+    page.fill("#find", "")
+    page.keyboard.press("ControlOrMeta+v")
+    pasted = page.input_value("#find")
+    page.fill("#find", "")
+    assert pasted.split() == page.inner_text("#citation").split()
+    citations = re.findall(r"\([A-Z][a-z]+(?:, | and )[^)]*\)", pasted)
+    assert len(citations) >= 5 and all(re.search(r"\d{4}\)$", text) for text in citations)
+
+
 def test_a_large_set_keeps_representatives_and_fits_a_phone(browser, results, monkeypatch):
     monkeypatch.setattr(details, "MAX_STRUCTURES", 3)
     write_report(results, results / "report.html")

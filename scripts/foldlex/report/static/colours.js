@@ -23,6 +23,8 @@ function scaleOf(column) {
   const [to, from] = least > 0 && most > 15 * least ? [Math.log, Math.exp] : [Number, Number];
   const span = to(most) - to(least);
   return {
+    least,
+    most,
     share: (number) => (span ? (to(number) - to(least)) / span : 0.5),
     number: (share) => from(to(least) + share * span),
   };
@@ -39,10 +41,12 @@ function coloursOf(column) {
       (x) => shades[Math.round(share(x) * SHADES)] ?? missing,
     );
   }
-  const own = column.name === "novelty" && fixed.novelty;
-  column.colours ??= column.values.map(
-    (value, code) => (own ? own[value] : categories[code]) ?? other,
-  );
+  // Novelty's verdicts have fixed colours, and its rarer values take those from the far end.
+  const colourOf = (value, code) =>
+    column.name === "novelty"
+      ? (fixed.novelty[value] ?? categories.at(-1 - code))
+      : categories[code];
+  column.colours ??= column.values.map((value, code) => colourOf(value, code) ?? other);
   return column.colours;
 }
 

@@ -9,6 +9,12 @@ const shortened = (text, most) =>
   text.length > most ? `${text.slice(0, most - 5)}…${text.slice(-4)}` : text;
 const nextFrame = () => new Promise((resolve) => setTimeout(resolve, 20));
 
+// A function that calls `compute` only the first time.
+function once(compute) {
+  let value;
+  return () => (value ??= compute());
+}
+
 function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
   element.append(...children.flat().filter((child) => child !== null && child !== false));
@@ -39,46 +45,20 @@ function segments(holder, choices, chosen, onChoice) {
   holder.hidden = choices.length < 2;
 }
 
-// `columns` are { title, cell(row), number?, help? }. `actionOf(row)` may give what a click does.
-function table(columns, rows, actionOf) {
-  const style = (column) => (column.number ? "number" : "");
-  const heads = columns.map((c) =>
-    make("th", { className: style(c), title: c.help ?? "" }, c.title),
-  );
-  const lines = Array.from(rows, (row) => {
-    const cells = columns.map((column) => {
-      const cell = make("td", { className: style(column) }, column.cell(row));
-      return Object.assign(cell, { title: cell.textContent });
-    });
-    const line = make("tr", {}, cells);
-    const act = actionOf?.(row);
-    if (act) {
-      line.tabIndex = 0;
-      line.onclick = () => act(line);
-      line.addEventListener("keydown", ({ key }) => key === "Enter" && act(line));
-    }
-    return line;
-  });
-  return make("table", {}, make("thead", {}, make("tr", {}, heads)), make("tbody", {}, lines));
+function download(name, text, type) {
+  const href = URL.createObjectURL(new Blob([text], { type }));
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-function pagedTable(holder, columns, rows, size, actionOf, first = 0) {
-  const last = Math.min(first + size, rows.length);
-  const turnTo = (to) => pagedTable(holder, columns, rows, size, actionOf, to);
-  const turn = (text, to, disabled) =>
-    make("button", { disabled, onclick: () => turnTo(to) }, text);
-  holder.replaceChildren(
-    make("div", { className: "wide" }, table(columns, rows.slice(first, last), actionOf)),
-  );
-  if (!rows.length) holder.append(make("p", { className: "caption" }, "Nothing matches."));
-  if (rows.length > size) {
-    const place = `${thousands(first + 1)}–${thousands(last)} of ${thousands(rows.length)}`;
-    const turns = [
-      turn("Previous", first - size, !first),
-      turn("Next", last, last === rows.length),
-    ];
-    holder.append(make("div", { className: "pager" }, place, turns));
-  }
+// Call `redraw` whenever `holder` changes its size.
+function onResize(holder, redraw) {
+  const size = () => `${holder.clientWidth} ${holder.clientHeight}`;
+  let drawnAt = size();
+  new ResizeObserver(() => {
+    if (drawnAt !== size()) redraw();
+    drawnAt = size();
+  }).observe(holder);
 }
 
 const pointer = { x: 0, y: 0 };

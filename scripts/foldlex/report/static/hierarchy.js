@@ -1,4 +1,4 @@
-// The largest clusters as an icicle, from broad to narrow.
+// The clusters as an icicle, from broad to narrow, a few of the broadest at a time.
 
 const MOST_IN_HIERARCHY = 20;
 const NARROWEST = 4; // Pixels.
@@ -34,13 +34,17 @@ function hierarchyNodes(levels, rows, least, parent) {
   });
 }
 
-async function drawHierarchy() {
-  const levels = Object.keys(data.levels)
+const broadToNarrow = () =>
+  Object.keys(data.levels)
     .reverse()
     .map((name) => columns.get(name));
-  const members = upTo(data.ids.length).filter(
-    (row) => levels[0].codes[row] >= 0 && levels[0].codes[row] < MOST_IN_HIERARCHY,
-  );
+
+let topsShown = []; // Codes of the broadest level.
+
+async function drawHierarchy() {
+  if (!topsShown.length) return;
+  const levels = broadToNarrow();
+  const members = upTo(data.ids.length).filter((row) => topsShown.includes(levels[0].codes[row]));
   const pixelsEach = ($("hierarchy").clientWidth - 84) / members.length;
   const root = { id: "root", parent: "", depth: -1, code: null, rows: members }; // The style hides it.
   const all = [root, ...hierarchyNodes(levels, members, NARROWEST / pixelsEach, root)];
@@ -49,9 +53,9 @@ async function drawHierarchy() {
     if (code === null) return "…";
     const letters = Math.floor((pixelsEach * rows.length) / 7.5);
     const [number, name] = captionOf(column, code).split(/ · (.*)/s);
-    return letters < Math.min(name.length, 9)
-      ? number
-      : `${number}<br>${plain(shortened(name, letters))}`;
+    // Where there is no room for a label's name, its code may still fit.
+    const text = letters < 12 ? name.split(": ")[0] : fittedCaption(name, letters);
+    return text.length > letters + 1 ? number : `${number}<br>${plain(text)}`;
   };
   const trace = {
     type: "icicle",
@@ -85,6 +89,7 @@ async function drawHierarchy() {
     showarrow: false,
   }));
   const layout = {
+    width: $("hierarchy").clientWidth,
     height: 54 * rows,
     margin: { l: 84, r: 0, t: 0, b: 0 },
     uniformtext: { minsize: 10, mode: "hide" },
@@ -94,14 +99,28 @@ async function drawHierarchy() {
     const node = nodes.get(id);
     return node ? [node.name, `${thousands(node.rows.length)} structures`] : ["All"];
   });
+  holder.removeAllListeners("plotly_icicleclick");
   holder.on("plotly_icicleclick", ({ points: [{ id }] }) => {
     if (nodes.has(id)) showOnMap({ selection: nodes.get(id).rows, current: nodes.get(id).rows[0] });
     return false;
   });
-  const count = levels[0].values.length;
-  const which =
-    count > MOST_IN_HIERARCHY ? `The ${MOST_IN_HIERARCHY} largest of ${thousands(count)}` : "All";
-  $("hierarchy-caption").textContent =
-    `${which} ${pluralOf(levels[0].name)}, each as wide as it has members. A cluster is named by the label ` +
-    "that most members have, or else by its representative. Click one to see it on the map.";
+}
+
+// Turn through the broadest clusters that hold any of these clusters of `column`.
+async function pageHierarchy(column, codes) {
+  const [broadest] = broadToNarrow();
+  const wanted = new Set(codes);
+  const holding = new Set(broadest.codes.filter((_, row) => wanted.has(column.codes[row])));
+  const tops = upTo(broadest.values.length).filter((code) => holding.has(code));
+  const pages = pager(tops.length, MOST_IN_HIERARCHY, (first, end) => {
+    topsShown = tops.slice(first, end);
+    return drawHierarchy();
+  });
+  $("hierarchy-pager").replaceChildren(pages.element);
+  $("hierarchy").hidden = !tops.length;
+  $("hierarchy-caption").textContent = tops.length
+    ? `The ${pluralOf(broadest.name)}, from the largest, each as wide as it has members. A cluster is named by ` +
+      "a label that most members have, or else by its representative. Click one to see it on the map."
+    : "Nothing matches.";
+  await pages.turnTo(0);
 }

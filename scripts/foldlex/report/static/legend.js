@@ -1,6 +1,7 @@
 // The menu of colourings, and a legend whose entries select their structures.
 
 const MOST_IN_LEGEND = 100;
+const MOST_TICK_LETTERS = 12;
 
 function legendEntry(colour, name, rows, count) {
   const entry = make(
@@ -19,10 +20,8 @@ function legendEntry(colour, name, rows, count) {
 }
 
 function categoryEntries(column) {
-  const wanted = $("legend-filter").value.trim().toLowerCase();
-  const codes = upTo(column.values.length).filter((k) =>
-    captionOf(column, k).toLowerCase().includes(wanted),
-  );
+  const matches = filterOf($("legend-filter").value);
+  const codes = upTo(column.values.length).filter((code) => matches(captionOf(column, code)));
   const entries = codes.slice(0, MOST_IN_LEGEND).map((code) => {
     const rows = () => membersOf(column, code);
     return legendEntry(
@@ -38,10 +37,23 @@ function categoryEntries(column) {
     : entries;
 }
 
+// A round number near the middle of a scale; a whole one if the column has no others.
+function middleTick(column, { least, most, number }) {
+  const middle = number(0.5);
+  const place = Math.floor(Math.log10((middle - least) / 2)); // Of its last digit.
+  const step = 10 ** (column.numbers.every(Number.isInteger) ? Math.max(place, 0) : place);
+  const tick = Number((Math.round(middle / step) * step).toPrecision(12));
+  return least < tick && tick < most ? [[tick, String(tick)]] : [];
+}
+
 function colourScale(column) {
-  const { number } = scaleOf(column);
-  const ticks = [1, 0.5, 0].map((share) =>
-    make("span", {}, String(Number(number(share).toPrecision(share === 0.5 ? 3 : 4)))),
+  const scale = scaleOf(column);
+  const ends = [...new Set([scale.least, scale.most])].map((number) => {
+    const written = column.values[column.numbers.indexOf(number)];
+    return [number, written.length > MOST_TICK_LETTERS ? number.toPrecision(5) : written];
+  });
+  const ticks = [...ends, ...middleTick(column, scale)].map(([number, text]) =>
+    make("span", { style: `bottom: ${100 * scale.share(number)}%` }, text),
   );
   const bar = make("i", { style: `background: linear-gradient(to top, ${VIRIDIS})` });
   return [make("div", { className: "scale" }, bar, make("div", {}, ticks))];

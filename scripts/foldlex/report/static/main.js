@@ -8,7 +8,8 @@ function reach(stage) {
 
 $("copy").onclick = () => {
   getSelection().selectAllChildren($("citation"));
-  document.execCommand("copy"); // The clipboard API is not open to every local file.
+  // The clipboard API is not open to every local file.
+  $("copied").textContent = document.execCommand("copy") ? "Copied" : "Selected: now copy it";
 };
 
 if (data.ids) {
@@ -17,6 +18,7 @@ if (data.ids) {
   startSelection();
   await startMap();
   startInspector();
+  startHistory();
 }
 reach("usable");
 

@@ -2,6 +2,7 @@
 
 const MOST_AS_SVG = 1500; // Below this, SVG is sharper and starts sooner than WebGL.
 const [NAMED_PATTERNS, MOST_NAMED] = [8, 12];
+const MOST_CLICK_TRAVEL = 4; // Pixels.
 const CAPTIONS = {
   neighbours: "Structures with like search profiles lie together; long distances mean little.",
   svd:
@@ -89,36 +90,25 @@ function currentLabel() {
   ];
 }
 
-function paddedRange(...arrays) {
-  let [least, most] = [Infinity, -Infinity];
-  for (const x of arrays.flatMap((array) => Array.from(array))) {
-    if (x < least) least = x;
-    if (x > most) most = x;
-  }
-  const pad = (data.ids.length < 20 ? 0.3 : 0.05) * (most - least) || 1;
-  return [least - pad, most + pad];
-}
-
-let [resets, draws] = [0, 0];
+let draws = 0;
 function mapLayout(traces) {
   const named = state.space === "svd";
   const axes = axisNumbers().map((number, k) => ({
     title: { text: named ? `axis ${number + 1}` : "" },
     visible: named || isSolid(),
     showticklabels: named,
-    range: paddedRange(...traces.map((trace) => trace["xyz"[k]])),
+    range: view?.ranges?.[k].slice() ?? wholeRange(...traces.map((trace) => trace["xyz"[k]])),
     gridcolor: GRID,
     zerolinecolor: "#d5dae1",
     showspikes: false,
     automargin: true,
   }));
-  const uirevision = [state.space, state.dimensions, state.axes, resets].join();
-  const shared = { margin: { l: 0, r: 0, t: 0, b: 0 }, hovermode: "closest", uirevision };
+  const { clientWidth: width, clientHeight: height } = $("plot");
+  const shared = { width, height, margin: { l: 0, r: 0, t: 0, b: 0 }, hovermode: "closest" };
   const [xaxis, yaxis, zaxis] = axes;
   const annotations = currentLabel();
   if (isSolid()) {
-    const far = named ? 1.4 : 1;
-    const camera = { eye: { x: far, y: far, z: 0.6 * far }, center: { x: 0, y: 0, z: -0.1 } };
+    const camera = view?.camera ?? wholeCamera();
     return { ...shared, scene: { xaxis, yaxis, zaxis, aspectmode: "cube", annotations, camera } };
   }
   if (!named) yaxis.scaleanchor = "x";
@@ -145,12 +135,51 @@ function drawMap() {
 function describeDot({ curveNumber, pointNumber }) {
   if (!drawn[curveNumber]) return describePattern(pointNumber);
   const row = drawn[curveNumber][pointNumber];
-  const told = [...new Set([state.colour, "label", "length"])].map((name) => columns.get(name));
+  const told = [...new Set([state.colour, "label", "transferred_label", "length"])].map((name) =>
+    columns.get(name),
+  );
   const known = told.filter((column) => column?.codes[row] >= 0);
   return [
     data.ids[row],
     ...known.map((c) => `${c.title}: ${shortened(captionOf(c, c.codes[row]), 80)}`),
   ];
+}
+
+function resetView() {
+  view = null;
+  drawMap();
+}
+
+function showCurrent() {
+  if (bringIntoView([state.current])) return drawMap();
+  Plotly.relayout($("plot"), isSolid() ? "scene.annotations" : "annotations", currentLabel());
+}
+
+function showSelection() {
+  if (state.selection && isSolid()) stepBack();
+  else if (state.selection) bringIntoView(state.selection);
+  drawMap();
+}
+
+function openDot({ curveNumber, pointNumber }) {
+  const current = drawn[curveNumber]?.[pointNumber];
+  // Plotly must finish with an event before the plot is changed.
+  setTimeout(() => (current === undefined ? goToPattern(pointNumber) : update({ current })));
+}
+
+// In 3-D, Plotly reports a click as soon as a button is down, so a drag would count as one.
+function openDotsOnClick(holder) {
+  let [pointed, pressed] = [null, null];
+  holder.on("plotly_hover", ({ points }) => (pointed = points[0]));
+  holder.on("plotly_unhover", () => (pointed = null));
+  holder.on("plotly_click", ({ points }) =>
+    isSolid() ? (pointed = points[0]) : openDot(points[0]),
+  );
+  holder.addEventListener("pointerdown", (event) => (pressed = event));
+  holder.addEventListener("pointerup", ({ x, y }) => {
+    const stayed = pressed && Math.hypot(x - pressed.x, y - pressed.y) < MOST_CLICK_TRAVEL;
+    if (isSolid() && pointed && stayed) openDot(pointed);
+  });
 }
 
 async function startMap() {
@@ -177,21 +206,18 @@ async function startMap() {
     ["pan", "Pan"],
   ]);
   if (!state.space) return $("plot").append("This run has no map.");
-  $("reset").onclick = () => drawMap(++resets);
+  $("reset").onclick = resetView;
 
   const holder = await drawMap();
-  watch(["colour", "space", "dimensions", "axes", "tool", "selection"], drawMap);
-  const relabel = () =>
-    Plotly.relayout(holder, isSolid() ? "scene.annotations" : "annotations", currentLabel());
-  watch(["current"], relabel);
-  new ResizeObserver(() => Plotly.Plots.resize(holder)).observe(holder);
+  watch(["space", "dimensions", "axes"], resetView);
+  watch(["colour", "tool"], drawMap);
+  watch(["selection"], showSelection);
+  watch(["current"], showCurrent);
+  onResize(holder, drawMap);
   explainOnHover(holder, describeDot);
-  // Plotly must finish with an event before the plot is changed.
-  holder.on("plotly_click", ({ points: [{ curveNumber, pointNumber }] }) => {
-    const current = drawn[curveNumber]?.[pointNumber];
-    if (current === undefined) return isSolid() || goToPattern(pointNumber);
-    setTimeout(() => current === state.current || update({ current }));
-  });
+  openDotsOnClick(holder);
+  holder.on("plotly_relayout", (changes) => rememberView(changes, holder.layout));
+  holder.on("plotly_doubleclick", () => setTimeout(resetView));
   holder.on("plotly_selected", (event) => {
     if (!event?.range && !event?.lassoPoints) return;
     const rows = event.points.flatMap(

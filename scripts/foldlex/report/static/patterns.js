@@ -1,5 +1,7 @@
 // The gallery of medoid patterns. A pattern is its number less one.
 
+const tileOf = (pattern) => $("gallery").querySelector(`[value="${pattern}"]`);
+
 function patternCanvas(pattern) {
   const { size, windows } = data.patterns;
   const shade = (i, j) => windows[(pattern * size + i) * size + j];
@@ -8,7 +10,8 @@ function patternCanvas(pattern) {
 
 function patternButton(pattern) {
   const onclick = () => goToPattern(pattern);
-  return Object.assign(patternCanvas(pattern), { onclick, title: `Pattern ${pattern + 1}` });
+  const title = `Pattern ${pattern + 1}`;
+  return make("button", { className: "thumbnail", title, onclick }, patternCanvas(pattern));
 }
 
 function describePattern(pattern) {
@@ -34,12 +37,15 @@ function choosePattern(pattern) {
       source,
     ),
   );
-  press($("gallery").children, $("gallery").querySelector(`[value="${pattern}"]`));
+  press($("gallery").children, tileOf(pattern));
 }
 
 function goToPattern(pattern) {
+  addStep();
   choosePattern(pattern);
+  tileOf(pattern).scrollIntoView({ block: "center" }); // Within the gallery, which scrolls too.
   $("patterns").scrollIntoView();
+  tileOf(pattern).focus();
 }
 
 function startPatterns() {

@@ -1,6 +1,6 @@
 // The selected structures, as a table in the page and as a file.
 
-const MOST_LISTED = 100;
+const SELECTED_PER_PAGE = 10;
 
 // An apostrophe keeps a spreadsheet from running text as a formula, as in foldlex's own tables.
 const FORMULA = new RegExp(`^(${data.formula})`);
@@ -13,49 +13,65 @@ function tsvCell(value) {
 }
 
 // `fields` are [name, cell(row)].
-function downloadTable(download, fields, rows) {
+function downloadTable(name, fields, rows) {
   const lines = [
-    fields.map(([name]) => name),
+    fields.map(([heading]) => heading),
     ...rows.map((row) => fields.map(([, cell]) => cell(row))),
   ];
   const text = lines.map((cells) => `${cells.map(tsvCell).join("\t")}\n`).join("");
-  const href = URL.createObjectURL(new Blob([text], { type: "text/tab-separated-values" }));
-  make("a", { href, download }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  download(name, text, "text/tab-separated-values");
 }
 
-function downloadSelection() {
+function downloadStructures(rows) {
   const fields = [
     ["id", (row) => data.ids[row]],
     ...data.columns.map((column) => [column.name, (row) => valueOf(column, row)]),
     ...coordinates().map((axis, k) => ["xyz"[k], (row) => axis[row]]),
   ];
-  downloadTable("selection.tsv", fields, state.selection ?? upTo(data.ids.length));
+  downloadTable("selection.tsv", fields, rows);
+}
+
+function selectionColumns() {
+  const id = (row) => data.ids[row];
+  const ofColumn = (column) => ({
+    title: column.title,
+    number: Boolean(column.numbers),
+    cell: (row) =>
+      column.group === "Clusters"
+        ? valueOf(column, row)
+        : (captionOf(column, column.codes[row]) ?? ""),
+    key: (row) => (column.numbers ?? column.values)[column.codes[row]],
+  });
+  return [{ title: "Id", cell: id, key: id }, ...data.columns.map(ofColumn)];
+}
+
+// The download has the rows that the table has.
+function listSelected() {
+  const text = $("selection-filter").value.trim();
+  const found = text && search(text).best;
+  const rows = state.selection.filter((row) => !found || found.has(row));
+  const open = (current) => () => update({ current });
+  pagedTable($("selection-table"), selectionColumns(), rows, SELECTED_PER_PAGE, open);
+  offerDownload(rows, `Download ${thousands(rows.length)} ${rows.length === 1 ? "row" : "rows"}`);
+}
+
+function offerDownload(rows, textContent) {
+  const onclick = () => downloadStructures(rows);
+  Object.assign($("download"), { textContent, disabled: !rows.length, onclick });
 }
 
 function drawSelection() {
   const rows = state.selection;
   $("clear").hidden = $("selection").hidden = !rows;
   $("selected").textContent = rows ? `${thousands(rows.length)} selected` : "";
-  $("download").textContent = rows ? "Download table" : "Download all";
-  if (!rows) return;
-  const shown = [
-    { title: "Id", cell: (row) => data.ids[row] },
-    ...data.columns.map((column) => ({ title: column.title, cell: (row) => valueOf(column, row) })),
-  ];
-  $("selection").replaceChildren(
-    table(shown, rows.slice(0, MOST_LISTED), (current) => () => update({ current })),
-  );
-  if (rows.length > MOST_LISTED) {
-    $("selection").append(
-      make("p", { className: "caption" }, `The first ${MOST_LISTED}; the download has all.`),
-    );
-  }
+  $("selection-filter").value = "";
+  if (rows) listSelected();
+  else offerDownload(upTo(data.ids.length), "Download all");
 }
 
 function startSelection() {
   $("clear").onclick = () => update({ selection: null });
-  $("download").onclick = downloadSelection;
+  $("selection-filter").oninput = listSelected;
   watch(["selection"], drawSelection);
   drawSelection();
 }
