@@ -1,5 +1,5 @@
 # The inputs of the offline example, relative to the folder that holds the Snakefile.
-structures: resources/structures/files
+structures: [resources/structures/files, resources/structures/predicted]
 labels: resources/structures/labels.tsv
 metadata: resources/structures/metadata.tsv
 annotated: resources/sequences/membrane.3line

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from foldlex.io.tsv import FORMULA_START
 from foldlex.results.summary import joins
 from foldlex.results.summary.writing import write_summary
+from foldlex.structures.schema import SKIPPED
 
 TEXT, NUMBER = pa.string(), pa.float64()
 HITS = {"query": TEXT, "target": TEXT, "evalue": NUMBER, "score": NUMBER, "identity": NUMBER}
@@ -101,6 +102,14 @@ def test_domains_are_listed_in_their_order_also_of_a_chain_too_long_to_read_whol
     assert summary.cut_into.to_dict() == {"a": " | ".join(parts), "t": "t_1"}
 
 
+def test_what_the_reference_lacks_is_counted_apart(tmp_path):
+    tiny, bad = ({"id": id_, "cause": id_, "detail": ""} for id_ in ("too short", "damaged"))
+    both = table([tiny, bad], SKIPPED.schema)
+    tables = {"skipped": both, "unencoded": both[:1], "reference_hits.skipped": both}
+    _, lines = summarise(tmp_path, structures=chains("too short"), **tables)
+    assert lines[1] == "Skipped: 1 too short; of the reference, 1 damaged. See skipped.parquet."
+
+
 def test_topology_is_matched_by_accession_and_sequences_alone_get_rows(tmp_path):
     cells = {"length": 9, "signal_type": "sec", "signal_end": 3, "barrel": False}
     proteins = pa.Table.from_pylist(
@@ -112,4 +121,5 @@ def test_topology_is_matched_by_accession_and_sequences_alone_get_rows(tmp_path)
     assert summary.notes["other"].startswith("no topology")
     summary, lines = summarise(tmp_path, topology=proteins)
     assert summary.topology.to_dict() == {"sp|P12345|X": "signal peptide and membrane helices"}
+    assert summary.shape == (1, 5)
     assert lines == ["1 sequence: 1 with membrane helices, 1 with a signal peptide, 0 barrels."]

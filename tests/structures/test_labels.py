@@ -109,3 +109,9 @@ def test_further_columns_name_the_codes(tmp_path, text, names):
     labels = read_labels(tmp_path / "labels.csv")
     assert labels.names == names and labels.name_of("b.1") is None
     assert {code: labels.name_of(code) for code in names} == names
+
+
+def test_a_code_without_a_name_goes_by_the_one_above_it(example_folder):
+    labels = read_labels(example_folder / "labels.tsv")
+    assert labels.name_of("a.1.1.2") == labels.name_of("a.1") == "Globin fold"
+    assert labels.name_of("a.100.1") is None

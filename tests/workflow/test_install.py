@@ -27,7 +27,7 @@ def test_a_wheel_runs_the_example_on_the_lowest_versions_that_it_allows(
     call(tmp_path / "env/bin/foldlex", "run", "--example", "-o", "out", "--cores", 2, cwd=tmp_path)
 
     structures = pd.read_parquet(tmp_path / "out" / "structures.parquet")
-    assert structures.id.tolist() == example_structures.ids
+    assert structures.id.tolist() == sorted([*example_structures.ids, "AF-Q5VSL9-F1-model_v2"])
     assert structures.file.str.startswith(str(tmp_path)).all()
     golden = pd.read_csv(repository / "tests/search/golden_hits.tsv", sep="\t")
     hits = golden[["query", "target"]].merge(pd.read_parquet(tmp_path / "out" / "hits.parquet"))

@@ -1,10 +1,8 @@
 import os
 
 import pytest
-from matplotlib.figure import Figure
 
 from foldlex.core.errors import InputError
-from foldlex.io.pictures import save_picture
 from foldlex.workflow.results import ResultsFolder
 
 
@@ -48,12 +46,6 @@ def test_a_result_that_the_user_has_edited_is_neither_replaced_nor_deleted(tmp_p
         ResultsFolder(tmp_path).check([name])
     ResultsFolder(tmp_path).finish([])
     assert (tmp_path / name).read_text() == "edited"
-
-
-def test_a_figure_that_foldlex_drew_on_request_may_be_replaced(tmp_path):
-    save_picture(Figure(), tmp_path / "figures" / "map.svg")
-    ResultsFolder(tmp_path).begin(["figures/map.svg"])
-    assert ResultsFolder(tmp_path).record.owns("figures/map.svg")
 
 
 def test_finishing_deletes_the_results_that_are_stale_and_can_be_made_again(tmp_path):

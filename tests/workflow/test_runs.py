@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldlex import cluster_structures, open_index, predict_topology, search_structures
+from foldlex import (
+    cluster_structures,
+    open_index,
+    predict_topology,
+    profile_structures,
+    read_structures,
+    search_structures,
+)
 from foldlex.domains.finding import find_domains
 from foldlex.encoder.model import load_model
 from foldlex.lff.mapping import map_structures
@@ -28,10 +35,10 @@ def snakemake(repository, tmp_path):
     return lambda *words, **options: call(tmp_path, *start, *words, **options)
 
 
-def test_the_example_then_the_users_own_files(
-    snakemake, tmp_path, example_folder, example_profiles, example_structures
-):
+def test_the_example_then_the_users_own_files(snakemake, tmp_path, example_folder):
     results = tmp_path / "results"
+    example_structures = read_structures([example_folder / "files", example_folder / "predicted"])
+    example_profiles = profile_structures(example_structures, threads=1)
     snakemake("--config", "similarity={matrix: true}")
     # The functions ran on one thread, and the workflow on two.
     profiles = pd.read_parquet(results / "profiles.parquet")
@@ -52,6 +59,7 @@ def test_the_example_then_the_users_own_files(
     assert (results / "figures/map.png").read_bytes().startswith(b"\x89PNG")
     summary = pd.read_csv(results / "summary.tsv", sep="\t")
     assert list(summary.id) == example_structures.ids and summary.given_label.count() == 130
+    assert summary.plddt.dropna().tolist() == [80.8]
     assert len(list(results.glob("[!.]*"))) <= 31 and not list(results.glob("*.[ps][nv]g"))
     record = json.loads((results / "provenance.json").read_text())
     assert record["results"]["hits.parquet"]["model"] == load_model(None).id
@@ -247,6 +255,7 @@ def test_a_released_results_folder_is_run_into_again(repository, tmp_path):
     assert "hits.parquet" in output.partition("Deleted")[2] and not list(results.glob("hits*"))
     assert (results / "notes.txt").read_text() == "kept" and not (results / "work/recipes").exists()
     assert (results / "map.svg").read_text() == "edited for a paper"
+    assert "Now in figures/: map.png\n" in output
     assert not (results / "map.png").exists() and (results / "figures/map.png").exists()
 
 

@@ -97,7 +97,14 @@ class Labels:
         return replace(self, zero_is_a_family=True)
 
     def name_of(self, code: str) -> str | None:
-        """The name of a code at any level, such as "Globin-like" for "a.1", if the table has it."""
+        """The name of a code at any level, such as "Globin-like" for "a.1".
+
+        A family or superfamily that has no name goes by that of the level above it.
+        """
+        if self.scheme in _HIERARCHIES:
+            fold_parts = _HIERARCHIES[self.scheme][1]["fold"]
+            while code not in self.names and code.count(".") >= fold_parts:
+                code = code.rpartition(".")[0]
         return self.names.get(code)
 
     @property

@@ -224,8 +224,8 @@ def _reference(given: list[str], base: Path) -> list[str]:
 def _example_inputs() -> Config:
     root = workflow_root()
     example = read_settings(root / "config" / "example.yaml")
-    paths = {key: str(root / path) for key, path in example.items()}
-    return {key: [path] if SETTINGS[key].many else path for key, path in paths.items()}
+    paths = {key: [str(root / path) for path in as_list(given)] for key, given in example.items()}
+    return {key: found if SETTINGS[key].many else found[0] for key, found in paths.items()}
 
 
 def _check_combinations(config: Config) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from foldlex.core.errors import InputError
 from foldlex.io.atomic import PARTIAL
 from foldlex.io.ownership import INDEX_MARKER, RESULTS, OwnedFolder, acquire_lock
-from foldlex.io.pictures import PICTURE_SUFFIXES, is_our_picture
+from foldlex.io.pictures import PICTURE_SUFFIXES
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,6 @@ class ResultsFolder:
             if self.record.is_free(name):
                 continue
             if name not in self.record.names:
-                if _is_foldlex_picture(path):  # As from ``foldlex figures -o results/figures``.
-                    self.record.adopt(name)
                 self.record.check([name])
             elif _is_foldlex_table(path):  # One of the commands wrote over it.
                 self.record.adopt(name)
@@ -90,7 +88,12 @@ class ResultsFolder:
             if is_editable and path.stat().st_size <= MAX_CHECKSUM_BYTES:
                 self.record.adopt(name)
         kept = filter(self._outlives_its_run, self.record.names)
-        if deleted := self._delete_all_but({*results, INPUTS_FILE, PROVENANCE, *kept}):
+        deleted = self._delete_all_but({*results, INPUTS_FILE, PROVENANCE, *kept})
+        for folder in (FIGURES, "topology"):  # Release 0.1 had their files at the top.
+            if moved := [name for name in deleted if f"{folder}/{name}" in results]:
+                log.info("Now in %s/: %s", folder, ", ".join(moved))
+                deleted = [name for name in deleted if name not in moved]
+        if deleted:
             log.info("Deleted, as no longer asked for or out of date: %s", ", ".join(deleted))
 
     def _disown_edited_pictures(self) -> None:
@@ -158,10 +161,6 @@ def _held_lock(folder: Path) -> object:
 
 def _is_work(name: str) -> bool:
     return name.startswith((f"{WORK}/", f"{LOGS}/"))
-
-
-def _is_foldlex_picture(path: Path) -> bool:
-    return path.suffix in PICTURE_SUFFIXES and path.is_file() and is_our_picture(path)
 
 
 def _is_foldlex_table(path: Path) -> bool:

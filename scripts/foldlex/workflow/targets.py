@@ -28,7 +28,7 @@ _REPORTED = (
 _REPORTED_OF_ALPHABET = ("evaluation", "merges", "indexing", "symbols", "tree")
 _SUMMARISED = (
     *("structures", "skipped", "domains", "hits", "reference_hits", "classification"),
-    *("clusters", "complexes/clusters", "topology.summary"),
+    *("clusters", "complexes/clusters", "topology.summary", "reference_hits.skipped"),
 )
 
 

@@ -1,6 +1,7 @@
 """The columns of summary.tsv, and a chain's cells from what the run's tables say of it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -60,6 +61,8 @@ SUMMARY = TableKind(
     ),
     further=(),
 )
+_OF_SEQUENCES = ("id", "length", "topology", "signal_type", "signal_end", "membrane_helices")
+SEQUENCE_SUMMARY = replace(SUMMARY, schema=pa.schema(map(SUMMARY.schema.field, _OF_SEQUENCES)))
 
 
 def chain_row(facts: Facts) -> Row:

@@ -7,10 +7,10 @@ from foldlex.io.atomic import atomic_path
 from foldlex.io.tables import BATCH_ROWS, column_batches, read_parquet, table_of, table_writer
 from foldlex.results.summary.findings import Findings, topology_line
 from foldlex.results.summary.joins import JoinedTables, Row
-from foldlex.results.summary.rows import SUMMARY, chain_row, failure_row
+from foldlex.results.summary.rows import SEQUENCE_SUMMARY, SUMMARY, chain_row, failure_row
 from foldlex.structures.labels import read_labels
 from foldlex.structures.schema import skips_in
-from foldlex.structures.skips import count_causes
+from foldlex.structures.skips import Skip, count_causes
 
 
 def write_summary(
@@ -21,18 +21,30 @@ def write_summary(
     `inputs` are as for `JoinedTables`. `labels` are the user's, for the structures themselves.
     """
     tables, found = JoinedTables(inputs, read_labels(labels) if labels else None), Findings()
-    with table_writer(output, SUMMARY) as append:
+    kind = SUMMARY if "structures" in inputs else SEQUENCE_SUMMARY
+    with table_writer(output, kind) as append:
         for batch in tables.facts():
             rows = list(map(chain_row, batch))
             for facts, row in zip(batch, rows, strict=True):
                 found.add(facts, row)
-            append(table_of(rows, SUMMARY))
-        append(table_of(map(failure_row, tables.failures()), SUMMARY))
-    skips = (skip for path in inputs.get("skipped", ()) for skip in skips_in(read_parquet(path)))
-    lines = list(found.lines(count_causes(skips)))
+            append(table_of(rows, kind).select(kind.schema.names))
+        append(table_of(map(failure_row, tables.failures()), kind))
+    lines = list(found.lines(_skipped_causes(inputs)))
     lines += [topology_line(_proteins(path)) for path in inputs.get("topology.summary", ())]
     with atomic_path(findings) as partial:
         partial.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+
+
+def _skipped_causes(inputs: Mapping[str, Sequence[Path]]) -> str:
+    """What skipped.parquet holds, with the reference's inputs apart from the run's own."""
+
+    def skips(name: str) -> list[Skip]:
+        return [skip for path in inputs.get(name, ()) for skip in skips_in(read_parquet(path))]
+
+    of_reference = set(skips("reference_hits.skipped")) - set(skips("unencoded"))
+    own = count_causes(skip for skip in skips("skipped") if skip not in of_reference)
+    theirs = count_causes(sorted(of_reference, key=lambda skip: skip.cause))
+    return "; ".join(filter(None, [own, theirs and f"of the reference, {theirs}"]))
 
 
 def _proteins(summary: Path) -> Iterator[Row]:
