@@ -128,7 +128,7 @@ def test_only_new_pairs_are_aligned_whatever_the_history(chains, tmp_path, compa
         compared.clear()
         assert same(search_structures(tmp_path), fresh) and not compared
         index, before = open_index(tmp_path), keys
-        assert len(score_files_in(tmp_path / "store")) == len(Tiling(index, index).tiles)
+        assert len(score_files_in(tmp_path / "store")) == len(Tiling.grid(index, index).tiles)
 
 
 def test_a_reference_is_only_read_and_serves_classify(chains, tmp_path, compared, monkeypatch):

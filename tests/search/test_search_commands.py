@@ -8,8 +8,8 @@ import pytest
 
 from foldlex import Structures, search_structures
 from foldlex.cli import cli
-from foldlex.cli.commands import search as search_commands
 from foldlex.results.run import Run
+from foldlex.search import settings
 
 
 @pytest.fixture
@@ -88,8 +88,8 @@ def test_only_the_id_that_needs_quotes_gets_them(foldlex, chain, as_frame, tmp_p
 def test_the_workflow_bounds_the_hits_of_a_large_set(
     largest, options, most, example_structures, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(search_commands, "MAX_UNBOUNDED_QUERIES", largest)
-    monkeypatch.setattr(search_commands, "BOUNDED_HITS", 2)
+    monkeypatch.setattr(settings, "LARGE_SET", largest)
+    monkeypatch.setattr(settings, "BOUNDED_HITS", 2)
     monkeypatch.chdir(tmp_path)
     copies = example_structures.take([0] * 4).to_frame().assign(id=list("abcd"))
     Structures.from_frame(copies).write("in.parquet")

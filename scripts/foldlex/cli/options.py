@@ -141,6 +141,9 @@ output_folder = click.option(
 threads = click.option(
     "--threads", type=click.IntRange(min=1), show_default="all cores", help="Cores to use."
 )
+bounded = click.option(
+    "--bounded", is_flag=True, hidden=True, help="The workflow's limit on a large set's hits."
+)
 part = click.option("--part", type=click.IntRange(min=1), default=1, help="Which part to do.")
 parts = click.option("--parts", type=click.IntRange(min=1), default=1, help="Of how many.")
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Random seed.")

@@ -1,5 +1,6 @@
 """The items that structures are clustered as: the distinct chains of an index."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from foldlex.align.matches import Matches
 from foldlex.cluster.levels import NONE
+from foldlex.core.parallel import in_runs, progress
 from foldlex.core.types import Float64s, Floats, Rows
 from foldlex.encoder.encoding import EncodedChains, Keys
 from foldlex.encoder.spans import span_lengths
@@ -17,6 +19,7 @@ from foldlex.structures.skips import TOO_FEW_RESIDUES
 # A piece of a chain counts as a domain if it has this many residues,
 MIN_DOMAIN_LENGTH = 35
 MAX_DOMAIN_LEAK = 0.06  # and if no more than this share of its contacts are with the rest.
+_BATCH_PAIRS = 400_000
 
 
 @dataclass(frozen=True)
@@ -100,21 +103,24 @@ def fill_missing_scores(
     """
     missing = np.flatnonzero(np.isnan(scores) & (target != NONE))
     filled = scores.copy()
-    filled[missing] = best_matches(queries, query[missing], targets, target[missing], threads)[
-        "score"
-    ]
+    for rows, matches in best_matches(queries, query[missing], targets, target[missing], threads):
+        filled[missing[rows]] = matches["score"]
     return filled
 
 
 def best_matches(
     queries: DistinctChains, query: Rows, targets: DistinctChains, target: Rows, threads: int | None
-) -> Matches:
-    """The best match of each pair of items, however weak. A pair is aligned only once."""
-    pairs, pair_of = np.unique(target * len(queries) + query, return_inverse=True)
-    target, query = np.divmod(pairs, len(queries))
-    members = queries.members[query], targets.members[target]
-    matches, _ = match_pairs(queries.index, targets.index, *members, -np.inf, threads)
-    return matches[matches["copy"] == 0][pair_of]
+) -> Iterator[tuple[Rows, Matches]]:
+    """Some of these pairs of items at a time, and the best match of each, however weak.
+
+    The queries are taken as they are stored, so that the residues of each are needed only once.
+    """
+    keys = queries.encoding_of[query] * len(targets) + target
+    for rows in progress(in_runs(np.argsort(keys, kind="stable"), _BATCH_PAIRS), "Aligning"):
+        _, first, pair_of = np.unique(keys[rows], return_index=True, return_inverse=True)
+        members = queries.members[query[rows[first]]], targets.members[target[rows[first]]]
+        matches, _ = match_pairs(queries.index, targets.index, *members, -np.inf, threads)
+        yield rows, matches[matches["copy"] == 0][pair_of]
 
 
 def _smallest_domains(chains: EncodedChains) -> Float64s:

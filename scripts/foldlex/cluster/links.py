@@ -60,12 +60,12 @@ class Links:
             prefilter_threshold(model.ranking, targets.index.size),
             model.ranking.min_cosine + PREFILTER_MARGIN,
         )
-        scores = PairScores(queries.index, targets.index, "align", threshold)
+        scores = PairScores(queries.index, targets.index, "align", threshold, threads)
         self._query_count = len(queries)
         self._spool = Spool()
         self._readers = [
             self._spool.add(_links_of(matches, queries, targets, self.calibration))
-            for _, matches, _ in scores.in_tiles(threads)
+            for _, matches, _ in scores.in_tiles()
         ]
 
     def close(self) -> None:
@@ -107,9 +107,10 @@ def are_close_relatives(
 ) -> Mask:
     """For each pair of items, whether its link covers both and probably joins a family."""
     calibration, found = chains.index.model.calibration["align"], np.zeros(len(one), bool)
-    matches = best_matches(chains, one, chains, other, threads)
-    is_close = calibration.probability(matches["score"], "family") >= MIN_P_FAMILY_IF_CLOSE
-    found[is_close] = _links_of(matches[is_close], chains, chains, calibration, 0)["covers"]
+    for rows, matches in best_matches(chains, one, chains, other, threads):
+        is_close = calibration.probability(matches["score"], "family") >= MIN_P_FAMILY_IF_CLOSE
+        links = _links_of(matches[is_close], chains, chains, calibration, 0)
+        found[rows[is_close]] = links["covers"]
     return found
 
 

@@ -4,6 +4,8 @@ import hashlib
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +37,12 @@ class Bands:
         for number, band in enumerate(bands):
             self.band_of[band], self.position_of[band] = number, np.arange(len(band))
 
+    @classmethod
+    def of_queries(cls, index: Index) -> "Bands":
+        """In the order of their members, in which their hits are written."""
+        asked = index.encoding_of[first_of_each(index.encoding_of)]
+        return cls(index, _split(asked, min(_band_width(len(asked)), MAX_BAND)))
+
     def __len__(self) -> int:
         return len(self.encodings)
 
@@ -46,29 +54,31 @@ class Tile(NamedTuple):
     column: int
 
 
+@dataclass(frozen=True)
 class Tiling:
-    """The grid of query × target tiles in which pairs are scored, stored and shared among jobs.
+    """The query × target tiles in which pairs are scored, stored and shared among jobs."""
 
-    Queries are in the order of their members, in which their hits are written. The targets of a
-    reference are in the order of its shards, so that they are read where they lie. An index against
-    itself is `symmetric`: each pair is then in the grid only one way round.
-    """
+    rows: Bands
+    columns: Bands
+    tiles: list[Tile]
+    symmetric: bool  # Whether a pair of one index's chains is in the tiles only one way round.
+    shortlisted: str = ""  # If the tiles have only some of their pairs, what chose those.
 
-    def __init__(self, queries: Index, targets: Index) -> None:
-        self.symmetric = queries is targets
-        asked = queries.encoding_of[first_of_each(queries.encoding_of)]
-        width = min(_band_width(len(asked)), MAX_BAND)
-        self.rows = self.columns = Bands(queries, _split(asked, width))
-        if not self.symmetric:
-            used = np.flatnonzero(np.bincount(targets.encoding_of))
-            shards = np.split(used, np.searchsorted(used, targets.encodings.starts))
-            width = _band_width(len(used))
-            self.columns = Bands(targets, [band for part in shards for band in _split(part, width)])
-        self.tiles = [
-            Tile(row, column)
-            for row in range(len(self.rows))
-            for column in range(row if self.symmetric else 0, len(self.columns))
-        ]
+    @classmethod
+    def grid(cls, queries: Index, targets: Index) -> "Tiling":
+        """Every pair. The targets of a reference are in the order of its shards, where they lie."""
+        rows = Bands.of_queries(queries)
+        if queries is targets:
+            triangle = combinations_with_replacement(range(len(rows)), 2)
+            return cls(rows, rows, [Tile(*tile) for tile in triangle], symmetric=True)
+        used = np.flatnonzero(np.bincount(targets.encoding_of))
+        shards = np.split(used, np.searchsorted(used, targets.encodings.starts))
+        width = _band_width(len(used))
+        columns = Bands(targets, [band for part in shards for band in _split(part, width)])
+        tiles = [Tile(*tile) for tile in product(range(len(rows)), range(len(columns)))]
+        if len(queries) < len(used):  # So that the larger side's residues are needed only once.
+            tiles.sort(key=lambda tile: tile.column)
+        return cls(rows, columns, tiles, symmetric=False)
 
     def encodings(self, tile: Tile) -> tuple[Rows, Rows]:
         """The queries and the targets of a tile."""
@@ -97,21 +107,24 @@ class ScoreStore:
     """The score files of one search, in the store of its queries' index.
 
     A file holds its tile's keys, and the matches of every pair whose prefilter score is above the
-    file's threshold. It serves any search whose own threshold is no lower. No file is kept open:
-    a large search has more of them than a process may map.
+    file's threshold. It serves any search whose own threshold is no lower. The file of a
+    shortlisted tile serves only that tile. No file is kept open: a large search has more of them
+    than a process may map.
     """
 
     def __init__(
         self, folder: Path, tiling: Tiling, scoring_id: str, mode: Mode, threshold: float
     ) -> None:
         self._folder, self._tiling, self._threshold = folder, tiling, threshold
-        self._prefix = f"{scoring_id}-{mode}-{'self' if tiling.symmetric else 'reference'}-"
+        against = "self" if tiling.symmetric or tiling.shortlisted else "reference"
+        self._prefix = f"{scoring_id}-{mode}-{against}-"
         self._digests = _band_digests(tiling.rows), _band_digests(tiling.columns)
         self._earlier: list[_EarlierFile] = []
 
     def path(self, tile: Tile) -> Path:
         """The tile's file, which is named by its chains' content."""
         bands = self._digests[0][tile.row] + self._digests[1][tile.column]
+        bands += self._tiling.shortlisted.encode()
         return self._folder / f"{self._prefix}{hashlib.sha256(bands).hexdigest()[:16]}.pack"
 
     def read(self, tile: Tile) -> Matches | None:
@@ -125,14 +138,15 @@ class ScoreStore:
         arrays = {}
         for side, (name, bands) in enumerate((("rows", tiling.rows), ("columns", tiling.columns))):
             stored["chain"][:, side] = bands.position_of[matches["chain"][:, side]]
-            arrays[name] = bands.keys[bands.encodings[tile[side]]]
-        facts = {"threshold": self._threshold}
+            if not tiling.shortlisted:
+                arrays[name] = bands.keys[bands.encodings[tile[side]]]
+        facts = {"threshold": self._threshold, "shortlisted": tiling.shortlisted}
         write_pack(self.path(tile), [*arrays.items(), ("matches", stored.view(np.uint8))], facts)
 
     def find_earlier_files(self, tiles: Sequence[Tile]) -> None:
         """If any of `tiles` lacks a file, note the files of other tilings, for `salvage`."""
         present = set(score_files_in(self._folder, self._prefix))
-        if not present or present.issuperset(map(self.path, tiles)):
+        if self._tiling.shortlisted or not present or present.issuperset(map(self.path, tiles)):
             return
         sides = self._tiling.rows, self._tiling.columns
         orders = [np.argsort(side.keys, kind="stable") for side in sides]
@@ -203,7 +217,8 @@ class ScoreStore:
     def _open(self, path: Path) -> Pack | None:
         try:
             pack = Pack(path)
-            if pack.facts["threshold"] <= self._threshold:
+            is_alike = pack.facts.get("shortlisted", "") == self._tiling.shortlisted
+            if is_alike and pack.facts["threshold"] <= self._threshold:
                 pack.check_all()
                 return pack
         except DamagedPack:

@@ -120,6 +120,11 @@ class Encodings:
         return np.concatenate(means, dtype=np.float32)
 
     @cached_property
+    def span_counts(self) -> Rows:
+        """(encodings,)"""
+        return np.concatenate([shard.chains.span_counts for shard in self.shards])
+
+    @cached_property
     def is_mirrored(self) -> Mask:
         """(encodings,) whether each is of the other hand than natural proteins."""
         return np.concatenate([shard.chains.is_mirrored for shard in self.shards])

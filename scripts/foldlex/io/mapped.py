@@ -75,30 +75,31 @@ class Overflow:
 
     def keep(self, array: NDArray[Any]) -> NDArray[Any]:
         """`array` itself if there is room for it, or else a mapped copy."""
-        return array if self._has_room(array.nbytes) else self._written([array])
+        return array if self._has_room(array.nbytes) else self._written([array], array.nbytes)
 
     def keep_table(self, table: pa.Table) -> pa.Table:
         """As `keep`, for a table."""
         if self._has_room(table.nbytes):
             return table
         serialised = (np.frombuffer(batch.serialize(), np.uint8) for batch in table.to_batches())
-        buffers = (pa.py_buffer(self._written([each])) for each in serialised)
+        buffers = (pa.py_buffer(self._written([each], each.nbytes)) for each in serialised)
         batches = [pa.ipc.read_record_batch(buffer, table.schema) for buffer in buffers]
         return pa.Table.from_batches(batches, table.schema)
 
     def concatenate(self, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
         """Join arrays of one type, in memory if there is room."""
-        if self._has_room(sum(array.nbytes for array in arrays)):
-            return np.concatenate(arrays)
-        return self._written(arrays)
+        return self.join(arrays, sum(array.nbytes for array in arrays))
+
+    def join(self, arrays: Iterable[NDArray[Any]], size: int) -> NDArray[Any]:
+        """As `concatenate`, for arrays that are made one by one, and have `size` bytes in all."""
+        return np.concatenate(list(arrays)) if self._has_room(size) else self._written(arrays, size)
 
     def _has_room(self, size: int) -> bool:
         has_room = size == 0 or self._held + size <= HELD_BYTES
         self._held += size if has_room else 0
         return has_room
 
-    def _written(self, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        size = sum(array.nbytes for array in arrays)
+    def _written(self, arrays: Iterable[NDArray[Any]], size: int) -> NDArray[Any]:
         if self._file is None or self._end + size > len(self._mapped):
             self._file = self._new_file(max(size, _FILE_BYTES))
         pieces = (piece for array in arrays for piece in _pieces(array))
@@ -106,14 +107,15 @@ class Overflow:
         self._file.seek(self._end)
         try:
             for batch in releasing(batches_of(pieces, lambda piece: piece.nbytes, _COPIED_BYTES)):
-                self._file.write(np.concatenate(batch).tobytes())
+                joined = np.concatenate(batch)
+                self._file.write(joined.tobytes())
             self._file.flush()
         except OSError as error:
             advice = f"make room in {tempfile.gettempdir()}, or name another folder in TMPDIR"
             raise OSError(f"{error.strerror}; {advice}") from error
         written = self._mapped[self._end : self._end + size]
         self._end += size + -size % _ALIGNMENT
-        return written.view(arrays[0].dtype).reshape(-1, *arrays[0].shape[1:])
+        return written.view(joined.dtype).reshape(-1, *joined.shape[1:])
 
     def _new_file(self, size: int) -> IO[bytes]:
         file = tempfile.TemporaryFile()  # noqa: SIM115 (it is closed with this object)

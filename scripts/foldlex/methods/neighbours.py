@@ -130,34 +130,44 @@ def matrix_blocks(
     yield from progress(thread_map(compute, blocks, threads), "Comparing", len(blocks))
 
 
+def cell_centres(sample: Vectors, count: int, metric: Metric, threads: int | None) -> Floats:
+    """Up to `count` centres, by a few rounds of K-Means from the first points of `sample`."""
+
+    def nearest(points: Vectors, centres: Vectors) -> Rows:
+        return _nearest_centres(points, centres, 1, metric, threads)[:, 0]
+
+    return centroids(sample, kmeans(sample, sample[:count], _KMEANS_ROUNDS, nearest))
+
+
+def direction_bytes(vectors: Vectors) -> NDArray[np.int8]:
+    """Bytes that point as `vectors` do."""
+    peaks = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-9)
+    return np.rint(vectors * (127 / peaks)).astype(np.int8)
+
+
+def _nearest_centres(
+    points: Vectors, centres: Vectors, count: int, metric: Metric, threads: int | None
+) -> Rows:
+    scores, blocks = _scores(points, centres, metric), _row_blocks(np.arange(len(points)), count)
+    found = thread_map(lambda rows: _highest(scores.tiles(rows, count), count)[0], blocks, threads)
+    return np.concatenate(list(found))
+
+
 class _Cells:
     """K-Means cells of the points, which say where to look for their neighbours."""
 
     def __init__(
         self, points: Vectors, candidates: int, metric: Metric, threads: int | None
     ) -> None:
-        def nearest_centres(vectors: Vectors, centres: Vectors, count: int) -> Rows:
-            scores = _scores(vectors, centres, metric)
-            blocks = _row_blocks(np.arange(len(vectors)), count)
-            found = thread_map(
-                lambda rows: _highest(scores.tiles(rows, count), count)[0], blocks, threads
-            )
-            return np.concatenate(list(found))
-
         # Finer cells miss fewer neighbours. The cells and the sample that they are learnt from
         # are limited by `candidates`, so that finding the cells costs less than searching them.
         cell_size = max(_MIN_CELL_SIZE, candidates // 125)
         cells = max(1, min(len(points) // cell_size, candidates // 4))
         sample = points[np.random.default_rng(0).permutation(len(points))[: 16 * candidates]]
-        labels = kmeans(
-            sample,
-            sample[:cells],
-            max_rounds=_KMEANS_ROUNDS,
-            assign=lambda vectors, centres: nearest_centres(vectors, centres, 1)[:, 0],
-        )
-        centres = centroids(sample, labels)
+        centres = cell_centres(sample, cells, metric, threads)
         self._candidates, self._centres = candidates, len(centres)
-        self._nearest = nearest_centres(points, centres, min(_VOTES_PER_POINT, len(centres)))
+        votes = min(_VOTES_PER_POINT, len(centres))
+        self._nearest = _nearest_centres(points, centres, votes, metric, threads)
         self.members = members_of(self._nearest[:, 0])  # Of each cell that has any.
         self._occupied, self._sizes = np.unique(self._nearest[:, 0], return_counts=True)
 
@@ -195,8 +205,7 @@ class _ByteCosines:
         from foldlex.accel.byte_products import int8_norms
 
         if targets.dtype != np.int8:  # K-Means centres, of which only the direction matters.
-            peaks = np.maximum(np.abs(targets).max(axis=1, keepdims=True), 1e-9)
-            targets = np.rint(targets * (127 / peaks))
+            targets = direction_bytes(targets)
         self._queries, self._targets = queries, targets.astype(np.int8, copy=False)
         self._target_norms = int8_norms(self._targets)
 

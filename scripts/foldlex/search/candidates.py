@@ -17,6 +17,7 @@ from foldlex.align.matches import MATCH, Matches
 from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
 from foldlex.core.types import Floats, Mask, Rows
 from foldlex.encoder.discounts import joint_discount
+from foldlex.encoder.encoding import EncodedChains
 from foldlex.encoder.parameters import Ranking
 from foldlex.encoder.spans import span_lengths
 from foldlex.encoder.traits import trimming
@@ -98,6 +99,15 @@ def candidates_of_pairs(
     return _passing(a, b, i, j, sums / (a.norms[i] * b.norms[j]), ranking, threshold)
 
 
+def span_costs(chains: EncodedChains, spans: Rows, ranking: Ranking) -> Floats:
+    """What is taken off a cosine for using each of these spans, and not its whole chain."""
+    lengths = span_lengths(chains.segments[spans]), chains.lengths[chains.chain_of_span[spans]]
+    costs = ranking.span_cost * chains.is_partial[spans] + ranking.trimming_cost * trimming(
+        *lengths
+    )
+    return costs + ranking.leak_cost * chains.leaks[spans]
+
+
 class _Spans:
     """The spans of some chains of a selection."""
 
@@ -109,11 +119,7 @@ class _Spans:
         self.norms = chains.profile_norms[spans]
         # For each span, its chain's place in `positions`, and what it costs to use it.
         self.position = np.repeat(np.arange(len(rows)), self.counts)
-        trimmed = trimming(
-            span_lengths(chains.segments[spans]), chains.lengths[rows][self.position]
-        )
-        costs = ranking.span_cost * chains.is_partial[spans] + ranking.trimming_cost * trimmed
-        self.costs = costs + ranking.leak_cost * chains.leaks[spans]
+        self.costs = span_costs(chains, spans, ranking)
 
 
 def _spans_of_pairs(encodings: Encodings, chosen: Rows, ranking: Ranking) -> tuple[_Spans, Rows]:

@@ -119,7 +119,7 @@ def find_hits(
     highest = default_evalue(targets.size) if evalue is None else evalue
 
     def significant(scores: PairScores) -> Iterator[MemberMatches]:
-        for members, matches in matches_by_query(scores, threads):
+        for members, matches in matches_by_query(scores):
             if neighbours:
                 add_neighbours(queries, targets, matches, threads)
             if permutations and mode == "align":
@@ -132,14 +132,14 @@ def find_hits(
         hits = Hits.of(queries, targets, found, calibration)
         return hits.take(_ranking_order(hits))
 
-    batches = significant(PairScores(queries, targets, mode, threshold))
+    batches = significant(PairScores(queries, targets, mode, threshold, threads, settings.max_hits))
     return map_ahead(ranked, batches, threads)
 
 
-def matches_by_query(scores: PairScores, threads: int | None) -> Iterator[tuple[Rows, Matches]]:
+def matches_by_query(scores: PairScores) -> Iterator[tuple[Rows, Matches]]:
     """Some members of the queries at a time, and their encodings' matches, sorted by query."""
     queries = scores.queries
-    with closing(MatchesByQuery(scores, threads)) as by_query:
+    with closing(MatchesByQuery(scores)) as by_query:
         for members in rows_in_groups(by_query.counts[queries.encoding_of], _BATCH_MATCHES):
             yield members, by_query.of(queries.encoding_of[members])
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,17 +22,19 @@ from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.model import ModelSource
 from foldlex.encoder.parameters import Mode
 from foldlex.index.index import Index
-from foldlex.index.scores import ScoreStore, Tile, Tiling
+from foldlex.index.scores import Bands, ScoreStore, Tile, Tiling, both_ways
 from foldlex.index.sources import open_index
 from foldlex.io.atomic import check_writable
 from foldlex.io.spool import Spool
+from foldlex.methods.graph import members_of
 from foldlex.search.candidates import candidates, candidates_of_pairs, prefilter_threshold
 from foldlex.search.settings import SearchSettings
+from foldlex.search.shortlist import Shortlist, is_shortlisted
 
 log = logging.getLogger(__name__)
 
 _BATCH_CANDIDATES = 16_000  # Enough to be worth a call, and few enough for their paths to fit.
-_BATCH_PAIRS = 1024  # Of given pairs.
+_BATCH_PAIRS, _BATCH_SHORTLISTED = 1024, 32_000  # Of given pairs.
 
 
 def match_encodings(
@@ -101,23 +104,35 @@ def residues_of(
 class PairScores:
     """The matches of every pair above a prefilter threshold, a tile at a time.
 
-    Only the queries' index is consulted for stored scores.
+    In a large set against itself, they are those of the pairs on a `Shortlist`, unless the
+    threshold is lower than by default. Only the queries' index is consulted for stored scores.
     """
 
-    def __init__(self, queries: Index, targets: Index, mode: Mode, threshold: float) -> None:
+    def __init__(
+        self,
+        queries: Index,
+        targets: Index,
+        mode: Mode,
+        threshold: float,
+        threads: int | None,
+        max_hits: int | None = None,
+    ) -> None:
         self.queries, self.targets, self.mode, self.threshold = queries, targets, mode, threshold
-        self.tiling = Tiling(queries, targets)
+        self.threads, self.shortlist = threads, None
+        if queries is targets and is_shortlisted(queries, threshold):
+            self.shortlist = Shortlist(queries, threshold, max_hits, threads)
+        self.tiling = self.shortlist.tiling if self.shortlist else Tiling.grid(queries, targets)
         self.store = None
         if queries.store:
             scoring_id = queries.model.scoring_id
             self.store = ScoreStore(queries.store, self.tiling, scoring_id, mode, threshold)
 
-    def in_tiles(self, threads: int | None) -> Iterator[tuple[Tile, Matches, bool]]:
+    def in_tiles(self) -> Iterator[tuple[Tile, Matches, bool]]:
         """Each tile, its matches, and whether it has a file of its own."""
         tiles = self.tiling.tiles
         if self.store:
             self.store.find_earlier_files(tiles)
-        results = progress(thread_map(self.of_tile, tiles, threads), "Comparing", len(tiles))
+        results = progress(thread_map(self.of_tile, tiles, self.threads), "Comparing", len(tiles))
         return ((tile, *result) for result, tile in zip(results, tiles, strict=True))
 
     def of_tile(self, tile: Tile) -> tuple[Matches, bool]:
@@ -130,6 +145,12 @@ class PairScores:
     def salvage_and_compute(self, tile: Tile) -> tuple[Matches, Matches]:
         """A tile's matches that earlier searches stored, and those that had to be computed."""
         salvaged = computed = np.empty(0, MATCH)
+        if self.shortlist:
+            batches = in_runs(self.shortlist.pairs(tile), _BATCH_SHORTLISTED)
+            sides, how = (self.queries, self.targets), (self.mode, self.threshold)
+            return salvaged, np.concatenate(
+                [_match_distinct_pairs(*sides, pairs, *how) for pairs in batches]
+            )
         if self.store:
             salvaged, lacking = self.store.salvage(tile)
         else:
@@ -142,29 +163,46 @@ class PairScores:
         return salvaged, computed
 
 
+class _Piece(NamedTuple):
+    """Some matches that can be read again."""
+
+    read: Callable[[], Matches]
+    query_band: int
+    target_band: (
+        int | None
+    )  # None unless their targets are queries too, and have them no other way.
+
+
 class MatchesByQuery:
     """All the matches of a search, regrouped from tiles to queries. Close it after use.
 
     Few are in memory: stored tiles are read again when needed, and the others are spooled.
     """
 
-    def __init__(self, scores: PairScores, threads: int | None) -> None:
-        self._tiling = scores.tiling
-        self._spool = Spool()
-        self._readers: dict[Tile, Callable[[], Matches]] = {}
+    def __init__(self, scores: PairScores) -> None:
+        self._bands, self._spool = Bands.of_queries(scores.queries), Spool()
+        self._pieces: list[_Piece] = []
         self.counts = np.zeros(len(scores.queries.encodings), np.int64)  # An upper bound for each.
+        symmetric = scores.tiling.symmetric
 
         def read_again(tile: Tile) -> Matches:
             return scores.of_tile(tile)[0]
 
-        for tile, matches, is_stored in scores.in_tiles(threads):
+        for tile, matches, is_stored in scores.in_tiles():
             if not len(matches):
                 continue
-            as_query = matches["chain"] if self._tiling.symmetric else matches["chain"][:, 0]
-            np.add.at(self.counts, as_query, 1)
-            self._readers[tile] = (
-                partial(read_again, tile) if is_stored else self._spool.add(matches)
-            )
+            np.add.at(self.counts, matches["chain"] if symmetric else matches["chain"][:, 0], 1)
+            if scores.shortlist:
+                self._deal_out(both_ways(matches) if symmetric else matches)
+            else:
+                read = partial(read_again, tile) if is_stored else self._spool.add(matches)
+                self._pieces.append(_Piece(read, tile.row, tile.column if symmetric else None))
+
+    def _deal_out(self, matches: Matches) -> None:
+        """Spool each band's share of `matches`, whose queries lie all over the index."""
+        bands, band_of = np.unique(self._bands.band_of[matches["chain"][:, 0]], return_inverse=True)
+        for band, rows in zip(bands.tolist(), members_of(band_of), strict=True):
+            self._pieces.append(_Piece(self._spool.add(matches.take(rows)), band, None))
 
     def close(self) -> None:
         """Delete the spool."""
@@ -174,11 +212,11 @@ class MatchesByQuery:
         """The matches of these queries, sorted by query."""
         asked = np.zeros(len(self.counts), bool)
         asked[encodings] = True
-        bands = set(np.unique(self._tiling.rows.band_of[encodings]).tolist())
+        bands = set(np.unique(self._bands.band_of[encodings]).tolist())
         found = [np.empty(0, MATCH)]
-        for tile, read in self._readers.items():
-            as_target = self._tiling.symmetric and tile.column in bands
-            if tile.row in bands or as_target:
+        for read, query_band, target_band in self._pieces:
+            as_target = target_band in bands
+            if query_band in bands or as_target:
                 matches = read()
                 query, target = matches["chain"].T
                 found.append(matches.take(np.flatnonzero(asked[query])))
@@ -194,6 +232,7 @@ def store_scores(
     *,
     mode: Mode = SearchSettings.mode,
     evalue: float | None = SearchSettings.evalue,
+    max_hits: int | None = SearchSettings.max_hits,
     exhaustive: bool = SearchSettings.exhaustive,
     part: int = 1,
     parts: int = 1,
@@ -205,15 +244,17 @@ def store_scores(
     Only the pairs that it lacks are aligned. The tiles are dealt out among `parts` runs, which may
     overlap; whichever finds every tile stored deletes the files of earlier searches.
     """
-    SearchSettings(mode, evalue)
+    SearchSettings(mode, evalue, max_hits)
     if not 1 <= part <= parts:
         raise InputError(f"there is no part {part} of {parts}")
     queries = targets = open_index(index, model, threads)
     if reference and not Path(reference).samefile(index):
         targets = open_index(reference, queries.model, threads)
     threshold = prefilter_threshold(queries.model.ranking, targets.size, evalue, exhaustive)
-    scores = PairScores(queries, targets, mode, threshold)
-    store, tiles = scores.store, scores.tiling.tiles[part - 1 :: parts]
+    scores = PairScores(queries, targets, mode, threshold, threads, max_hits)
+    # A part's tiles are consecutive, so that they share their chains.
+    store, tiles = scores.store, scores.tiling.tiles
+    tiles = tiles[(part - 1) * len(tiles) // parts : part * len(tiles) // parts]
     assert store and queries.store
     check_writable(queries.store / "scores")
 

@@ -7,6 +7,8 @@ from foldlex.core.settings import Settings, setting
 from foldlex.encoder.parameters import Mode
 
 USUAL_EVALUE = 10.0
+LARGE_SET = 20_000  # Chains. A set with more is compared with itself through a shortlist,
+BOUNDED_HITS = 100  # and in the workflow each keeps this many hits by default.
 
 
 def default_evalue(size: float) -> float:
@@ -19,6 +21,11 @@ def default_evalue(size: float) -> float:
     [1.0, 10.0, 10.0, 50.0, 100.0]
     """
     return min(max(USUAL_EVALUE, size / 100), size / 20, 100.0)
+
+
+def bounded_hits(max_hits: int | None, queries: int) -> int | None:
+    """The workflow's limit on each query's hits, given the user's."""
+    return max_hits or (BOUNDED_HITS if queries > LARGE_SET else None)
 
 
 @dataclass(frozen=True)

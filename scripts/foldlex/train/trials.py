@@ -129,7 +129,7 @@ def _few_of_each_fold(examples: Examples, rows: Rows) -> Rows:
 
 
 def _search(queries: Index, targets: Index, mode: Mode, threshold: float) -> Matches:
-    batches = matches_by_query(PairScores(queries, targets, mode, threshold), threads=1)
+    batches = matches_by_query(PairScores(queries, targets, mode, threshold, threads=1))
     return np.concatenate([matches for _, matches in batches])
 
 

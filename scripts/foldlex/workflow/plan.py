@@ -15,7 +15,7 @@ from snakemake.io import ancient
 
 from foldlex.core.errors import InputError
 from foldlex.io.ownership import INDEX_MARKER
-from foldlex.search.settings import USUAL_EVALUE
+from foldlex.search.settings import LARGE_SET, USUAL_EVALUE
 from foldlex.sequences.alphabet.settings import DENDROGRAM, SET_FILES
 from foldlex.sequences.alphabet.settings import FILES as ALPHABET_FILES
 from foldlex.structures.listing import InputFile
@@ -256,10 +256,15 @@ class Plan:
         evalue = self["search.evalue"]
         evalue = evalue if evalue and evalue > USUAL_EVALUE else None
         keys = "search.model", "search.mode", "search.exhaustive"
+        if rule == "score" and not self.sizes.is_small:  # A large set's limit saves alignments.
+            limits = {"max_hits": self["search.max_hits"], "bounded": True}
+            return self.options(*keys, evalue=evalue, parts=parts, **limits)
         return self.options(*keys, evalue=evalue, parts=parts)
 
     def alignments(self, rule: str) -> list[str]:
         """The sentinels of a scoring rule, or of its aligning twin if the search aligns nothing."""
+        if rule == "score" and self.sizes.structures > LARGE_SET:
+            return []  # Its scores are of too few pairs, and clustering aligns those that it needs.
         return self.shards(rule if self["search.mode"] == "align" else f"{rule}_aligned", ".done")
 
     def architectures(self, stem: str) -> list[str]:

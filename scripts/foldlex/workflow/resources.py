@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from foldlex.search.settings import LARGE_SET
 from foldlex.structures.listing import InputFile, Kind
 from foldlex.workflow.config import Config
 from foldlex.workflow.inputs import UserFiles
@@ -18,7 +19,7 @@ TEXT_BYTES_PER_DOMAIN = 100_000
 COMPRESSED_BYTES_PER_DOMAIN = 25_000
 FOLDCOMP_BYTES_PER_DOMAIN = 2_800
 DOMAINS_PER_SHARD = 20_000
-SECONDS_PER_SEARCH_SHARD = 30_000
+SECONDS_PER_SEARCH_SHARD = 1_000  # Each first spends a tenth of that on a million's cells.
 MAX_SHARDS = 1024
 MAX_SMALL_RUN = 2_000
 MAX_THREADS = 16
@@ -122,7 +123,7 @@ def need_of(rule: str, sizes: Sizes) -> Need:
     """What one job of a rule needs. Each line is fitted by hand to benchmarks/{scale,memory}.py."""
     n, reference, many = sizes.structures, sizes.reference, MAX_THREADS
     shard = n / sizes.shards
-    among, against = search_seconds(n, n / 2), search_seconds(n, reference)
+    among, against = all_against_all_seconds(n), search_seconds(n, reference)
     searching = 1_000 + 0.015 * n
     needs = {
         "read_part": Need(1.5e-3 * shard, 500 + 0.02 * shard, many),
@@ -171,6 +172,11 @@ def search_seconds(queries: float, targets: float) -> float:
     return min(1.2e-6 * pairs, 120 + 4e-7 * pairs)
 
 
+def all_against_all_seconds(domains: float) -> float:
+    """The core-seconds of a set's search against itself, in which a large set's hits are bounded."""
+    return search_seconds(domains, domains / 2) if domains <= LARGE_SET else 0.012 * domains
+
+
 def domains_in(files: Iterable[InputFile]) -> float:
     """How many domains these files hold, as guessed from their names and sizes."""
     total = 0.0
@@ -194,11 +200,11 @@ def shards_for(domains: float) -> tuple[int, int]:
     They are powers of two, so that a few more files seldom move the others to new shards.
 
     >>> [shards_for(domains) for domains in (0, 20_000, 100_000, 3_000_000)]
-    [(1, 1), (1, 1), (8, 8), (256, 256)]
+    [(1, 1), (1, 1), (8, 2), (256, 64)]
     """
-    linear = max(1, domains / DOMAINS_PER_SHARD)
-    square = max(linear, search_seconds(domains, domains / 2) / SECONDS_PER_SEARCH_SHARD)
-    return _power_of_two(linear), _power_of_two(square)
+    linear = domains / DOMAINS_PER_SHARD
+    search = all_against_all_seconds(domains) / SECONDS_PER_SEARCH_SHARD
+    return _power_of_two(max(linear, 1)), _power_of_two(max(search, 1))
 
 
 def _power_of_two(minimum: float) -> int:

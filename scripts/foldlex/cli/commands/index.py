@@ -7,7 +7,7 @@ import click
 
 from foldlex.cli import options, structure_options
 from foldlex.encoder.parameters import Mode
-from foldlex.search.settings import SearchSettings
+from foldlex.search.settings import SearchSettings, bounded_hits
 from foldlex.structures.download.settings import CATH_SETS, SCOPE_SETS
 from foldlex.structures.settings import ReadSettings
 
@@ -72,7 +72,8 @@ def encode(
 @click.argument("reference", type=options.REFERENCE, required=False)
 @options.part
 @options.parts
-@options.settings(SearchSettings, "mode", "evalue", "exhaustive")
+@options.settings(SearchSettings, "mode", "evalue", "max_hits", "exhaustive")
+@options.bounded
 @options.model
 @options.threads
 def score(
@@ -82,7 +83,9 @@ def score(
     parts: int,
     mode: Mode,
     evalue: float | None,
+    max_hits: int | None,
     exhaustive: bool,
+    bounded: bool,
     model: Path | None,
     threads: int | None,
 ) -> None:
@@ -93,14 +96,18 @@ def score(
     a set such as scope40.
     """
     from foldlex.index.references import resolve_reference
+    from foldlex.index.sources import open_index
     from foldlex.search.scores import store_scores
 
     reference, _ = resolve_reference(reference, None, model, threads)
+    if bounded:
+        max_hits = bounded_hits(max_hits, len(open_index(index, model, threads)))
     store_scores(
         index,
         reference,
         mode=mode,
         evalue=evalue,
+        max_hits=max_hits,
         exhaustive=exhaustive,
         part=part,
         parts=parts,

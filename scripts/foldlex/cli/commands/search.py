@@ -10,7 +10,7 @@ import click
 from foldlex.classify.settings import ClassifySettings
 from foldlex.cli import options, structure_options
 from foldlex.search.complexes.settings import ComplexSearchSettings
-from foldlex.search.settings import SearchSettings
+from foldlex.search.settings import LARGE_SET, SearchSettings, bounded_hits
 from foldlex.structures.settings import ReadSettings
 
 if TYPE_CHECKING:
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from foldlex.structures.labels import Labels
 
 log = logging.getLogger(__name__)
-
-# With --bounded, a search of more queries than this keeps so many hits for each.
-MAX_UNBOUNDED_QUERIES, BOUNDED_HITS = 20_000, 100
 
 
 @click.command()
@@ -41,9 +38,7 @@ MAX_UNBOUNDED_QUERIES, BOUNDED_HITS = 20_000, 100
     type=click.Path(file_okay=False, path_type=Path),
     help="Folder for a file of each hit, superposed, with all atoms.",
 )
-@click.option(
-    "--bounded", is_flag=True, hidden=True, help="The workflow's limit on a large set's hits."
-)
+@options.bounded
 @structure_options.reading
 @options.model
 @options.threads
@@ -75,11 +70,11 @@ def search(
         targets, _ = _read_reference(target, None, reading, model, threads)
     if bounded and not settings.max_hits:
         queries = as_index(queries, model, threads)
-        if len(queries) > MAX_UNBOUNDED_QUERIES:
-            settings = replace(settings, max_hits=BOUNDED_HITS)
+        settings = replace(settings, max_hits=bounded_hits(None, len(queries)))
+        if settings.max_hits:
             log.warning(
                 "There are over %s structures, so each keeps its best %s hits; for more, set %s",
-                *(f"{MAX_UNBOUNDED_QUERIES:,}", BOUNDED_HITS, "search.max_hits"),
+                *(f"{LARGE_SET:,}", settings.max_hits, "search.max_hits"),
             )
     search_structures(
         queries,
