@@ -143,8 +143,10 @@ def test_in_space_a_click_opens_a_dot_and_a_drag_only_turns(page):
     # A structure's tag points at its dot, from straight above.
     find(page, "1ubi_A")
     page.evaluate("document.getElementById('map').scrollIntoView()")
-    expect(page.locator("#plot .annotation-text-g")).to_have_text("1ubi_A")
-    tag = page.locator("#plot .annotation-text-g").bounding_box()
+    tag = page.wait_for_function("""() => {
+        const tag = document.querySelector("#plot .annotation-text-g"); // Made anew at each frame.
+        return tag?.textContent === "1ubi_A" && tag.getBoundingClientRect().toJSON();
+    }""").json_value()
     x, y = tag["x"] + tag["width"] / 2, tag["y"] + tag["height"] / 2 + 28
     find(page, "2hhb_A")
 

@@ -133,9 +133,9 @@ def _are_ids(title: str, numbers: list[str]) -> bool:
     >>> [_are_ids(title, ["9606"]) for title in ("Organism (ID)", "GeneID", "Year", "% id")]
     [True, True, False, False]
     """
-    if not all(map(str.isdigit, numbers)):
+    if not all(number.removesuffix(".0").isdigit() for number in numbers):
         return False
-    if any(number.startswith("0") and len(number) > 2 for number in numbers):
+    if any(re.match(r"0\d\d", number) for number in numbers):
         return True
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower()
     return bool(_ID_HEADER.search(words)) and not _PERCENTAGE.search(words)

@@ -55,7 +55,7 @@ async function drawHierarchy() {
     const [number, name] = captionOf(column, code).split(/ · (.*)/s);
     // Where there is no room for a label's name, its code may still fit.
     const text = letters < 12 ? name.split(": ")[0] : fittedCaption(name, letters);
-    return text.length > letters + 1 ? number : `${number}<br>${plain(text)}`;
+    return text.length > letters ? number : `${number}<br>${plain(text)}`;
   };
   const trace = {
     type: "icicle",

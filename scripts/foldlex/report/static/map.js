@@ -150,15 +150,14 @@ function resetView() {
   drawMap();
 }
 
-function showCurrent() {
-  if (bringIntoView([state.current])) return drawMap();
+// Move the view to what was chosen, and draw no more than has changed.
+function followChoice(changes) {
+  if (changes.space || changes.dimensions || changes.axes) view = null;
+  if (changes.selection && isSolid()) stepBack();
+  const chosen = changes.selection ?? ("current" in changes ? [state.current] : []);
+  const moved = bringIntoView(chosen);
+  if (moved || Object.keys(changes).some((key) => key !== "current")) return drawMap();
   Plotly.relayout($("plot"), isSolid() ? "scene.annotations" : "annotations", currentLabel());
-}
-
-function showSelection() {
-  if (state.selection && isSolid()) stepBack();
-  else if (state.selection) bringIntoView(state.selection);
-  drawMap();
 }
 
 function openDot({ curveNumber, pointNumber }) {
@@ -209,10 +208,7 @@ async function startMap() {
   $("reset").onclick = resetView;
 
   const holder = await drawMap();
-  watch(["space", "dimensions", "axes"], resetView);
-  watch(["colour", "tool"], drawMap);
-  watch(["selection"], showSelection);
-  watch(["current"], showCurrent);
+  watch(["colour", "space", "dimensions", "axes", "tool", "selection", "current"], followChoice);
   onResize(holder, drawMap);
   explainOnHover(holder, describeDot);
   openDotsOnClick(holder);

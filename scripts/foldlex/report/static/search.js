@@ -39,7 +39,11 @@ const structuresByName = once(() => {
   return named;
 });
 
+const rowOfId = once(() => new Map(data.ids.map((id, row) => [id, row])));
+
+// An exact id comes first, since a file may have both a chain A and a chain a.
 function structuresNamed(word) {
+  if (rowOfId().has(word)) return [rowOfId().get(word)];
   const name = word.toLowerCase().replace(FILE_SUFFIX, "");
   return structuresByName().get(name) ?? structuresByName().get(name.split("/").at(-1)) ?? [];
 }
@@ -76,10 +80,11 @@ function addMatches(found, matches) {
   return found;
 }
 
-// Maps from a structure to the value that matched. If `word` is the whole of some name or value,
+// Maps from a structure to the value that matched. If `typed` is the whole of some name or value,
 // as "new" is, then `best` leaves out those that only contain it, as "partly new" does.
-function matchesOf(word) {
-  const named = new Map(structuresNamed(word).map((row) => [row, ""]));
+function matchesOf(typed) {
+  const word = typed.toLowerCase();
+  const named = new Map(structuresNamed(typed).map((row) => [row, ""]));
   const whole = addMatches(named, ({ values }) => values.map((value) => value === word));
   const all = addMatches(new Map(whole), ({ texts }) => texts.map(containing(word)));
   return { best: whole.size && !LABEL_CODE.test(word) ? whole : all, all, isWhole: whole.size > 0 };
@@ -87,10 +92,10 @@ function matchesOf(word) {
 
 function matchesOfEvery(words) {
   const common = (a, b) => new Map([...a].filter(([row]) => b.has(row)));
-  let { best, all } = matchesOf(words[0].toLowerCase());
+  let { best, all } = matchesOf(words[0]);
   for (const word of words.slice(1)) {
     if (!all.size) break;
-    const next = matchesOf(word.toLowerCase());
+    const next = matchesOf(word);
     [best, all] = [common(best, next.best), common(all, next.all)];
   }
   return { best: best.size ? best : all, all };
@@ -99,7 +104,7 @@ function matchesOfEvery(words) {
 // The structures that have every word of `text`, in any order; or that it lists by name. A list
 // also gives the names that are `absent`.
 function search(text) {
-  const [phrase, words] = [matchesOf(text.toLowerCase()), wordsOf(text)];
+  const [phrase, words] = [matchesOf(text), wordsOf(text)];
   if (phrase.isWhole || !words.length) return phrase;
   const absent = words.filter((word) => !structuresNamed(word).length);
   if (words.length - absent.length < 2) {

@@ -32,6 +32,8 @@ function downloadStructures(rows) {
 }
 
 function selectionColumns() {
+  // A label shows its broader levels too, so only the download has those.
+  const isListed = ({ name }) => !/^(label|transferred)_(class|fold|superfamily)$/.test(name);
   const id = (row) => data.ids[row];
   const ofColumn = (column) => ({
     title: column.title,
@@ -42,7 +44,7 @@ function selectionColumns() {
         : (captionOf(column, column.codes[row]) ?? ""),
     key: (row) => (column.numbers ?? column.values)[column.codes[row]],
   });
-  return [{ title: "Id", cell: id, key: id }, ...data.columns.map(ofColumn)];
+  return [{ title: "Id", cell: id, key: id }, ...data.columns.filter(isListed).map(ofColumn)];
 }
 
 // The download has the rows that the table has.

@@ -19,7 +19,7 @@ function watch(keys, react) {
 
 function update(changes) {
   Object.assign(state, changes);
-  for (const { keys, react } of watchers) if (keys.some((key) => key in changes)) react();
+  for (const { keys, react } of watchers) if (keys.some((key) => key in changes)) react(changes);
 }
 
 function showOnMap(changes) {
