@@ -32,8 +32,8 @@ def test_a_cluster_is_named_by_the_level_that_its_members_share(results):
     table.loc[rows, "label"] = [f"b.47.1.{k + 1}" for k in range(len(rows))]
     table.to_parquet(results / "classification.parquet")
     columns = Atlas.of(Run.open(results)).columns
-    assert columns["fold"].captions[0] == "1 · b.47"
-    assert columns["family"].captions[0] == "1 · b.47.1"
+    assert columns["fold"].captions[0] == "1 · b.47: Trypsin fold"
+    assert columns["family"].captions[0] == "1 · b.47.1: Trypsin fold"
 
 
 def test_a_row_of_metadata_serves_every_chain_of_its_file(example_folder, tmp_path):
