@@ -61,12 +61,16 @@ def _run_command() -> int:
 
 
 def _preload() -> None:
+    import numpy as np
+
     from foldlex.encoder.model import load_model
+    from foldlex.structures.windows.distances import distance_matrix
 
     for name in PRELOADED:
         importlib.import_module(name)
     model = load_model()
     _ = model.id, model.scoring_id  # They are cached.
+    distance_matrix(np.zeros((1, 3), np.float32))  # A first kernel starts numba's runtime.
 
 
 def _serve(descriptor: int) -> None:
