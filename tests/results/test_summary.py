@@ -102,6 +102,15 @@ def test_domains_are_listed_in_their_order_also_of_a_chain_too_long_to_read_whol
     assert summary.cut_into.to_dict() == {"a": " | ".join(parts), "t": "t_1"}
 
 
+def test_a_lone_level_stands_for_the_families_and_an_uncompared_chain_is_in_none(tmp_path):
+    pair = {"level": "three-way", "cluster": 1, "size": 2, "representative": "a", "score": 0.9}
+    alone = {**pair, "id": "c", "cluster": 2, "size": 1, "representative": "c", "score": None}
+    clusters = pa.Table.from_pylist([{"id": "b", **pair}, {"id": "a", **pair}, alone])
+    summary, lines = summarise(tmp_path, structures=chains(*"abc"), clusters=clusters)
+    assert summary.family_cluster.tolist() == ["1", "1", ""] and not summary.fold_cluster.any()
+    assert lines[-1] == "Clusters of chains: 1 family. The largest family has 2 members."
+
+
 def test_what_the_reference_lacks_is_counted_apart(tmp_path):
     tiny, bad = ({"id": id_, "cause": id_, "detail": ""} for id_ in ("too short", "damaged"))
     both = table([tiny, bad], SKIPPED.schema)

@@ -7,7 +7,7 @@ from foldlex.classify.novelty import PARTLY_NEW
 from foldlex.classify.table import KNOWN, NEW, SIMILAR
 from foldlex.core.wording import counted
 from foldlex.results.summary.joins import Facts, Row
-from foldlex.results.summary.rows import domains_of, was_compared
+from foldlex.results.summary.rows import domains_of, level_of, was_compared
 
 MAX_NAMED_LABELS = 3
 _PLURALS = {"family": "families", "superfamily": "superfamilies", "fold": "folds"}
@@ -39,8 +39,8 @@ class Findings:
             self._novelty[novelty] += 1
         self._labels.update(each["name"] or each["label"] for each in domains if each.get("level"))
         for member in filter(was_compared, facts.get("clusters", [])):
-            self._clusters[member["level"]] += member["id"] == member["representative"]
-            if member["level"] == "family":
+            self._clusters[level_of(member)] += member["id"] == member["representative"]
+            if level_of(member) == "family":
                 self._largest_family = max(self._largest_family, member["size"])
         for member in facts.get("complexes/clusters", []):
             self._complexes[member["id"]] = member["cluster"]
@@ -75,7 +75,8 @@ class Findings:
         return f"{counted(total, 'domain')}. Chains: {_listed(counts.items())}."
 
     def _cluster_line(self) -> str:
-        levels = (counted(self._clusters[level], level, _PLURALS[level]) for level in _PLURALS)
+        found = [level for level in _PLURALS if level in self._clusters]
+        levels = (counted(self._clusters[level], level, _PLURALS[level]) for level in found)
         members = "domains" if "members" in self._stages else "chains"
         largest = counted(self._largest_family, "member")
         return f"Clusters of {members}: {', '.join(levels)}. The largest family has {largest}."

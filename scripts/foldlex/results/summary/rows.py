@@ -93,6 +93,11 @@ def domains_of(facts: Facts) -> list[Row]:
     return [row for row in facts.get("classification", facts.get("domains", [])) if row["range"]]
 
 
+def level_of(membership: Row) -> str:
+    """The one level of the method three-way takes the place of the families."""
+    return membership["level"] if membership["level"] in LEVELS else "family"
+
+
 def was_compared(membership: Row) -> bool:
     """A chain that could not be compared is listed as a cluster of one, without a score."""
     return membership["score"] is not None or membership["size"] > 1
@@ -114,7 +119,7 @@ def _domain_cells(facts: Facts) -> Row:
 def _cluster_cells(facts: Facts) -> Row:
     cells: Row = {}
     for level in LEVELS:
-        rows = [row for row in facts.get("clusters", []) if row["level"] == level]
+        rows = [row for row in facts.get("clusters", []) if level_of(row) == level]
         cells[f"{level}_cluster"] = _joined(r["cluster"] if was_compared(r) else None for r in rows)
         if level == "family":
             cells["family_size"] = _joined(r["size"] if was_compared(r) else None for r in rows)
