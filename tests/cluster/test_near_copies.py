@@ -64,6 +64,14 @@ def test_a_like_profile_is_not_enough(library, monkeypatch):
     assert families.cluster.nunique() == 4  # The two globins are one.
 
 
+def test_a_copy_with_a_further_domain_is_no_near_copy(joined, chain, as_frame, monkeypatch):
+    monkeypatch.setattr(near_copies, "MAX_EXACT", 1)
+    for name in ("MIN_COSINE", "SURE_COSINE", "MIN_LENGTH_RATIO"):
+        monkeypatch.setattr(near_copies, name, 0)
+    frame = as_frame(alone=chain("2hhb_A"), joined=joined("2hhb_A", "1hel_A")[0])
+    assert cluster_structures(frame).members.query("level == 'family'").cluster.nunique() == 2
+
+
 def test_one_family_of_copies_is_one_cluster(copies, monkeypatch):
     monkeypatch.setattr(near_copies, "MAX_EXACT", 10)
     assert cluster_structures(copies.take(np.arange(30))).members.cluster.nunique() == 1

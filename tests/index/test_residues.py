@@ -5,11 +5,12 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from foldlex import Index, build_index, find_domains, load_model
+from foldlex import Index, InputError, build_index, find_domains, load_model, open_index
 from foldlex.core.parallel import thread_map
 from foldlex.index import index as index_module
-from foldlex.index import residues
+from foldlex.index import residues, store
 from foldlex.index.residues import ResidueCache
+from foldlex.index.vectors import vector_files_in
 
 
 @pytest.fixture(scope="module")
@@ -66,3 +67,23 @@ def test_a_failure_is_not_remembered(stored, monkeypatch):
 def test_an_index_takes_4_kb_a_domain(stored):
     size = sum(path.stat().st_size for path in stored.store.parent.rglob("*") if path.is_file())
     assert size / len(find_domains(stored.structures).to_frame()) < 4000
+
+
+def test_stored_vectors_are_used_kept_mended_and_removed(stored, tmp_path, monkeypatch):
+    structures, members = stored.structures, np.array([7, 0, 3, 7])
+    monkeypatch.setattr(store, "SHARD_SPANS", 1)
+    build_index(structures.take(np.arange(4)), tmp_path, vectors=True)
+    damaged = vector_files_in(tmp_path / "store")[0]
+    damaged.write_bytes(bytes(100) + damaged.read_bytes()[100:])
+    with pytest.raises(InputError, match="damaged"):
+        open_index(tmp_path).residues(np.arange(4))
+
+    index = build_index(structures.take(np.arange(8)), tmp_path)
+    expected = stored.residues(stored.encoding_of[members])
+    with monkeypatch.context() as without_encoder:
+        without_encoder.delattr(index_module, "encode_residues")
+        found = index.residues(index.encoding_of[members])
+    assert all(map(np.array_equal, astuple(found), astuple(expected)))
+    assert len(vector_files_in(tmp_path / "store")) == len(index.encodings.shards) > 1
+    assert build_index(tmp_path, tmp_path, vectors=False).vectors is None
+    assert not vector_files_in(tmp_path / "store")

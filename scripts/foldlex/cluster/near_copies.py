@@ -19,6 +19,7 @@ from foldlex.core.types import Float32s, Rows
 MAX_EXACT = 500  # With no more chains than these, each is its own leader.
 MIN_COSINE = 0.65  # Between the profiles of a leader and its near copy.
 MIN_LENGTH_RATIO = 0.75
+SURE_COSINE, SURE_LENGTH_RATIO = 0.85, 0.9  # From these on, an alignment hardly ever objects.
 PASSES = 3  # Chains that the alignment rejects get another try, among themselves.
 _ROUND_CHAINS, _BATCH_LEADERS = 512, 2048
 
@@ -28,9 +29,12 @@ def find_leaders(chains: DistinctChains, threads: int | None) -> Rows:
     leader = np.arange(len(chains))
     waiting = np.argsort(-chains.lengths, kind="stable")
     for _ in range(PASSES if len(chains) > MAX_EXACT else 0):
-        proposed = _leaders_by_profile(chains, waiting, threads)
-        copies, proposed = waiting[proposed != waiting], proposed[proposed != waiting]
-        agree = are_close_relatives(chains, copies, proposed, threads)
+        proposed, cosines = _leaders_by_profile(chains, waiting, threads)
+        follows = proposed != waiting
+        copies, proposed = waiting[follows], proposed[follows]
+        agree = cosines[follows] >= SURE_COSINE
+        agree &= chains.lengths[copies] >= SURE_LENGTH_RATIO * chains.lengths[proposed]
+        agree[~agree] = are_close_relatives(chains, copies[~agree], proposed[~agree], threads)
         leader[copies[agree]], waiting = proposed[agree], copies[~agree]
         if not len(waiting):
             break
@@ -56,9 +60,14 @@ def with_followers(level: Level, leader: Rows) -> Level:
     )
 
 
-def _leaders_by_profile(chains: DistinctChains, items: Rows, threads: int | None) -> Rows:
-    """In turn, each of `items`, longest first, follows the likest leader so far or becomes one."""
-    encodings, proposed = chains.index.encodings, []
+def _leaders_by_profile(
+    chains: DistinctChains, items: Rows, threads: int | None
+) -> tuple[Rows, Float32s]:
+    """The proposed leader of each of `items`, and their cosine.
+
+    In turn, longest first, each follows the likest leader so far or becomes one.
+    """
+    encodings, proposed, likeness = chains.index.encodings, [], []
     # Memory is spent only on the rows that come to be used.
     profiles = np.empty((len(items), encodings.profile_size // 2), np.uint8)
     norms, leaders = np.empty(len(items), np.float32), np.empty(0, np.int64)
@@ -90,7 +99,8 @@ def _leaders_by_profile(chains: DistinctChains, items: Rows, threads: int | None
         profiles[rows], norms[rows] = pack(own[new]), own_norms[new]
         leaders = np.append(leaders, batch[new])
         proposed.append(leader)
-    return np.concatenate(proposed)
+        likeness.append(best)
+    return np.concatenate(proposed), np.concatenate(likeness)
 
 
 def _cosines(

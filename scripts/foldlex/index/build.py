@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from foldlex.core.caches import provide_user_cache, user_cache
+from foldlex.core.parallel import thread_map
 from foldlex.core.types import PathLike, Rows
 from foldlex.core.wording import counted
 from foldlex.domains.reading import read_structures
@@ -34,6 +35,7 @@ from foldlex.index.folder import (
 )
 from foldlex.index.index import MIN_RESIDUES, NO_KEYS, Index, encode_lacking, keys_of
 from foldlex.index.members import plan_change, refuse_to_drop
+from foldlex.index.residues import ResidueCache
 from foldlex.index.scores import score_files_in
 from foldlex.index.store import (
     SHARD_SPANS,
@@ -43,6 +45,7 @@ from foldlex.index.store import (
     shards_in,
     write_shards,
 )
+from foldlex.index.vectors import has_sound_vectors, vector_files_in, vectors_path, write_vectors
 from foldlex.io.ownership import INDEX, INDEX_MARKER, OwnedFolder
 from foldlex.io.packs import DamagedPack
 from foldlex.structures.borrowing import BorrowingCache
@@ -60,6 +63,7 @@ def build_index(
     *,
     add: bool = False,
     drop: bool = False,
+    vectors: bool | None = None,
     model: ModelSource = None,
     threads: int | None = None,
     **reading: Any,
@@ -68,8 +72,11 @@ def build_index(
 
     The index may hold the only copy of a member. So if it has members that are not among
     `structures`, say what becomes of them: `add` keeps them, and `drop` removes them. `drop` also
-    lets a structure replace a different member of the same id. The other keywords, such as
-    `chains`, `exclude` and `domains`, are those of `read_structures`.
+    lets a structure replace a different member of the same id.
+
+    With `vectors` the index is over three times as large, and many queries search it sooner. By
+    default it stays as it is, and a new one has none. The other keywords, such as `chains`,
+    `exclude` and `domains`, are those of `read_structures`.
     """
     folder, model = Path(folder), load_model(model)
     refuse_later_format(folder)
@@ -84,7 +91,9 @@ def build_index(
             change = plan_change(earlier, inputs.require_length(MIN_RESIDUES), add)
             if not drop:
                 refuse_to_drop(change)
-        record, encoded = _write_index(change.members, folder, model, threads)
+        if vectors is None:
+            vectors = bool(vector_files_in(folder / STORE))
+        record, encoded = _write_index(change.members, folder, model, vectors, threads)
         shutil.rmtree(_cached_copy_of(folder), ignore_errors=True)
         total = counted(len(change.members), "chain")
         log.info("Indexed %s: %s; encoded %s", total, change, f"{encoded:,}")
@@ -104,10 +113,8 @@ def add_encodings(
 
     def lacking() -> Iterator[EncodedChains]:
         for batch in batches:
-            usable, known = (
-                batch.require_length(MIN_RESIDUES, quiet=True),
-                np.concatenate(stored + new),
-            )
+            usable = batch.require_length(MIN_RESIDUES, quiet=True)
+            known = np.concatenate(stored + new)
             for chains, _ in encode_lacking(usable, keys_of(usable), known, model, threads):
                 new.append(chains.keys)
                 yield chains
@@ -134,7 +141,7 @@ def upgraded_copy(folder: Path, record: Record, model: Model, threads: int | Non
             *(folder, copy, folder, folder),
         )
         stamp.unlink(missing_ok=True)
-        upgraded, _ = _write_index(read_members(folder, record), copy, model, threads)
+        upgraded, _ = _write_index(read_members(folder, record), copy, model, True, threads)
         stamp.write_text(wanted)
         return read_index(copy, upgraded, model)
 
@@ -162,7 +169,7 @@ def _reading_cache(folder: Path, wanted: bool) -> Iterator[Path | None]:
 
 
 def _write_index(
-    members: Structures, folder: Path, model: Model, threads: int | None
+    members: Structures, folder: Path, model: Model, vectors: bool, threads: int | None
 ) -> tuple[Record, int]:
     """Make `folder` hold exactly `members`; its new record, and how many chains were encoded.
 
@@ -174,25 +181,39 @@ def _write_index(
     known = np.concatenate([NO_KEYS, *(shard.chains.keys for shard in stored.values())])
     kept, to_copy = _sort_out(stored, known, keys)
     copied = (shard.take(rows) for shard, rows in to_copy)
-    encoded = (chains for chains, _ in encode_lacking(members, keys, known, model, threads))
-    for path in write_shards(chain(copied, encoded), store, model.encoder_id):
+    encoded, cache = encode_lacking(members, keys, known, model, threads), ResidueCache()
+    new = cache.keeping(encoded) if vectors else (chains for chains, _ in encoded)
+    for path in write_shards(chain(copied, new), store, model.encoder_id):
         kept[path] = Shard.open(path)
 
     paths = sorted(kept)
     encodings = Encodings([kept[path] for path in paths])
-    index = Index(members, find_keys(keys, encodings.keys), encodings, model)
+    index = Index(members, find_keys(keys, encodings.keys), encodings, model, residue_cache=cache)
+    packs = [*paths, *_store_vectors(index, paths, threads)] if vectors else paths
     members.write_skipped(folder / SKIPPED_FILE)
-    facts = {"shards": [path.name for path in paths], "digest": index.digest}
+    facts = {"shards": [path.name for path in paths], "digest": index.digest, "vectors": vectors}
     tables = (batch.table for batch in members.batches())
     record = write_members(folder, tables, members.skipped, index.encoding_of, facts, model)
 
-    in_use = {folder / record.structures, *paths, *score_files_in(store, model.scoring_id)}
+    in_use = {folder / record.structures, *packs, *score_files_in(store, model.scoring_id)}
     # New packs have new names, so they would not inherit the permissions of a private index.
-    for pack in (folder / record.structures, *paths):
+    for pack in (folder / record.structures, *packs):
         shutil.copymode(folder / INDEX_MARKER, pack)
     for stale in packs_in(folder) - in_use:
         stale.unlink(missing_ok=True)
     return record, len(np.setdiff1d(keys, known))
+
+
+def _store_vectors(index: Index, shards: list[Path], threads: int | None) -> list[Path]:
+    """Write the vectors of the `shards` that lack them. Returns the files of all."""
+
+    def store(number: int) -> Path:
+        if not has_sound_vectors(shards[number]):
+            encodings = np.arange(*index.encodings.starts[number : number + 2])
+            write_vectors(shards[number], index.residues(encodings))
+        return vectors_path(shards[number])
+
+    return list(thread_map(store, range(len(shards)), threads))
 
 
 def _sound_shards(store: Path, model: Model) -> dict[Path, Shard]:

@@ -17,6 +17,7 @@ from foldlex.encoder.model import Model
 from foldlex.index.index import Index, StoredMembers
 from foldlex.index.scores import score_files_in
 from foldlex.index.store import Encodings, Shard, shards_in
+from foldlex.index.vectors import StoredVectors, vector_files_in
 from foldlex.io.atomic import atomic_path
 from foldlex.io.ownership import INDEX_MARKER
 from foldlex.io.packs import Pack, table_arrays, write_pack
@@ -78,9 +79,11 @@ def read_members(folder: Path, record: Record) -> Structures:
 def read_index(folder: Path, record: Record, model: Model) -> Index:
     """The index of `record`, which `model`'s encoder made. Raises `DamagedPack`."""
     members = Pack(folder / record.structures)
-    shards = [Shard.open(folder / STORE / name) for name in members.facts["shards"]]
-    encodings = Encodings(shards)
-    return Index(StoredMembers(members), members["encoding_of"], encodings, model, folder / STORE)
+    paths = [folder / STORE / name for name in members.facts["shards"]]
+    encodings = Encodings(list(map(Shard.open, paths)))
+    vectors = StoredVectors(encodings, paths) if members.facts.get("vectors") else None
+    stored = StoredMembers(members)
+    return Index(stored, members["encoding_of"], encodings, model, folder / STORE, vectors)
 
 
 def write_members(
@@ -91,7 +94,7 @@ def write_members(
     facts: dict[str, Any],
     model: Model,
 ) -> Record:
-    """Make these the members. `facts` has the names of the `shards` and the index's `digest`."""
+    """Make these the members. `facts` has the index's `digest`, `shards` and `vectors`."""
     arrays = chain(
         [("encoding_of", encoding_of)],
         table_arrays("structures", PACKED_SCHEMA, map(packed, tables)),
@@ -110,7 +113,8 @@ def write_members(
 def packs_in(folder: Path) -> set[Path]:
     """Every pack that foldlex has written in an index's folder, in use or not."""
     members = (path for path in folder.iterdir() if _MEMBERS_NAME.fullmatch(path.name))
-    return {*members, *shards_in(folder / STORE), *score_files_in(folder / STORE)}
+    store = folder / STORE
+    return {*members, *shards_in(store), *vector_files_in(store), *score_files_in(store)}
 
 
 def earlier_members(folder: Path) -> Structures | None:

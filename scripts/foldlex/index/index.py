@@ -18,7 +18,6 @@ from foldlex.encoder.calibration import domain_counts
 from foldlex.encoder.encoding import (
     KEY_DTYPE,
     Encoded,
-    EncodedChains,
     EncodedResidues,
     Keys,
     content_keys,
@@ -29,6 +28,7 @@ from foldlex.encoder.encoding import (
 from foldlex.encoder.model import Model
 from foldlex.index.residues import ResidueCache
 from foldlex.index.store import Encodings, find_keys, first_of_each, temporary_shards
+from foldlex.index.vectors import StoredVectors
 from foldlex.io.columns import CHUNK_ROWS
 from foldlex.io.mapped import Overflow, releasing
 from foldlex.io.packs import Pack, PackedTable
@@ -73,6 +73,7 @@ class Index:
     encodings: Encodings
     model: Model
     store: Path | None = None  # The folder that may hold its pair scores.
+    vectors: StoredVectors | None = None  # Without them, residues are encoded when they are needed.
     residue_cache: ResidueCache = field(default_factory=ResidueCache, compare=False)
 
     @classmethod
@@ -83,17 +84,12 @@ class Index:
         structures = structures.require_length(MIN_RESIDUES)
         keys, cache = keys_of(structures), reuse.residue_cache if reuse else ResidueCache()
         known = reuse.encodings.keys if reuse else NO_KEYS
-
-        def lacking() -> Iterator[EncodedChains]:
-            for chains, residues in encode_lacking(structures, keys, known, model, threads):
-                cache.add(residues)
-                yield chains
-
-        encodings = Encodings(
-            [*(reuse.encodings.shards if reuse else ()), *temporary_shards(lacking())]
-        )
+        new = cache.keeping(encode_lacking(structures, keys, known, model, threads))
+        encodings = Encodings([*(reuse.encodings.shards if reuse else ()), *temporary_shards(new)])
         store = reuse.store if reuse else None
-        return cls(structures, find_keys(keys, encodings.keys), encodings, model, store, cache)
+        return cls(
+            structures, find_keys(keys, encodings.keys), encodings, model, store, None, cache
+        )
 
     def __len__(self) -> int:
         return len(self.encoding_of)
@@ -109,6 +105,10 @@ class Index:
 
     def residues(self, encodings: NDArray[np.integer]) -> EncodedResidues:
         """The residues of these encodings, each of which belongs to a member."""
+        if not len(encodings):
+            return no_residues(self.model)
+        if self.vectors:
+            return self.vectors.take(encodings.astype(np.int64))
         keys, (members, offsets) = self.encodings.keys[encodings], self.members_by_encoding
 
         def encode(positions: Rows) -> EncodedResidues:
@@ -120,7 +120,7 @@ class Index:
                 )
             return encode_residues(traces, keys[positions], self.model)
 
-        return self.residue_cache.get(keys, encode) if len(keys) else no_residues(self.model)
+        return self.residue_cache.get(keys, encode)
 
     @cached_property
     def structures(self) -> Structures:

@@ -90,7 +90,7 @@ def cached_set(name: str, model: ModelSource, threads: int | None) -> CachedSet:
         if not _is_ready(cached, model):
             log.info("Indexing %s, once, in %s", name, folder)
             structures = as_structures(folder / STRUCTURES_FILE, threads)
-            build_index(structures, index, drop=True, model=model, threads=threads)
+            build_index(structures, index, drop=True, vectors=True, model=model, threads=threads)
     finally:
         lock.release()
     return cached

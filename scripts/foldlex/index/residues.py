@@ -1,8 +1,8 @@
-"""Residue vectors on demand. They are most of an encoding, so an index does not store them."""
+"""Residue vectors on demand. They are most of an encoding, so few indexes store them."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -10,9 +10,9 @@ import numpy as np
 
 from foldlex.core.parallel import in_runs
 from foldlex.core.types import Rows
-from foldlex.encoder.encoding import EncodedResidues, Keys
+from foldlex.encoder.encoding import Encoded, EncodedChains, EncodedResidues, Keys
 
-HELD_RESIDUES = 8_000_000  # About 500 MB.
+HELD_RESIDUES = 16_000_000  # About 1 GB.
 _BLOCK_CHAINS = 32  # Few enough for threads that want the same chains to share the work.
 
 
@@ -35,11 +35,13 @@ class ResidueCache:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return ResidueCache, ()  # A copy for another process starts empty.
 
-    def add(self, residues: EncodedResidues) -> None:
-        """Keep chains that have just been encoded, and that it does not hold."""
-        with self._lock:
-            block = self._new_block(residues.keys.tolist())
-        self._fill(block, residues)
+    def keeping(self, encoded: Iterable[Encoded]) -> Iterator[EncodedChains]:
+        """The chains of `encoded`, whose residues are kept as they go by."""
+        for chains, residues in encoded:
+            with self._lock:
+                block = self._new_block(residues.keys.tolist())
+            self._fill(block, residues)
+            yield chains
 
     def get(self, keys: Keys, encode: Callable[[Rows], EncodedResidues]) -> EncodedResidues:
         """The chains of `keys`, of which there is at least one.

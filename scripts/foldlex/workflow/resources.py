@@ -173,7 +173,7 @@ def search_seconds(queries: float, targets: float) -> float:
 
 
 def all_against_all_seconds(domains: float) -> float:
-    """The core-seconds of a set's search against itself, in which a large set's hits are bounded."""
+    """The core-seconds of a set's search against itself. A large set's hits are bounded."""
     return search_seconds(domains, domains / 2) if domains <= LARGE_SET else 0.012 * domains
 
 

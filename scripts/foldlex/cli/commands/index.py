@@ -21,6 +21,11 @@ from foldlex.structures.settings import ReadSettings
     is_flag=True,
     help="Remove the members that are not among the inputs, or whose id an input takes.",
 )
+@click.option(
+    "--vectors/--no-vectors",
+    default=None,
+    help="Store the residues' vectors too: more room, for quicker searches with many queries.",
+)
 @structure_options.reading
 @options.model
 @options.threads
@@ -29,6 +34,7 @@ def index(
     output: Path,
     add: bool,
     drop: bool,
+    vectors: bool | None,
     reading: ReadSettings,
     model: Path | None,
     threads: int | None,
@@ -41,7 +47,16 @@ def index(
     """
     from foldlex.index.build import build_index
 
-    build_index(inputs, output, add=add, drop=drop, model=model, threads=threads, **asdict(reading))
+    build_index(
+        inputs,
+        output,
+        add=add,
+        drop=drop,
+        vectors=vectors,
+        model=model,
+        threads=threads,
+        **asdict(reading),
+    )
 
 
 @click.command()
