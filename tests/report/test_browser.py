@@ -11,7 +11,13 @@ from report.samples import FORMULA, MARKUP, SCRIPT
 
 
 def test_the_first_screen(page):
-    for text in ("12 structures", "3 structures are new", "too short (1)", "such as absent"):
+    for text in (
+        "10 structures",
+        "12 chains, of which 2 were skipped",
+        "3 structures are new",
+        "too short (1)",
+        "such as absent",
+    ):
         expect(page.locator("#overview")).to_contain_text(text)
 
 
@@ -21,7 +27,7 @@ def test_a_click_shows_a_structure_and_then_a_superposition(page):
     box = name.bounding_box()
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] - 9)
     expect(page.locator("#current")).to_have_text("2hhb_A")
-    expect(page.locator("#facts")).to_contain_text("a.1.1")
+    expect(page.locator("#classification")).to_contain_text("a.1.1")
     alone = page.locator("#viewer").screenshot()
     page.click("#hits .reference tr:has-text('2hhb_B')")
     expect(page.locator("#viewer-caption")).to_contain_text("RMSD 1.")
@@ -111,10 +117,10 @@ def test_a_protein_is_found_by_its_description_enlarged_and_downloaded(page):
 
 def test_domains_are_listed_and_a_pasted_list_is_selected(page):
     find(page, "2hhb_A")
-    expect(page.locator("#classification tbody")).to_contain_text("a.1.1")
+    expect(page.locator("#classification")).to_contain_text("a.1.1")
     find(page, "1ubi_A")
-    expect(page.locator("#classification tbody")).to_contain_text(
-        re.compile(r"new nearest.*TM 0\.")
+    expect(page.locator("#classification")).to_contain_text(
+        re.compile(r"new.*nearest is.*TM-score 0\.")
     )
     find(page, "1UBI_A, p00772 nowhere")
     expect(page.locator("#selected")).to_have_text("2 selected")

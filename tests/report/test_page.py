@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from foldlex import InputError, search_structures, write_report
 from foldlex.cli import cli
-from foldlex.report import details
+from foldlex.report import hits
 from foldlex.report.figures import write_figures
 from report.samples import FORMULA, MARKUP, SCRIPT, backbone_of, columns_of, unpacked
 
@@ -94,11 +94,9 @@ def test_intensities_and_scatter_follow_mirkin(run):
 
 
 def test_the_page_does_not_depend_on_how_hits_are_cut(run, results, monkeypatch):
-    batches = details.column_batches
-    monkeypatch.setattr(
-        details, "column_batches", lambda path, columns, *_: batches(path, columns, 3)
-    )
-    monkeypatch.setattr(details, "HITS_LISTED", 2)
+    batches = hits.column_batches
+    monkeypatch.setattr(hits, "column_batches", lambda path, columns, *_: batches(path, columns, 3))
+    monkeypatch.setattr(hits, "HITS_LISTED", 2)
     write_report(results, results / "report.html")
     whole, cut = (
         unpacked(x / "report.html", "details")["hits"]["own"] for x in (run.results, results)
@@ -119,7 +117,15 @@ def test_no_path_of_the_machine_is_in_the_page(run, repository):
 
 def test_only_sections_with_data_appear(results):
     page = results / "report.html"
-    assert sections(page) == ["overview", "map", "families", "patterns", "sequences", "methods"]
+    assert sections(page) == [
+        "overview",
+        "map",
+        "families",
+        "alignments",
+        "patterns",
+        "sequences",
+        "methods",
+    ]
     remove(
         results, "hits*", "clusters*", "reference*", "classification*", "layout*", "settings.yaml"
     )
@@ -171,6 +177,7 @@ def test_a_results_folder_of_the_release(repository, tmp_path):
         "overview",
         "map",
         "families",
+        "alignments",
         "patterns",
         "methods",
     ]

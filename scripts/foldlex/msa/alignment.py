@@ -96,6 +96,11 @@ class MultipleAlignment:
         return dict(zip(self.ids, (row.tobytes().decode() for row in self._letters), strict=True))
 
     @property
+    def fasta(self) -> str:
+        """`sequences`, as the text of a FASTA file."""
+        return _fasta(self.sequences)
+
+    @property
     def newick(self) -> str:
         """The tree."""
         return self._tree.newick(self.ids)
@@ -118,7 +123,7 @@ class MultipleAlignment:
     def write(self, folder: PathLike) -> None:
         """Write the alignment, its tree, picture and tables, and the superposed structures."""
         folder, stems = Path(folder), [SUPERPOSED + safe_file_name(id_) for id_ in self.ids]
-        texts = _fasta(self.sequences), _fasta(self._a3m_rows()), self.newick + "\n", self.svg()
+        texts = self.fasta, _fasta(self._a3m_rows()), self.newick + "\n", self.svg()
         tables = self._column_table(), self._member_table(), self.structures.skipped
         with OwnedFolder(folder, OUTPUTS).writing() as owned:
             earlier = [name for name in owned.names if name.startswith(SUPERPOSED)]

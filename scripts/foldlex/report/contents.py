@@ -3,8 +3,8 @@
 import logging
 import platform
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import PurePath
 from typing import Any
 
@@ -14,17 +14,20 @@ from foldlex.classify.novelty import PARTLY_NEW
 from foldlex.classify.table import NEW
 from foldlex.core.palette import PALETTE
 from foldlex.core.version import __version__, library_versions
-from foldlex.io.tables import stated_provenance
+from foldlex.io.tables import column_batches, stated_provenance
 from foldlex.io.tsv import FORMULA_START
 from foldlex.lff.codebook import AXES
 from foldlex.lff.mapping import read_map
+from foldlex.report.alignments import family_alignments
 from foldlex.report.atlas import Atlas
-from foldlex.report.columns import Column
+from foldlex.report.columns import Column, picked
+from foldlex.report.complexes import PageComplexes
 from foldlex.report.details import PageDetails
 from foldlex.report.families import family_data
 from foldlex.report.patterns import PatternUse, read_pattern_use
 from foldlex.report.sequences import alphabet_data, topology_data
 from foldlex.results.run import Run
+from foldlex.structures.skips import TOO_FEW_RESIDUES
 
 log = logging.getLogger(__name__)
 
@@ -66,20 +69,18 @@ def page_contents(run: Run) -> tuple[dict[str, Any], dict[str, Any]]:
         log.warning("The metadata is not used: it describes structures, and this run has none")
     alphabets = [alphabet_data(run, name) for name in run.alphabets]
     topology = topology_data(run) if run.has("topology.summary") else None
+    skipped = _skipped_rows(run)
     facts: dict[str, Any] = {
         "run": run,
         "atlas": atlas,
         "inputs": _input_names(run),
-        "skipped": _skipped_by_cause(run),
+        "skipped": _by_cause(run, skipped),
         "max_listed": MAX_LISTED,
         "settings": _settings_used(run),
         "versions": _versions(run),
         "alphabets": alphabets,
         "topology": topology,
-        "levels": None,
-        "novelty": None,
-        "codebook": None,
-        "details": None,
+        **dict.fromkeys(("levels", "novelty", "codebook", "details", "alignments", "complexes")),
     }
     data = {
         "palette": PALETTE,
@@ -93,15 +94,23 @@ def page_contents(run: Run) -> tuple[dict[str, Any], dict[str, Any]]:
     profiles = None
     if run.has("profiles") and run.has("codebook") and run.has("map"):
         profiles = read_pattern_use(run.path("profiles"), run.path("codebook"))
-    details = PageDetails(atlas)
+    if complexes := PageComplexes.of(run):
+        atlas.add(*complexes.columns())
+        data["complexes"] = complexes.data()
+    details, alignments = PageDetails(atlas, complexes), family_alignments(atlas)
+    unused = _skipped_structures(atlas, skipped)
     facts |= {
         "levels": _level_counts(atlas),
-        "novelty": _novelty_counts(atlas),
+        "reading": _reading_counts(atlas, unused),
+        "novelty": _novelty_counts(atlas, unused),
+        "alignments": alignments,
+        "complexes": complexes,
         "codebook": profiles.codebook if profiles else None,
         "details": details,
     }
     data |= _structure_data(atlas, details, profiles)
-    return facts, {"data": data, "details": details.data()}
+    held = details.data() | {"alignments": alignments, "skipped": list(unused.items())}
+    return facts, {"data": data, "details": held}
 
 
 def without_folders(text: str) -> str:
@@ -134,12 +143,45 @@ def _file_names(paths: list[str | PurePath]) -> str:
     return names
 
 
-def _skipped_by_cause(run: Run) -> dict[str, dict[str, Any]]:
+def _skipped_rows(run: Run) -> list[dict[str, Any]]:
+    """What is in no result. Release 0.1 also listed the chains that only lack an LFF profile."""
+    rows = run.read("skipped").to_pylist() if run.has("skipped") else []
+    compared = set(run.index.structures.ids) if rows and run.index else set()
+    return [row for row in rows if not (row["cause"] in TOO_FEW_RESIDUES and row["id"] in compared)]
+
+
+def _skipped_structures(atlas: Atlas, skipped: list[dict[str, Any]]) -> dict[int, str]:
+    """The structures that were read, but have too few residues for anything else; and why."""
+    skips = [skip for skip in skipped if skip["cause"] in TOO_FEW_RESIDUES]
+    rows = atlas.ids.rows_of([skip["id"] for skip in skips]).tolist()
+    return {
+        row: f"Skipped as {skip['cause']}: {without_folders(skip['detail'] or '')}."
+        for row, skip in zip(rows, skips, strict=True)
+        if row >= 0
+    }
+
+
+def _reading_counts(atlas: Atlas, skipped: Collection[int]) -> dict[str, int]:
+    """How many files became how many chains, and how much of those went on."""
+    files, cut_from = set(), set()
+    for table in column_batches(atlas.run.path("structures"), ["file", "cut_from"]):
+        files.update(table["file"].unique().to_pylist())
+        if "cut_from" in table.column_names:  # Release 0.1 did not record it.
+            cut_from.update(table["cut_from"].unique().drop_null().to_pylist())
+    return {
+        "files": len(files),
+        "chains": len(cut_from) or len(atlas.ids),
+        "domains": len(atlas.ids) if cut_from else 0,
+        "skipped": len(skipped),
+        "used": len(atlas.ids) - len(skipped),
+        "residues": int(np.delete(atlas.lengths, list(skipped)).sum()),
+    }
+
+
+def _by_cause(run: Run, skipped: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """For each cause, the commonest first, its count and its first rows."""
-    if not run.has("skipped"):
-        return {}
     causes = defaultdict(list)
-    for row in run.read("skipped").to_pylist():
+    for row in skipped:
         causes[row["cause"]].append(row)
     roots: set[PurePath] = set(run.files("structures"))
     return {
@@ -169,7 +211,7 @@ def _level_counts(atlas: Atlas) -> list[dict[str, Any]]:
     ]
 
 
-def _novelty_counts(atlas: Atlas) -> dict[str, Any] | None:
+def _novelty_counts(atlas: Atlas, skipped: Collection[int]) -> dict[str, Any] | None:
     """The count of each verdict, and the wholly new structures grouped by broadest cluster."""
     column = atlas.columns.get("novelty")
     if column is None:
@@ -182,7 +224,8 @@ def _novelty_counts(atlas: Atlas) -> dict[str, Any] | None:
         {"row": row, "id": atlas.ids.names[row], "size": size}
         for row, size in zip(new[firsts[order]].tolist(), sizes[order].tolist(), strict=True)
     ]
-    counts = dict(zip(column.values, column.counts.tolist(), strict=True))
+    verdicts = picked(column.values, np.delete(column.codes, list(skipped)))
+    counts = dict(Counter(filter(None, verdicts)).most_common())
     wholly, partly = counts.pop(NEW, 0), counts.pop(PARTLY_NEW, 0)
     return {"new": wholly, "partly": partly, "others": counts, "groups": groups}
 

@@ -16,7 +16,7 @@ from foldlex.io.columns import is_valid, number_column, numbers_of
 from foldlex.methods.neighbours import nearest_neighbours
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids, picked, picked_numbers
-from foldlex.report.details import HitSummary
+from foldlex.report.hits import HitSummary
 from foldlex.report.patterns import PatternUse
 
 MAX_HEAT_MAP_ROWS = 30

@@ -2,13 +2,14 @@
 
 import base64
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from foldlex.core.ragged import offsets_of
-from foldlex.io.columns import numbers_of
+from foldlex.io.columns import is_valid, numbers_of
 from foldlex.report.columns import Column, Ids
 from foldlex.results.run import Run
 from foldlex.sequences.alphabet.dendrogram import COLOURS, dendrogram_svg
@@ -25,6 +26,7 @@ TOPOLOGIES = {
 }
 # What takes the place of "signal peptide" or "signal" in those names.
 _SIGNALS = {"lipoprotein": "lipoprotein signal", "tat": "Tat signal"}
+SIGNAL_KINDS = {"sec": "Sec", "lipoprotein": "lipoprotein", "tat": "Tat"}
 _UNIPROT_FIELDS = re.compile(r" (OS|OX|PE|SV)=.*?(?= [A-Z]{2}=|$)")  # The gene's name stays.
 _TITLES = {
     "alphabet": "Positives against negatives",
@@ -92,13 +94,16 @@ def topology_data(run: Run) -> dict[str, Any]:
     return {
         "ids": ids.names,
         "classes": classes.values,
-        "counts": classes.counts.tolist(),
+        "total": whole.num_rows,
         "membrane": int(np.count_nonzero(numbers_of(whole["helices"]))),
         "secreted": whole.num_rows - whole["signal_end"].null_count,
+        "signalKinds": _signal_kinds(whole),
         "residues": int(numbers_of(whole["length"]).sum()),
         "descriptions": _descriptions(run, ids.names),
         "pSignal": numbers_of(summary["p_signal"]),
         "pHelix": numbers_of(summary["p_helix"]),
+        "hasSignal": is_valid(summary["signal_end"]),
+        "signalNames": SIGNAL_KINDS,
         "signalTypes": _optional(summary, "signal_type"),
         "barrels": _optional(summary, "barrel"),
         "codes": classes.codes[:MAX_PROTEINS],
@@ -110,6 +115,14 @@ def topology_data(run: Run) -> dict[str, Any]:
         "end": numbers_of(regions["end"])[rows],
         "confidence": numbers_of(regions["confidence"])[rows],
     }
+
+
+def _signal_kinds(summary: pa.Table) -> str:
+    """How many signal peptides there are of each kind, as in "570 Sec, 28 Tat"."""
+    counts = Counter(_optional(summary, "signal_type"))
+    return ", ".join(
+        f"{counts[kind]:,} {name}" for kind, name in SIGNAL_KINDS.items() if counts[kind]
+    )
 
 
 def _descriptions(run: Run, ids: list[str]) -> list[str]:

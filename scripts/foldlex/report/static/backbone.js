@@ -52,7 +52,7 @@ function secondaryStructure(ca) {
 }
 
 // 3Dmol turns a ribbon by each residue's oxygen, so one is put where the peptide's plane lies.
-function cartoonAtoms(ca, colourOf) {
+function cartoonAtoms(ca, colourOf, inFocus = () => true) {
   const kinds = secondaryStructure(ca);
   let resi = 0;
   return ca.flatMap((point, i) => {
@@ -64,7 +64,7 @@ function cartoonAtoms(ca, colourOf) {
     const oxygen = point.map((x, k) => x + (size ? side[k] / size : 1));
     const shared = { resi, chain: "A", resn: "ALA", ss: kinds[i], color: colourOf(i) };
     return [
-      { ...shared, ...byAxis(point), atom: "CA", elem: "C" },
+      { ...shared, ...byAxis(point), atom: "CA", elem: "C", inFocus: inFocus(i) },
       { ...shared, ...byAxis(oxygen), atom: "O", elem: "O" },
     ];
   });

@@ -1,21 +1,41 @@
-// The panel of one structure: its backbone, facts, distance matrix and hits.
+// The panel of one structure: its backbone, domains, facts, distance matrix and hits.
 
 const [FARTHEST, MOST_PIXELS] = [30, 400];
-let details; // A promise, made at the first need.
+let details; // A promise, made at the first need, which fills `held`.
+let held; // What details.py packed.
+
+async function unpackDetails() {
+  const packed = await unpack("details");
+  held = { ...packed, lineages: new Map(packed.lineages), skipped: new Map(packed.skipped) };
+}
+
+function clusterFact(column, code) {
+  const size = countsOf(column)[code];
+  const select = () => update({ selection: membersOf(column, code) });
+  const isOfChains = column.group === "Clusters";
+  const members =
+    isOfChains && size === 1
+      ? "alone"
+      : link(`${thousands(size)} ${isOfChains ? "members" : "chains"}`, select);
+  const isAligned = column === finestLevel() && alignmentOf(code);
+  const alignment = isAligned ? [", ", link("alignment", () => openAlignment(code))] : [];
+  return [`no. ${column.values[code]}, `, members, ...alignment];
+}
 
 function drawFacts(row) {
   const fact = (name, value) => [make("dt", {}, name), make("dd", {}, value)];
   const facts = data.accessions?.[row] ? fact("Accession", data.accessions[row]) : [];
-  for (const column of data.columns.filter(
-    (c) => c.codes[row] >= 0 && (c.group !== "Labels" || c.name === "label"),
-  )) {
+  // A label holds its broader levels, and the domains above hold what the reference said.
+  const isShown = ({ group, name }) =>
+    !["Labels", "Reference"].includes(group) ||
+    name === "label" ||
+    (["novelty", "transferred_label"].includes(name) && !held.domains.listed[row]);
+  for (const column of data.columns.filter((each) => each.codes[row] >= 0 && isShown(each))) {
     const code = column.codes[row];
-    if (column.group === "Clusters") {
-      const size = countsOf(column)[code];
-      const select = () => update({ selection: membersOf(column, code) });
-      const members = size > 1 ? link(`${thousands(size)} members`, select) : "alone";
-      facts.push(...fact(column.title, [`no. ${column.values[code]}, `, members]));
-    } else facts.push(...fact(column.title, column.values[code]));
+    let value = column.values[code];
+    if (["Clusters", "Complexes"].includes(column.group)) value = clusterFact(column, code);
+    else if (column.name === "label") value = withName(value);
+    facts.push(...fact(column.title, value));
   }
   $("facts").replaceChildren(...facts);
 }
@@ -27,47 +47,15 @@ function nearestIfAlone(row) {
   const code = column?.codes[row];
   const next = level?.next[code];
   if (!(next >= 0) || countsOf(column)[code] > 1) return [];
+  const score = twoPlaces(level.nextScore[code]);
   const words = [
     `Alone in its ${name}, and nearest to ${name} ${valueOf(column, next)}: `,
-    link(data.ids[next], () => update({ current: next })),
-    ` scores ${level.nextScore[code].toFixed(2)}, and has ${valueOf(length, next)} residues`,
-    ` to this one’s ${valueOf(length, row)}.`,
+    structureLink(next),
+    level.nextIsCosine[code]
+      ? ` is no hit, and only has the likest search profile (cosine ${score}).`
+      : ` scores ${score}, and has ${valueOf(length, next)} residues to this one’s ${valueOf(length, row)}.`,
   ];
   return [make("p", { className: "caption" }, words)];
-}
-
-function domainList(domains = []) {
-  if (!domains.some((domain) => domain.range)) return [];
-  const small = (...words) => make("small", {}, words.filter(Boolean).join(", "));
-  const label = (domain) => [
-    domain.label,
-    " ",
-    small(domain.name, domain.level !== "label" && domain.level),
-  ];
-  const nearest = ({ novelty, target, target_label, tm }) =>
-    ["new", "similar"].includes(novelty) && target
-      ? small(
-          `${novelty === "new" ? "nearest is" : "to"} ${target}`,
-          target_label !== target && target_label,
-          tm != null && `TM ${tm.toFixed(2)}`,
-        )
-      : "";
-  const shown = [
-    { title: "Domain", cell: (domain) => domain.range?.replaceAll(",", ", ") ?? "" },
-    { title: "Label", cell: label },
-    {
-      title: "Confidence",
-      help: "The probability that the label is right",
-      number: true,
-      cell: ({ confidence }) => (confidence > 0.99 ? "> 0.99" : (confidence?.toFixed(2) ?? "")),
-    },
-    {
-      title: "Novelty",
-      help: "TM is the TM-score, by the domain's length",
-      cell: (domain) => [domain.novelty, " ", nearest(domain)],
-    },
-  ];
-  return [table(shown, domains)];
 }
 
 function drawMatrix(ca) {
@@ -77,108 +65,63 @@ function drawMatrix(ca) {
   paintDistances($("matrix").querySelector("canvas"), size, shade);
 }
 
-function hitColumns(hits, nameOf, labelOf) {
-  const fixed = (values) => (hit) => (Number.isNaN(values[hit]) ? "" : values[hit].toFixed(2));
-  const evalue = (log) =>
-    log < -2 ? (10 ** log).toExponential(0) : String(Number((10 ** log).toPrecision(2)));
-  const identity = (hit) =>
-    Number.isNaN(hits.identity[hit]) ? "" : `${Math.round(100 * hits.identity[hit])}%`;
-  const numbers = [
-    ["Score", fixed(hits.score), "The search's score, from 0 to 1"],
-    ["E", (hit) => evalue(hits.log_evalue[hit]), "E-value"],
-    ["p fold", fixed(hits.p_fold), "The probability of the same fold"],
-    [
-      "TM",
-      (hit) => (hits.aligned[hit] ? fixed(hits.tm)(hit) : ""),
-      "TM-score, by this structure's length",
-    ],
-    ["Ident.", identity, "Sequence identity"],
-  ];
-  return [
-    { title: "Hit", cell: (hit) => [nameOf(hit), " ", make("small", {}, labelOf(hit) ?? "")] },
-    ...numbers.map(([title, cell, help]) => ({ title, cell, help, number: true })),
-  ];
-}
-
-function hitList(held, side, row) {
-  const hits = held.hits[side];
-  const own = side === "own";
-  const rows = upTo(hits.offsets[row + 1] - hits.offsets[row]).map((k) => hits.offsets[row] + k);
-  const inReference = (names, hit) => names[hits.target[hit] - data.ids.length];
-  const nameOf = (hit) => (own ? data.ids[hits.target[hit]] : inReference(held.reference.ids, hit));
-  const labelOf = (hit) =>
-    own
-      ? columns.has("label")
-        ? valueOf(columns.get("label"), hits.target[hit])
-        : ""
-      : inReference(held.reference.labels, hit);
-  const choose = (hit, line) => {
-    const again = line.classList.contains("chosen");
-    $("hits").querySelector(".chosen")?.classList.remove("chosen");
-    if (again) showBackbone(held, row);
-    else showSuperposition(held, row, hits, hit, nameOf(hit));
-    line.classList.toggle("chosen", !again);
-  };
-  const where = own ? "in this set" : "in the reference";
-  const count = hits.counts[row];
-  if (!count) return [make("h4", {}, `No hit ${where}.`)];
-  const among = own && data.shown.includes(0) ? " among representatives" : "";
-  const all = `${thousands(count)} hit${count > 1 ? "s" : ""} ${where}`;
-  if (!rows.length) return [make("h4", {}, `${all}, none${among}.`)];
-  const title = rows.length < count ? `The best ${rows.length}${among} of ${all}` : all;
-  const list = table(
-    hitColumns(hits, nameOf, labelOf),
-    rows,
-    (hit) => hits.aligned[hit] && ((line) => choose(hit, line)),
-  );
-  const superposed = rows.filter((hit) => hits.aligned[hit]).length;
-  const how =
-    superposed === rows.length
-      ? " Click one to superpose it."
-      : superposed
-        ? ` Click one of the first ${superposed} to superpose it.`
-        : "";
-  return [make("h4", {}, `${title}.${how}`), make("div", { className: `scroll ${side}` }, list)];
-}
-
 function explainAbsence(row) {
   const [name, level] = Object.entries(data.levels)[0] ?? [];
   const head = level?.representatives[columns.get(name).codes[row]];
-  const way = data.shown[head]
-    ? [` That of its ${name} is `, link(data.ids[head], () => update({ current: head }))]
-    : [];
+  const way = data.shown[head] ? [` That of its ${name} is `, structureLink(head)] : [];
   $("viewer-caption").replaceChildren(
     "This page keeps backbones and hits for representatives only.",
     ...way,
   );
-  $("hits").replaceChildren();
 }
 
 async function inspect() {
   const row = state.current;
-  const held = await (details ??= unpack("details"));
+  await (details ??= unpackDetails());
   if (row !== state.current) return;
+  // The link that led here is about to go, and the keyboard's place would go with it.
+  if ($("inspector").contains(document.activeElement)) $("current").focus({ preventScroll: true });
+  const isShown = data.shown[row];
+  for (const id of ["viewer", "domain-bar", "backbone-colouring", "matrix"])
+    $(id).hidden = !isShown;
   $("current").textContent = data.ids[row];
+  const skip = held.skipped.has(row)
+    ? [make("p", { className: "caption" }, held.skipped.get(row))]
+    : [];
+  $("classification").replaceChildren(...skip, ...drawDomains(row), ...nearestIfAlone(row));
   drawFacts(row);
-  $("classification").replaceChildren(...domainList(held.domains?.[row]), ...nearestIfAlone(row));
-  $("viewer").hidden = $("matrix").hidden = !data.shown[row];
-  if (!data.shown[row]) return explainAbsence(row);
+  const sides = isShown ? sidesIn(held.hits) : [];
+  $("hits").replaceChildren(...sides.flatMap((side) => chainHits(row, side)));
+  $("complex").replaceChildren(...complexFindings(row));
+  $("findings").scrollTop = 0;
+  if (!isShown) return explainAbsence(row);
   drawMatrix(backboneOf(held, row));
-  const sides = ["reference", "own"].filter((side) => held.hits[side]);
-  $("hits").replaceChildren(...sides.flatMap((side) => hitList(held, side, row)));
-  showBackbone(held, row);
+  showBackbone(row);
+}
+
+// The first screen's buttons for what is new: each selects those of its broadest cluster, or all.
+function startNoveltyButtons() {
+  const novelty = columns.get("novelty");
+  const having = (verdict) => membersOf(novelty, novelty.values.indexOf(verdict));
+  const clusters = columns.get(Object.keys(data.levels).at(-1))?.codes;
+  for (const chip of document.querySelectorAll("[data-structure]")) {
+    const current = Number(chip.dataset.structure);
+    const isAlike = (row) => (clusters ? clusters[row] === clusters[current] : row === current);
+    chip.onclick = () => showOnMap({ current, selection: having("new").filter(isAlike) });
+  }
+  for (const button of document.querySelectorAll("[data-novelty]")) {
+    button.onclick = () => {
+      const selection = having(button.dataset.novelty);
+      showOnMap({ selection, current: selection[0] });
+    };
+  }
 }
 
 function startInspector() {
   $("matrix").querySelector(".ramp").style.background = `linear-gradient(to right, ${DISTANCES})`;
+  $("viewer").onkeydown = moveViewerByKey;
   watch(["current"], inspect);
-  const chips = document.querySelectorAll("[data-structure]");
-  for (const chip of chips)
-    chip.onclick = () => showOnMap({ current: Number(chip.dataset.structure) });
-  $("select-new")?.addEventListener("click", () => {
-    const novelty = columns.get("novelty");
-    showOnMap({ selection: membersOf(novelty, novelty.values.indexOf("new")) });
-  });
+  startNoveltyButtons();
   const largest = Object.values(data.levels)[0]?.representatives[0];
   update({ current: state.current ?? largest ?? Math.max(0, data.shown.indexOf(1)) });
 }

@@ -24,6 +24,8 @@ reach("usable");
 
 const later = [
   $("families") && startFamilies,
+  $("alignments") && startAlignments,
+  $("complexes") && startComplexes,
   data.patterns && startPatterns,
   data.topology && startTopology,
   ...data.curves.map((rows, number) => () => drawAccuracy(rows, number)),

@@ -1,8 +1,11 @@
 // Each protein's topology, and each alphabet's accuracy by size.
 
 function regionsOf(protein) {
-  const { offsets, types, type, end, confidence, signalTypes, barrels } = data.topology;
-  const details = { signal_peptide: signalTypes[protein], no_helix: barrels[protein] && "β-barrel" };
+  const { offsets, types, type, end, confidence, signalTypes, signalNames, barrels } =
+    data.topology;
+  const signal = signalNames[signalTypes[protein]];
+  const details = { signal_peptide: signal, no_helix: barrels[protein] && "β-barrel" };
+  const looks = { signal_peptide: signalTypes[protein], no_helix: "barrel" };
   return upTo(offsets[protein + 1] - offsets[protein]).map((k) => {
     const at = offsets[protein] + k;
     const start = k ? end[at - 1] + 1 : 1;
@@ -10,6 +13,7 @@ function regionsOf(protein) {
     return {
       type: types[type[at]],
       name: types[type[at]].replaceAll("_", " ") + (detail ? ` (${detail})` : ""),
+      look: `${types[type[at]]} ${detail ? looks[types[type[at]]] : ""}`,
       range: `${start}..${end[at]}`,
       size: end[at] - start + 1,
       confidence: confidence[at],
@@ -18,8 +22,8 @@ function regionsOf(protein) {
 }
 
 function regionBar(protein) {
-  const regions = regionsOf(protein).map(({ type, name, range, size }) =>
-    make("i", { className: type, title: `${name}, ${range}`, style: `flex: ${size}` }),
+  const regions = regionsOf(protein).map(({ look, name, range, size }) =>
+    make("i", { className: look, title: `${name}, ${range}`, style: `flex: ${size}` }),
   );
   return make("div", { className: "regions" }, regions);
 }
@@ -62,41 +66,71 @@ function downloadTopologies(rows) {
   downloadTable("proteins.tsv", Object.entries(fields), rows);
 }
 
+// What the list can be narrowed to, as [name, test of a protein]. A protein may pass several.
+function topologyFilters() {
+  const { hasSignal, signalTypes, signalNames, helices, barrels } = data.topology;
+  const kinds = Object.entries(signalNames).map(([kind, name]) => [
+    `${name} signal`,
+    (row) => signalTypes[row] === kind,
+  ]);
+  return [
+    ["every protein", () => true],
+    ["signal peptide", (row) => hasSignal[row]],
+    ...kinds,
+    ["membrane helices", (row) => helices[row] > 0],
+    ["signal and helices", (row) => hasSignal[row] && helices[row] > 0],
+    ["signal, no helix", (row) => hasSignal[row] && !helices[row]],
+    ["β-barrel", (row) => barrels[row]],
+    ["none of these", (row) => !hasSignal[row] && !helices[row] && !barrels[row]],
+  ].filter(([, passes], k) => !k || data.topology.ids.some((_, row) => passes(row)));
+}
+
+// The look and name of each kind of region that some protein has.
+function regionKinds() {
+  const { types, signalTypes, signalNames, barrels } = data.topology;
+  const signals = Object.entries(signalNames)
+    .filter(([kind]) => signalTypes.includes(kind))
+    .map(([kind, name]) => [`signal_peptide ${kind}`, `${name} signal`]);
+  const kinds = types.flatMap((type) =>
+    type === "signal_peptide" && signals.length ? signals : [[type, type.replaceAll("_", " ")]],
+  );
+  return barrels.includes(true) ? [...kinds, ["no_helix barrel", "β-barrel"]] : kinds;
+}
+
 function startTopology() {
-  const { ids, descriptions, classes, counts, codes, helices, lengths, types, pSignal, pHelix } =
-    data.topology;
+  const { ids, descriptions, classes, codes, helices, lengths, pSignal, pHelix } = data.topology;
   const probability = (values) => (row) => {
     const doubtful = Math.abs(values[row] - 0.5) < 0.3;
     return make("span", { className: doubtful ? "doubtful" : "" }, values[row].toFixed(2));
   };
   const shown = [
-    { title: "Protein", cell: (row) => ids[row] },
-    descriptions.some(Boolean) && { title: "Description", cell: (row) => descriptions[row] },
-    { title: "Class", cell: (row) => classes[codes[row]] },
-    { title: "p signal", number: true, cell: probability(pSignal) },
-    { title: "p helices", number: true, cell: probability(pHelix) },
-    { title: "Helices", number: true, cell: (row) => helices[row] },
-    { title: "Length", number: true, cell: (row) => thousands(lengths[row]) },
+    textColumn("Protein", (row) => ids[row]),
+    descriptions.some(Boolean) && textColumn("Description", (row) => descriptions[row]),
+    textColumn("Class", (row) => classes[codes[row]]),
+    { title: "p signal", number: true, cell: probability(pSignal), key: (row) => pSignal[row] },
+    { title: "p helices", number: true, cell: probability(pHelix), key: (row) => pHelix[row] },
+    countColumn("Helices", (row) => helices[row]),
+    countColumn("Length", (row) => lengths[row]),
     { title: "From N- to C-terminus", cell: regionBar },
   ].filter(Boolean);
-  const texts = ids.map((id, row) => `${id} ${descriptions[row]}`.toLowerCase());
+  const texts = ids.map((id, row) => `${id} ${descriptions[row]}`);
+  const filters = topologyFilters();
+  const choices = filters.map(([value]) => make("option", { value }));
   const list = () => {
-    const wanted = $("topology-find").value.trim().toLowerCase();
-    const code = Number($("topology-class").value);
-    const rows = upTo(ids.length).filter(
-      (row) => (code < 0 || codes[row] === code) && texts[row].includes(wanted),
+    const matches = filterOf($("topology-find").value);
+    const found = upTo(ids.length).filter((row) => matches(texts[row]));
+    const passed = filters.map(([, passes]) => found.filter(passes));
+    choices.forEach(
+      (choice, k) => (choice.text = `${choice.value} (${thousands(passed[k].length)})`),
     );
+    const rows = passed[$("topology-class").selectedIndex];
     pagedTable($("topologies"), shown, rows, 12, (row) => () => enlarge(row));
+    $("topology-download").disabled = !rows.length;
     $("topology-download").onclick = () => downloadTopologies(rows);
   };
-  const choices = classes.map((name, value) =>
-    make("option", { value }, `${name} (${thousands(counts[value])})`),
-  );
-  $("topology-class").append(make("option", { value: -1 }, "every class"), ...choices);
+  $("topology-class").append(...choices);
   $("topology-key").append(
-    ...types.map((name) =>
-      make("span", {}, make("i", { className: name }), name.replaceAll("_", " ")),
-    ),
+    ...regionKinds().map(([className, name]) => make("span", {}, make("i", { className }), name)),
   );
   $("topology-find").oninput = $("topology-class").onchange = list;
   list();

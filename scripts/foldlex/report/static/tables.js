@@ -64,6 +64,10 @@ function sortedBy(rows, key, direction) {
   return [...filled, ...keyed.filter(isBlank)].map(({ row }) => row);
 }
 
+// Columns that are sorted by what they show.
+const textColumn = (title, key) => ({ title, key, cell: key });
+const countColumn = (title, key) => ({ title, key, number: true, cell: (x) => thousands(key(x)) });
+
 // A `table` of `size` rows at a time. A column that has `key(row)` can be sorted by it.
 function pagedTable(holder, columns, rows, size, actionOf) {
   const [head, body] = [tableHead(columns), make("tbody")];
