@@ -54,6 +54,15 @@ def pdb_numbers(values: np.ndarray) -> np.ndarray:
     return text.reshape(len(values), -1)
 
 
+def bent_copy(ca: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, slice]:
+    """New coordinates, and the residues to keep: all but up to a twentieth at each end."""
+    # Waves 60 Å long bend the fold by about 1 Å, and leave bonds nearly as they are.
+    waves = np.sin(ca @ rng.normal(0, 0.06, (3, 3)) + rng.uniform(0, 2 * np.pi, 3))
+    moved = ca + 0.8 * waves + rng.normal(0, 0.05, ca.shape)
+    start, end = rng.integers(0, len(ca) // 20 + 1, 2)
+    return moved, slice(start, len(ca) - end)
+
+
 def write_copies(data: Path, count: int, folder: Path) -> None:
     table = read_structures(data).table
     rng = np.random.default_rng(0)
@@ -64,14 +73,11 @@ def write_copies(data: Path, count: int, folder: Path) -> None:
         text = "".join(LINE.format(k, seq3(a, undef_code="UNK").upper(), "") for k, a in letters)
         lines = np.frombuffer(text.encode(), np.uint8).reshape(len(ca), -1).copy()
         for number in range(first, count, len(table)):
-            # Waves 60 Å long bend the fold by about 1 Å, and leave bonds nearly as they are.
-            waves = np.sin(ca @ rng.normal(0, 0.06, (3, 3)) + rng.uniform(0, 2 * np.pi, 3))
-            moved = ca + 0.8 * waves + rng.normal(0, 0.05, ca.shape)
+            moved, kept = bent_copy(ca, rng)
             lines[:, 30:54] = pdb_numbers(np.clip(moved, 100, 999))
-            start, end = rng.integers(0, len(ca) // 20 + 1, 2)
             path = folder / f"{number // 1000:05d}" / f"copy{number}.pdb"
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(lines[start : len(ca) - end].tobytes() + b"END\n")
+            path.write_bytes(lines[kept].tobytes() + b"END\n")
 
 
 class Measured:
