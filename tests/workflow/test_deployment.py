@@ -82,14 +82,14 @@ def test_slurm_gives_a_local_runs_tables_though_a_node_dies(request, inputs, tmp
 def test_a_large_input_is_planned_in_shards_with_threads_and_time(tmp_path):
     pytest.importorskip("snakemake_executor_plugin_slurm")
     with (tmp_path / "many.tar").open("wb") as archive:
-        archive.truncate(2 * 10**9)  # It takes no room, and a dry run does not read it.
+        archive.truncate(4 * 10**9)  # It takes no room, and a dry run does not read it.
 
     output = call(tmp_path, "foldlex", "run", "many.tar", "-o", "out", "--slurm", "-c64", "-n")
     planned = re.findall(r"^rule (\w+):\n((?:    .*\n)+)", output, re.MULTILINE)
     unsized = {rule for rule, job in planned if "runtime=" not in job}
     assert unsized == {"settings", "list_files", "gather_skipped", "provenance", "all"}
     rules = Counter(rule for rule, _ in planned)
-    assert [rules[name] for name in ("read_part", "count", "encode", "score")] == [4] * 4
+    assert [rules[name] for name in ("read_part", "count", "encode", "score")] == [8, 8, 8, 2]
     assert "threads: 16" in dict(planned)["score"]
 
 
