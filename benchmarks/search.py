@@ -42,21 +42,25 @@ def all_against_all(folder, labels, where, work, threads):
 
 
 def single_queries(folder, work, threads):
-    print("foldlex index    ", timed(*FOLDLEX, "index", folder, "-o", work / "index", *threads))
+    indexes = {"index": (), "with_vectors": ("--vectors",)}
+    for name, option in indexes.items():
+        cost = timed(*FOLDLEX, "index", folder, "-o", work / name, *option, *threads)
+        size = sum(path.stat().st_size for path in (work / name).rglob("*") if path.is_file())
+        print(f"foldlex {name:12}{cost}, {size / len(list(folder.iterdir())):,.0f} bytes a file")
     for name in ("db", "indexed_db"):
         print("foldseek createdb", timed("foldseek", "createdb", folder, work / name, *threads))
     timed("foldseek", "createindex", work / "indexed_db", work / "tmp", *threads)
     files, hits = sorted(folder.iterdir()), work / "one.m8"
-    times = {"foldlex": [], "db": [], "indexed_db": []}
+    times = {name: [] for name in (*indexes, "db", "indexed_db")}
     for query in files[:: len(files) // SINGLE_QUERIES + 1]:
-        ours = (*FOLDLEX, "search", query, work / "index", "-o", work / "one.tsv")
-        times["foldlex"].append(timed(*ours, *threads).wall)
+        for name in indexes:
+            ours = (*FOLDLEX, "search", query, work / name, "-o", work / "one.tsv")
+            times[name].append(timed(*ours, *threads).wall)
         for name in ("db", "indexed_db"):
             theirs = ("foldseek", "easy-search", query, work / name, hits, work / "tmp")
             times[name].append(timed(*theirs, *threads).wall)
-    medians = {name: statistics.median(walls) for name, walls in times.items()}
-    for name, wall in medians.items():
-        print(f"one query, {name:12}{wall:6.2f} s{wall / medians['foldlex']:6.1f}× foldlex's time")
+    for name, walls in times.items():
+        print(f"one query, {name:12}{statistics.median(walls):6.2f} s")
 
 
 @click.command(help=__doc__)
