@@ -5,6 +5,7 @@ related pairs, or with a limit on each chain's targets, about the number of chai
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,19 +13,19 @@ from foldlex.accel.byte_products import ByteColumns
 from foldlex.accel.nibbles import Packed, products, unpack
 from foldlex.core.parallel import in_runs
 from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
-from foldlex.core.types import Float32s, Rows
+from foldlex.core.types import Float32s, Offsets, Rows
 from foldlex.index.index import Index
 from foldlex.index.scores import MAX_BAND, Bands, Tile, Tiling
 from foldlex.io.mapped import Overflow, release_pages, releasing
 from foldlex.methods.graph import members_of
 from foldlex.search.candidates import prefilter_threshold, span_costs
-from foldlex.search.cells import find_cells
+from foldlex.search.cells import Cells, find_cells
 from foldlex.search.settings import LARGE_SET
 
 TARGETS_PER_HIT, MIN_TARGETS = 3, 300  # How many are aligned where the hits are limited,
 PROBES_PER_TARGET = 0.12  # and how many cells are probed for them.
 _BAND_PAIRS = 1_000_000
-_BATCH_SPANS = 16_384
+_BATCH_SPANS, _BATCH_TARGETS = 16_384, 1024
 
 
 def is_shortlisted(index: Index, threshold: float) -> bool:
@@ -43,84 +44,93 @@ class Shortlist:
     def __init__(
         self, index: Index, threshold: float, max_hits: int | None, threads: int | None
     ) -> None:
-        encodings, chains = index.encodings, np.unique(index.encoding_of)
-        self._threshold = threshold
-        self._limit = limit = max_hits and max(TARGETS_PER_HIT * max_hits, MIN_TARGETS)
-        max_probes = limit and round(PROBES_PER_TARGET * limit)
-        self._cells = cells = find_cells(encodings, chains, max_probes, threads)
+        limit = max(TARGETS_PER_HIT * max_hits, MIN_TARGETS) if max_hits else None
+        max_probes = round(PROBES_PER_TARGET * limit) if limit else None
+        used = np.unique(index.encoding_of)
+        cells = find_cells(index.encodings, used, max_probes, threads)
+        counts = index.encodings.span_counts[used]
+        first_span = offsets_of(counts)[:-1]
+        order = np.lexsort((index.encodings.keys[used], cells.home[first_span]))
 
-        # Below, a chain is its place in `_chains`, and a span is as `cells` numbers them.
-        counts = encodings.span_counts[chains]
-        first_span, home = offsets_of(counts)[:-1], cells.home
-        order = np.lexsort((encodings.keys[chains], home[first_span]))
-        self._chains, self._first_span, self._counts = (
-            chains[order],
-            first_span[order],
-            counts[order],
-        )
-        self._chain_of = np.repeat(np.argsort(order), counts)
-        self._sizes = np.bincount(home, minlength=cells.size)
-        self._gather_spans(index, np.argsort(home, kind="stable"))
+        # From here on a chain is its place in `order`, and a span is as `cells` numbers them.
+        self._threshold, self._limit, self._cells = threshold, limit, cells
+        self._encodings = used[order]
+        self._first_span, self._span_counts = first_span[order], counts[order]
+        chain = np.repeat(np.argsort(order), counts)
+        number = np.arange(len(chain)) - self._first_span[chain]
+        self._spans = _spans_by_cell(index, self._encodings, chain, number, cells)
 
-        met = np.add.reduceat(self._sizes[cells.probes], cells.offsets[first_span])[order]
-        work = met.clip(_BAND_PAIRS // MAX_BAND, limit and max(limit, _BAND_PAIRS // MAX_BAND))
+        sizes = np.diff(self._spans.cell_offsets)
+        pairs = np.add.reduceat(sizes[cells.probes], cells.offsets[first_span])[order]
+        work = np.maximum(np.minimum(pairs, limit) if limit else pairs, _BAND_PAIRS // MAX_BAND)
         self._bands = rows_in_groups(work, _BAND_PAIRS)
         self.tiling = Tiling(
-            rows=Bands(index, [self._chains[band] for band in self._bands]),
-            columns=Bands(index, [self._chains]),
+            rows=Bands(index, [self._encodings[band] for band in self._bands]),
+            columns=Bands(index, [self._encodings]),
             tiles=[Tile(row, 0) for row in range(len(self._bands))],
-            symmetric=not limit,
+            symmetric=limit is None,
             shortlisted=f"{threshold} {limit}",
         )
 
     def pairs(self, tile: Tile) -> Rows:
         """(pairs, 2) the tile's queries and their targets, as encodings, sorted by target."""
         band, cells = self._bands[tile.row], self._cells
-        spans = concat_ranges(self._first_span[band], self._counts[band])
+        spans = concat_ranges(self._first_span[band], self._span_counts[band])
         counts = cells.offsets[spans + 1] - cells.offsets[spans]
-        prober = np.repeat(spans, counts)
-        probed, cell = np.unique(
-            cells.probes[concat_ranges(cells.offsets[spans], counts)], return_inverse=True
-        )
-        best = _BestPairs(band, len(self._chains), self._threshold, self._limit)
-        for number, rows in zip(probed.tolist(), members_of(cell), strict=True):
-            self._compare(prober[rows], number, best)
+        probers = np.repeat(self._spans.row_of[spans], counts)
+        probed = cells.probes[concat_ranges(cells.offsets[spans], counts)]
+        best = _BestPairs(band, len(self._encodings), self._threshold, self._limit)
+        for probes in members_of(probed):
+            self._compare(probers[probes], probed[probes[0]], best)
         release_pages()
         query, target = best.pairs()
-        order = np.lexsort((query, target))
-        return np.c_[self._chains[query[order]], self._chains[target[order]]]
+        return self._encodings[np.c_[query, target][np.lexsort((query, target))]]
 
-    def _compare(self, spans: Rows, cell: int, best: "_BestPairs") -> None:
-        """Offer `best` the pairs of these spans with those of a cell."""
-        places, query = self._place_of[spans], self._chain_of[spans]
-        columns = ByteColumns(unpack(self._profiles, places))
-        for others in in_runs(np.arange(*self._cell_offsets[cell : cell + 2]), _BATCH_SPANS // 16):
-            target = self._chain_at[others]
-            net = products(columns, self._profiles, others)
-            net /= np.outer(self._norms[others], self._norms[places])
-            net -= np.add.outer(self._costs[others], self._costs[places])
+    def _compare(self, rows: Rows, cell: int, best: "_BestPairs") -> None:
+        """Offer `best` the pairs of the spans in these rows with those of a cell."""
+        spans = self._spans
+        columns, query = ByteColumns(unpack(spans.profiles, rows)), spans.chain[rows]
+        for others in in_runs(np.arange(*spans.cell_offsets[cell : cell + 2]), _BATCH_TARGETS):
+            target = spans.chain[others]
+            net = products(columns, spans.profiles, others)
+            net /= np.outer(spans.norms[others], spans.norms[rows])
+            net -= np.add.outer(spans.costs[others], spans.costs[rows])
             passes = net > best.floors[query - best.first]
-            if not self._limit:
+            if self._limit is None:
                 passes &= target[:, None] > query
             j, i = np.nonzero(passes)
             best.add(query[i], target[j], net[j, i])
 
-    def _gather_spans(self, index: Index, spans: Rows) -> None:
-        """Copy the profiles of `spans` in this order, so that each cell's lie together."""
-        self._cell_offsets, self._place_of = offsets_of(self._sizes), np.argsort(spans)
-        self._chain_at = chain = self._chain_of[spans]
-        numbers = spans - self._first_span[chain]
-        self._norms, self._costs = np.empty((2, len(spans)), np.float32)
 
-        def batches() -> Iterator[Packed]:
-            for places in releasing(in_runs(np.arange(len(spans)), _BATCH_SPANS)):
-                some = index.encodings.take(self._chains[chain[places]])
-                rows = some.span_offsets[:-1] + numbers[places]
-                self._norms[places] = some.profile_norms[rows]
-                self._costs[places] = span_costs(some, rows, index.model.ranking)
-                yield some.packed_profiles[rows]
+class _SpansByCell(NamedTuple):
+    """A row for each span, with those of a cell together."""
 
-        self._profiles = Overflow().join(batches(), len(spans) * index.encodings.profile_size // 2)
+    row_of: Rows  # (spans,) by a span's number in `Cells`
+    cell_offsets: Offsets
+    chain: Rows
+    profiles: Packed
+    norms: Float32s
+    costs: Float32s
+
+
+def _spans_by_cell(
+    index: Index, encodings: Rows, chain: Rows, number: Rows, cells: Cells
+) -> _SpansByCell:
+    """Each span of `cells` is of a `chain` among `encodings`, in which it has a `number`."""
+    order = np.lexsort((number, chain, cells.home))  # So that no tie goes by the input's order.
+    norms, costs = np.empty((2, len(order)), np.float32)
+
+    def batches() -> Iterator[Packed]:
+        for rows in releasing(in_runs(np.arange(len(order)), _BATCH_SPANS)):
+            some = index.encodings.take(encodings[chain[order[rows]]])
+            spans = some.span_offsets[:-1] + number[order[rows]]
+            norms[rows] = some.profile_norms[spans]
+            costs[rows] = span_costs(some, spans, index.model.ranking)
+            yield some.packed_profiles[spans]
+
+    profiles = Overflow().join(batches(), len(order) * index.encodings.profile_size // 2)
+    offsets = offsets_of(np.bincount(cells.home, minlength=cells.size))
+    return _SpansByCell(np.argsort(order), offsets, chain[order], profiles, norms, costs)
 
 
 class _BestPairs:
