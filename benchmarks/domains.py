@@ -36,6 +36,9 @@ from foldlex.structures.collection import Structures
 
 WORD = 5
 MIN_SHARED_WORDS, MIN_SHARED_SHARE = 7, 0.04  # Make two sequences relatives.
+# SCOPe's training folds of propellers, solenoids, membrane barrels and long bundles. They are
+# easily cut, and CATH's chains have few of them, though it too keeps them whole.
+WHOLE_FOLDS = ("a.238.", "a.298.", "b.69.", "b.80.", "c.10.", "d.126.", "f.4.")
 
 
 def words(sequence):
@@ -69,15 +72,17 @@ def table(data, output):
     """The training rows of CATH and SCOPe, without the relatives of CATH's test chains."""
     cath = pd.read_parquet(data / "cath_chains.parquet")
     chains = pd.read_parquet(data / "scope_chains.parquet").query("split == 'train'")
-    chains = at_most(4, chains, chains.sccs.map(tuple))
+    chains = at_most(8, chains, chains.sccs.map(tuple))
     domains = pd.read_parquet(data / "scope95.parquet").query("split == 'train' and in_scope40")
-    domains = at_most(2, domains, domains.sccs)
+    is_whole = domains.sccs.str.startswith(WHOLE_FOLDS)
+    others = domains[~is_whole].assign(coarse=True)
+    domains = pd.concat([domains[is_whole].assign(coarse=False), at_most(4, others, others.sccs)])
     domains = domains.assign(domain=[np.ones(len(text), np.int8) for text in domains.sequence])
     rows = pd.concat(
         [
             cath.query("split == 'train'").assign(coarse=False, entry=cath.id.str[:4]),
             chains.assign(coarse=True, entry=chains.id.str[:4], id="scope_" + chains.id),
-            domains.assign(coarse=True, entry=domains.id.str[1:5]),
+            domains.assign(entry=domains.id.str[1:5]),
         ]
     )
     test = cath.query("split == 'test'")
@@ -138,12 +143,15 @@ def against_dpam(data, model):
                 theirs[(chain.residue_numbers >= first) & (chain.residue_numbers <= last)] = number
         best = overlap_matrix(theirs, ours)[0].max(axis=1, initial=0)
         counts = len(best), np.count_nonzero(np.unique(ours))
-        rows.append((chain_overlap(theirs, ours), *counts, (best >= CORRECT_OVERLAP).sum()))
-    overlap, their_counts, our_counts, matched = np.array(rows).T
+        both = (theirs > 0) & (ours > 0)
+        cuts = chain_overlap(theirs[both], ours[both]) if both.any() else np.nan
+        rows.append((chain_overlap(theirs, ours), cuts, *counts, (best >= CORRECT_OVERLAP).sum()))
+    overlap, cuts, their_counts, our_counts, matched = np.array(rows).T
     print(
         f"{len(rows)} predicted models: overlap with DPAM {overlap.mean():.3f}; {matched.sum():.0f}"
         f" of its {their_counts.sum():.0f} domains are among our {our_counts.sum():.0f}"
     )
+    print(f"  among the residues that both put in a domain: {np.nanmean(cuts):.3f}")
 
 
 def speed(folder, chainsaw):

@@ -1,6 +1,7 @@
 """The shipped parser, on example chains and on chains put together from them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,12 +11,23 @@ from scipy.spatial.transform import Rotation
 
 from foldlex.core.errors import InputError
 from foldlex.domains import model as parser_model
-from foldlex.domains.features import loosest_cuts
+from foldlex.domains.features import Contacts, loosest_cuts
 from foldlex.domains.model import load_parser
 from foldlex.domains.pair_states import next_pairs
-from foldlex.domains.parser import MIN_DOMAIN_LENGTH, NO_DOMAIN, _average_linkage, parse_traces
+from foldlex.domains.parser import (
+    MIN_DOMAIN_LENGTH,
+    NO_DOMAIN,
+    UNCUT_CONFIDENCE,
+    _adrift,
+    _average_linkage,
+    parse,
+    parse_traces,
+    parse_with_confidence,
+)
+from foldlex.domains.reading import read_structures
 from foldlex.evaluate.domains import chain_overlap
 from foldlex.io.arrays import write_arrays
+from foldlex.structures.collection import Structures
 from foldlex.structures.traces import Traces
 
 
@@ -103,6 +115,52 @@ def test_a_chain_with_nothing_folded_has_no_domain(ca):
     parsed = parse_traces(Traces.from_arrays([ca]), threads=1)
     assert parsed.labels.tolist() == [NO_DOMAIN] * len(ca)
     assert parsed.offsets.tolist() == [0, 0]
+
+
+def as_chain(ca, masked=slice(0)):
+    plddt = np.full(len(ca), 90.0)
+    plddt[masked] = 30
+    row = {"id": "c", "sequence": "X" * len(ca), "ca": np.ravel(ca), "plddt": plddt}
+    return Structures.from_frame(pd.DataFrame([row]))
+
+
+def ranges_of(structures):
+    return parse(structures, threads=1).to_table(structures)["range"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("ca", "masked", "expected"),
+    [
+        (helix(80), slice(0), ["1..80"]),
+        (helix(80), slice(10), ["11..80"]),
+        (strand(30), slice(0), ["1..30"]),
+        (helix(15), slice(0), []),
+        (helix(80), slice(50), []),
+        (strand(80), slice(0), []),
+    ],
+)
+def test_an_ordered_chain_with_no_compact_part_is_one_domain(ca, masked, expected):
+    assert ranges_of(as_chain(ca, masked)) == expected
+
+
+def test_each_domain_keeps_its_confidence_beside_uncut_chains(ca_of):
+    chains = {"a": helix(60), "b": ca_of("1ldn_A"), "c": helix(60), "d": ca_of("1ubi_A")}
+    domains, confidence = parse_with_confidence(read_structures(chains), threads=1)
+    is_helix = np.isin(domains.parents, ["a", "c"])
+    assert np.array_equal(confidence == np.float32(UNCUT_CONFIDENCE), is_helix)
+
+
+@pytest.mark.parametrize(("loop", "expected"), [(12, "1..141"), (40, "1..70,111..169")])
+def test_a_short_masked_loop_is_part_of_its_domain(ca_of, loop, expected):
+    ca = ca_of("1hel_A")
+    looped = np.concatenate([ca[:70], pointing_away(strand(loop), ca[:70]), ca[70:]])
+    assert ranges_of(as_chain(looped, slice(70, 70 + loop))) == [expected]
+
+
+def test_a_piece_that_does_not_touch_its_domain_is_left_out():
+    fragment = np.repeat([1, 2, 3], [40, 10, 10])
+    contacts = Contacts(np.array([0, 1, 2, 50]), np.array([41, 42, 43, 58]), np.ones(4, np.float32))
+    assert np.array_equal(_adrift(np.zeros(60, int), fragment, contacts), fragment == 3)
 
 
 def test_a_parse_depends_on_neither_the_other_chains_nor_the_threads(example_structures):

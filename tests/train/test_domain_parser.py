@@ -1,6 +1,7 @@
 """Training a domain parser, on the smallest example chains joined in pairs."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,21 @@ def test_batches_have_answers_only_for_real_blocks(beads):
         assert np.allclose(importance.sum(axis=(1, 2)), 1)
         assert not importance[features.sizes == 0].any()
         assert np.allclose(same, same.mT) and same.max() <= 1 + 1e-6
+
+
+def test_a_stand_in_tells_nothing_of_the_inside_of_a_long_domain(beads):
+    ca = np.concatenate([bead.ca + 40 * k for k, bead in enumerate(beads[:6])])
+    labels = (np.arange(len(ca)) >= len(ca) - 50).astype(int)
+    chain = Chain(ca, np.arange(len(ca)) == 0, labels, coarse=True)
+    kinds = set()
+    for batch in islice(random_batches([chain], np.random.default_rng(0)), 30):
+        for coarse, same, importance in zip(*batch[1:], strict=True):
+            in_long = same.sum(axis=1) > 30  # Blocks.
+            if in_long.any():
+                kinds.add(coarse.item())
+                is_inside = in_long[:, None] & (same == 1)
+                assert importance[is_inside].any() == bool(coarse.item())
+    assert kinds == {0, 1}
 
 
 def test_relatives_of_held_out_chains_are_not_trained_on(beads):

@@ -88,7 +88,7 @@ def find_contacts(blocks: Blocks) -> Contacts:
     ca = blocks.ca
     outward = np.zeros_like(ca)
     outward[1:-1] = 2 * ca[1:-1] - ca[:-2] - ca[2:]
-    outward[~_is_inner(blocks, 1)] = 0
+    outward[~_is_inner(blocks.starts_segment, 1)] = 0
     outward /= np.sqrt(_squared_lengths(outward) + 0.5)[:, None]
     side_chains = np.ascontiguousarray((ca + SIDE_CHAIN_LENGTH * outward).T)
     offsets = run_offsets(blocks.starts_chain)
@@ -129,27 +129,27 @@ def _distances(ca: Float32s, first: Rows, second: Rows) -> Float32s:
     return np.sqrt(_squared_lengths(ca.take(first, axis=0) - ca.take(second, axis=0)))
 
 
-def _is_inner(blocks: Blocks, reach: int) -> Mask:
+def _is_inner(starts_segment: Mask, reach: int) -> Mask:
     """Which residues have `reach` bonded residues on either side."""
-    segment = np.cumsum(blocks.starts_segment)
+    segment = np.cumsum(starts_segment)
     inner = np.zeros(len(segment), bool)
     inner[reach:-reach] = segment[: -2 * reach] == segment[2 * reach :]
     return inner
 
 
-def _secondary_structure(blocks: Blocks) -> tuple[Mask, Mask]:
+def secondary_structure(ca: Float32s, starts_segment: Mask) -> tuple[Mask, Mask]:
     """Which residues are helical, and which are extended."""
-    helical, extended = np.zeros((2, len(blocks.ca)), bool)
-    inner = np.flatnonzero(_is_inner(blocks, 2))
-    span = _distances(blocks.ca, inner - 2, inner + 2)
-    helical[inner] = (span < 7) & (_distances(blocks.ca, inner - 1, inner + 2) < 6)
+    helical, extended = np.zeros((2, len(ca)), bool)
+    inner = np.flatnonzero(_is_inner(starts_segment, 2))
+    span = _distances(ca, inner - 2, inner + 2)
+    helical[inner] = (span < 7) & (_distances(ca, inner - 1, inner + 2) < 6)
     extended[inner] = (span > 11.5) & (span < 15)
     return helical, extended
 
 
 def _bridges(blocks: Blocks, contacts: Contacts) -> tuple[Rows, Rows]:
     """The contacts at which two straight stretches run side by side, in either direction."""
-    ca, is_straight = blocks.ca, _is_inner(blocks, 1)
+    ca, is_straight = blocks.ca, _is_inner(blocks.starts_segment, 1)
     is_straight[1:-1] &= _squared_lengths(ca[2:] - ca[:-2]) > 5.9**2
     both = is_straight[contacts.first] & is_straight[contacts.second]
     i, j = contacts.first[both], contacts.second[both]
@@ -210,7 +210,7 @@ def describe(blocks: Blocks, contacts: Contacts, size: int) -> Features:
         1 - bonded,
         1 - np.roll(bonded, -1, axis=1),
         np.sqrt(_squared_lengths(directions)) * per_residue - 2,
-        *map(block_means, _secondary_structure(blocks)),
+        *map(block_means, secondary_structure(blocks.ca, blocks.starts_segment)),
         touching.sum(axis=1) * per_residue / 2 - 2,
         touching[:, rank, rank] * per_residue,
         sheets.sum(axis=1) * per_residue,

@@ -21,7 +21,7 @@ from foldlex.domains.pair_states import LEAK, next_pairs
 from foldlex.io.arrays import read_arrays, write_arrays
 
 KIND, FORMAT = "domain parser", 1
-PARSER_VERSION = 1  # Raise it when a change of code gives other domains with the same weights.
+PARSER_VERSION = 2  # Raise it when a change of code gives other domains with the same weights.
 SHIPPED = Path(__file__).parents[1] / "models" / "domains.npz"
 
 DOMAIN_STATISTICS, PAIR_STATISTICS = 10, 8

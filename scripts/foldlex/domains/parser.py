@@ -11,7 +11,7 @@ import numpy as np
 from foldlex.accel.compiling import compiled
 from foldlex.core.logistic import sigmoid
 from foldlex.core.parallel import progress, thread_map
-from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
+from foldlex.core.ragged import concat_ranges, counts_of, offsets_of, rows_in_groups
 from foldlex.core.types import Float32s, Float64s, Int32s, Mask, Offsets, Rows
 from foldlex.domains.features import (
     BLOCK_SIZE,
@@ -21,6 +21,7 @@ from foldlex.domains.features import (
     describe,
     find_contacts,
     run_offsets,
+    secondary_structure,
 )
 from foldlex.domains.model import (
     CONFIDENCE_FEATURES,
@@ -30,12 +31,12 @@ from foldlex.domains.model import (
     pair_logits,
 )
 from foldlex.domains.table import Domains
-from foldlex.structures.collection import Structures
+from foldlex.structures.collection import MOSTLY_MASKED, Structures
 from foldlex.structures.traces import Traces
 
 NO_DOMAIN = -1
 MIN_DOMAIN_LENGTH = 20  # Residues.
-MERGE_PROBABILITY = 0.6  # Two groups of blocks are one domain from this mean probability.
+MERGE_PROBABILITY = 0.4  # Two groups of blocks are one domain from this mean probability.
 WINDOW_BLOCKS = 160  # Longer chains are parsed a window at a time.
 BOUNDARY_COST, COST_AT_BREAK = 1.5, 0.5  # In residues that are put in the wrong domain.
 
@@ -44,6 +45,11 @@ MIN_SUPPORT = 0.5  # The tertiary contacts of a residue that is packed against i
 MIN_TAIL, MIN_LOOP = 12, 30  # Unpacked residues in a row that are left out.
 MIN_CORE_SUPPORT = 0.5  # The mean of such contacts within a group of blocks that can be a domain.
 MIN_PACKED_SHARE = 0.3  # Of a domain's residues.
+MIN_ATTACHMENT = 2.0  # The contacts that hold a minor segment to the rest of its domain.
+
+# A chain with no compact part is still one domain if it is ordered, and short or mostly helical.
+MAX_PEPTIDE_LENGTH, MIN_HELICAL_SHARE = 50, 0.5
+UNCUT_CONFIDENCE = 0.9  # CATH has all eight such training chains as one domain.
 
 # Chains of like length are parsed together, which spares NumPy's overhead and frees the GIL.
 _BATCH_RESIDUE_PAIRS = 1_000_000
@@ -51,7 +57,7 @@ _PADDING = 4  # A chain is padded to a multiple of this many blocks, whatever it
 
 
 class Parse(NamedTuple):
-    """The domains of some traces. A chain with nothing folded has none."""
+    """The compact domains of some traces. A chain with nothing folded has none."""
 
     labels: Int32s  # (residues,) each one's domain, counted from 0 along its chain, or NO_DOMAIN
     offsets: Offsets  # (chains + 1,) chain c has the domains offsets[c]:offsets[c + 1]
@@ -61,7 +67,10 @@ class Parse(NamedTuple):
 def parse(
     structures: Structures, model: ParserSource = None, threads: int | None = None
 ) -> Domains:
-    """The domains of every chain, in the order of the chains and of the domains' first residues."""
+    """The domains of every chain, in the order of the chains and of the domains' first residues.
+
+    They are those of `parse_traces`, and any ordered chain that has no compact part, whole.
+    """
     return parse_with_confidence(structures, model, threads)[0]
 
 
@@ -71,11 +80,34 @@ def parse_with_confidence(
     """`parse`, and each domain's `Parse.confidence`."""
     traces = structures.traces()
     parsed = parse_traces(traces, model, threads)
+    uncut = (np.diff(parsed.offsets) == 0) & _are_ordered(traces, structures.lengths)
+    labels = np.where(np.repeat(uncut, traces.lengths), 0, parsed.labels)
+    confidence = np.insert(parsed.confidence, parsed.offsets[:-1][uncut], UNCUT_CONFIDENCE)
+    return as_domains(structures, traces, labels), confidence
+
+
+def as_domains(structures: Structures, traces: Traces, labels: Int32s) -> Domains:
+    """The domains that `labels` gives the `traces` of `structures`, with short masked loops."""
+    chain = np.repeat(np.arange(len(traces)), traces.lengths)
+    residues = structures.offsets[chain] + traces.positions
+    steps = np.diff(residues)
+    goes_on = (np.diff(chain) == 0) & (np.diff(labels) == 0) & (steps <= MIN_LOOP)
+    counts = np.ones(len(residues), np.int64)  # Each residue, and the masked ones that follow it.
+    counts[:-1][goes_on] = steps[goes_on]
     numbers = np.zeros(structures.offsets[-1], np.int32)
-    numbers[np.repeat(structures.offsets[:-1], traces.lengths) + traces.positions] = (
-        parsed.labels + 1
-    )
-    return Domains.from_labels(structures, numbers), parsed.confidence
+    numbers[concat_ranges(residues, counts)] = np.repeat(labels + 1, counts)
+    return Domains.from_labels(structures, numbers)
+
+
+def _are_ordered(traces: Traces, lengths: Rows) -> Mask:
+    """Which chains, of these whole `lengths`, have a shape even if no part of them is compact.
+
+    A strand of a coiled coil, a membrane helix or a bound peptide is packed against other chains.
+    """
+    helical = counts_of(secondary_structure(traces.ca, traces.starts_segment)[0], traces.offsets)
+    is_peptide = (lengths <= MAX_PEPTIDE_LENGTH) & (traces.lengths > MOSTLY_MASKED * lengths)
+    is_helical = helical >= MIN_HELICAL_SHARE * lengths
+    return (traces.lengths >= MIN_DOMAIN_LENGTH) & (is_peptide | is_helical)
 
 
 def parse_traces(traces: Traces, model: ParserSource = None, threads: int | None = None) -> Parse:
@@ -286,10 +318,23 @@ def _unfolded(labels: Rows, starts_segment: Mask, contacts: Contacts) -> Mask:
 
     fragment = np.cumsum(starts_stretch | starts_segment)
     unfolded |= np.bincount(fragment, is_packed)[fragment] == 0
+    unfolded |= _adrift(labels, fragment, contacts._replace(strength=strength))
 
     lengths, packed = np.bincount(labels, ~unfolded), np.bincount(labels, is_packed)
     is_domain = (lengths >= MIN_DOMAIN_LENGTH) & (packed >= MIN_PACKED_SHARE * lengths)
     return unfolded | ~is_domain[labels]
+
+
+def _adrift(labels: Rows, fragment: Rows, contacts: Contacts) -> Mask:
+    """Which residues are in a minor `fragment` that hardly touches the rest of its domain.
+
+    `contacts` are those within domains. In a model, such a piece lies in a masked tail or linker.
+    """
+    one, other, count = fragment[contacts.first], fragment[contacts.second], fragment[-1] + 1
+    across = contacts.strength * (one != other)
+    attachment = np.bincount(one, across, count) + np.bincount(other, across, count)
+    is_minor = 2 * np.bincount(fragment)[fragment] < np.bincount(labels)[labels]
+    return is_minor & (attachment[fragment] < MIN_ATTACHMENT)
 
 
 def _evidence(members: Rows, same: Float32s, lengths: Rows, pieces: Rows) -> Float64s:

@@ -23,7 +23,10 @@ from foldlex.domains.parser import MIN_DOMAIN_LENGTH, NO_DOMAIN
 BATCH_SHAPES = {24: 4, 36: 3, 52: 2, 72: 1, 96: 1}
 MAX_BLOCKS = max(BATCH_SHAPES)
 # How often each kind of chain is drawn, by (coarse, of several domains).
-SHARES = {(False, True): 0.35, (False, False): 0.2, (True, True): 0.3, (True, False): 0.15}
+SHARES = {(False, True): 0.2, (False, False): 0.14, (True, True): 0.5, (True, False): 0.16}
+# CATH's chains are few enough to be learnt by heart, so this share of the coarse ones stand in for
+# them. CATH nearly always has SCOPe's boundaries too, but may have more within a longer domain.
+STAND_IN_SHARE, MAX_UNDIVIDED_LENGTH = 0.6, 150
 CHIMERA_SHARE = 0.07
 MAX_BEAD_LENGTH = 200  # Of a chain that goes into a chimera.
 RESIDUES_PER_GAP = 400
@@ -49,13 +52,22 @@ class Chain(NamedTuple):
         return Chain(self.ca[kept], starts[kept], self.labels[kept], self.coarse)
 
 
+class _Example(NamedTuple):
+    """One chain of a batch."""
+
+    blocks: Blocks
+    labels: Rows
+    coarse: bool
+    stands_in: bool  # Whether a coarse chain is given as one of CATH's.
+
+
 class Batch(NamedTuple):
     """The network's input for N chains of up to B blocks, and the answer that it should give."""
 
     features: Features
     coarse: Float32s  # (N, 1, 1)
     same: Float32s  # (N, B, B) the share of the two blocks' residue pairs that are in one domain
-    importance: Float32s  # (N, B, B), summing to 1 for each chain
+    importance: Float32s  # (N, B, B), summing to 1 for each chain, less what is not known
 
 
 def random_batches(chains: list[Chain], rng: np.random.Generator) -> Iterator[Batch]:
@@ -65,7 +77,7 @@ def random_batches(chains: list[Chain], rng: np.random.Generator) -> Iterator[Ba
         pools.setdefault((chain.coarse, len(chain.domains) > 1), []).append(chain)
     kinds, shares = list(pools), np.array([SHARES[kind] for kind in pools])
     beads = [chain for chain in chains if _is_bead(chain)]
-    waiting: dict[int, list[tuple[Blocks, Rows, bool]]] = defaultdict(list)
+    waiting: dict[int, list[_Example]] = defaultdict(list)
     while True:
         if beads and rng.random() < CHIMERA_SHARE:
             chain = chimera(beads, rng)
@@ -74,7 +86,9 @@ def random_batches(chains: list[Chain], rng: np.random.Generator) -> Iterator[Ba
             chain = pool[rng.integers(len(pool))]
         blocks, labels = _in_blocks(varied(chain, rng), rng)
         size = min(size for size in BATCH_SHAPES if size >= blocks.starts_block.sum())
-        waiting[size].append((blocks, labels, chain.coarse))
+        is_telling = len(chain.domains) > 1 or len(chain.ca) <= MAX_UNDIVIDED_LENGTH
+        stands_in = chain.coarse and is_telling and rng.random() < STAND_IN_SHARE
+        waiting[size].append(_Example(blocks, labels, chain.coarse and not stands_in, stands_in))
         if len(waiting[size]) == BATCH_SHAPES[size]:
             yield _batch(waiting.pop(size), size)
 
@@ -146,8 +160,8 @@ def _in_blocks(chain: Chain, rng: np.random.Generator) -> tuple[Blocks, Rows]:
     return Blocks(ca, np.arange(len(ca)) == 0, starts_segment, starts_block[kept]), labels
 
 
-def _batch(chains: list[tuple[Blocks, Rows, bool]], size: int) -> Batch:
-    parts, labels, coarse = zip(*chains, strict=True)
+def _batch(chains: list[_Example], size: int) -> Batch:
+    parts, labels, coarse, stands_in = zip(*chains, strict=True)
     blocks = Blocks(*map(np.concatenate, zip(*parts, strict=True)))
     # Labels are shifted by one, so that the first column counts the residues in no domain.
     columns = np.concatenate(labels) - NO_DOMAIN
@@ -160,6 +174,9 @@ def _batch(chains: list[tuple[Blocks, Rows, bool]], size: int) -> Batch:
     rarity = 1 / (shares @ members.sum(axis=1)[..., None] + 1)
     importance = labelled * labelled.mT * (rarity + rarity.mT)
     importance /= importance.sum(axis=(1, 2), keepdims=True) + 1e-9
+    is_long = members.sum(axis=1, keepdims=True) > MAX_UNDIVIDED_LENGTH
+    unknown = shares * (is_long & np.array(stands_in)[:, None, None])
+    importance *= np.maximum(1 - unknown @ unknown.mT, 0)
     features = describe(blocks, find_contacts(blocks), size)
     return Batch(
         features, np.array(coarse, np.float32)[:, None, None], shares @ shares.mT, importance

@@ -49,7 +49,7 @@ WORD = 8  # Chains that share this many residues in a row are held out together.
 class ParserSettings(Settings):
     """How long to train a domain parser, and its sizes. The defaults made the shipped one."""
 
-    steps: int = setting(12_000, "Batches to learn from.", minimum=20)
+    steps: int = setting(18_000, "Batches to learn from.", minimum=20)
     seed: int = setting(0, "Random seed.", minimum=0)
     width: int = 48  # Of a block's state.
     pair_width: int = 16
