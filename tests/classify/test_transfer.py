@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from foldlex import InputError, classify_structures, find_domains, read_labels, read_structures
+from foldlex import (
+    InputError,
+    classify_structures,
+    find_domains,
+    read_labels,
+    read_structures,
+    search_structures,
+)
 from structures.download.server import scope, server  # noqa: F401 (fixtures)
 
 
@@ -189,3 +196,45 @@ def test_a_lone_unusable_query_gets_its_row(chain, as_frame):
     assert table[["query", "label", "novelty"]].to_numpy().tolist() == [
         ["poor", *["disordered"] * 2]
     ]
+
+
+def test_a_target_that_is_outvoted_and_unlike_its_kin_gives_no_label(chain, as_frame):
+    ids = ("2hhb_B", "1ubi_A", "1hel_A")
+    globin, *others = map(chain, ids)
+    rng = np.random.default_rng(0)
+    copies = [globin._replace(ca=globin.ca + rng.normal(0, 0.3, globin.ca.shape)) for _ in "abc"]
+    query = chain("2hhb_A")
+    stray = query._replace(ca=query.ca + rng.normal(0, 0.1, query.ca.shape))
+    reference = as_frame(**dict(zip("abcdef", [*copies, stray, *others], strict=True)))
+
+    def label(**changes):
+        labels = dict.fromkeys("abc", "a.1.1.2") | dict.fromkeys("def", "d.9.1.1") | changes
+        return classify_structures(as_frame(q=query), reference, labels).label.item()
+
+    assert label().startswith("a.1.1")
+    assert not label(e="d.15.1.1", f="d.2.1.2").startswith("a.1")  # Nothing speaks against it now.
+
+
+def test_domains_with_hits_of_their_own_are_not_joined(chain, joined, as_frame):
+    ids = ("1a0q_H_variable", "1a0q_L_variable")
+    both, _ = joined(*ids)
+    rng = np.random.default_rng(0)
+    parts = {id_: chain(id_) for id_ in ids}
+    noisy = {id_: c._replace(ca=c.ca + rng.normal(0, 0.3, c.ca.shape)) for id_, c in parts.items()}
+    letters = np.where(rng.random(len(both.ca)) < 0.5, both.letters, np.roll(both.letters, 1))
+    noisy["both"] = both._replace(ca=both.ca + rng.normal(0, 0.3, both.ca.shape), letters=letters)
+    labels = dict.fromkeys(noisy, "b.1.1.1")
+    query, reference = as_frame(q=both), as_frame(**noisy)
+    assert search_structures(query, reference).hits.target[0] == "both"
+    assert len(classify_structures(query, reference, labels)) == 2
+    assert len(classify_structures(query, as_frame(both=noisy["both"]), labels)) == 1
+
+
+def test_a_long_helix_that_superposes_is_similar(chain, as_frame):
+    turn = np.radians(100) * np.arange(70)
+    ca = np.column_stack([2.3 * np.cos(turn), 2.3 * np.sin(turn), 1.5 * np.arange(70)])
+    helix = chain("1ubi_A").take(slice(70))._replace(ca=ca)
+    other = chain("1hel_A").take(slice(60))._replace(ca=ca[:60])
+    reference, labels = as_frame(a=other, b=chain("2hhb_A")), {"a": "h.1.1.1", "b": "a.1.1.2"}
+    table = classify_structures(as_frame(q=helix), reference, labels, least_confidence=1)
+    assert table.novelty.tolist() == ["similar"] and table.tm.item() > 0.8

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foldlex.core.types import Floats, Rows
+from foldlex.core.types import Floats, Mask, Rows
 from foldlex.encoder.calibration import label_support
 from foldlex.search.hits import Hits
 
@@ -13,6 +13,7 @@ CONVINCING = 0.9  # As a p_fold.
 # The calibration has seen few pairs whose sequences alone prove them related; 97% share a family.
 MIN_IDENTITY, IDENTITY_CONFIDENCE = 0.4, 0.95
 IDENTITY_LEAD = 0.2  # Over every hit with another label.
+MIN_WITNESSES = 3  # Of another fold, and of its own superfamily, to discredit a target.
 _LEVEL_LIKE = {"class": "fold", "label": "superfamily"}  # For labels without the usual levels.
 
 
@@ -35,15 +36,23 @@ class Judge:
 
     def __init__(self, hits: Hits, groups: Mapping[str, Rows], min_confidence: float) -> None:
         self._calibration = hits.calibration
-        self._support, self._is_identical = label_support(hits.matches), hits.is_identical
+        self._support, self.is_identical = label_support(hits.matches), hits.is_identical
         self._groups = {level: numbers[hits.target] for level, numbers in groups.items()}
-        self._min_confidence = min_confidence
+        self._min_confidence, self._target = min_confidence, hits.target
+        self._is_convincing = (
+            hits.calibration.probability(self._support[:, 0], "fold") >= CONVINCING
+        )
+        self._has_kin = np.zeros(len(hits), bool)
+        if "fold" in groups and "superfamily" in groups:
+            sizes = np.bincount(groups["superfamily"] + 1)[self._groups["superfamily"] + 1]
+            self._has_kin = (self._groups["superfamily"] >= 0) & (sizes >= MIN_WITNESSES)
         # The identity of a short alignment means little unless it is very high.
         identity = np.nan_to_num(hits.matches["identity"])
         self._identities = np.where(identity >= twilight(hits.matches["aligned"]), identity, 0)
 
     def verdict(self, rows: Rows) -> Verdict:
         """The verdict from these hits to one part of a chain, which come best first."""
+        rows = rows[~self._are_strays(rows)]
         support, identities = self._support[rows], self._identities[rows]
         best = 0  # Among `rows`. A relative by sequence comes before a slightly better fit.
         if identities[0] < MIN_IDENTITY <= identities.max():
@@ -56,7 +65,7 @@ class Judge:
             is_rival = (groups != groups[best]) & (groups >= 0)
             label = support[groups == groups[best]].max(axis=0, keepdims=True)
             rival = support[is_rival].max(axis=0, initial=0, keepdims=True)
-            if not (self._is_identical[rows[best]] and rival[0, 1] < support[best, 1]):
+            if not (self.is_identical[rows[best]] and rival[0, 1] < support[best, 1]):
                 like = _LEVEL_LIKE.get(name, name)
                 by_score = self._calibration.label_confidence(label, rival, like)[0]
                 to_beat = max(MIN_IDENTITY, identities[is_rival].max(initial=0) + IDENTITY_LEAD)
@@ -65,9 +74,24 @@ class Judge:
             confidences[name] = confidence
             if confidence >= self._min_confidence:
                 level = name
-        convincing = self._calibration.probability(support[best, 0], "fold") >= CONVINCING
-        convincing |= identities[best] >= MIN_IDENTITY
+        convincing = self._is_convincing[rows[best]] or identities[best] >= MIN_IDENTITY
         return Verdict(int(rows[best]), confidences, level, level is None and bool(convincing))
+
+    def _are_strays(self, rows: Rows) -> Mask:
+        """Which hits are to a target whose label must be wrong, as a few of SCOPe's are.
+
+        It is the one convincing hit of its fold, though the reference has others of its
+        superfamily, while another fold has several.
+        """
+        is_convincing = self._is_convincing[rows]
+        suspect = is_convincing & self._has_kin[rows] & ~self.is_identical[rows]
+        if not suspect.any():
+            return suspect
+        folds = self._groups["fold"][rows]
+        first = np.unique(self._target[rows[is_convincing]], return_index=True)[1]
+        names, counts = np.unique(folds[is_convincing][first], return_counts=True)
+        is_outvoted = counts[names >= 0].max() >= MIN_WITNESSES
+        return suspect & np.isin(folds, names[counts == 1]) & is_outvoted
 
 
 def twilight(aligned: Rows) -> Floats:

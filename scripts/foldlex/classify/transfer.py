@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from foldlex.align.matches import aligned_segments
 from foldlex.classify.boundaries import refine_domains
 from foldlex.classify.judge import Judge, Verdict
 from foldlex.classify.settings import ClassifySettings
@@ -34,7 +33,7 @@ from foldlex.classify.thorough import SequenceSearch, nearest_structures, tm_sco
 from foldlex.core.types import Floats, PathLike, Rows
 from foldlex.core.wording import counted
 from foldlex.domains.cutting import cut
-from foldlex.domains.parser import parse_traces
+from foldlex.domains.parser import NO_DOMAIN, as_domains, parse_traces
 from foldlex.domains.table import Domains
 from foldlex.encoder.calibration import LEVELS
 from foldlex.encoder.model import ModelSource
@@ -170,18 +169,16 @@ class _Classifier:
     def _domains(self, structures: Structures, hits: Hits) -> tuple[Domains, list[Verdict]]:
         """The refined domains of the chains that `hits` are for, and the verdict on each."""
         traces = structures.traces()
-        parsed = parse_traces(traces, threads=self.threads).labels
-        judge, segments = self._judge(hits), aligned_segments(hits.matches)[:, 0]
-        numbers, verdicts = np.zeros(structures.offsets[-1], np.int32), []
+        labels = parse_traces(traces, threads=self.threads).labels
+        judge = self._judge(hits)
+        refined, verdicts = np.full_like(labels, NO_DOMAIN), []
         for chain, rows in enumerate(_rows_by_query(hits)):
             residues = slice(traces.offsets[chain], traces.offsets[chain + 1])
-            positions = structures.offsets[chain] + traces.positions[residues]
-            aligned = hits.matches["aligned"][rows]
-            regions = refine_domains(parsed[residues], rows, segments[rows], aligned, judge)
-            for number, region in enumerate(regions, 1):
-                numbers[positions[region.residues]] = number
+            regions = refine_domains(labels[residues], rows, hits.matches[rows], judge)
+            for number, region in enumerate(regions):
+                refined[residues][region.residues] = number
                 verdicts.append(region.verdict)
-        return Domains.from_labels(structures, numbers), verdicts
+        return as_domains(structures, traces, refined), verdicts
 
     def _search_alone(self, rows: list[Row], domains: Index) -> Rows:
         """Steps 2 and 3 for these domains, into their `rows`; the target of each, or -1."""
@@ -195,14 +192,11 @@ class _Classifier:
             verdicts = [judge.verdict(each) if len(each) else Verdict() for each in wide_rows]
             target[hits.asked] = self._add_verdicts([rows[n] for n in hits.asked], hits, verdicts)
 
-        unmatched = np.array([row["label"] == NO_MATCH for row in rows])
-        is_compact = _extents(domains.structures) <= MAX_EXTENT
-        for member in np.flatnonzero(unmatched):
-            row = rows[member]
-            if row["length"] < MIN_NEW_LENGTH and not row["is_scrap"]:
-                row.update(label=TOO_SHORT, novelty=TOO_SHORT)
-            elif row["is_scrap"] or not is_compact[member]:
+        for row in [row for row in rows if row["label"] == NO_MATCH]:
+            if row["is_scrap"]:
                 row.update(label=DISORDERED, novelty=DISORDERED)
+            elif row["length"] < MIN_NEW_LENGTH:
+                row.update(label=TOO_SHORT, novelty=TOO_SHORT)
         members = np.flatnonzero([row["label"] == NO_MATCH for row in rows])
         if len(members):
             undecided = [rows[member] for member in members]
@@ -213,6 +207,7 @@ class _Classifier:
         """Step 3 for these domains, into their `rows`; the nearest target of each, or -1."""
         reference, traces = self.reference.index, domains.structures.traces()
         target, identities = np.full(len(domains), -1), {}
+        is_compact = _extents(domains.structures) <= MAX_EXTENT
         nearest = nearest_structures(domains, reference, self.threads)
         for member, (row, found) in enumerate(zip(rows, nearest, strict=True)):
             letters = traces.letters[traces.offsets[member] : traces.offsets[member + 1]]
@@ -223,7 +218,7 @@ class _Classifier:
                 target[member], (row["tm"], row["ttm"]) = found.target, found.tm.tolist()
             if found.superposes or relative:
                 row["novelty"] = SIMILAR
-            elif row["plddt"] is not None and row["plddt"] < MIN_NEW_PLDDT:
+            elif not is_compact[member] or (row["plddt"] or np.inf) < MIN_NEW_PLDDT:
                 row.update(label=DISORDERED, novelty=DISORDERED)
             else:
                 row["novelty"] = NEW
