@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from foldlex import build_index, classify_structures, read_structures
+from foldlex.classify.settings import ClassifySettings
 
 UNKNOWN_TOPOLOGY = "999_999"
 MIN_OVERLAP = 0.6
@@ -91,23 +92,26 @@ def scope40(table, folder, threads):
 @index
 @click.option("--split", default="test")
 @click.option("--queries", default=400, help="How many to draw.")
+@click.option("--least-confidence", default=ClassifySettings.least_confidence)
 @threads
-def unseen(table, index, split, queries, threads):
+def unseen(table, index, split, queries, **options):
     """Domains whose family, or fold, is taken out of the reference. The longest row counts."""
-    table, reference = scope40(table, index, threads)
+    table, reference = scope40(table, index, options["threads"])
     parts, has_family = table.sccs.str.split("."), ~table.sccs.str.endswith(".0")
     superfamily = parts.str[:3].str.join(".")
+    fold = parts.str[:2].str.join(".")
     asked = table[(table.split == split) & has_family].sample(queries, random_state=0)
-    for absent, group in (("family", table.sccs), ("fold", parts.str[:2].str.join("."))):
-        tables = []
+    for absent, group in (("family", table.sccs), ("fold", fold)):
+        tables, has_fold = [], []
         for part in range(ROUNDS):
             out = group.isin(np.unique(group[asked.index])[part::ROUNDS])
             members = np.flatnonzero(out & table.id.isin(asked.id))
             # A domain that SCOPe has put in no family may be of the query's.
             out |= ~has_family & superfamily.isin(superfamily[members])
             others, labels = np.flatnonzero(~out), table.sccs[~out].set_axis(table.id[~out])
+            has_fold.extend(fold[members].isin(fold[~out]))
             sides = reference.take(members), reference.take(others)
-            tables.append(classify_structures(*sides, labels, threads=threads))
+            tables.append(classify_structures(*sides, labels, **options))
         rows = pd.concat(tables).sort_values("length").groupby("query").tail(1)
         labelled = rows[rows.level.notna()]
         truth = labelled["query"].map(table.set_index("id").sccs)
@@ -116,6 +120,9 @@ def unseen(table, index, split, queries, threads):
             f"{absent} taken out: {len(labelled) / len(rows):.3f} labelled, {np.mean(right):.3f} "
             f"of those rightly; {(rows.novelty == 'new').mean():.3f} called new"
         )
+        fold_of = fold.set_axis(table.id)
+        has_target = rows["query"].map(fold_of) == rows.target.map(fold_of)
+        print(f"  fold in the reference {np.mean(has_fold):.3f}, as target {has_target.mean():.3f}")
 
 
 @main.command()

@@ -71,24 +71,41 @@ class Benchmark:
         folds = self.groups["fold"]
         sizes = [np.bincount(self.groups[level])[self.groups[level]] for level in LEVELS]
         complete = (sizes[0] > sizes[1]) & (sizes[1] > sizes[2]) & (sizes[2] > 1)
-        rows, flank_folds = self.asked[complete[self.asked]], np.zeros((len(folds), 2), int)
+        rows, flanks = self.asked[complete[self.asked]], np.zeros((len(folds), 2), int)
+
+        place = np.zeros((len(folds), 2), int)  # Of each query, in its chain.
 
         def joined(row):
             before, after = self.rng.choice(self.asked[folds[self.asked] != folds[row]], 2)
-            flank_folds[row] = folds[before], folds[after]
+            flanks[row] = before, after
+            place[row] = np.cumsum([len(self.table.sequence[each]) for each in (before, row)])
             chain = extended(self.chain(row), self.chain(after), self.rng, tries=30)
             return extended(
                 chain.backwards(), self.chain(before).backwards(), self.rng, 30
             ).backwards()
 
         def sensitivity(hits):
-            flanking = (folds[hits.t][:, None] == flank_folds[hits.q]).any(axis=1)
+            flanking = (folds[hits.t][:, None] == folds[flanks[hits.q]]).any(axis=1)
             return self.measure(hits[~flanking], rows).sensitivity["superfamily"]
 
-        inside, alone = sensitivity(self.hits(self.encoded(rows, joined))), sensitivity(self.clean)
+        hits = self.hits(self.encoded(rows, joined))
+        inside, alone = sensitivity(hits), sensitivity(self.clean)
         print(
             f"superfamily sensitivity between two domains: {inside:.3f}, {inside / alone:.1%} kept"
         )
+        start, stop = place[hits.q].T
+        shared = np.minimum(hits.qend, stop) - np.maximum(hits.qstart - 1, start)
+        is_own = 2 * shared > np.minimum(hits.qend - hits.qstart + 1, stop - start)
+        print(f"  without the hits to the flanks: {sensitivity(hits[is_own]) / alone:.1%}")
+        # Each flank's own hits, as the middle domain's: what a perfect parse would give.
+        apart = [
+            self.clean[self.clean.q == each].assign(q=row)
+            for row in rows
+            for each in (row, *flanks[row])
+        ]
+        apart = pd.concat(apart).eval("evidence = score + neighbours").sort_values("evidence")
+        apart = apart[apart.q != apart.t].drop_duplicates(["q", "t"], keep="last")
+        print(f"  with the three domains searched apart: {sensitivity(apart) / alone:.1%}")
 
     def damage(self):
         rng = self.rng
