@@ -70,6 +70,9 @@ def test_superpositions_are_the_searchs_own(run, side):
     assert np.allclose(transform[:, :, 3], np.stack(wanted.translation), atol=1e-3)
     assert np.allclose(found["tm"], wanted.qtm, atol=1e-3)
     assert np.array_equal(found["aligned"], wanted.tm_aligned)
+    assert np.allclose(found["rmsd"], wanted.rmsd, atol=1e-3)
+    assert (found["qrange"], found["trange"]) == (list(wanted.qrange), list(wanted.trange))
+    assert (found["stretch"].reshape(-1, 4)[:, 1::2] < wanted[["qlen", "tlen"]]).all(axis=None)
 
 
 def test_backbones_keep_a_tenth_of_an_angstrom(run):

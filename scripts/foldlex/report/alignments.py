@@ -9,6 +9,7 @@ from foldlex.core.types import Rows
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids
 
+MIN_MEMBERS = 3  # Two have no tree, and their superposition is among their hits.
 # These keep the alignments within a few seconds, and each picture legible.
 MAX_FAMILIES = 30
 MAX_MEMBERS = 20
@@ -44,8 +45,8 @@ def _chosen_members(atlas: Atlas, member_of: Rows) -> dict[int, Rows]:
     """By each family's code, its representative and others spread evenly over their lengths."""
     level, lengths = next(iter(atlas.levels.values())), atlas.lengths
     codes = np.where((member_of >= 0) & (lengths <= MAX_LENGTH), level.codes, -1)
-    families, residues = {}, 0
-    for code in np.flatnonzero(np.bincount(codes[codes >= 0]) > 1)[:MAX_FAMILIES].tolist():
+    sizes, families, residues = np.bincount(codes[codes >= 0]), {}, 0
+    for code in np.flatnonzero(sizes >= MIN_MEMBERS)[:MAX_FAMILIES].tolist():
         rows = np.flatnonzero(codes == code)
         if len(rows) > MAX_MEMBERS:
             is_head = rows == level.representatives[code]

@@ -30,7 +30,7 @@ function drawAlignment(code) {
   $("aligned-caption").replaceChildren(
     count < size ? `These are ${count} of its ${thousands(size)} members. ` : "",
     make("code", {}, `foldlex align RESULTS --level ${column.name} --cluster ${number} -o FOLDER`),
-    " aligns them all, and writes each one superposed.",
+    " aligns all members, and writes each one superposed.",
   );
 }
 
