@@ -20,12 +20,10 @@ from foldlex.sequences.topology.inputs import holds_structures
 MAX_PROTEINS, MAX_DESCRIPTION = 100_000, 300
 TOPOLOGIES = {
     "NO_HELIX": "no helix",
-    "SP+NO_HELIX": "signal peptide",
+    "SP+NO_HELIX": "signal, no helix",
     "TM": "membrane helices",
     "SP+TM": "signal and helices",
 }
-# What takes the place of "signal peptide" or "signal" in those names.
-_SIGNALS = {"lipoprotein": "lipoprotein signal", "tat": "Tat signal"}
 SIGNAL_KINDS = {"sec": "Sec", "lipoprotein": "lipoprotein", "tat": "Tat"}
 _UNIPROT_FIELDS = re.compile(r" (OS|OX|PE|SV)=.*?(?= [A-Z]{2}=|$)")  # The gene's name stays.
 _TITLES = {
@@ -58,7 +56,7 @@ def alphabet_data(run: Run, name: str) -> dict[str, Any]:
 
 
 def topology_classes(run: Run) -> Column:
-    """Each protein's class in words, which also tell barrels and the rarer signal peptides."""
+    """Each protein's class in words, which also tell barrels and the kind of a signal peptide."""
     summary = run.read("topology.summary", ["class", "signal_type", "barrel"])
     columns = (_optional(summary, name) for name in ("class", "signal_type", "barrel"))
     return Column.of_text("class", "Class", "", list(map(_class_name, *columns)))
@@ -68,9 +66,7 @@ def _class_name(name: str, signal_type: str | None, barrel: bool | None) -> str:
     if barrel:
         return "β-barrel"
     words = TOPOLOGIES.get(name, name)
-    if signal_type in _SIGNALS:
-        return re.sub("signal( peptide)?", _SIGNALS[signal_type], words)
-    return words
+    return f"{SIGNAL_KINDS[signal_type]} {words}" if signal_type in SIGNAL_KINDS else words
 
 
 def _optional(summary: pa.Table, name: str) -> list[Any]:

@@ -160,7 +160,7 @@ function domainExtent({ range, length, plddt, boundary_confidence }) {
   return [
     `Residues ${spaced(range)}${length ? ` (${thousands(length)})` : ""}`,
     plddt != null && `mean pLDDT ${plddt.toFixed(1)}`,
-    boundary_confidence != null && `confidence ${chance(boundary_confidence)}`,
+    boundary_confidence != null && `confidence in its bounds ${chance(boundary_confidence)}`,
   ]
     .filter(Boolean)
     .join(" · ");
@@ -211,7 +211,11 @@ function drawDomains(row) {
   const domains = domainsOf(row).filter((domain) => domain.range);
   const cards = domains.map((domain) => domainCard(domain, domains.length > 1));
   $("domain-bar").replaceChildren(...domains.flatMap((domain, k) => barSegments(domain, cards[k])));
-  if (columns.has("novelty") && !held.domains.listed[row])
-    cards.push(make("p", { className: "caption" }, "Its domains are in classification.parquet."));
-  return cards;
+  const note = (text) => [...cards, make("p", { className: "caption" }, text)];
+  if (columns.has("novelty"))
+    return held.domains.listed[row]
+      ? cards
+      : note("The page has no room for its domains: see summary.tsv.");
+  if (!cards.length || chainLabel(row)) return cards;
+  return note("To name each domain, or learn if it is new, run again with --reference scope40.");
 }

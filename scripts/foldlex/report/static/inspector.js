@@ -25,11 +25,12 @@ function clusterFact(column, code) {
 function drawFacts(row) {
   const fact = (name, value) => [make("dt", {}, name), make("dd", {}, value)];
   const facts = data.accessions?.[row] ? fact("Accession", data.accessions[row]) : [];
+  const hasCards = domainsOf(row).some((domain) => domain.range);
   // A label holds its broader levels, and the domains above hold what the reference said.
   const isShown = ({ group, name }) =>
     !["Labels", "Reference"].includes(group) ||
     name === "label" ||
-    (["novelty", "transferred_label"].includes(name) && !held.domains.listed[row]);
+    (["novelty", "transferred_label"].includes(name) && !hasCards);
   for (const column of data.columns.filter((each) => each.codes[row] >= 0 && isShown(each))) {
     const code = column.codes[row];
     let value = column.values[code];
