@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from foldlex import Index, InputError, Structures, evaluate_hits, read_structures, search_structures
+from foldlex.align.homology import compare_sequences
 from foldlex.train.augmentation import extended
 
 MODES = ("align", "profile")
@@ -257,6 +258,15 @@ def test_a_split_domain_is_found_as_query_and_as_target(chain, as_frame):
     assert as_query.qcov == pytest.approx(host.lengths[0] / as_query.qlen, abs=0.03)
     # A relative whose insertion is missing from its model matches across both segments.
     assert search_structures(other, host).hits.qcov.item() > 0.8
+
+
+def test_a_split_domain_gets_no_credit_for_the_sequence_of_its_insert(library):
+    chain = library.residues(library.encoding_of[[library.structures.ids.index("1cs4_C")]])
+    host, insert = [[0, 30], [150, 300]], [[30, 150], [150, 150]]
+    spans = np.int16([[host, insert], [host, host]])
+    pairs, blosum = np.zeros((2, 2), int), library.model.substitution
+    with_insert, with_itself = compare_sequences(chain, chain, pairs, spans, blosum).score
+    assert with_insert == 0 and with_itself > 4 * 180
 
 
 def test_coverage_counts_each_shared_domain_but_no_second_copy(joined, chain, as_frame):

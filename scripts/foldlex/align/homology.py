@@ -12,6 +12,7 @@ from foldlex.accel.compiling import compiled
 from foldlex.core.amino_acids import UNKNOWN
 from foldlex.core.types import Float32s, Rows
 from foldlex.encoder.encoding import EncodedResidues
+from foldlex.encoder.spans import Segments, span_lengths
 
 Letters = NDArray[np.uint8]
 
@@ -36,6 +37,7 @@ class Homology(NamedTuple):
 class _Scratch(NamedTuple):
     """Room for one pair at a time. Its hash table holds the words of the query."""
 
+    letters: Letters  # (2, length)
     counts: Rows  # (2, UNKNOWN + 1) of each amino acid
     words: Rows  # (2, length) the word that ends at each residue, or -1
     last: Rows  # (_SLOTS,) the last residue whose word is in each slot, or -1
@@ -45,26 +47,27 @@ class _Scratch(NamedTuple):
     @classmethod
     def for_length(cls, length: int) -> "_Scratch":
         shapes = (2, UNKNOWN + 1), (2, length), _SLOTS, length, 2 * length
-        return cls(*(np.full(shape, -1) for shape in shapes))
+        return cls(np.empty((2, length), np.uint8), *(np.full(shape, -1) for shape in shapes))
 
 
 def compare_sequences(
     queries: EncodedResidues,
     targets: EncodedResidues,
     pairs: NDArray[np.integer],
-    ranges: NDArray[np.integer],
+    spans: Segments,
     substitution: Float32s,
 ) -> Homology:
-    """Compare the `ranges` (pairs, 2, 2) of `pairs`. `substitution` is BLOSUM62 plus a half."""
+    """Compare the `spans` of `pairs`, with their segments joined. `substitution` is BLOSUM62 + ½."""
     starts = np.c_[queries.offsets[pairs[:, 0]], targets.offsets[pairs[:, 1]]]
     letters = [side.amino_acids.view() for side in (queries, targets)]
     for view in letters:
         view.flags.writeable = False  # As mapped files are, so that one compilation serves both.
-    bounds, blosum = starts[..., None] + ranges, substitution - np.float32(0.5)
+    bounds, blosum = starts[..., None, None] + spans, substitution - np.float32(0.5)
     scores, bias = np.zeros((2, len(pairs)), np.float32)
-    longest = int(np.diff(ranges).max(initial=0))
+    lengths = span_lengths(spans)
+    longest = int(lengths.max(initial=0))
     _best_stretches(*letters, bounds, blosum, _Scratch.for_length(longest), scores, bias)
-    cells = np.diff(ranges.astype(np.float32)).prod(axis=(1, 2))
+    cells = lengths.prod(axis=1).astype(np.float32)
     return Homology(
         scores, np.maximum(LAMBDA * scores - np.log(K * np.maximum(cells, 100)), 0), bias
     )
@@ -80,10 +83,10 @@ def _best_stretches(
     scores: Float32s,
     biases: Float32s,
 ) -> None:
-    counts, words, last, earlier, tried_for = work
+    letters, counts, words, last, earlier, tried_for = work
     for pair in range(len(bounds)):
-        query = queries[bounds[pair, 0, 0] : bounds[pair, 0, 1]]
-        target = targets[bounds[pair, 1, 0] : bounds[pair, 1, 1]]
+        query = letters[0, : _join(queries, bounds[pair, 0], letters[0])]
+        target = letters[1, : _join(targets, bounds[pair, 1], letters[1])]
         _read(query, counts[0], words[0])
         _read(target, counts[1], words[1])
         bias = biases[pair] = _bias(counts, blosum)
@@ -101,6 +104,18 @@ def _best_stretches(
                 i = earlier[i]
         for i in range(len(query)):
             last[_slot(words[0, i])] = -1
+
+
+@compiled(allocates=False)
+def _join(letters: Letters, segments: Rows, out: Letters) -> int:
+    """Copy these segments into `out`, end to end; their length."""
+    length = 0
+    for k in range(len(segments)):
+        segment, rest = letters[segments[k, 0] : segments[k, 1]], out[length:]
+        for i in range(len(segment)):
+            rest[i] = segment[i]
+        length += len(segment)
+    return length
 
 
 @compiled(allocates=False)

@@ -172,7 +172,7 @@ def score_by_alignment(
     shape = alignments.score * scale + ranking.cosine_weight * matches["cosine"]
     sequence = ranking.substitution_weight * alignments.substitution * scale
     stretch, surprise, bias = compare_sequences(
-        queries, targets, matches["chain"], extents(matches["span"]), model.substitution
+        queries, targets, matches["chain"], matches["span"], model.substitution
     )
     by_sequence = ranking.max_by_sequence * np.tanh(surprise / ranking.sure_by_sequence)
     strength = np.maximum(shape * np.exp(-matches["discount"]) + sequence, 0)

@@ -7,7 +7,7 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 
 # Raise this whenever a change to candidates, alignment or scoring moves a pair's score. Indexes
 # store scores under it, and tests/search/test_quality.py fails if they move without it.
-SCORING_VERSION = 4
+SCORING_VERSION = 5
 
 
 class Scoring(NamedTuple):

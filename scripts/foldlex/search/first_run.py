@@ -55,7 +55,9 @@ def _compile_the_aligner() -> None:
 def _compile_the_rest() -> None:
     """Other kernels that a search will need, in place of waiting."""
     ByteColumns(_RESIDUE.vectors).products(_RESIDUE.vectors, np.arange(1))
-    compare_sequences(_RESIDUE, _RESIDUE, _PAIR, np.array([[[0, 1], [0, 1]]]), _SUBSTITUTION)
+    compare_sequences(
+        _RESIDUE, _RESIDUE, _PAIR, np.array([[[[0, 1]], [[0, 1]]]], np.int16), _SUBSTITUTION
+    )
 
 
 if __name__ == "__main__":
