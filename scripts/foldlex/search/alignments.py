@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from foldlex.align import measures
 from foldlex.align.matches import align_matches, is_permuted
-from foldlex.align.tm_align import Coordinates, superpose
-from foldlex.core.parallel import in_runs, thread_map
+from foldlex.align.tm_align import Coordinates, inverse, superpose
+from foldlex.core.parallel import in_runs, thread_count, thread_map
 from foldlex.core.ragged import concat_ranges, offsets_of
 from foldlex.core.types import Float32s, Int32s, Offsets, Rows
 from foldlex.encoder.spans import span_lengths
@@ -255,7 +255,11 @@ def superpose_pairs(
     queries: Index, targets: Index, query: Rows, target: Rows, threads: int | None
 ) -> Superpositions:
     """Superpose given pairs of members as a search does. Quickest if like queries are adjacent."""
-    found = Superpositions.empty(len(query))
+    found, target_tm = Superpositions.empty(len(query)), np.zeros(len(query), np.float32)
+    # Within one index, a pair that is also asked for the other way round is superposed once.
+    mirrors, originals = np.empty((2, 0), np.int64)
+    if queries is targets:
+        mirrors, originals = _mirrored_pairs(query, target)
 
     def of_batch(pairs: Rows) -> None:
         # Indexes of just these members, so that no others are read.
@@ -269,10 +273,24 @@ def superpose_pairs(
         best = HitAlignments.of(Hits.of(*sides, members), 1).superposed
         rows = pairs[pair]
         found.aligned[rows], found.stretch[rows] = best.counts, best.ends.reshape(-1, 4)
-        found.tm[rows], found.rmsd[rows] = best.tm[:, 0], best.rmsd
+        (found.tm[rows], target_tm[rows]), found.rmsd[rows] = best.tm.T, best.rmsd
         found.permuted[rows] = is_permuted(matches)
         found.transform[rows] = best.transform.reshape(-1, 12)
 
-    batches = filter(len, in_runs(np.arange(len(query)), 2 * _BATCH_HITS))
-    list(thread_map(of_batch, batches, threads))
+    pairs = np.delete(np.arange(len(query)), mirrors)
+    size = min(2 * _BATCH_HITS, max(len(pairs) // thread_count(threads) + 1, _BATCH_SUPERPOSITIONS))
+    list(thread_map(of_batch, filter(len, in_runs(pairs, size)), threads))
+    for column in (found.aligned, found.rmsd, found.permuted):
+        column[mirrors] = column[originals]
+    found.tm[mirrors] = target_tm[originals]
+    found.stretch[mirrors] = np.roll(found.stretch[originals], 2, axis=1)
+    found.transform[mirrors] = inverse(found.transform[originals].reshape(-1, 3, 4)).reshape(-1, 12)
     return found
+
+
+def _mirrored_pairs(query: Rows, target: Rows) -> tuple[Rows, Rows]:
+    """The pairs that are an earlier one the other way round, and those earlier ones."""
+    keys = (np.minimum(query, target) << 32) + np.maximum(query, target)
+    _, firsts, key = np.unique(keys, return_index=True, return_inverse=True)
+    mirrors = np.flatnonzero(query != query[firsts[key]])
+    return mirrors, firsts[key[mirrors]]
