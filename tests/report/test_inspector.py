@@ -289,9 +289,7 @@ def test_a_complex_and_an_alignment_are_opened(page):
 
 
 def test_every_signal_peptide_is_listed_and_counts_follow_the_search(page):
-    expect(page.locator("#overview")).to_contain_text(
-        "3 with a signal peptide 2 Sec, 1 lipoprotein"
-    )
+    expect(page.locator("#overview")).to_contain_text("3 with a signal 2 Sec, 1 lipoprotein")
     page.select_option("#topology-class", "signal peptide")
     assert downloaded(page, "#topology-download").keys() == TOPOLOGIES.keys() - {"soluble"}
     expect(page.locator("#topologies .lipoprotein")).to_have_count(1)
