@@ -275,6 +275,7 @@ def test_a_complex_and_an_alignment_are_opened(page):
     page.click("#complex-clusters tbody tr")
     expect(page.locator("#selected")).to_have_text("4 selected")
     expect(page.locator("#viewer-caption")).to_contain_text("All of")
+    expect(page.locator("#facts")).to_contain_text("2 complexes")
     page.click("#complex .reference tbody tr")
     expect(page.locator("#viewer-caption")).to_contain_text("RMSD 0.0 Å; chains A:A, B:B")
     page.locator("#complex p button").press("Enter")

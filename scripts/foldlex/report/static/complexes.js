@@ -70,7 +70,7 @@ function complexHits(complex, side, isDrawn) {
     make(
       "h4",
       {},
-      `The likest complexes ${HIT_SIDES[side]}. An interface over 0.5 means that their chains meet in the same way.`,
+      `The most alike complexes ${HIT_SIDES[side]}. An interface over 0.5 means that their chains meet in the same way.`,
     ),
     make(
       "div",

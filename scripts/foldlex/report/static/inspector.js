@@ -10,13 +10,13 @@ async function unpackDetails() {
 }
 
 function clusterFact(column, code) {
-  const size = countsOf(column)[code];
+  const isOfComplexes = column.group === "Complexes";
+  const size = isOfComplexes
+    ? data.complexes.clusters.codes.filter((each) => each === code).length
+    : countsOf(column)[code];
   const select = () => update({ selection: membersOf(column, code) });
-  const isOfChains = column.group === "Clusters";
-  const members =
-    isOfChains && size === 1
-      ? "alone"
-      : link(`${thousands(size)} ${isOfChains ? "members" : "chains"}`, select);
+  const text = `${thousands(size)} ${isOfComplexes ? "complexes" : "members"}`;
+  const members = size > 1 ? link(text, select) : "alone";
   const isAligned = column === finestLevel() && alignmentOf(code);
   const alignment = isAligned ? [", ", link("alignment", () => openAlignment(code))] : [];
   return [`no. ${column.values[code]}, `, members, ...alignment];
@@ -53,7 +53,7 @@ function nearestIfAlone(row) {
     `Alone in its ${name}, and nearest to ${name} ${valueOf(column, next)}: `,
     structureLink(next),
     level.nextIsCosine[code]
-      ? ` is no hit, and only has the likest search profile (cosine ${score}).`
+      ? ` is no hit, and only has the most alike search profile (cosine ${score}).`
       : ` scores ${score}, and has ${valueOf(length, next)} residues to this one’s ${valueOf(length, row)}.`,
   ];
   return [make("p", { className: "caption" }, words)];
