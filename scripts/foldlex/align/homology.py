@@ -57,7 +57,7 @@ def compare_sequences(
     spans: Segments,
     substitution: Float32s,
 ) -> Homology:
-    """Compare the `spans` of `pairs`, with their segments joined. `substitution` is BLOSUM62 + ½."""
+    """Compare the `spans` of `pairs`, with segments joined. `substitution` is BLOSUM62 + ½."""
     starts = np.c_[queries.offsets[pairs[:, 0]], targets.offsets[pairs[:, 1]]]
     letters = [side.amino_acids.view() for side in (queries, targets)]
     for view in letters:
