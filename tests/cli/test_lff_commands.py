@@ -67,8 +67,9 @@ def test_parts_and_batches_change_nothing(monkeypatch, example_structures):
         map_structures(profile_structures(mixed, None, settings))
     )
     assert sum(len(pd.read_parquet(f"c{k}.skipped.parquet")) for k in range(1, 6)) == 16
-    with pytest.raises(InputError, match="no usable protein chain"):
-        foldlex("normalise c1.parquet --medoids m.parquet -o n.parquet")
+    foldlex("normalise c1.parquet --medoids m.parquet --save-codebook b.parquet -o n.parquet")
+    foldlex("map n.parquet --codebook b.parquet -o map.parquet")
+    assert pd.read_parquet("map.parquet").empty  # No chain of that part has a window.
 
 
 def test_new_structures_join_an_earlier_map_and_table(example_structures):

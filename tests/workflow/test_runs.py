@@ -280,6 +280,21 @@ def test_a_chain_that_only_lacks_a_profile_is_not_skipped(tmp_path, example_stru
     assert summary.best_hit["whole"] == "'=gaps" and pd.isna(summary.family_cluster["tiny"])
 
 
+def test_a_run_in_which_no_chain_has_a_window_is_still_summarised(tmp_path, example_structures):
+    whole = example_structures.to_frame().set_index("id").loc["1ubi_A"]
+    kept = np.flatnonzero(np.arange(76) % 9)
+    rows = [(id_, "A" * len(kept), whole.ca.reshape(-1, 3)[kept].ravel()) for id_ in "ab"]
+    pd.DataFrame(rows, columns=["id", "sequence", "ca"]).to_parquet(tmp_path / "chains.parquet")
+    words = "chains.parquet", "-o", "out", "--config", "similarity={matrix: true}"
+    said = call(tmp_path, "foldlex", "run", *words)
+    assert "no LFF profiles" in said and "The largest family has 2 members" in said
+    summary = pd.read_csv(tmp_path / "out/summary.tsv", sep="\t")
+    assert summary.best_hit.notna().all() and summary.notes.str.match("no LFF profile").all()
+    assert pd.read_parquet(tmp_path / "out/map.parquet").empty
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert 'id="families"' in page and 'id="patterns"' not in page
+
+
 def test_the_rules_are_the_same_for_any_config_and_lint_is_clean(snakemake, tmp_path):
     (tmp_path / "in").mkdir()
     inputs = [f"{key}={__file__}" for key in ("ids", "reference", "labels", "sequences")]

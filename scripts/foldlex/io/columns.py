@@ -85,9 +85,10 @@ def vector_column(rows: NDArray[Any]) -> pa.Array:
 def vectors_of(column: pa.ChunkedArray, dtype: type) -> NDArray[Any]:
     """A matrix from a list column whose lists have one length."""
     values, lengths = ragged_values(column, dtype)
-    if not len(lengths) or lengths.min() != lengths.max():
-        raise InputError("a table of vectors is empty, or they differ in length")
-    return values.reshape(len(lengths), -1)
+    width = lengths.max(initial=0)
+    if (lengths != width).any():
+        raise InputError("the vectors of a table differ in length")
+    return values.reshape(len(lengths), width)
 
 
 def ragged_values(column: pa.ChunkedArray, dtype: type) -> tuple[NDArray[Any], Rows]:

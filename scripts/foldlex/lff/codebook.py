@@ -116,6 +116,8 @@ def learn_medoids(
     from foldlex.methods.medoids import clara, pam
 
     count = min(settings.patterns, len(sample))
+    if not count:
+        return sample, {}
     if settings.method == "clara":
         found = clara(
             sample.values,
@@ -191,7 +193,7 @@ def _leading_axes(products: Float64s) -> Float64s:
     """
     scatter, vectors = np.linalg.eigh(products)
     axes = np.zeros((len(products), len(AXES)))
-    rank = min(len(AXES), np.count_nonzero(scatter > _NEGLIGIBLE * scatter[-1]))
+    rank = min(len(AXES), np.count_nonzero(scatter > _NEGLIGIBLE * scatter.max(initial=0)))
     for axis, vector in enumerate(vectors.T[::-1][:rank]):
         axes[:, axis] = vector * np.sign(vector[np.abs(vector).argmax()])
     return axes

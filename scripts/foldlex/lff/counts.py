@@ -69,6 +69,8 @@ def count_patterns(
     """How many of each chain's windows lie nearest to each medoid."""
     from foldlex.structures.windows.words import GridCounter
 
+    if not len(medoids):
+        raise InputError("the codebook has no patterns, since none of its chains had a window")
     traces = structures.traces()
     counter = GridCounter(medoids.values, medoids.shape)
     values = np.empty((len(traces), len(medoids)), np.int64)
@@ -126,7 +128,7 @@ class CountTables:
                 if before == id_:
                     raise InputError(f"'{id_}' is counted twice")
         if next(self._ids(), None) is None:
-            raise InputError("no usable protein chain: none has a window to count")
+            log.warning("No chain has a window, so there are no LFF profiles and no SVD map")
 
     def __iter__(self) -> Iterator[Counts]:
         tables = (table for path in self._paths for table in table_batches(path, COUNTS))

@@ -96,6 +96,8 @@ def sample_distances(path: Path, settings: CodebookSettings) -> WindowSet:
             f"write it again with --cap {settings.cap:g}"
         )
     residues = read_parquet(path, ["id", "position", "segment"])
+    if not len(residues):
+        return WindowSet.empty(settings.shape)
     ids = np.array(residues["id"].to_pylist(), object)
     starts_chain = np.ones(len(ids), bool)
     starts_chain[1:] = ids[1:] != ids[:-1]

@@ -60,8 +60,6 @@ def map_structures(
     for batch in batches:
         parts.append(_map_table(batch))
         provenance = batch.provenance
-    if not parts:
-        raise InputError("there are no profiles to place")
     placed = pa.concat_tables(parts)
     if output is None:
         return placed.to_pandas()

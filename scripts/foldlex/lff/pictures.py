@@ -46,6 +46,8 @@ def draw_map(
     A `codebook` adds its patterns, and an `earlier` map lies underneath in grey.
     """
     points = _points(places)
+    if not len(points):
+        return _draw_absence()
     under = points[:0] if earlier is None else _points(earlier)
     names = None if labels is None else _group_names(list(places["id"]), labels)
     everything = np.vstack([points, under])
@@ -76,6 +78,8 @@ def draw_map(
 def draw_patterns(codebook: Codebook) -> Figure:
     """Draw a codebook's gallery: every pattern as a heat map, under its number."""
     shape, count = codebook.medoids.shape, len(codebook)
+    if not count:
+        return _draw_absence()
     columns = math.ceil(math.sqrt(count))
     rows = math.ceil(count / columns)
     width, height = shape.size + max(1, shape.size // 5), shape.size + max(1, shape.size // 3)
@@ -93,6 +97,14 @@ def draw_patterns(codebook: Codebook) -> Figure:
     panel.set_axis_off()
     figure.colorbar(image, label="Cα distance (Å)", shrink=0.6)
     figure.suptitle(f"{count} patterns of {shape.size} × {shape.size} distances")
+    return figure
+
+
+def _draw_absence() -> Figure:
+    figure = Figure(figsize=(7, 1))
+    figure.text(
+        0.5, 0.5, "No chain is unbroken for long enough to have an LFF profile.", ha="center"
+    )
     return figure
 
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -186,10 +187,12 @@ def read_profiles(path: PathLike, codebook: CodebookSource = None) -> Profiles:
 
 
 def profile_batches(path: Path, codebook: CodebookSource) -> Iterator[Profiles]:
-    """`read_profiles`, a few thousand at a time."""
+    """`read_profiles`, a few thousand at a time. An empty table gives one empty batch."""
     provenance = read_provenance(path, PROFILES)
     book = _checked_codebook(path, provenance, codebook)
-    return (_from_table(table, provenance, book) for table in table_batches(path, PROFILES))
+    tables = table_batches(path, PROFILES)
+    first = next(tables, PROFILES.schema.empty_table())
+    return (_from_table(table, provenance, book) for table in chain([first], tables))
 
 
 def _write_batches(batches: Iterable[Profiles], path: Path, provenance: Provenance) -> None:
@@ -209,7 +212,10 @@ def _checked_codebook(
 
 def _from_table(table: pa.Table, provenance: Provenance, book: Codebook | None) -> Profiles:
     counts = Counts.from_table(table, provenance["medoids"])
-    return Profiles(counts, vectors_of(table["profile"], np.float32), provenance["codebook"], book)
+    values = vectors_of(table["profile"], np.float32)
+    if book is not None:  # A table without rows does not show how wide they would be.
+        values = values.reshape(len(table), len(book))
+    return Profiles(counts, values, provenance["codebook"], book)
 
 
 def _learn_and_count(

@@ -38,7 +38,10 @@ def with_windows(structures: Structures, size: int, *, quiet: bool = False) -> S
     if usable.all():
         return structures
     if not quiet and not usable.any():
-        raise _no_windows(size)
+        raise InputError(
+            f"no usable protein chain: there is no unbroken stretch of {size} confident residues "
+            "in any"
+        )
     detail = f"no unbroken stretch of {size} residues"
     files = structures.table["file"].to_pylist()
     skips = [
@@ -51,20 +54,17 @@ def with_windows(structures: Structures, size: int, *, quiet: bool = False) -> S
     return Structures(structures.take(usable).table, skipped)
 
 
-def _no_windows(size: int) -> InputError:
-    return InputError(
-        f"no usable protein chain: there is no unbroken stretch of {size} confident residues in any"
-    )
-
-
 def choose_proteins(source: Structures | Path, settings: CodebookSettings) -> Structures:
     """The `settings.proteins` chains with the lowest seeded hashes of their ids, in that order.
 
     So the order of the input does not matter, and a few more inputs change few choices. A path is
-    a table from ``foldlex read``, of which little but the ids is read.
+    a table from ``foldlex read``, of which little but the ids is read. It may give no chain: the
+    workflow's steps then write empty tables, so that the search and the summary are still made.
     """
-    structures = _read_lowest(source, settings) if isinstance(source, Path) else source
-    structures = with_windows(structures, settings.window)
+    if isinstance(source, Path):
+        structures = _read_lowest(source, settings)
+    else:
+        structures = with_windows(source, settings.window)
     return structures.take(_hash_order(structures.ids, settings.seed)[: settings.proteins])
 
 
@@ -84,8 +84,8 @@ def _read_lowest(path: Path, settings: CodebookSettings) -> Structures:
                 if len(group_rows)
             )
             found = with_windows(checked_structures(table, path), settings.window, quiet=True)
-    if not found:
-        raise _no_windows(settings.window)
+    if found is None:
+        raise InputError(f"{path} holds no protein chain")
     return found
 
 

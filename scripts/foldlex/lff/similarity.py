@@ -92,7 +92,7 @@ def similarity_matrix(
     SimilaritySettings(metric)
     queries, targets = _profiled(queries, targets, codebook, threads, output)
     targets = queries if targets is None else targets
-    blocks = matrix_blocks(queries.values, targets.values, metric, threads)
+    blocks = matrix_blocks(queries.values, targets.values, metric, threads) if targets else ()
     if output is None:
         import pandas as pd
 

@@ -32,6 +32,12 @@ class WindowSet:
     ids: NDArray[np.object_]  # (n,) structures
     corners: Int32s  # (n, 2) 1-based positions of the first row and column
 
+    @classmethod
+    def empty(cls, shape: WindowShape) -> "WindowSet":
+        """No windows, as a set of chains gives if all of them are too broken."""
+        values = np.empty((0, shape.size**2), np.float32)
+        return cls(shape, values, np.empty(0, object), np.empty((0, 2), np.int32))
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -60,6 +66,8 @@ class WindowSet:
     def from_table(cls, table: pa.Table, provenance: Provenance) -> "WindowSet":
         """The inverse of `to_table`. Raises `InputError` for a damaged table."""
         values = vectors_of(table["window"], np.float32)
+        if not len(values):
+            return cls.empty(WindowShape.grid(provenance["window"], provenance["cap"]))
         size, cap = math.isqrt(values.shape[1]), provenance.get("cap")
         is_square = size > 1 and size**2 == values.shape[1] and size == provenance.get("window")
         if not (is_square and isinstance(cap, int | float) and np.isfinite(values).all()):

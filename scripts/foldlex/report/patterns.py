@@ -21,11 +21,13 @@ class PatternUse(NamedTuple):
     structures: Rows  # (K,) how many structures have any
 
 
-def read_pattern_use(profiles: Path, codebook: Path) -> PatternUse:
-    """Read a table of profiles, and the codebook that made them."""
+def read_pattern_use(profiles: Path, codebook: Path) -> PatternUse | None:
+    """Read a table of profiles, and the codebook that made them; None if no chain has one."""
     book, ids = read_codebook(codebook), list[str]()
     with open_parquet(profiles) as file:
         values = np.empty((file.metadata.num_rows, len(book)), np.float32)
+    if not len(values):
+        return None
     windows, structures = np.zeros((2, len(book)), np.int64)
     for batch in profile_batches(profiles, book):
         values[len(ids) : len(ids) + len(batch)] = batch.values
