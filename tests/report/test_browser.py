@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from foldlex import write_report
+from foldlex.core.palette import FIXED
 from foldlex.report import details
 from report.browsing import downloaded, find, opened
 from report.samples import FORMULA, MARKUP, SCRIPT
@@ -130,11 +131,25 @@ def test_domains_are_listed_and_a_pasted_list_is_selected(page):
 
 def test_each_verdict_has_a_colour_of_its_own(page):
     page.select_option("#colour", "novelty")
-    expect(page.locator("#legend")).to_contain_text(re.compile("disordered.*too short"))
+    expect(page.locator("#legend")).to_contain_text(re.compile("new.*skipped2"))
     colours = page.locator("#legend .swatch").evaluate_all("all => all.map((x) => x.style.cssText)")
-    assert len(set(colours)) == len(colours) >= 4
+    assert len(set(colours)) == len(colours) >= 3
+    assert len(set(FIXED["novelty"].values())) == len(FIXED["novelty"])
     page.select_option("#colour", "transferred_class")
     expect(page.locator("#legend")).to_contain_text("a: all α")
+
+
+def test_a_new_structures_button_selects_those_that_are_alike(page):
+    page.locator("#novelty .chips button", has_text="and 1 alike").click()
+    expect(page.locator("#selected")).to_have_text("2 selected")
+    assert {MARKUP, f"'{FORMULA}"} == downloaded(page).keys()
+    page.click("#clear")
+
+
+def test_a_skipped_chain_is_not_said_to_have_no_hit(page):
+    find(page, "floppy")
+    expect(page.locator("#classification")).to_contain_text("Skipped as disordered")
+    expect(page.locator("#hits")).to_be_empty()
 
 
 def test_the_citation_is_copied(page):

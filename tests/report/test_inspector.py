@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from playwright.sync_api import expect
 from scipy.spatial.transform import Rotation
 
-from foldlex import align_structures, write_report
+from foldlex import align_structures, build_index, write_report
 from foldlex.cli import cli
 from foldlex.report import alignments, details, domains
 from report.browsing import downloaded, downloaded_text, find, opened
@@ -228,6 +228,16 @@ def test_a_chain_that_was_compared_is_not_skipped(inputs, tmp_path):
     overview = re.sub("<[^>]*>", "", page[page.index('id="overview"') : page.index('id="map"')])
     assert "1 skipped" in overview and "no window" not in overview
     assert "1 file gave 8 chains\n" in overview
+
+
+def test_what_the_reference_skipped_is_told_apart(inputs, example_folder, tmp_path):
+    (tmp_path / "empty.pdb").touch()
+    files = [tmp_path / "empty.pdb", example_folder / "files/1ubi_A.pdb.gz"]
+    build_index(files, tmp_path / "index", threads=1)
+    own = {name: inputs[name] for name in ("structures", "index", "layout", "reference_hits")}
+    theirs = {"reference_index": tmp_path / "index", "skipped": tmp_path / "index/skipped.parquet"}
+    write_report(own | theirs, tmp_path / "page.html", threads=1)
+    assert "in the reference (1)" in (tmp_path / "page.html").read_text("utf-8")
 
 
 # In the browser.

@@ -127,3 +127,12 @@ def test_thousands_are_read_rightly_or_named(tmp_path, caplog, separator, other,
     else:
         assert mass.numbers is None
         assert "'23.800' is ambiguous" in caplog.text
+
+
+def test_odd_cells_among_numbers_are_no_value_or_are_named(tmp_path, caplog):
+    rows = "".join(f"p{x},{x},{x},960{x}.0\n" for x in range(7))
+    text = f"id,ratio,tm,taxid\n{rows}q,#DIV/0!,about 37,\n"
+    ratio, tm, taxid = read(tmp_path, text).to_columns(np.arange(8))
+    assert sorted(ratio.numbers) == list(range(7)) and ratio.cells()[-1] is None
+    assert tm.numbers is None and "'about 37' is no number" in caplog.text
+    assert taxid.numbers is None and taxid.cells()[6] == "9606"

@@ -16,7 +16,7 @@ from report.browsing import downloaded, find, opened
 # Cycled over the structures.
 STATUSES = ("new", "partly new", "known")
 CODES = ("c.1.1.1", "c.1.10.1", "c.1.1.2", "c.10.1.1", "a.1.1.1")
-ORGANISMS = {9606: "Homo sapiens", 96060: "Mus musculus", **{k: f"strain {k}" for k in range(5)}}
+ORGANISMS = {9606: "Homo sapiens", 96060: "Grant’s mouse", **{k: f"strain {k}" for k in range(5)}}
 
 
 @pytest.fixture(scope="session")
@@ -179,6 +179,7 @@ def test_a_code_or_a_whole_value_finds_only_its_own(page, about):
     assert selected(page, "NEW") == set(about.query("status == 'new'").index)
     assert selected(page, "partly new") == set(about.query("status == 'partly new'").index)
     assert selected(page, "9606") == set(about.query("taxon_id == 9606").index)
+    assert selected(page, "mouse grant’s") == set(about.query("taxon_id == 96060").index)
     wanted = about.query("taxon_id == 9606 and status == 'new'")
     assert selected(page, "sapiens new homo") == set(wanted.index)
     page.fill("#find", "new")
@@ -228,7 +229,7 @@ def test_a_long_selection_is_paged_sorted_and_searched(page, about):
     for extreme in (max, min):
         listed.get_by_role("button", name="Length").click()
         expect(cells.first).to_have_text(extreme(lengths, key=lengths.get))
-    page.fill("#selection-filter", "musculus")
+    page.fill("#selection-filter", "mouse")
     assert downloaded(page).keys() == set(about.query("taxon_id == 96060").index)
     page.fill("#selection-filter", "nowhere")
     expect(page.locator("#download")).to_be_disabled()

@@ -38,9 +38,18 @@ def test_columns_join_by_id_and_accession(run):
     assert "1 of 8 ids in the metadata match none" in run.mended
 
 
+def test_a_cut_domain_has_the_topology_of_its_chain(results):
+    table = pq.read_table(results / "structures.parquet")
+    chains = [FORMULA if id_ in ("1cih_A", "1lfm_A") else id_ for id_ in table["id"].to_pylist()]
+    table = table.drop_columns("cut_from").append_column("cut_from", [chains])
+    pq.write_table(table, results / "structures.parquet")
+    write_report(results, results / "report.html")
+    assert {"1cih_A", "1lfm_A"} < columns_of(results / "report.html")["topology"].keys()
+
+
 def test_novelty_is_the_classifications_and_what_was_not_compared_is_no_family(run, results):
     columns = columns_of(run.results / "report.html")
-    wanted = {"1ubi_A": "new", "2hhb_A": "known", "floppy": "disordered", "short": "too short"}
+    wanted = {"1ubi_A": "new", "2hhb_A": "known", "floppy": "skipped", "short": "skipped"}
     assert wanted.items() <= columns["novelty"].items()
     assert not {"short", "floppy"} & columns["family"].keys()
     page, path = results / "report.html", results / "classification.parquet"

@@ -102,6 +102,31 @@ def test_domains_are_listed_in_their_order_also_of_a_chain_too_long_to_read_whol
     assert summary.cut_into.to_dict() == {"a": " | ".join(parts), "t": "t_1"}
 
 
+def test_a_cut_domain_keeps_one_place_and_what_was_skipped_is_not_counted(tmp_path):
+    classes = [
+        {"query": "a_d1", "range": "1..40", "label": "a.1", "level": "fold", "novelty": "known"},
+        {"query": "a_d1", "range": "41..90", "label": "no match", "novelty": "new"},
+        {"query": "a_d2", "range": "91..150", "label": "no match", "novelty": "new"},
+        {"query": "b", "label": "disordered", "novelty": "disordered"},
+    ]
+    members = pa.concat_tables([chains("a_d1", "a_d2", cut_from="a"), chains("b", cut_from="b")])
+    summary, lines = summarise(
+        tmp_path,
+        chains=chains("a", "b"),
+        structures=members,
+        classification=table(classes, CLASSES),
+        unencoded=table([{"id": "b", "cause": "disordered", "detail": ""}], SKIPPED.schema),
+    )
+    a = summary.loc["a"]
+    assert (a.domains, a.cut_into, a.ranges) == ("2", "a_d1 | a_d2", "1..40 + 41..90 | 91..150")
+    assert (a.domain_novelty, summary.novelty["b"]) == ("known + new | new", "disordered")
+    assert lines[1:4] == [
+        "2 domains. Chains: 1 with several.",
+        "Chains against the reference: 1 partly new.",
+        "Domains against the reference: 1 partly new, 1 new.",
+    ]
+
+
 def test_a_lone_level_stands_for_the_families_and_an_uncompared_chain_is_in_none(tmp_path):
     pair = {"level": "three-way", "cluster": 1, "size": 2, "representative": "a", "score": 0.9}
     alone = {**pair, "id": "c", "cluster": 2, "size": 1, "representative": "c", "score": None}
@@ -116,7 +141,7 @@ def test_what_the_reference_lacks_is_counted_apart(tmp_path):
     both = table([tiny, bad], SKIPPED.schema)
     tables = {"skipped": both, "unencoded": both[:1], "reference_hits.skipped": both}
     _, lines = summarise(tmp_path, structures=chains("too short"), **tables)
-    assert lines[1] == "Skipped: 1 too short; of the reference, 1 damaged. See skipped.parquet."
+    assert lines[1] == "Skipped: 1 too short; 1 damaged in the reference. See skipped.parquet."
 
 
 def test_topology_is_matched_by_accession_and_sequences_alone_get_rows(tmp_path):

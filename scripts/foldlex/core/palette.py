@@ -16,6 +16,7 @@ FIXED = {
         "disordered": "#8a5fb0",
         "too short": "#8c5a3c",
         "no match": "#27337a",
+        "skipped": MISSING,
     }
 }
 

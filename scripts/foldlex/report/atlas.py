@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pyarrow as pa
 from foldlex.classify.novelty import DomainRow, chain_novelty, domains_by_query
 from foldlex.core.types import Float32s, Rows
 from foldlex.io.columns import is_valid, numbers_of
-from foldlex.io.tables import open_parquet, read_table
+from foldlex.io.tables import read_table
 from foldlex.report.columns import Column, Ids, picked, picked_numbers
 from foldlex.report.labels import own_label_columns, transferred_label_columns
 from foldlex.report.metadata import Names, read_metadata
@@ -23,9 +23,11 @@ from foldlex.results.run import Run
 from foldlex.results.summary.joins import mean_plddt, sequence_rows
 from foldlex.search.layout import FLAT, LAYOUT, SOLID, lay_out_structures
 from foldlex.structures.labels import Labels, as_labels
+from foldlex.structures.skips import TOO_FEW_RESIDUES
 
 log = logging.getLogger(__name__)
 
+SKIPPED = "skipped"  # In place of a novelty, so that the legend counts as the first screen does.
 # Names that the page gives a meaning to, whether or not this run has such a column.
 _RESERVED = {"id", "novelty", "label", "label_class", "fold", "superfamily", "family", *"xyz"}
 
@@ -106,15 +108,20 @@ class Atlas:
     @property
     def was_tested_for_novelty(self) -> bool:
         """False for a classification of release 0.1, which did not look for what is new."""
-        with open_parquet(self.run.path("classification")) as file:
-            return "novelty" in file.schema_arrow.names
+        return "novelty" in self.run.column_names("classification")
+
+    @cached_property
+    def skipped(self) -> dict[int, dict[str, Any]]:
+        """The structures that were read, but have too few residues for anything else; and why."""
+        skips = [skip for skip in self.run.skipped if skip["cause"] in TOO_FEW_RESIDUES]
+        rows = self.ids.rows_of([skip["id"] for skip in skips]).tolist()
+        return {row: skip for row, skip in zip(rows, skips, strict=True) if row >= 0}
 
     @cached_property
     def names(self) -> Names:
         """All that the user may call each structure."""
-        with open_parquet(self.run.path("structures")) as file:
-            present = set(file.schema_arrow.names)  # Release 0.1 wrote only `file`.
-        wanted = [name for name in ("cut_from", "structure", "file") if name in present]
+        present = self.run.column_names("structures")
+        wanted: list[str] = [name for name in ("cut_from", "structure", "file") if name in present]
         cells = self.run.read("structures", wanted).to_pydict()
         files = cells.pop("file")
         return Names(self.ids.names, self.accessions, list(cells.values()), files)
@@ -167,6 +174,8 @@ class Atlas:
             chain_novelty([domain["novelty"] for domain in domains]) if domains else None
             for domains in self.domains
         ]
+        for row in self.skipped:
+            verdicts[row] = SKIPPED
         self.add(Column.of_text("novelty", "Known or new", "Reference", verdicts))
 
     def _cluster_column(self, name: str, labels: Mapping[str, Column]) -> Column:
@@ -197,7 +206,14 @@ class Atlas:
 
     def _add_topology(self) -> None:
         table = self.run.read("topology.summary", ["id", "helices"])
-        rows = sequence_rows(table["id"].to_pylist(), self.ids.names, self.accessions)
+        chains = self.ids.names
+        if "cut_from" in self.run.column_names("structures"):  # A domain has its chain's topology.
+            cut_from = self.run.read("structures", ["cut_from"])["cut_from"].to_pylist()
+            chains = [chain or id_ for chain, id_ in zip(cut_from, chains, strict=True)]
+        accession_of = dict(zip(chains, self.accessions, strict=True))
+        distinct, accessions = Ids(list(accession_of)), list(accession_of.values())
+        rows = sequence_rows(table["id"].to_pylist(), distinct.names, accessions)
+        rows = rows[distinct.rows_of(chains)]
         classes = topology_classes(self.run).cells()
         helices = picked_numbers(numbers_of(table["helices"]), rows, np.nan)
         self.add(

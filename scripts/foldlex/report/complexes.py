@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from foldlex.core.types import Mask, Rows
 from foldlex.io.columns import number_column, numbers_of
-from foldlex.io.tables import column_batches, open_parquet
+from foldlex.io.tables import column_batches
 from foldlex.report.columns import Column, Ids, picked_numbers
 from foldlex.report.hits import first_of_each
 from foldlex.results.run import Run
@@ -33,9 +33,8 @@ class PageComplexes:
     @classmethod
     def of(cls, run: Run) -> Self | None:
         """None if the run has no complex, or its table is too old to tell."""
-        with open_parquet(run.path("structures")) as file:
-            if "structure" not in file.schema_arrow.names:
-                return None
+        if "structure" not in run.column_names("structures"):
+            return None
         table = run.read("structures", ["structure", "chain"])
         wholes, chains = (Ids(table[name].unique().to_pylist()) for name in table.column_names)
         whole = wholes.rows_of(table["structure"])

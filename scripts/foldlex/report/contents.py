@@ -4,7 +4,7 @@ import logging
 import platform
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any
 
@@ -19,15 +19,17 @@ from foldlex.io.tsv import FORMULA_START
 from foldlex.lff.codebook import AXES
 from foldlex.lff.mapping import read_map
 from foldlex.report.alignments import family_alignments
-from foldlex.report.atlas import Atlas
-from foldlex.report.columns import Column, picked
+from foldlex.report.atlas import SKIPPED, Atlas
+from foldlex.report.columns import Column
 from foldlex.report.complexes import PageComplexes
 from foldlex.report.details import PageDetails
 from foldlex.report.families import family_data
 from foldlex.report.patterns import PatternUse, read_pattern_use
 from foldlex.report.sequences import alphabet_data, topology_data
 from foldlex.results.run import Run
-from foldlex.structures.skips import TOO_FEW_RESIDUES
+from foldlex.results.summary.findings import LEVEL_PLURALS
+from foldlex.structures.schema import skips_in
+from foldlex.structures.skips import Cause, Skip
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,6 @@ _INPUT_KEYS = (
     "negatives",
     "annotated",
 )
-_PLURALS = {"family": "families", "superfamily": "superfamilies", "fold": "folds"}
 # Each section of the settings, and the tables of which any shows that it had an effect.
 _SECTION_TABLES = {
     "read": ("structures",),
@@ -69,12 +70,11 @@ def page_contents(run: Run) -> tuple[dict[str, Any], dict[str, Any]]:
         log.warning("The metadata is not used: it describes structures, and this run has none")
     alphabets = [alphabet_data(run, name) for name in run.alphabets]
     topology = topology_data(run) if run.has("topology.summary") else None
-    skipped = _skipped_rows(run)
     facts: dict[str, Any] = {
         "run": run,
         "atlas": atlas,
         "inputs": _input_names(run),
-        "skipped": _by_cause(run, skipped),
+        "skipped": _by_cause(run),
         "max_listed": MAX_LISTED,
         "settings": _settings_used(run),
         "versions": _versions(run),
@@ -98,18 +98,21 @@ def page_contents(run: Run) -> tuple[dict[str, Any], dict[str, Any]]:
         atlas.add(*complexes.columns())
         data["complexes"] = complexes.data()
     details, alignments = PageDetails(atlas, complexes), family_alignments(atlas)
-    unused = _skipped_structures(atlas, skipped)
     facts |= {
         "levels": _level_counts(atlas),
-        "reading": _reading_counts(atlas, unused),
-        "novelty": _novelty_counts(atlas, unused),
+        "reading": _reading_counts(atlas),
+        "novelty": _novelty_counts(atlas),
         "alignments": alignments,
         "complexes": complexes,
         "codebook": profiles.codebook if profiles else None,
         "details": details,
     }
     data |= _structure_data(atlas, details, profiles)
-    held = details.data() | {"alignments": alignments, "skipped": list(unused.items())}
+    reasons = [
+        (row, f"Skipped as {skip['cause']}: {without_folders(skip['detail'] or '')}.")
+        for row, skip in atlas.skipped.items()
+    ]
+    held = details.data() | {"alignments": alignments, "skipped": reasons}
     return facts, {"data": data, "details": held}
 
 
@@ -143,27 +146,9 @@ def _file_names(paths: list[str | PurePath]) -> str:
     return names
 
 
-def _skipped_rows(run: Run) -> list[dict[str, Any]]:
-    """What is in no result. Release 0.1 also listed the chains that only lack an LFF profile."""
-    rows = run.read("skipped").to_pylist() if run.has("skipped") else []
-    compared = set(run.index.structures.ids) if rows and run.index else set()
-    return [row for row in rows if not (row["cause"] in TOO_FEW_RESIDUES and row["id"] in compared)]
-
-
-def _skipped_structures(atlas: Atlas, skipped: list[dict[str, Any]]) -> dict[int, str]:
-    """The structures that were read, but have too few residues for anything else; and why."""
-    skips = [skip for skip in skipped if skip["cause"] in TOO_FEW_RESIDUES]
-    rows = atlas.ids.rows_of([skip["id"] for skip in skips]).tolist()
-    return {
-        row: f"Skipped as {skip['cause']}: {without_folders(skip['detail'] or '')}."
-        for row, skip in zip(rows, skips, strict=True)
-        if row >= 0
-    }
-
-
-def _reading_counts(atlas: Atlas, skipped: Collection[int]) -> dict[str, int]:
+def _reading_counts(atlas: Atlas) -> dict[str, int]:
     """How many files became how many chains, and how much of those went on."""
-    files, cut_from = set(), set()
+    files, cut_from, skipped = set(), set(), list(atlas.skipped)
     for table in column_batches(atlas.run.path("structures"), ["file", "cut_from"]):
         files.update(table["file"].unique().to_pylist())
         if "cut_from" in table.column_names:  # Release 0.1 did not record it.
@@ -174,15 +159,19 @@ def _reading_counts(atlas: Atlas, skipped: Collection[int]) -> dict[str, int]:
         "domains": len(atlas.ids) if cut_from else 0,
         "skipped": len(skipped),
         "used": len(atlas.ids) - len(skipped),
-        "residues": int(np.delete(atlas.lengths, list(skipped)).sum()),
+        "residues": int(np.delete(atlas.lengths, skipped).sum()),
     }
 
 
-def _by_cause(run: Run, skipped: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+def _by_cause(run: Run) -> dict[str, dict[str, Any]]:
     """For each cause, the commonest first, its count and its first rows."""
-    causes = defaultdict(list)
-    for row in skipped:
-        causes[row["cause"]].append(row)
+    causes, of_reference = defaultdict(list), set()
+    if run.skipped and run.reference:
+        own = skips_in(run.index.structures.skipped) if run.index else []
+        of_reference = set(skips_in(run.reference.structures.skipped)) - set(own)
+    for row in run.skipped:
+        is_theirs = row["cause"] != Cause.OTHER_FILE and Skip(**row) in of_reference
+        causes[f"{row['cause']} in the reference" if is_theirs else row["cause"]].append(row)
     roots: set[PurePath] = set(run.files("structures"))
     return {
         cause: {"count": len(rows), "rows": [_skip_cells(row, roots) for row in rows[:MAX_LISTED]]}
@@ -202,8 +191,8 @@ def _level_counts(atlas: Atlas) -> list[dict[str, Any]]:
     """For each level, how many clusters it has, and how many of them have several members."""
     return [
         {
-            "name": name if name in _PLURALS else f"{name} cluster",
-            "plural": _PLURALS.get(name, f"{name} clusters"),
+            "name": name if name in LEVEL_PLURALS else f"{name} cluster",
+            "plural": LEVEL_PLURALS.get(name, f"{name} clusters"),
             "count": len(atlas.columns[name].values),
             "several": int(np.count_nonzero(atlas.columns[name].counts > 1)),
         }
@@ -211,7 +200,7 @@ def _level_counts(atlas: Atlas) -> list[dict[str, Any]]:
     ]
 
 
-def _novelty_counts(atlas: Atlas, skipped: Collection[int]) -> dict[str, Any] | None:
+def _novelty_counts(atlas: Atlas) -> dict[str, Any] | None:
     """The count of each verdict, and the wholly new structures grouped by broadest cluster."""
     column = atlas.columns.get("novelty")
     if column is None:
@@ -224,8 +213,8 @@ def _novelty_counts(atlas: Atlas, skipped: Collection[int]) -> dict[str, Any] | 
         {"row": row, "id": atlas.ids.names[row], "size": size}
         for row, size in zip(new[firsts[order]].tolist(), sizes[order].tolist(), strict=True)
     ]
-    verdicts = picked(column.values, np.delete(column.codes, list(skipped)))
-    counts = dict(Counter(filter(None, verdicts)).most_common())
+    counts = dict(Counter(filter(None, column.cells())).most_common())
+    counts.pop(SKIPPED, None)
     wholly, partly = counts.pop(NEW, 0), counts.pop(PARTLY_NEW, 0)
     return {"new": wholly, "partly": partly, "others": counts, "groups": groups}
 

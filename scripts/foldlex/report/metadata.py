@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 _ACCESSION_NAMES = ("accession", "entry", "uniprot", "uniprot_id", "protid")
 _ID_NAMES = ("structure", "sid", "domain_id", *_ACCESSION_NAMES, "file", "domain", "name")
-_NO_NUMBER = {"-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "nd", "n.d."}
+_SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+_NO_NUMBER = {"-", "?", "na", "n/a", "nan", "none", "null", "nd", "n.d.", *_SPREADSHEET_ERRORS}
 MAX_CATEGORY_NUMBERS = 5  # A column of so few different numbers gets a colour for each.
 _SAMPLED_ROWS = 1_000  # From which the table's decimal mark is told.
 # A header whose last word says that whole numbers under it are names, and measure nothing.
@@ -32,6 +33,7 @@ _ID_HEADER = re.compile(
     r"([\W_]+(no|number))?\W*$"
 )
 _PERCENTAGE = re.compile(r"%|percent|pct")  # As in "% id", which is an identity.
+_AS_TEXT = "The metadata's column '%s' is shown as text: %s"
 
 _Cells = Sequence[str | None]
 
@@ -88,25 +90,33 @@ class Metadata:
         return [column for column in columns if column.values]
 
     def _column(self, name: str, cells: list[str | None]) -> Column:
-        """Among words, "none" or "NA" may be a value; a spreadsheet's #N/A never is."""
+        """Among words, "none" or "NA" may be a value; a spreadsheet's error never is."""
         numbers = self._numbers(name, set(filter(None, cells)))
-        missing = _NO_NUMBER if numbers else {"#n/a"}
+        missing = _NO_NUMBER if numbers else _SPREADSHEET_ERRORS
         cells = [None if (cell or "").lower() in missing else cell for cell in cells]
         column = Column.of_text(name, self.titles[name], "Your metadata", cells)
-        if not numbers or _are_ids(column.title, column.values):
+        if not numbers:
             return column
+        if _are_ids(column.title, column.values):  # pandas writes 9606.0 if a cell is empty.
+            ids = [cell and cell.removesuffix(".0") for cell in cells]
+            return Column.of_text(name, column.title, column.group, ids)
         return replace(column, numbers=[numbers[value] for value in column.values])
 
     def _numbers(self, name: str, values: set[str]) -> dict[str, float]:
         """The number of each value; empty unless the column is to be drawn on a scale."""
         known = [value for value in values if value.lower() not in _NO_NUMBER]
-        if len(known) <= MAX_CATEGORY_NUMBERS or not all(map(is_number, known)):
+        words = sorted(value for value in known if not is_number(value))
+        if len(known) - len(words) <= MAX_CATEGORY_NUMBERS:
+            return {}
+        if words:
+            if 2 * len(words) < len(known):
+                log.warning(_AS_TEXT, self.titles[name], f"'{words[0]}' is no number")
             return {}
         mark = self._decimal_mark(name)
         try:
             numbers = {value: parse_number(value, mark) for value in sorted(known)}
         except AmbiguousNumber as error:
-            log.warning("The metadata's column '%s' is shown as text: %s", self.titles[name], error)
+            log.warning(_AS_TEXT, self.titles[name], error)
             return {}
         finite = {text: x for text, x in numbers.items() if x is not None and math.isfinite(x)}
         return finite if len(finite) == len(numbers) else {}

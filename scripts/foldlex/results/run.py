@@ -20,6 +20,7 @@ from foldlex.io.ownership import RESULTS
 from foldlex.io.tables import open_parquet, read_parquet, stated_provenance
 from foldlex.structures.download.settings import named_set, set_name
 from foldlex.structures.labels import LabelSource, read_labels
+from foldlex.structures.skips import TOO_FEW_RESIDUES
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +91,11 @@ class Run:
         """These columns of a table, or all of them."""
         return read_parquet(self.path(table), columns)
 
+    def column_names(self, table: str) -> list[str]:
+        """The columns of a table. One that release 0.1 wrote has fewer."""
+        with open_parquet(self.path(table)) as file:
+            return list(file.schema_arrow.names)
+
     def setting(self, key: str, default: Any = None) -> Any:
         """The run's value for a key such as "seed" or "search.mode", or else `default`."""
         section, _, name = key.rpartition(".")
@@ -111,6 +117,13 @@ class Run:
         """The files that no output may replace."""
         labels = self.labels if isinstance(self.labels, str | Path) else None
         return [*self.inputs.values(), labels, self.metadata]
+
+    @cached_property
+    def skipped(self) -> list[dict[str, Any]]:
+        """What is in no result. Release 0.1 also listed chains that only lack an LFF profile."""
+        rows = self.read("skipped").to_pylist() if self.has("skipped") else []
+        compared = set(self.index.structures.ids) if rows and self.index else set()
+        return [x for x in rows if not (x["cause"] in TOO_FEW_RESIDUES and x["id"] in compared)]
 
     @cached_property
     def alphabets(self) -> list[str]:

@@ -49,13 +49,18 @@ function nearestIfAlone(row) {
   const next = level?.next[code];
   if (!(next >= 0) || countsOf(column)[code] > 1) return [];
   const score = twoPlaces(level.nextScore[code]);
-  const words = [
-    `Alone in its ${name}, and nearest to ${name} ${valueOf(column, next)}: `,
-    structureLink(next),
-    level.nextIsCosine[code]
-      ? ` is no hit, and only has the most alike search profile (cosine ${score}).`
-      : ` scores ${score}, and has ${valueOf(length, next)} residues to this one’s ${valueOf(length, row)}.`,
-  ];
+  const cluster = `${name} ${valueOf(column, next)}`;
+  const words = level.nextIsCosine[code]
+    ? [
+        `Alone in its ${name}. The most alike search profile is that of `,
+        structureLink(next),
+        ` (${cluster}, cosine ${score}), which is no evidence of kinship.`,
+      ]
+    : [
+        `Alone in its ${name}, and nearest to ${cluster}: `,
+        structureLink(next),
+        ` scores ${score}, and has ${valueOf(length, next)} residues to this one’s ${valueOf(length, row)}.`,
+      ];
   return [make("p", { className: "caption" }, words)];
 }
 
@@ -91,7 +96,7 @@ async function inspect() {
     : [];
   $("classification").replaceChildren(...skip, ...drawDomains(row), ...nearestIfAlone(row));
   drawFacts(row);
-  const sides = isShown ? sidesIn(held.hits) : [];
+  const sides = isShown && !skip.length ? sidesIn(held.hits) : [];
   $("hits").replaceChildren(...sides.flatMap((side) => chainHits(row, side)));
   $("complex").replaceChildren(...complexFindings(row));
   $("findings").scrollTop = 0;

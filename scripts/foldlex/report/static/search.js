@@ -5,11 +5,13 @@ const WORD = /"([^"]+)"|'([^']+)'(?![^\s,;)\]])|[^\s,;"'()[\]][^\s,;"()[\]]*/g;
 const LABEL_CODE = /^([a-l]|\d+)(\.\d+)+$/;
 const FILE_SUFFIX = /(\.(pdb\d*|ent|cif|mmcif|pdbx|bcif|fcz))?(\.(gz|bz2|xz))?$/;
 
+const straightened = (text) => text.replace(/[“”]/g, '"').replace(/[‘’]/g, "'");
+// Text as it is compared: also a no-break space, or an accent that is stored apart, is as typed.
+const folded = (text) => straightened(text).normalize("NFKC").toLowerCase();
+
 function wordsOf(text) {
-  const straight = text.replace(/[“”]/g, '"').replace(/[‘’]/g, "'");
-  return [
-    ...new Set(Array.from(straight.matchAll(WORD), (found) => found[1] ?? found[2] ?? found[0])),
-  ];
+  const matches = straightened(text).matchAll(WORD);
+  return [...new Set(Array.from(matches, (found) => found[1] ?? found[2] ?? found[0]))];
 }
 
 // A test for lower-case text that holds `word`. A code is held by its own levels: c.1.1 by c.1.1.2,
@@ -23,7 +25,7 @@ function containing(word) {
 // A test for text that holds every word that the reader has `typed`.
 function filterOf(typed) {
   const tests = wordsOf(typed.toLowerCase()).map(containing);
-  return (text) => tests.every((test) => test(text.toLowerCase()));
+  return (text) => tests.every((test) => test(folded(text)));
 }
 
 // The structures of each id, accession and file's name, which are in lower case and lack a suffix.
@@ -50,7 +52,7 @@ function structuresNamed(word) {
 
 // What is searched, in lower case. A number matches only as a whole, so it has no `texts`.
 const searchedFields = once(() => {
-  const lower = (texts) => texts.map((text) => text?.toLowerCase() ?? "");
+  const lower = (texts) => texts.map((text) => folded(text ?? ""));
   const ofNames = (names) => ({ codes: upTo(names.length), values: [], texts: lower(names) });
   const ofColumn = (column) => ({
     column,
@@ -83,7 +85,7 @@ function addMatches(found, matches) {
 // Maps from a structure to the value that matched. If `typed` is the whole of some name or value,
 // as "new" is, then `best` leaves out those that only contain it, as "partly new" does.
 function matchesOf(typed) {
-  const word = typed.toLowerCase();
+  const word = folded(typed);
   const named = new Map(structuresNamed(typed).map((row) => [row, ""]));
   const whole = addMatches(named, ({ values }) => values.map((value) => value === word));
   const all = addMatches(new Map(whole), ({ texts }) => texts.map(containing(word)));

@@ -1,16 +1,23 @@
 """What a run found, in a few lines for the terminal."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from foldlex.classify.novelty import PARTLY_NEW
 from foldlex.classify.table import KNOWN, NEW, SIMILAR
 from foldlex.core.wording import counted
 from foldlex.results.summary.joins import Facts, Row
-from foldlex.results.summary.rows import domains_of, level_of, was_compared
+from foldlex.results.summary.rows import (
+    compared_members,
+    domains_of,
+    level_of,
+    novelty_of,
+    was_compared,
+)
 
 MAX_NAMED_LABELS = 3
-_PLURALS = {"family": "families", "superfamily": "superfamilies", "fold": "folds"}
+LEVEL_PLURALS = {"family": "families", "superfamily": "superfamilies", "fold": "folds"}
 _VERDICTS = (KNOWN, SIMILAR, PARTLY_NEW, NEW)
 
 
@@ -23,27 +30,33 @@ class Findings:
         self._complexes: dict[str, int] = {}  # The cluster of each.
         self._chains = self._predicted = self._largest_family = 0
         self._domains: Counter[int] = Counter()  # How many chains have each number of them.
-        self._novelty: Counter[str] = Counter()
+        self._novelty: defaultdict[str, Counter[Any]] = defaultdict(Counter)  # By what is counted.
         self._labels: Counter[str] = Counter()
         self._clusters: Counter[str] = Counter()
 
     def add(self, facts: Facts, row: Row) -> None:
-        """Count one chain."""
+        """Count one chain. One that was skipped counts only as read, as in the report."""
         self._stages.update(facts)
         self._chains += 1
         self._files.add(row["file"])
         self._predicted += row["plddt"] is not None
-        domains = domains_of(facts)
-        self._domains[len(domains)] += 1
-        if novelty := row.get("novelty"):
-            self._novelty[novelty] += 1
-        self._labels.update(each["name"] or each["label"] for each in domains if each.get("level"))
+        for member in facts.get("complexes/clusters", []):
+            self._complexes[member["id"]] = member["cluster"]
+        members, is_cut = compared_members(facts), "members" in facts
+        if facts.get("unencoded") and not members:
+            return
+        self._domains[len(members if is_cut else domains_of(facts))] += 1
+        if classified := facts.get("classification"):
+            self._novelty["Chains"][row["novelty"]] += 1
+            for id_ in members if is_cut else ():
+                self._novelty["Domains"][
+                    novelty_of(x for x in classified if x["query"] == id_)
+                ] += 1
+            self._labels.update(x["name"] or x["label"] for x in classified if x["level"])
         for member in filter(was_compared, facts.get("clusters", [])):
             self._clusters[level_of(member)] += member["id"] == member["representative"]
             if level_of(member) == "family":
                 self._largest_family = max(self._largest_family, member["size"])
-        for member in facts.get("complexes/clusters", []):
-            self._complexes[member["id"]] = member["cluster"]
 
     def lines(self, skipped: str) -> Iterator[str]:
         """The findings on structures. `skipped` counts the causes of what was left out."""
@@ -55,10 +68,10 @@ class Findings:
         if skipped:
             yield f"Skipped: {skipped}. See skipped.parquet."
         yield self._domain_line()
-        if "classification" in self._stages:
-            others = sorted(self._novelty.keys() - set(_VERDICTS))
-            counts = ((name, self._novelty[name]) for name in (*_VERDICTS, *others))
-            yield f"Chains against the reference: {_listed(counts)}."
+        for unit, novelty in self._novelty.items():
+            others = sorted(novelty.keys() - {*_VERDICTS, None})
+            counts = ((name, novelty[name]) for name in (*_VERDICTS, *others))
+            yield f"{unit} against the reference: {_listed(counts)}."
         if commonest := self._labels.most_common(MAX_NAMED_LABELS):
             yield f"Commonest labels: {'; '.join(f'{name} ({n:,})' for name, n in commonest)}."
         if self._clusters:
@@ -75,8 +88,8 @@ class Findings:
         return f"{counted(total, 'domain')}. Chains: {_listed(counts.items())}."
 
     def _cluster_line(self) -> str:
-        found = [level for level in _PLURALS if level in self._clusters]
-        levels = (counted(self._clusters[level], level, _PLURALS[level]) for level in found)
+        found = [level for level in LEVEL_PLURALS if level in self._clusters]
+        levels = (counted(self._clusters[level], level, LEVEL_PLURALS[level]) for level in found)
         members = "domains" if "members" in self._stages else "chains"
         largest = counted(self._largest_family, "member")
         return f"Clusters of {members}: {', '.join(levels)}. The largest family has {largest}."

@@ -13,6 +13,7 @@ from foldlex.results.summary.joins import Facts, Row
 from foldlex.structures.collection import MOSTLY_MASKED
 
 BETWEEN_DOMAINS = " | "
+BETWEEN_PARTS = " + "  # Of a domain that was cut out, and that the reference divides further.
 NO_VALUE = "NA"  # For one domain among several that have a value.
 
 _TEXT, _COUNT, _NUMBER = pa.string(), pa.int32(), pa.float64()
@@ -88,9 +89,30 @@ def failure_row(skip: Row) -> Row:
     return {"id": skip["id"], "file": skip.get("file"), "notes": notes}
 
 
-def domains_of(facts: Facts) -> list[Row]:
-    """A chain's domains: the classification's, whose reference may have moved their ends."""
-    return [row for row in facts.get("classification", facts.get("domains", [])) if row["range"]]
+def domains_of(facts: Facts) -> list[list[Row]]:
+    """The rows of each of a chain's domains: the classification's, if the run has one.
+
+    A domain has one row, unless it was cut out before it was classified. Then it keeps the place
+    that it has among the clusters, whether the reference divides it or it was skipped.
+    """
+    rows = [row for row in facts.get("classification", facts.get("domains", [])) if row["range"]]
+    if rows and "members" in facts and "classification" in facts:
+        return [[row for row in rows if row["query"] == each["id"]] for each in facts["members"]]
+    return [[row] for row in rows]
+
+
+def compared_members(facts: Facts) -> list[str]:
+    """The ids of the chain, or of the domains cut from it, that were not skipped."""
+    skipped = {skip["id"] for skip in facts.get("unencoded", [])}
+    return [
+        each["id"] for each in facts.get("members", facts["chain"]) if each["id"] not in skipped
+    ]
+
+
+def novelty_of(classified: Iterable[Row]) -> str | None:
+    """The verdict on all that these rows of the classification are about."""
+    verdicts = [row["novelty"] for row in classified if row["novelty"]]
+    return chain_novelty(verdicts) if verdicts else None
 
 
 def level_of(membership: Row) -> str:
@@ -108,12 +130,10 @@ def _domain_cells(facts: Facts) -> Row:
         return {}
     domains = domains_of(facts)
     cells: Row = {
-        name: _joined(domain.get(column) for domain in domains)
+        name: _joined(_joined((row.get(column) for row in rows), BETWEEN_PARTS) for rows in domains)
         for name, column in _OF_DOMAINS.items()
     }
-    if verdicts := [row["novelty"] for row in facts.get("classification", []) if row["novelty"]]:
-        cells["novelty"] = chain_novelty(verdicts)
-    return cells | {"domains": len(domains)}
+    return cells | {"domains": len(domains), "novelty": novelty_of(facts.get("classification", []))}
 
 
 def _cluster_cells(facts: Facts) -> Row:
@@ -153,11 +173,10 @@ def _notes(facts: Facts) -> Iterator[str]:
             of_whom = "" if skip["id"] == chain["id"] else f" ({skip['id']})"
             yield f"{words.format(**skip)}{of_whom}: {skip['detail']}"
 
-    unencoded = facts.get("unencoded", [])
     yield from reasons("unencoded", "skipped as {cause}")
     if lacks("members"):
         yield "not compared: the table of domains names none that starts in it"
-    if len(unencoded) < len(facts.get("members", [chain])):
+    if compared_members(facts):
         if (masked := chain.get("masked_share") or 0) > MOSTLY_MASKED:
             yield f"{masked:.0%} of its residues are masked for low pLDDT"
         if not domains_of(facts):
@@ -171,7 +190,7 @@ def _notes(facts: Facts) -> Iterator[str]:
         yield "no topology: no sequence has its id or accession"
 
 
-def _joined(of_domains: Iterable[Any]) -> str | None:
+def _joined(of_domains: Iterable[Any], between: str = BETWEEN_DOMAINS) -> str | None:
     """One cell from a value for each domain, or none if no domain has one.
 
     >>> _joined(["a.1", None, 0.5]), _joined([None, None])
@@ -180,7 +199,7 @@ def _joined(of_domains: Iterable[Any]) -> str | None:
     values = list(of_domains)
     if all(value is None for value in values):
         return None
-    return BETWEEN_DOMAINS.join(map(_as_text, values))
+    return between.join(map(_as_text, values))
 
 
 def _as_text(value: Any) -> str:

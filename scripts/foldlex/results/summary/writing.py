@@ -44,7 +44,7 @@ def _skipped_causes(inputs: Mapping[str, Sequence[Path]]) -> str:
     of_reference = set(skips("reference_hits.skipped")) - set(skips("unencoded"))
     own = count_causes(skip for skip in skips("skipped") if skip not in of_reference)
     theirs = count_causes(sorted(of_reference, key=lambda skip: skip.cause))
-    return "; ".join(filter(None, [own, theirs and f"of the reference, {theirs}"]))
+    return "; ".join(filter(None, [own, theirs and f"{theirs} in the reference"]))
 
 
 def _proteins(summary: Path) -> Iterator[Row]:
