@@ -36,6 +36,17 @@ def test_a_cluster_is_named_by_the_level_that_its_members_share(results):
     assert columns["family"].captions[0] == "1 · b.47.1: Trypsin fold"
 
 
+def test_a_small_known_domain_does_not_name_a_cluster(results):
+    table = pd.read_parquet(results / "classification.parquet")
+    proteases = table[table.label.str.startswith("b.47")]
+    new = proteases.assign(label="no match", level=None, novelty="new", length=1_000)
+    pd.concat([table, new]).to_parquet(results / "classification.parquet")
+    atlas = Atlas.of(Run.open(results))
+    representative = atlas.ids.names[atlas.levels["fold"].representatives[0]]
+    assert atlas.columns["fold"].captions[0] == f"1 · {representative}"
+    assert "b.47" in atlas.columns["transferred_fold"].values
+
+
 def test_a_row_of_metadata_serves_every_chain_of_its_file(example_folder, tmp_path):
     chains = read_structures([example_folder / "files" / f"2hhb_{x}.pdb.gz" for x in "AB"])
     both = chains.to_frame()[["id", "sequence", "ca"]].assign(chain=["A", "B"], file="in/2hhb.cif")

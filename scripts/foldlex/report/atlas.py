@@ -79,7 +79,12 @@ class Atlas:
             transferred = [[x["label"] for x in domains if x["level"]] for domains in atlas.domains]
             from_reference = transferred_label_columns(transferred, labels)
             atlas.add(*from_reference.values())
-            by_level = by_level or from_reference
+            # A chain that is mostly of no known fold must not be named after its one small hairpin.
+            is_named = np.array(list(map(_is_mostly_labelled, atlas.domains)), bool)
+            by_level = by_level or {
+                level: replace(column, codes=np.where(is_named, column.codes, -1))
+                for level, column in from_reference.items()
+            }
         atlas.add(*(atlas._cluster_column(name, by_level) for name in reversed(levels)))
         atlas.add(
             Column.of_numbers("length", "Length", "Structure", lengths.astype(float)),
@@ -228,6 +233,12 @@ class Atlas:
                 f"{len(ids):,} of {len(names):,} ids in the {table} match none of the {among}, "
                 f"such as {', '.join(ids[:3])}"
             )
+
+
+def _is_mostly_labelled(domains: list[DomainRow]) -> bool:
+    """Whether half of these domains' residues have a label. Release 0.1 gave no lengths."""
+    lengths = [(domain.get("length") or 0, domain["level"]) for domain in domains]
+    return 2 * sum(n for n, level in lengths if level) >= sum(n for n, _ in lengths)
 
 
 def _read_levels(run: Run, ids: Ids) -> dict[str, Level]:
