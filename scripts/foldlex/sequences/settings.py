@@ -38,8 +38,8 @@ class TopologySettings(Settings):
 class TopologyTrainingSettings(Settings):
     """How to train a topology model."""
 
-    members: int = setting(2, "Networks of each kind to train for each fold.", minimum=1)
-    steps: int = setting(6000, "Batches for each of the main networks.", minimum=1)
+    members: int = setting(3, "The size of the ensemble to train for each fold.", minimum=1)
+    steps: int = setting(4500, "Batches for each of the main networks.", minimum=1)
     symbols: int | None = setting(
         None,
         "Index the residues with so many symbols first, by Ward's method.",

@@ -110,6 +110,12 @@ def test_penalties_leave_unknown_residues_and_helix_ends_free():
     assert rows[33, OUTSIDE] > rows[33, INSIDE] == RULED_OUT
 
 
+@pytest.mark.parametrize("turn", [1, 2, 4])
+def test_the_slack_at_their_ends_does_not_join_two_helices(turn):
+    rows = penalties("I" * 9 + "M" * 15 + "O" * turn + "M" * 15 + "I" * 9)
+    assert (rows[24 : 24 + turn, HELIX:SIGNAL] == RULED_OUT).all(axis=1).sum() == 1
+
+
 def test_a_barrel_may_have_a_hidden_signal_peptide_but_no_helix():
     rows = penalties("U" * 20 + "IIBBBBBBOOBBBBBBII")
     assert (rows[:, HELIX:SIGNAL] == RULED_OUT).all()
@@ -169,7 +175,7 @@ def test_spliced_and_mutated_lipoproteins_keep_their_cysteine(tmp_path, examples
     rare_examples.to_parquet(tmp_path / "rare.parquet")
     sampler = Sampler(examples + read_labelled(tmp_path / "rare.parquet"), typed=True)
     batch = sampler.signal_batch(np.random.default_rng(0))
-    assert batch.correct.any(axis=1).all()
+    assert (batch.correct.any(axis=1) == batch.present).all()
     assert batch.correct[:, SITES : 2 * SITES].any()
 
 

@@ -28,6 +28,7 @@ from foldlex.sequences.topology.grammar import (
     SIGNAL,
     SITES,
 )
+from foldlex.sequences.topology.hydrophobicity import core_costs
 from foldlex.sequences.topology.model import Networks, TopologyModel
 from foldlex.sequences.topology.network import (
     BARREL_COLUMNS,
@@ -50,13 +51,14 @@ Grammar = tuple[Float32s, Float64s]  # Its `weights` and `sites`.
 NO_HELIX = SIGNAL + 1  # The state of a mature chain that has no helix; it claims no side.
 
 # Below these log odds by the screen, the other networks are not run.
-_SIGNAL_SCREEN, _HELIX_SCREEN, _BARREL_SCREEN = -3.0, -4.0, 1.0
+_SIGNAL_SCREEN, _HELIX_SCREEN, _BARREL_SCREEN = -4.0, -4.0, 1.0
 _TAT_SCREEN = -6.0  # Lower after twin arginines: a Tat signal is hardly hydrophobic.
-_SITE_SCREEN = -4.0  # The same for the best site by the first signal network.
+_SITE_SCREEN = -6.0  # The same for the best site by the first signal network.
+_DOUBTFUL = 0.05  # Above this chance that the signal call is wrong, helices are sought both ways.
 _NEGLIGIBLE = 0.005  # A probability that is not worth a further pass of the grammar.
 # Training shows far more helices than a proteome has, so each helix is marked down: by this much to
-# decide whether a protein has any, and by the model's `helix_penalty` to place them.
-_CAUTIOUS_LENGTHS = grammar.USUAL_LENGTHS * np.exp(-3.5)
+# decide whether a protein has any, and by the model's own penalties to place them.
+_CAUTIOUS_LENGTHS = grammar.penalised_lengths(3.5)
 _ANCHOR_REACH = 85  # The residue by which an N-terminal anchor has ended.
 _FITTED_LENGTHS = (50, 2000)  # The regression on the protein's length is not extrapolated.
 # A helix is placed where both of its ends are, within _SLACK residues, more than this likely.
@@ -91,7 +93,7 @@ class Topologies:
 class SignalEvidence(NamedTuple):
     """What `Calibration.signal` and `Calibration.site` weigh."""
 
-    features: Float64s  # (proteins, 3)
+    features: Float64s  # (proteins, 4)
     candidates: Rows  # The proteins that passed the screen.
     site_features: Float64s  # (candidates, types, SITES, 2)
     possible: Mask  # (candidates, types, SITES)
@@ -118,12 +120,12 @@ def decode(records: Sequence[Record], model: TopologyModel) -> Topologies:
     ends = np.where(has_signal, likeliest_ends, 0)
 
     p_other = np.minimum(p_signal, 1 - p_signal)
-    other_ends = np.where(p_other > _NEGLIGIBLE, likeliest_ends - ends, ends)
+    other_ends = np.where(p_other > _DOUBTFUL, likeliest_ends - ends, ends)
     helices = helix_evidence(networks, packed, ends, other_ends)
     p_given_call = _logistic(helices.features, calibration.helix)
     p_given_other = _logistic(helices.other_features, calibration.helix)
     p_helix = (1 - p_other) * p_given_call + p_other * p_given_other
-    placing = grammar.USUAL_LENGTHS * np.exp(-model.helix_penalty)
+    placing = grammar.penalised_lengths(model.helix_penalty, model.residue_penalty)
     # Helices must be likely both in all, and given the signal peptide that was called, or none.
     p_placed = np.minimum(p_helix, p_given_call)
     states, in_helix, on_side = _place_helices(helices, packed, ends, p_placed, placing)
@@ -207,7 +209,10 @@ def signal_evidence(networks: Networks, packed: Packed) -> SignalEvidence:
 
     heads = packed.subset(np.arange(len(packed.starts)), HEAD)
     screened, _ = by_grammar([networks.screen], heads)
-    features = np.column_stack([screened, screened, np.ones_like(screened)])
+    # Databases hold signal peptides with no hydrophobic core, so the networks undervalue one.
+    features = np.column_stack(
+        [screened, screened, core_costs(heads.heads), np.ones_like(screened)]
+    )
     possible = possible_sites(heads.heads)
     twin_arginines = possible[:, SIGNAL_TYPES.index(TAT)].any(axis=1)
     candidates = np.flatnonzero(screened > np.where(twin_arginines, _TAT_SCREEN, _SIGNAL_SCREEN))

@@ -44,6 +44,11 @@ STRAND_LENGTHS = length_table(np.sign(np.minimum(_SPANS - 5, 15 - _SPANS).clip(0
 _POSSIBLE_SITES = (np.arange(SITES) == 0) | (np.arange(SITES) >= MIN_SIGNAL)
 
 
+def penalised_lengths(by_helix: float, by_residue: float = 0) -> Float64s:
+    """USUAL_LENGTHS, with so much taken from the log weight of a helix and of each residue."""
+    return USUAL_LENGTHS * length_table(np.exp(-by_helix - by_residue * _SPANS))
+
+
 def exponentiate(scores: Float32s, site_scores: Float32s) -> tuple[Float32s, Float64s]:
     """`weights` and `sites` from their logarithms."""
     sites = np.exp(site_scores.clip(-200, 200), dtype=np.float64) * _POSSIBLE_SITES

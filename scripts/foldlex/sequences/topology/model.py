@@ -29,7 +29,7 @@ from foldlex.sequences.topology.network import (
 )
 
 SHIPPED = Path(__file__).parents[2] / "models" / "topology.npz"
-FORMAT = 2
+FORMAT = 3
 
 Arrays = dict[str, NDArray]
 
@@ -46,7 +46,8 @@ class Networks(NamedTuple):
 class Calibration(NamedTuple):
     """The coefficients of the regressions that turn the networks' evidence into probabilities."""
 
-    signal: Float32s  # On the log odds by the grammar, those by the signal networks, and 1.
+    # On the log odds by the grammar, those by the signal networks, the core's cost, and 1.
+    signal: Float32s
     # On the log probability by the grammar and the signal networks' score; then a share of doubt.
     site: Float32s
     # On the log odds by the grammar, how far they are due to an anchor, the log length, and 1.
@@ -60,7 +61,10 @@ class TopologyModel:
 
     networks: Networks
     calibration: Calibration
-    helix_penalty: float = 2.5  # Taken from each helix's log weight when helices are placed.
+    # When helices are placed, these are taken from the log weight of each, and of each of its
+    # residues. A penalty on the helix itself would favour one long helix over a hairpin of two.
+    helix_penalty: float = -1.25
+    residue_penalty: float = 0.18
 
     @property
     def signal_types(self) -> tuple[str | None, ...]:
@@ -78,7 +82,11 @@ class TopologyModel:
         write_arrays(path, self._arrays())
 
     def _arrays(self) -> Arrays:
-        arrays = {"format": np.array(FORMAT), "helix_penalty": np.array(self.helix_penalty)}
+        arrays = {
+            "format": np.array(FORMAT),
+            "helix_penalty": np.array(self.helix_penalty),
+            "residue_penalty": np.array(self.residue_penalty),
+        }
         arrays |= {f"calibration.{name}": row for name, row in self.calibration._asdict().items()}
         for name, network in _named(self.networks):
             arrays |= {f"{name}.embedding": network.embedding, f"{name}.bumps": network.bumps}
@@ -105,7 +113,9 @@ def load_model(path: PathLike | None = None) -> TopologyModel:
             raise InputError("it was written by a later foldlex; upgrade to that")
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise InputError("some of its weights are not numbers")
-        return _model(_from_format_1(arrays) if arrays["format"] == 1 else arrays)
+        if arrays["format"] == 1:
+            arrays = _from_format_1(arrays)
+        return _model(_from_format_2(arrays) if arrays["format"] == 2 else arrays)
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a topology model that can be used: {error}") from error
 
@@ -130,10 +140,11 @@ def _model(arrays: Arrays) -> TopologyModel:
     if not members or types not in ({1}, {len(SIGNAL_TYPES)}):
         raise ValueError("some of its networks are missing")
     barrels = ensemble("barrel", STRIDE, STRIDE * BARREL_COLUMNS)
-    sizes = {"signal": 3, "site": 3, "helix": 4, "barrel": 3}
+    sizes = {"signal": 4, "site": 3, "helix": 4, "barrel": 3}
     rows = {name: arrays[f"calibration.{name}"].reshape(size) for name, size in sizes.items()}
     networks = Networks(screen, tuple(members), signals, barrels)
-    return TopologyModel(networks, Calibration(**rows), float(arrays["helix_penalty"]))
+    penalties = float(arrays["helix_penalty"]), float(arrays["residue_penalty"])
+    return TopologyModel(networks, Calibration(**rows), *penalties)
 
 
 def _numbered(arrays: Arrays, prefix: str, part: str) -> list[str]:
@@ -159,8 +170,14 @@ def _network(arrays: Arrays, name: str, stride: int, outputs: int) -> Network:
     )
 
 
+def _from_format_2(old: Arrays) -> Arrays:
+    """A model of format 2 as one that gives no weight to the core, nor to a helix's residues."""
+    signal = np.insert(old["calibration.signal"], 2, 0)
+    return old | {"calibration.signal": signal, "residue_penalty": np.array(0.0)}
+
+
 def _from_format_1(old: Arrays) -> Arrays:
-    """A model of format 1 as one that knows a single type of signal peptide, and no barrels.
+    """A model of format 1 as one of format 2 with one type of signal peptide, and no barrels.
 
     Its first member is also the screen, and its cleavers are signal networks that only place the
     site. Its decision on a signal peptide weighed the length, which is fixed at a typical one.
@@ -173,7 +190,7 @@ def _from_format_1(old: Arrays) -> Arrays:
         "barrel": [0, 0, 0],
     }
     new: Arrays = {f"calibration.{name}": np.array(row, np.float32) for name, row in rows.items()}
-    new["helix_penalty"] = np.array(1.5)
+    new |= {"format": np.array(2), "helix_penalty": np.array(1.5)}
 
     def copy(name: str, group: str, stack: str, row: int) -> None:
         layers = [*range({"chain": 5, "terminus": 6}[stack]), "out"]

@@ -5,13 +5,9 @@ from Bio.Align import substitution_matrices
 from numpy.typing import NDArray
 
 from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN
+from foldlex.sequences.topology.hydrophobicity import INSERTION_COST
 
 # fmt: off
-# The cost in kcal/mol of entering the membrane (Hessa and others, 2005), by AMINO_ACIDS.
-INSERTION_COST = np.array([
-    0.11, -0.13, 3.49, 2.68, -0.32, 0.74, 2.06, -0.60, 2.71, -0.55,
-    -0.10, 2.05, 2.23, 2.36, 2.58, 0.84, 0.52, -0.31, 0.30, 0.68,
-])
 _VOLUMES = np.array([  # In Å³ (Zamyatnin, 1972).
     88.6, 108.5, 111.1, 138.4, 189.9, 60.1, 153.2, 166.7, 168.6, 166.7,
     162.9, 114.1, 112.7, 143.8, 173.4, 89.0, 116.1, 140.0, 227.8, 193.6,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import expit, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from foldlex.accel.dense import aligned
 from foldlex.core.amino_acids import UNKNOWN
@@ -32,7 +32,10 @@ MARGIN = 4.0
 # Where a label may be a mere prediction, it has a smaller margin, and its penalty is scaled down
 # until a clear helix can outweigh it. Otherwise the networks learn the database's mistakes.
 DOUBTFUL_MARGIN, DOUBTFUL_TRUST = 2.0, 0.03
-MEMBER_DECAY, SIGNAL_DECAY, BARREL_DECAY = 0.4, 0.3, 1.0
+# Whether there is a signal peptide is learnt with a margin, and outweighs its type and site, whose
+# labels are far noisier.
+PRESENCE_MARGIN, PRESENCE_WEIGHT = 3.0, 2.0
+MEMBER_DECAY, SIGNAL_DECAY, BARREL_DECAY = 0.8, 0.5, 1.0
 
 
 class Shape(NamedTuple):
@@ -46,7 +49,7 @@ class Shape(NamedTuple):
 
 
 SCREEN = Shape(STRIDE, 8, 16, 5, STRIDE * COLUMNS)
-CHAIN = Shape(STRIDE, 12, 32, 7, STRIDE * COLUMNS)
+CHAIN = Shape(STRIDE, 12, 48, 7, STRIDE * COLUMNS)
 TERMINUS = Shape(1, 16, 16, 5, HEAD_OUTPUTS)
 SIGNAL = Shape(1, 16, 32, 6, HEAD_OUTPUTS)
 BARREL = Shape(STRIDE, 8, 16, 6, STRIDE * BARREL_COLUMNS)
@@ -76,22 +79,23 @@ def fit_member(run: Run, shape: Shape) -> Member:
 
 
 def fit_signal_network(run: Run) -> Network:
-    """Train one softmax over every type and length of signal peptide, and none."""
+    """Train the scores of every type and length of signal peptide. Their exponentials add up to
+    the odds that there is one.
+    """
 
     def gradient(network: Network) -> list[Network]:
         batch = run.sampler.signal_batch(run.rng)
         scores, back = traced_sites(network, batch.heads)
-        logits = np.pad(scores.reshape(len(scores), -1), ((0, 0), (0, 1)))  # "None" scores 0.
-        free, held = (
-            softmax(np.where(mask, logits, -1e4), axis=1)
-            for mask in (batch.possible, batch.correct)
-        )
-        # A predicted signal peptide may be an anchor, so it counts less if it looks like none.
-        doubtful, p_signal = batch.unproven & ~batch.correct[:, -1], free[:, :-1].sum(axis=1)
-        weights = np.where(doubtful, p_signal**0.5, 1)
-        weights *= batch.correct.any(axis=1)  # One without its type's motif is no example.
-        errors = (free - held) * weights[:, None] / len(scores)
-        return [back(errors[:, :-1].reshape(scores.shape))]
+        logits = np.where(batch.possible, scores.reshape(len(scores), -1), -1e4)
+        log_odds, present = logsumexp(logits, axis=1, keepdims=True), batch.present[:, None]
+        free, held = softmax(logits, axis=1), softmax(np.where(batch.correct, logits, -1e4), axis=1)
+        by_odds = expit(log_odds + np.where(present, -PRESENCE_MARGIN, PRESENCE_MARGIN)) - present
+        errors = PRESENCE_WEIGHT * by_odds * free + present * (free - held)
+        # A signal peptide may be mislabelled, above all a predicted one, so it counts less if it
+        # looks like none. One without its type's motif is no example.
+        trust = expit(log_odds) ** np.where(batch.unproven, 0.5, 0.25)[:, None]
+        errors *= np.where(present, trust * batch.correct.any(axis=1, keepdims=True), 1)
+        return [back(errors.reshape(scores.shape) / len(scores))]
 
     initial = _initial(SIGNAL, run.sampler.signal_types, run)
     return _descend([initial], gradient, run, SIGNAL_DECAY)[0]
@@ -115,7 +119,7 @@ def _margin_gradient(
     """That of the softmax-margin loss: the parts expected without the labels, less those with."""
     weights, site_weights = grammar.exponentiate(chain, sites)
     spans = grammar.USUAL_LENGTHS, batch.packed.starts, batch.packed.stops
-    margins, site_margins = _margins(batch.penalties, batch.site_penalties)
+    margins, site_margins = _margins(batch)
     doubtful = batch.doubtful[:, None]
     margins *= np.where(doubtful, np.float32(DOUBTFUL_MARGIN), np.float32(MARGIN))
     free = grammar.posteriors(
@@ -127,16 +131,19 @@ def _margin_gradient(
     return (free[0] - held[0]) / len(sites), (free[1] - held[1]) / len(sites)
 
 
-def _margins(penalties: Float32s, site_penalties: Float64s) -> tuple[Float32s, Float64s]:
+def _margins(batch: MemberBatch) -> tuple[Float32s, Float64s]:
     """A head start for wrong topologies: about 1 for each helix or signal peptide that they add
     or miss. It makes training care for their number, which the likelihood alone does not.
     """
+    penalties = batch.penalties
     margins = np.zeros((len(penalties), COLUMNS), np.float32)
     no_helix = penalties[:, [HELIX]] == RULED_OUT
     no_loop = np.maximum(penalties[:, [INSIDE]], penalties[:, [OUTSIDE]]) == RULED_OUT
     margins[:, ENTER:LEAVE] = no_helix
     margins[:, LOOP:HELIX] = no_loop / 16  # About so many residues of either are beyond doubt.
-    return margins, (site_penalties < 0).astype(float)
+    # A helix that runs through a hairpin's turn makes one of two.
+    margins[batch.turns, HELIX:ENTER], margins[batch.turns, ENTER:LEAVE] = 1, 0
+    return margins, (batch.site_penalties < 0).astype(float)
 
 
 def _descend(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.core.amino_acids import encode
-from foldlex.core.types import Float32s
+from foldlex.core.types import Float32s, Rows
 from foldlex.sequences.topology.grammar import (
     HELIX,
     INSIDE,
@@ -39,6 +39,7 @@ _ALLOWED = {
 _PENALTIES = np.full((256, SIGNAL + 1), RULED_OUT, np.float32)
 for _label, _states in _ALLOWED.items():
     _PENALTIES[ord(_label), _states] = 0
+_SHORT_LOOP = re.compile(b"(?<=M)[IO.s]{1,8}(?=M)")
 _NO_SIGNAL = str.maketrans("UhS", "s.s")
 
 
@@ -99,4 +100,11 @@ def penalties_of(labels: NDArray[np.uint8]) -> Float32s:
         for here, there in ((left, left + shift), (left + shift, left)):
             eased = strict[there, :SIGNAL] - SLACK_COST * shift
             penalties[here, :SIGNAL] = np.maximum(penalties[here, :SIGNAL], eased)
+    penalties[hairpin_turns(labels), HELIX:SIGNAL] = RULED_OUT  # Slack must not join two helices.
     return penalties
+
+
+def hairpin_turns(labels: NDArray[np.uint8]) -> Rows:
+    """The middle residue of each short loop between two helices."""
+    loops = _SHORT_LOOP.finditer(labels.tobytes())
+    return np.array([(loop.start() + loop.end()) // 2 for loop in loops], np.int64)

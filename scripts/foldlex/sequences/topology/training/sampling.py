@@ -13,12 +13,10 @@ from numpy.typing import NDArray
 
 from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN
 from foldlex.core.errors import InputError
-from foldlex.core.types import Float32s, Float64s, Int32s, Mask
+from foldlex.core.types import Float32s, Float64s, Int32s, Mask, Rows
 from foldlex.sequences.annotated import LIPOPROTEIN, SEC, SIGNAL_TYPES, TAT
-from foldlex.sequences.topology.grammar import (
-    SIGNAL,
-    SITES,
-)
+from foldlex.sequences.topology.grammar import MIN_HELIX, SIGNAL, SITES
+from foldlex.sequences.topology.hydrophobicity import COST_BY_CODE
 from foldlex.sequences.topology.network import (
     BARREL_COLUMNS,
     EXTRACELLULAR,
@@ -32,26 +30,33 @@ from foldlex.sequences.topology.network import (
     pack,
     possible_sites,
 )
-from foldlex.sequences.topology.training.chemistry import INSERTION_COST, substitutes
+from foldlex.sequences.topology.training.chemistry import substitutes
 from foldlex.sequences.topology.training.labelled import Labelled
-from foldlex.sequences.topology.training.pieces import RULED_OUT, Piece, penalties_of, piece_of
+from foldlex.sequences.topology.training.pieces import (
+    RULED_OUT,
+    Piece,
+    hairpin_turns,
+    penalties_of,
+    piece_of,
+)
 
 # The pieces of each kind in a batch.
 MEMBER_MIXTURE = {
-    "membrane": 8,
+    "membrane": 13,
     "single": 4,
     "anchored": 6,
-    SEC: 7,
+    SEC: 6,
     LIPOPROTEIN: 1,
     TAT: 1,
-    "start": 9,
+    "start": 7,
     "oily": 7,
 }
-SIGNAL_MIXTURE = {SEC: 24, LIPOPROTEIN: 4, TAT: 4, "anchored": 14, "transit": 3, "start": 17}
+SIGNAL_MIXTURE = {SEC: 22, LIPOPROTEIN: 4, TAT: 4, "anchored": 12, "transit": 3, "start": 23}
 BARREL_MIXTURE = {"barrel": 7, "exported": 10, "soluble": 7}
 MAX_PIECE, BARREL_PIECE = 600, 256
 SPLICED, SUBSTITUTED, INDELS = 0.6, 0.18, 0.015
-SIGNAL_SPLICED, SIGNAL_SUBSTITUTED, BARREL_SUBSTITUTED = 0.5, 0.15, 0.45
+SIGNAL_SPLICED, SIGNAL_SUBSTITUTED, BARREL_SUBSTITUTED = 0.5, 0.12, 0.45
+ANCHOR_SPLICED, ANCHOR_TRIMMED, LENGTHENED, MATURE_MOVED = 0.25, 0.25, 0.06, 0.4
 MIN_EXAMPLES = 5
 # Where two signal peptides are joined, from the cleavage site: in the core, or just after it.
 _SIGNAL_JOINTS = [*range(-16, -6), *range(2, 7)]
@@ -68,14 +73,16 @@ class MemberBatch(NamedTuple):
     penalties: Float32s  # Added to the logarithms of the grammar's `weights`...
     site_penalties: Float64s  # ...and of its `sites`.
     doubtful: Mask  # The rows whose label may be a mere prediction.
+    turns: Rows  # As `hairpin_turns` finds them.
 
 
 class SignalBatch(NamedTuple):
-    """N-termini. Each mask is (proteins, types * SITES + 1), and ends with "no signal peptide"."""
+    """N-termini. The masks of types and sites are (proteins, types * SITES)."""
 
     heads: Codes
     possible: Mask
     correct: Mask
+    present: Mask  # (proteins,): those with a signal peptide.
     unproven: Mask  # (proteins,): those whose label may be a mere prediction.
 
 
@@ -207,7 +214,9 @@ class Sampler:
         doubtful = np.where(
             labels == ord("S"), _unproven(pieces, "S")[owners], _unproven(pieces, "M")[owners]
         )
-        return MemberBatch(packed, by_state[:, :SIGNAL], site_penalties, doubtful)
+        return MemberBatch(
+            packed, by_state[:, :SIGNAL], site_penalties, doubtful, hairpin_turns(labels)
+        )
 
     def signal_batch(self, rng: Generator) -> SignalBatch:
         """N-termini of every kind in SIGNAL_MIXTURE."""
@@ -222,18 +231,15 @@ class Sampler:
                 piece = self._anchored(rng)
             else:
                 piece = (self._transits if kind == "transit" else self._starts).draw(rng).piece
+            if rng.random() < MATURE_MOVED:
+                piece = _mature_moved(piece, rng)
             pieces.append(piece.excerpt(0, HEAD + 5))
         packed, labels = self._mutated(pieces, SIGNAL_SUBSTITUTED, rng)
         ends = np.add.reduceat(labels == ord("S"), packed.starts).clip(max=SITES - 1)[:, None, None]
         correct, heads = types & (ends > 0) & (ends == np.arange(SITES)), packed.heads
         possible = possible_sites(heads)[:, : self.signal_types].reshape(len(kinds), -1)
-        flat = correct.reshape(len(kinds), -1)
-        return SignalBatch(
-            heads,
-            np.column_stack([possible, np.ones(len(kinds), bool)]),
-            np.column_stack([flat & possible, ~flat.any(axis=1)]),
-            _unproven(pieces, "S"),
-        )
+        correct = correct.reshape(len(kinds), -1) & possible
+        return SignalBatch(heads, possible, correct, ends.ravel() > 0, _unproven(pieces, "S"))
 
     def barrel_batch(self, rng: Generator) -> BarrelBatch:
         """Pieces of every kind in BARREL_MIXTURE."""
@@ -285,9 +291,10 @@ class Sampler:
             piece = self._twin_arginines_grafted(piece, other, rng)
         elif rng.random() < SIGNAL_SPLICED and min(piece.signal_end, other.signal_end) + offset > 1:
             piece = piece.spliced(piece.signal_end + offset, other, other.signal_end + offset)
-        if first.signal_type == TAT and piece.signal_end < 40 and rng.random() < 0.25:
-            # The motif may be far from the start, which the few examples do not show.
-            lead = self._starts.draw(rng).piece.codes[: _any(range(4, 22), rng)]
+        lengthened = 0.3 if first.signal_type == TAT else LENGTHENED
+        if piece.signal_end < 40 and rng.random() < lengthened:
+            # The core, or the motif, may be far from the start, which few examples show.
+            lead = self._starts.draw(rng).piece.codes[: _any(range(3, 26), rng)]
             piece = Piece(lead, "S" * len(lead)).spliced(len(lead), piece, 1)
         return piece, TAT if first.signal_type == TAT else first.protein.signal_type
 
@@ -304,6 +311,21 @@ class Sampler:
         return tat.spliced(twins + 6, other, start) if twins > 0 else tat
 
     def _anchored(self, rng: Generator) -> Piece:
+        """An N-terminal helix; often a chimera of two, or with few residues left before it.
+
+        Databases tend to call such early helices signal peptides, so real examples are scarce.
+        """
+        piece = self._first_helix(rng)
+        start = piece.labels.find("M")
+        if start >= 0 and rng.random() < ANCHOR_SPLICED:
+            other, depth = self._first_helix(rng), _any(range(2, MIN_HELIX), rng)
+            if "M" in other.labels:
+                piece = piece.spliced(start + depth, other, other.labels.index("M") + depth)
+        if start > 7 and rng.random() < ANCHOR_TRIMMED:
+            piece = piece.spliced(1, piece, start - _any(range(1, 7), rng))
+        return piece
+
+    def _first_helix(self, rng: Generator) -> Piece:
         """A protein with an N-terminal helix, or a later helix moved to where that would be."""
         if self._anchors and rng.random() < len(self._anchors) / (len(self._anchors) + 200):
             # Trusted in full: weak anchors are the very ones that the networks would overrule.
@@ -354,7 +376,7 @@ class Sampler:
 
 def _source(protein: Labelled) -> _Source:
     piece = piece_of(protein)
-    costs = np.append(INSERTION_COST, 1.0)[piece.codes]
+    costs = COST_BY_CODE[piece.codes]
     oiliness = -np.convolve(np.pad(costs, 8, constant_values=2), np.ones(17) / 17, "valid")
     for start, stop in protein.helices:
         oiliness[max(start - 8, 0) : stop + 8] = -9
@@ -409,6 +431,24 @@ def _entries(source: _Source, side: str) -> list[int]:
 def _n_terminus(piece: Piece, rng: Generator) -> Piece:
     """Often just the HEAD residues that a signal peptide is judged on."""
     return piece.excerpt(0, max(_any(range(HEAD - 30, 150), rng), HEAD))
+
+
+def _mature_moved(piece: Piece, rng: Generator) -> Piece:
+    """The N-terminus, followed by a later stretch of the same protein that has no helix.
+
+    What follows a signal peptide hints at where the protein lives. This shows more such stretches.
+    """
+    helix = piece.labels.find("M", 0, HEAD)
+    if piece.signal_end:
+        joint = piece.signal_end + _any(range(5, 25), rng)
+    else:
+        joint = max(helix, 0) + _any(range(30, 48), rng)
+    starts = range(joint + 40, len(piece.codes) - HEAD)
+    if not starts:
+        return piece
+    start = _any(starts, rng)
+    later = piece.excerpt(start, start + HEAD)
+    return piece if "M" in later.labels else piece.spliced(joint, later, 0)
 
 
 def _window(piece: Piece, start: int, stop: int) -> Piece:
