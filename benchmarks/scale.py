@@ -1,6 +1,6 @@
 """Run the whole workflow on perturbed copies of some domains, and print what each job cost.
 
-    python benchmarks/scale.py scop40.parquet --folder /scratch/scale --structures 10000 100000
+    python benchmarks/scale.py scop40.parquet --folder /scratch/scale --structures 10000 40000
 
 The copies are PDB files of Cα atoms, each bent and trimmed in its own way. Run again on the same
 folder, it carries on where it stopped, and prints the costs of the jobs that are done.
@@ -20,12 +20,8 @@ from Bio.SeqUtils import seq3
 from timing import FOLDLEX, Cost, timed
 
 from foldlex import read_structures
-from foldlex.workflow.resources import shards_for
 
 READING, FINDING = ("read_part", "read"), ("score", "search")
-ALL_AGAINST_ALL = (*FINDING, "cluster", "similarity")
-SHARDED = ("read_part", "count", "encode", "score")
-REFERENCE = 15_000  # Domains, about as many as SCOPe has under 40% identity.
 RULE_OF_COMMAND = {"read-join": "read", "map": "place_on_map", "finish-run": "provenance"}
 
 # Each job's Python imports this as it starts. Snakemake's own benchmarks only take samples.
@@ -119,44 +115,12 @@ class Measured:
         print(
             f"  All jobs: {self.cpu(set(self.jobs)):,.0f} s CPU; {self.bytes / 1e6:,.0f} MB on disk"
         )
+        print(f"  Of that, hits and stored scores: {self.pair_bytes / 1e6:,.0f} MB")
         print(f"  Reading: {1e3 * self.a_structure:.3f} ms CPU a structure")
         print(f"  Searching: {1e6 * self.a_hit:.1f} µs CPU a hit, for {self.hits:,} hits")
 
 
-def show_sizing(small: Measured, large: Measured) -> None:
-    """Extend the larger run: by n, by n² for all against all, and memory by the two runs' slope."""
-    linear = set(large.jobs) - set(ALL_AGAINST_ALL)
-    a_pair = small.cpu(FINDING) / (small.count**2 / 2)
-
-    def gigabytes(rules: set[str], count: int) -> float:
-        def of(rule: str) -> float:
-            growth = max(0, large.megabytes(rule) - small.megabytes(rule)) * (rule not in SHARDED)
-            steps = (count - large.count) / (large.count - small.count)
-            return large.megabytes(rule) + growth * steps
-
-        return max(map(of, rules)) / 1e3
-
-    print(
-        "\n| structures | shards | core-hours | largest job (GB) | disk (GB)"
-        f" | against {REFERENCE:,}: more core-hours"
-        " | all against all: more core-hours | and more disk (GB) |"
-    )
-    print("|---" * 8 + "|")
-    for count in (10**5, 10**6, 10**7, 3 * 10**7):
-        times = count / large.count
-        cells = (
-            large.cpu(linear) * times / 3600,
-            gigabytes(linear, count),
-            (large.bytes - large.pair_bytes) * times / 1e9,
-            a_pair * count * REFERENCE / 3600,
-            large.cpu(ALL_AGAINST_ALL) * times**2 / 3600,
-            large.pair_bytes * times**2 / 1e9,
-        )
-        rounded = " | ".join(f"{float(f'{cell:.2g}'):,.10g}" for cell in cells)
-        print(f"| {count:,} | {shards_for(count)[0]} | {rounded} |")
-
-
-def measure(data: Path, count: int, folder: Path, cores: str, settings: list[str]) -> Measured:
+def measure(data: Path, count: int, folder: Path, cores: str, settings: list[str]) -> None:
     files, results, made = (folder / str(count) / name for name in ("files", "results", "made"))
     if not made.exists():
         write_copies(data, count, files)
@@ -173,30 +137,23 @@ def measure(data: Path, count: int, folder: Path, cores: str, settings: list[str
         environment = os.environ | {"PYTHONPATH": path}
         status = subprocess.run(command, stdout=output, stderr=output, env=environment).returncode
     print(f"  {'FAILED after' if status else 'Took'} {time.perf_counter() - start:,.0f} s")
-    measured = Measured(count, results)
-    measured.show()
+    Measured(count, results).show()
     if not status:
         print(f"  With nothing to do: {timed(*command)}", flush=True)
-    return measured
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path, help="Domains, as any INPUT of foldlex.")
     parser.add_argument("--folder", type=Path, required=True, help="For the copies and results.")
-    parser.add_argument("--structures", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--structures", type=int, nargs="+", default=[10_000, 40_000])
     parser.add_argument("--cores", default="all")
     parser.add_argument("--config", nargs="+", default=[], help="Settings for the workflow.")
     given = parser.parse_args()
     # A small run first, so that no measured job compiles a kernel.
     counts = [300, *sorted(set(given.structures) - {300})]
-    runs = [measure(given.data, n, given.folder, given.cores, given.config) for n in counts][1:]
-    if len(runs) > 1 and runs[0].jobs and runs[-1].jobs:
-        small, large = runs[0], runs[-1]
-        print(f"\nAt {large.count:,} against {small.count:,}:")
-        print(f"  time a structure read: {large.a_structure / small.a_structure:.2f}×")
-        print(f"  time a hit: {large.a_hit / small.a_hit:.2f}×")
-        show_sizing(small, large)
+    for count in counts:
+        measure(given.data, count, given.folder, given.cores, given.config)
 
 
 if __name__ == "__main__":
