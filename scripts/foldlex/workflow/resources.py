@@ -124,7 +124,8 @@ def need_of(rule: str, sizes: Sizes) -> Need:
     n, reference, many = sizes.structures, sizes.reference, MAX_THREADS
     shard = n / sizes.shards
     among, against = all_against_all_seconds(n), search_seconds(n, reference)
-    searching = 1_000 + 0.015 * n
+    held = min(0.01 * n, 1_000)  # Megabytes of residue vectors.
+    searching = 1_000 + held + 0.002 * n
     needs = {
         "read_part": Need(1.5e-3 * shard, 500 + 0.02 * shard, many),
         "read": Need(1.5e-3 * shard + 1e-4 * n, 500 + 0.003 * n, many),
@@ -143,13 +144,13 @@ def need_of(rule: str, sizes: Sizes) -> Need:
         "encode": Need(3e-3 * shard, 1_000, many),
         "index": Need(3e-3 * n if sizes.shards == 1 else 2e-4 * n, 800 + 0.002 * n, many),
         "index_reference": Need(4e-3 * reference, 800 + 0.03 * reference, many),
-        "score": Need(among / sizes.search_shards, 800, many),
-        "score_reference": Need(against / sizes.shards, 800, many),
-        "search": Need(0.05 * among + 1e-3 * n, searching, many),
+        "score": Need(among / sizes.search_shards, searching, many),
+        "score_reference": Need(against / sizes.shards, 1_000 + min(0.01 * reference, 1_000), many),
+        "search": Need(0.4 * among + 1e-3 * n, searching, many),
         "search_reference": Need(0.05 * against + 1e-3 * n, searching + 0.015 * reference, many),
         "classify": Need(0.05 * against + 0.1 * n, searching + 0.015 * reference, many),
-        "cluster": Need(0.05 * among + 1e-3 * n, searching + 0.015 * n, many),
-        "representatives": Need(among + 5e-3 * n, searching + 0.015 * n, many),
+        "cluster": Need(0.2 * among + 2e-3 * n, searching + 0.002 * n, many),
+        "representatives": Need(among + 5e-3 * n, searching + 0.002 * n, many),
         "search_complexes": Need(among + 0.02 * n, searching + 0.03 * n, many),
         "search_reference_complexes": Need(against + 0.02 * n, searching + 0.03 * reference, many),
         "cluster_complexes": Need(0.02 * n + 1e-8 * n**2, searching + 0.03 * n, many),
