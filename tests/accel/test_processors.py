@@ -12,11 +12,19 @@ PROGRAM = """
 import numpy as np
 from foldlex.accel import cosines, tiles
 from foldlex.accel.byte_products import ByteColumns
+from foldlex.encoder.encoding import quantise
 
-vectors = np.random.default_rng(0).integers(-128, 128, (70, 48), np.int8)
+rng = np.random.default_rng(0)
+levels = rng.integers(-15, 16, (70, 200), np.int8)
+exact = levels.astype(int) @ levels.T.astype(int)
+assert np.array_equal(ByteColumns(levels).products(levels, np.arange(70)), exact)
+
+# Sums in 16 bits are hardest pressed by two large neighbours, and by values of one sign.
+extremes = np.array([[1] * 48, [1, 1] + [0] * 46, [1] + [0] * 47])
+drawn = rng.normal(size=(70, 48))
+drawn[:6] = drawn[20:26] = [*extremes, *-extremes]
+vectors = quantise(drawn / np.linalg.norm(drawn, axis=1, keepdims=True))
 exact = vectors.astype(int) @ vectors.T.astype(int)
-assert np.array_equal(ByteColumns(vectors).products(vectors, np.arange(70)), exact)
-
 operands, found = cosines.Operands.for_sets(48, 48), np.empty((13, 48), np.float32)
 cosines.set_rows(operands, vectors, 20, np.arange(48, dtype=np.int32))
 cosines.rows_to_columns(operands, 48, 48)
@@ -28,7 +36,7 @@ print(tiles.BYTES_IN_WORD)
 """
 
 
-@pytest.mark.parametrize(("feature", "bytes_in_word"), [("", 1), ("avx2", 2), ("avx512vnni", 4)])
+@pytest.mark.parametrize(("feature", "bytes_in_word"), [("", 1), ("avx2", 4), ("avx512vnni", 4)])
 def test_products_and_cosines_are_right(feature, bytes_in_word):
     if feature and not has_feature(feature):
         pytest.skip(f"this processor lacks {feature}")

@@ -22,7 +22,7 @@ def as_chain(vectors, ca, amino_acids):
 
 
 def random_chain(rng, count, depth=16):
-    vectors = rng.integers(-127, 128, (count, depth), dtype=np.int8)
+    vectors = rng.integers(-40, 41, (count, depth), dtype=np.int8)
     ca = np.cumsum(rng.normal(0, 2.2, (count, 3)), axis=0)
     return as_chain(vectors, ca, rng.integers(0, 3, count, dtype=np.uint8))
 

@@ -4,13 +4,14 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from foldlex.methods import embedding
+from foldlex.methods.neighbours import direction_bytes
 
 
 def blobs(count, groups):
     random = np.random.default_rng(0)
     group = random.integers(groups, size=count)
     vectors = random.normal(size=(groups, 64))[group] + 0.6 * random.normal(size=(count, 64))
-    return (20 * vectors).astype(np.int8), group
+    return direction_bytes(vectors), group
 
 
 def test_groups_stay_together_and_dots_stay_apart():

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from foldlex.methods import neighbours
 from foldlex.methods.neighbours import (
+    direction_bytes,
     likely_neighbours,
     matrix_blocks,
     nearest_neighbours,
@@ -84,7 +85,7 @@ def test_likely_neighbours_are_nearly_the_nearest_for_any_threads(metric):
 def test_the_graph_of_int8_vectors_has_their_cosines_for_any_threads(candidates, min_recall):
     rng = np.random.default_rng(0)
     blobs = rng.normal(size=(30, 64))[rng.integers(30, size=3000)]
-    vectors = (20 * (blobs + 0.6 * rng.normal(size=blobs.shape))).astype(np.int8)
+    vectors = direction_bytes(blobs + 0.6 * rng.normal(size=blobs.shape))
     found, cosines = neighbour_graph(vectors, 15, candidates, threads=1)
     true = 1 - cdist(vectors, vectors, "cosine") - 9 * np.eye(3000)
     wanted = np.argpartition(-true, 15)[:, :15]

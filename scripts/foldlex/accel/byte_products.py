@@ -1,12 +1,14 @@
-"""Exact dot products of int8 vectors.
+"""Exact dot products of int8 vectors with values from -15 to 15.
 
 They use the processor's integer instructions (VNNI, or else AVX2), and float32 BLAS where
 it has neither. All give the same numbers, as long as every sum stays under 2²⁴.
 """
 
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
@@ -16,23 +18,23 @@ from foldlex.accel.dense import aligned_empty
 from foldlex.accel.simd import FLOATS, INTEGERS, LANES, Typed, broadcast, intrinsic
 from foldlex.accel.tiles import (
     HAS_INTEGER_PRODUCTS,
-    HAS_VNNI,
     TILE_COLUMNS,
     TILE_ROWS,
-    TO_UNSIGNED,
-    add_byte_products,
     clamped,
-    emit_tile,
+    emit_byte_tile,
     pointers,
     store_vector,
+    unsigned,
     vector_at,
 )
 from foldlex.core.types import Float32s, Int32s, Rows
 
 Bytes: TypeAlias = NDArray[np.int8]
 
-_ROWS_IN_CACHE = (16 if HAS_VNNI else 8) * TILE_ROWS
-_BATCH_ROWS = 480  # Rows that are widened to int16 or float32 at once.
+MAX_LEVEL = 15
+_BLOCK_WORDS = 32  # AVX2 can add up the products of so many in 16 bits.
+_ROWS_IN_CACHE = 16 * TILE_ROWS
+_BATCH_ROWS = 480  # Rows that are widened to float32 at once.
 
 
 class ByteColumns:
@@ -42,6 +44,8 @@ class ByteColumns:
     """
 
     def __init__(self, vectors: Bytes, blas: bool = not HAS_INTEGER_PRODUCTS) -> None:
+        if not -MAX_LEVEL <= vectors.min(initial=0) <= vectors.max(initial=0) <= MAX_LEVEL:
+            raise ValueError(f"the vectors have values beyond {MAX_LEVEL}")
         self.count, self.depth = vectors.shape
         self._blas = blas or self.depth % 4 != 0
         self._columns: NDArray[Any]
@@ -54,20 +58,14 @@ class ByteColumns:
         """
         if vectors.shape[1] != self.depth or ((rows < 0) | (rows >= len(vectors))).any():
             raise ValueError("the vectors are of another size, or have no such rows")
-        if HAS_VNNI and not self._blas:
+        if not self._blas:
             return np.ascontiguousarray(
                 _word_products(vectors, rows, self._columns, lower)[:, : self.count]
             )
         products = np.empty((len(rows), self.count), np.float32)
         for first in range(0, len(rows), _BATCH_ROWS):
             part = slice(first, first + _BATCH_ROWS)
-            batch = vectors[rows[part]]
-            if self._blas:
-                products[part] = batch.astype(np.float32) @ self._columns
-            else:
-                wide, is_lower = batch.astype(np.int16), lower and first == 0
-                sums = _word_products(wide, np.arange(len(batch)), self._columns, is_lower)
-                products[part] = sums[:, : self.count]
+            products[part] = vectors[rows[part]].astype(np.float32) @ self._columns
         return products
 
 
@@ -79,14 +77,14 @@ def int8_norms(vectors: Bytes) -> Float32s:
 
 def _panels(vectors: Bytes) -> Int32s:
     """The vectors as (panels, words, `TILE_COLUMNS`), padded by repeating the last."""
-    words = _as_words(vectors if HAS_VNNI else vectors.astype(np.int16))
+    words = _as_words(vectors)
     count = -(-len(vectors) // TILE_COLUMNS)
     panels = aligned_empty(count, words.shape[1], TILE_COLUMNS).view(np.int32)
     _transpose(words, panels)
     return panels
 
 
-def _as_words(vectors: NDArray[np.integer]) -> Int32s:
+def _as_words(vectors: Bytes) -> Int32s:
     words = np.ascontiguousarray(vectors).view(np.int32)
     words.flags.writeable = False  # As mapped files are, so that one compilation serves both.
     return words
@@ -103,14 +101,14 @@ def _transpose(words: Int32s, panels: Int32s) -> None:
         for step in range(whole, steps):
             for k in range(LANES):
                 row = first + k if first + k < len(words) else len(words) - 1
-                panel[step, left + k] = words[row, step] ^ TO_UNSIGNED
+                panel[step, left + k] = unsigned(words[row, step], MAX_LEVEL)
 
 
 @intrinsic
 def _transpose_block(
     _: Any, words: Any, panel: Any, first: Any, step: Any, left: Any, count: Any, steps: Any
 ) -> Typed:
-    """``panel[step:, left:][:16, :16] = words[first:, step:][:16, :16].T ^ TO_UNSIGNED``."""
+    """``panel[step:, left:][:16, :16] = words[first:, step:][:16, :16].T``, made `unsigned`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         words, panel = pointers(context, builder, signature.args[:2], args[:2])
@@ -128,17 +126,16 @@ def _transpose_block(
                 for row in range(half)
                 for picks in riffles
             ]
+        offsets = ir.VectorType(ir.IntType(8), 4 * LANES)([MAX_LEVEL] * 4 * LANES)
         for k, vector in enumerate(block):
             at = builder.mul(builder.add(step, step.type(k)), step.type(TILE_COLUMNS))
-            unsigned = builder.xor(vector, INTEGERS([TO_UNSIGNED] * LANES))
-            store_vector(builder, unsigned, panel, builder.add(at, left))
+            values = builder.bitcast(vector, offsets.type)
+            store_vector(builder, builder.add(values, offsets), panel, builder.add(at, left))
 
     return types.none(words, panel, *[types.intp] * 5), emit
 
 
-def _word_products(
-    vectors: NDArray[np.integer], rows: Rows, panels: Int32s, lower: bool
-) -> Float32s:
+def _word_products(vectors: Bytes, rows: Rows, panels: Int32s, lower: bool) -> Float32s:
     """(rows, padded columns) products of ``vectors[rows]``, which are read in place."""
     words = _as_words(vectors)
     starts = np.zeros(-(-len(rows) // TILE_ROWS) * TILE_ROWS, np.int64)
@@ -152,13 +149,12 @@ def _word_products(
 def _multiply(
     words: Int32s, starts: Rows, excess: Int32s, panels: Int32s, lower: bool, sums: Float32s
 ) -> None:
-    """VNNI's columns are each 128 too high. `excess` is room for what that adds to each row."""
+    """The columns are `MAX_LEVEL` too high. `excess` is room for what that adds to each row."""
     steps, stride = panels.shape[1], sums.shape[1]
     for first in range(0, len(starts), _ROWS_IN_CACHE):
         stop = min(first + _ROWS_IN_CACHE, len(starts))
-        if HAS_VNNI:
-            for row in range(first, stop):
-                excess[row] = 128 * _sum_bytes(words, starts[row], steps)
+        for row in range(first, stop):
+            excess[row] = MAX_LEVEL * _sum_bytes(words, starts[row], steps)
         for p in range(len(panels)):
             for row in range(first, stop, TILE_ROWS):
                 if lower and row + TILE_ROWS <= p * TILE_COLUMNS:
@@ -199,17 +195,29 @@ def _tile(
         def by_row(values: Any) -> list[Any]:
             return [builder.load(builder.gep(values, [index(row)])) for row in range(TILE_ROWS)]
 
-        totals = emit_tile(
-            builder,
-            add_byte_products,
-            [builder.gep(words, [first]) for first in by_row(starts)],
-            [builder.gep(panel, [index(offset)]) for offset in offsets],
-            index(TILE_COLUMNS),
-            steps,
-            [[broadcast(builder, builder.neg(each))] * len(offsets) for each in by_row(excess)],
-        )
+        rows = [builder.gep(words, [first]) for first in by_row(starts)]
+        totals = [
+            [
+                cgutils.alloca_once_value(builder, broadcast(builder, builder.neg(each)))
+                for _ in offsets
+            ]
+            for each in by_row(excess)
+        ]
+        block = index(_BLOCK_WORDS)
+        with cgutils.for_range_slice(builder, index(0), steps, block) as (first, _):
+            left, down = builder.sub(steps, first), builder.mul(first, index(TILE_COLUMNS))
+            added = emit_byte_tile(
+                builder,
+                [builder.gep(row, [first]) for row in rows],
+                [builder.gep(panel, [builder.add(down, index(offset))]) for offset in offsets],
+                index(TILE_COLUMNS),
+                builder.select(builder.icmp_signed("<", left, block), left, block),
+                [[builder.load(total) for total in row] for row in totals],
+            )
+            for total, value in zip(chain(*totals), chain(*added), strict=True):
+                builder.store(value, total)
         for row, row_totals in enumerate(totals):
-            for offset, total in zip(offsets, row_totals, strict=True):
+            for offset, total in zip(offsets, map(builder.load, row_totals), strict=True):
                 at = builder.add(builder.mul(index(row), stride), index(offset))
                 store_vector(builder, builder.sitofp(total, FLOATS), sums, at)
 

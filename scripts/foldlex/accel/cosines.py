@@ -1,6 +1,7 @@
 """The cosines between two sets of short int8 vectors, for other kernels to call.
 
-The products are exact, so every processor gives the same cosines.
+No vector may be longer than 180, nor have a value beyond `MAX_VALUE`. Products then fit in 16 bits,
+and are exact, so every processor gives the same cosines.
 """
 
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from foldlex.accel.compiling import compiled
 from foldlex.accel.dense import aligned_empty
 from foldlex.accel.simd import (
     FLOATS,
+    INTEGERS,
     LANES,
     Typed,
     broadcast,
@@ -27,19 +29,19 @@ from foldlex.accel.simd import (
 from foldlex.accel.tiles import (
     BYTES_IN_WORD,
     HAS_INTEGER_PRODUCTS,
-    HAS_VNNI,
     TILE_COLUMNS,
     TILE_ROWS,
     TILE_VECTORS,
-    TO_UNSIGNED,
-    add_byte_products,
     clamped,
-    emit_tile,
+    emit_byte_tile,
     pointers,
     store_vector,
+    unsigned,
     vector_at,
 )
 from foldlex.core.types import Float32s, Int32s
+
+MAX_VALUE = 90
 
 
 class Operands(NamedTuple):
@@ -73,7 +75,7 @@ def set_rows(operands: Operands, vectors: NDArray[np.int8], first: int, chosen: 
             sums, squares = sums + values, fma(values, values, squares)
             _copy_as_words(vectors, operands.rows, source + k, (row * depth + k) // BYTES_IN_WORD)
         operands.row_scales[row] = np.float32(1) / np.sqrt(total(squares) + np.float32(1e-9))
-        operands.row_starts[row] = -128 * np.int32(total(sums)) if HAS_VNNI else 0
+        operands.row_starts[row] = -MAX_VALUE * np.int32(total(sums)) if HAS_INTEGER_PRODUCTS else 0
 
 
 @compiled(allocates=False)
@@ -84,7 +86,7 @@ def rows_to_columns(operands: Operands, depth: int, stride: int) -> None:
         operands.column_scales[column] = operands.row_scales[column]
         for k in range(words):
             word = operands.rows[np.uintp(column * words + k)]
-            operands.columns[np.uintp(k * stride + column)] = word ^ TO_UNSIGNED
+            operands.columns[np.uintp(k * stride + column)] = unsigned(word, MAX_VALUE)
 
 
 @compiled(allocates=False)
@@ -103,9 +105,7 @@ def _copy_as_words(_: Any, source: Any, words: Any, start: Any, first_word: Any)
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         source, words = pointers(context, builder, signature.args[:2], args[:2])
         values = vector_at(builder, source, args[2], ir.VectorType(ir.IntType(8), LANES))
-        if BYTES_IN_WORD == 2:
-            values = builder.sext(values, ir.VectorType(ir.IntType(16), LANES))
-        elif BYTES_IN_WORD == 1:
+        if not HAS_INTEGER_PRODUCTS:
             values = builder.sitofp(values, FLOATS)
         store_vector(builder, values, words, args[3])
 
@@ -137,9 +137,8 @@ def _tile(
         def of_row(values: Any, row: Any) -> Any:
             return broadcast(builder, builder.load(builder.gep(values, [row])))
 
-        sums = emit_tile(
+        sums = emit_byte_tile(
             builder,
-            add_byte_products,
             [builder.gep(row_words, [builder.mul(row, words)]) for row in rows],
             [builder.gep(column_words, [column]) for column in columns],
             stride,
@@ -147,12 +146,19 @@ def _tile(
             [[of_row(row_starts, row)] * len(columns) for row in rows],
         )
         scales = [vector_at(builder, column_scales, column) for column in columns]
-        as_floats = builder.sitofp if HAS_INTEGER_PRODUCTS else builder.bitcast
         for row, row_sums in zip(rows, sums, strict=True):
             row_scale, first = of_row(row_scales, row), builder.mul(row, stride)
             for k, column in enumerate(columns):
-                scaled = builder.fmul(as_floats(row_sums[k], FLOATS), scales[k])
+                scaled = builder.fmul(_as_floats(builder, row_sums[k]), scales[k])
                 cosines = builder.fmul(scaled, row_scale)
                 store_vector(builder, cosines, out, builder.add(first, column))
 
     return types.none(out, operands, *[types.intp] * 5), emit
+
+
+def _as_floats(builder: Any, sums: Any) -> Any:
+    """Emit the products, of which only the low 16 bits of `sums` are sure to be right."""
+    if not HAS_INTEGER_PRODUCTS:
+        return builder.bitcast(sums, FLOATS)
+    half = INTEGERS([16] * LANES)
+    return builder.sitofp(builder.ashr(builder.shl(sums, half), half), FLOATS)

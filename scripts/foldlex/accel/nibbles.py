@@ -8,14 +8,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from foldlex.accel.byte_products import ByteColumns
+from foldlex.accel.byte_products import MAX_LEVEL, ByteColumns
 from foldlex.accel.compiling import compiled
 from foldlex.core.parallel import in_runs
 from foldlex.core.types import Float32s, Rows
 
 Packed: TypeAlias = NDArray[np.uint8]  # (rows, size / 2)
 
-MAX_LEVEL = 15
 _BATCH_ROWS = 256
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldlex.accel.byte_products import int8_norms
+from foldlex.accel.cosines import MAX_VALUE
 from foldlex.accel.nibbles import Packed, pack, unpack
 from foldlex.core.amino_acids import encode
 from foldlex.core.parallel import progress, thread_map
@@ -184,7 +185,7 @@ def network_inputs(traces: Traces, contacts: Contacts, codebook: NearestMedoid) 
 
 def quantise(unit_vectors: Float32s) -> NDArray[np.int8]:
     """Unit vectors as bytes, in steps of 1/127."""
-    return np.rint(unit_vectors * 127).astype(np.int8)
+    return np.rint(unit_vectors * 127).clip(-MAX_VALUE, MAX_VALUE).astype(np.int8)
 
 
 def _run_network(traces: Traces, model: Model) -> Iterator[tuple[Float32s, Contacts]]:

@@ -27,7 +27,7 @@ _SHIPPED_BEFORE = ("ba563d0bbd72bc09",)  # The ids of the models of earlier rele
 
 # Raise this whenever a change to contacts, spans, the network or pooling moves an encoding. Indexes
 # store encodings under it, and tests/search/test_quality.py fails if they move without it.
-ENCODER_VERSION = 4
+ENCODER_VERSION = 5
 
 _PARAMETERS: dict[str, Any] = {
     "scoring": Scoring,

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.accel.byte_products import MAX_LEVEL
 from foldlex.accel.compiling import compiled
 from foldlex.accel.dense import aligned, aligned_empty, dense, product_into
-from foldlex.accel.nibbles import MAX_LEVEL
 from foldlex.accel.simd import LANES, load, maximum, splat, store
 from foldlex.core.types import Float32s, Int32s, Mask
 

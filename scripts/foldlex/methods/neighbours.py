@@ -17,7 +17,7 @@ from foldlex.methods.graph import members_of
 from foldlex.methods.kmeans import centroids, kmeans
 
 Metric: TypeAlias = Literal["cosine", "euclidean"]
-Vectors: TypeAlias = NDArray[np.floating] | NDArray[np.int8]  # (n, d)
+Vectors: TypeAlias = NDArray[np.floating] | NDArray[np.int8]  # (n, d); bytes from -15 to 15
 
 _BLOCK_VALUES = 2**22
 _TILE_ROWS, _TILE_COLUMNS = 256, 1024
@@ -140,9 +140,11 @@ def cell_centres(sample: Vectors, count: int, metric: Metric, threads: int | Non
 
 
 def direction_bytes(vectors: Vectors) -> NDArray[np.int8]:
-    """Bytes that point as `vectors` do."""
+    """Small bytes that point as `vectors` do."""
+    from foldlex.accel.byte_products import MAX_LEVEL
+
     peaks = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-9)
-    return np.rint(vectors * (127 / peaks)).astype(np.int8)
+    return np.rint(vectors * (MAX_LEVEL / peaks)).astype(np.int8)
 
 
 def _nearest_centres(

@@ -17,6 +17,7 @@ from foldlex.io.columns import number_column, text_column
 from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import TableKind, write_table
 from foldlex.methods.embedding import embed
+from foldlex.methods.neighbours import direction_bytes
 from foldlex.structures.listing import files_behind
 
 if TYPE_CHECKING:
@@ -65,5 +66,5 @@ def _profiles(index: Index) -> Bytes:
     profiles = np.empty((len(index), index.encodings.profile_size // parts), np.int8)
     for members in in_runs(np.arange(len(index)), _BATCH_CHAINS):
         whole = index.encodings.whole_profiles(index.encoding_of[members])
-        profiles[members] = whole.reshape(len(members), parts, -1).sum(axis=1, dtype=np.int8)
+        profiles[members] = direction_bytes(whole.reshape(len(members), parts, -1).sum(axis=1))
     return profiles
