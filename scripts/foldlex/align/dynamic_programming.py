@@ -28,7 +28,7 @@ from foldlex.accel.simd import (
 from foldlex.core.types import Float32s, Int32s
 
 NEVER = -1e4  # The score of a cell that is left out.
-FIXED_ROWS = 5  # The second side's x, y and z, and two rows for `fill` to write in.
+FIXED_ROWS = 6  # The second side's x, y and z, and three rows for `fill` to write in.
 
 
 class Costs(NamedTuple):
@@ -80,7 +80,7 @@ def fill(
     is_superposed, radius2 = costs.radius > 0, splat(costs.radius * costs.radius)
     gap_open, extend, weight = splat(costs.gap_open), splat(costs.gap_extend), splat(costs.weight)
     never, one, first_columns = splat(NEVER), splat(1), lane_numbers() * splat(stride // LANES)
-    offsets, lane_maxima = 3 * stride, 4 * stride  # The spare rows of `fixed`.
+    offsets, lane_maxima, scores = 3 * stride, 4 * stride, 5 * stride  # The spare rows of `fixed`.
     columns, offset = first_columns, splat(2 * costs.gap_extend - costs.shift)
     for j in range(0, stride, LANES):
         store(match, j, never)
@@ -92,7 +92,16 @@ def fill(
     best, best_row = np.float32(NEVER), 0
     here = in_lane = of_earlier_lanes = never
     for i in range(rows):
+        # The scores have a loop of their own, since one loop for all runs out of registers.
         x, y, z = splat_at(moved, 3 * i), splat_at(moved, 3 * i + 1), splat_at(moved, 3 * i + 2)
+        for j in range(0, stride, LANES):
+            score = fma(load(cells, i * stride + j), weight, load(fixed, offsets + j))
+            if is_superposed:
+                dx, dy = load(fixed, j) - x, load(fixed, stride + j) - y
+                dz = load(fixed, 2 * stride + j) - z
+                score = score + radius2 / fma(dx, dx, fma(dy, dy, fma(dz, dz, radius2)))
+            store(fixed, scores + j, score)
+
         fresh = (first_columns + splat(i)) * extend
         # A lane's first column follows the last column of the lane before.
         diagonal = shift_in(never, positive_maximum(here, in_lane - gap_open))
@@ -100,15 +109,10 @@ def fill(
         along = top = never
         for j in range(0, stride, LANES):
             at = i * stride + j
-            score = fma(load(cells, at), weight, load(fixed, offsets + j))
-            if is_superposed:
-                dx, dy = load(fixed, j) - x, load(fixed, stride + j) - y
-                dz = load(fixed, 2 * stride + j) - z
-                score = score + radius2 / fma(dx, dx, fma(dy, dy, fma(dz, dz, radius2)))
             # The row above knew only its own lanes' maxima, so `prefix_max` lags by a row.
             above = positive_maximum(load(fixed, lane_maxima + j), of_earlier_lanes)
             store(prefix_max, at, above)
-            here = score + positive_maximum(diagonal, fresh)
+            here = load(fixed, scores + j) + positive_maximum(diagonal, fresh)
             diagonal = positive_maximum(load(match, at), above - gap_open)
             along = positive_maximum(along, here)
             in_lane = positive_maximum(along, above)
