@@ -168,6 +168,16 @@ def test_assignments_are_written_with_their_provenance_but_not_over_an_input(lib
         assign_structures(new, old, clusters, output=clusters)
 
 
+def test_assigning_keeps_the_limits_that_the_clusters_record(library, tmp_path):
+    old, new = (library.take(np.array([library.structures.ids.index(f"2hhb_{c}")])) for c in "AB")
+    strict = cluster_structures(old, min_tm=0.5, coverage=1)
+    strict.write(tmp_path / "old.parquet")
+    for clusters in (strict, tmp_path / "old.parquet"):
+        assert assign_structures(new, old, clusters).cluster.isna().all()
+        assert assign_structures(new, old, clusters, min_tm=0.5).cluster.isna().all()
+        assert assign_structures(new, old, clusters, coverage=0.8).cluster.tolist() == [1]
+
+
 def test_cluster_numbers_may_have_been_saved_with_a_point(library, tmp_path):
     old, new = library.take(np.arange(8)), library.take(np.arange(6, 12))
     found = cluster_structures(old)

@@ -1,10 +1,11 @@
 """Place new structures in existing clusters, which stay as they are."""
 
 import logging
+import os
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from foldlex.cluster.links import LinkRows, Links
 from foldlex.cluster.memberships import Membership, MemberSource, read_memberships
 from foldlex.cluster.redundancy import Matcher
 from foldlex.cluster.settings import LEVELS, REDUNDANCY, ClusterSettings, Limits
-from foldlex.cluster.tables import CLUSTERS, level_table, take_names
+from foldlex.cluster.tables import CLUSTERS, Clustering, level_table, take_names
 from foldlex.core.errors import InputError
 from foldlex.core.types import Floats, PathLike, Rows
 from foldlex.encoder.model import ModelSource
@@ -25,7 +26,7 @@ from foldlex.index.sources import Searchable, as_indexes
 from foldlex.index.store import find_keys
 from foldlex.io.columns import text_column
 from foldlex.io.outputs import check_outputs
-from foldlex.io.tables import check_table_path, write_table
+from foldlex.io.tables import PARQUET_SUFFIXES, check_table_path, stated_provenance, write_table
 from foldlex.methods.graph import Graph, best_of_each
 from foldlex.structures.listing import files_behind
 
@@ -73,10 +74,13 @@ def assign_structures(
 ) -> "pd.DataFrame | None":
     """Place new `structures` in the `clusters` that were made from the structures `clustered`.
 
-    The table has a row for each new id at each level, whose cluster is empty where none fits. For
-    a representative set, give the `min_tm` and `coverage` that it was made with. With `output`
-    the table is written to that file, and nothing is returned.
+    The table has a row for each new id at each level, whose cluster is empty where none fits. A
+    representative set's `min_tm` and `coverage` are by default those that it records; a text table
+    records none. With `output` the table is written to that file, and nothing is returned.
     """
+    recorded = _recorded_settings(clusters)
+    min_tm = recorded.get("min_tm") if min_tm is None else min_tm
+    coverage = recorded.get("coverage") if coverage is None else coverage
     limits = ClusterSettings(min_tm=min_tm, coverage=coverage).limits
     if output:
         check_table_path(Path(output))
@@ -103,6 +107,17 @@ def assign_structures(
     unplaced = table["cluster"].null_count
     log.info("Wrote %s rows to %s; %s fit no cluster", f"{len(table):,}", output, f"{unplaced:,}")
     return None
+
+
+def _recorded_settings(clusters: MemberSource) -> dict[str, Any]:
+    if isinstance(clusters, Clustering):
+        return clusters.provenance.get("settings", {})
+    if (
+        isinstance(clusters, str | os.PathLike)
+        and Path(clusters).suffix.lower() in PARQUET_SUFFIXES
+    ):
+        return stated_provenance(Path(clusters)).get("settings", {})
+    return {}
 
 
 def _read_levels(clusters: MemberSource, names: tuple[str, ...]) -> dict[str, Membership]:

@@ -77,8 +77,8 @@ def assign(
 ) -> None:
     """Place NEW structures in the clusters that were made from CLUSTERED.
 
-    The clusters stay as they are. Repeat the --min-tm, --coverage and options of reading that
-    they were made with; the options of reading apply to both NEW and CLUSTERED.
+    The clusters stay as they are. Repeat the options of reading that they were made with, which
+    apply to both NEW and CLUSTERED. Unless the table is Parquet, repeat --min-tm and --coverage.
     """
     from foldlex.cluster.assignment import assign_structures
     from foldlex.index.sources import read_searchable
