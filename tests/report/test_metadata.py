@@ -59,7 +59,7 @@ def test_a_column_of_chains_is_preferred_to_one_of_their_files(tmp_path):
         *((title, 9606, False) for title in ("taxid", "Organism (ID)", "GeneID", "Plate no.")),
         *((title, 9606, True) for title in ("Year", "Cluster size", "Lipid", "pct_id")),
         ("Sample", "0042", False),
-        ("taxid", "9606.0", False),
+        *(("taxid", first, False) for first in ("9606.0", '"9,606"', "9 606")),
         ("Score", "0.0", True),
         ("Group", 0.5, True),
     ],

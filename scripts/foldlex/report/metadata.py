@@ -97,8 +97,8 @@ class Metadata:
         column = Column.of_text(name, self.titles[name], "Your metadata", cells)
         if not numbers:
             return column
-        if _are_ids(column.title, column.values):  # pandas writes 9606.0 if a cell is empty.
-            ids = [cell and cell.removesuffix(".0") for cell in cells]
+        if _are_ids(column.title, numbers):  # pandas writes 9606.0, and a spreadsheet 9,606.
+            ids = [cell if not cell or cell.isdigit() else f"{numbers[cell]:.0f}" for cell in cells]
             return Column.of_text(name, column.title, column.group, ids)
         return replace(column, numbers=[numbers[value] for value in column.values])
 
@@ -137,15 +137,15 @@ class Metadata:
         return None if elsewhere == {","} and self.separator != "," else usual
 
 
-def _are_ids(title: str, numbers: list[str]) -> bool:
+def _are_ids(title: str, numbers: dict[str, float]) -> bool:
     """Whether a column's numbers are names, as its header or a leading zero may show.
 
-    >>> [_are_ids(title, ["9606"]) for title in ("Organism (ID)", "GeneID", "Year", "% id")]
+    >>> [_are_ids(title, {"9606": 9606.0}) for title in ("Organism (ID)", "GeneID", "Year", "% id")]
     [True, True, False, False]
     """
-    if not all(number.removesuffix(".0").isdigit() for number in numbers):
+    if not all(number >= 0 and number.is_integer() for number in numbers.values()):
         return False
-    if any(re.match(r"0\d\d", number) for number in numbers):
+    if any(re.match(r"0\d\d", text) for text in numbers):
         return True
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower()
     return bool(_ID_HEADER.search(words)) and not _PERCENTAGE.search(words)
