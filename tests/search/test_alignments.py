@@ -84,7 +84,9 @@ def test_masked_residues_count_in_the_tm_score_but_not_in_the_confident_one(chai
     plddt = [np.repeat([90.0, 20.0], [100, 41])]
     model = as_frame(a=one).assign(plddt=plddt)
     swung = one._replace(ca=one.ca + np.repeat([0, 60], [100, 41])[:, None])
-    itself = compare_structures(model, model).hit
+    comparison = compare_structures(model, model)
+    assert repr(comparison).endswith(": Very likely the same superfamily>")
+    itself = comparison.hit
     assert [itself[name] for name in ("qtm", "ttm", "qtm_confident")] == pytest.approx([1, 1, 1])
     other = compare_structures(model, as_frame(b=swung).assign(plddt=plddt))
     assert other.hit["qtm"] == pytest.approx(100 / 141, abs=0.01)

@@ -53,6 +53,10 @@ class Comparison:
         check_outputs([path], inputs=files)
         write_superposition(self.alignments, Path(path))
 
+    def __repr__(self) -> str:
+        hit = self.hit
+        return f"<Comparison of {hit['query']} and {hit['target']}: {_verdict(hit)}>"
+
     def __str__(self) -> str:
         hit = self.hit
         identity = "unknown" if hit["identity"] is None else f"{hit['identity']:.0%}"

@@ -46,6 +46,10 @@ class ComplexComparison:
         (molecules,) = superposed_molecules(*self._sides, [self._found], whole_files)
         write_superposed(molecules, Path(path))
 
+    def __repr__(self) -> str:
+        hit = self.hit
+        return f"<ComplexComparison of {hit['query']} and {hit['target']}: {_verdict(hit)}>"
+
     def __str__(self) -> str:
         hit = self.hit
         lines = [
