@@ -4,7 +4,7 @@
 
 Each figure is the seconds of a whole process; "again" is a second call within one. "cold" is the
 first run after installing, on the smallest input, with no compiled kernel. Left out are the two
-training commands, which take minutes, and uniprot, which needs the network.
+training commands, which take minutes, the two that need the network, and three steps of `run`.
 """
 
 import re
@@ -24,7 +24,10 @@ from foldlex.structures.manifests import manifest_text
 RESOURCES = Path(__file__).parents[1] / "resources"
 ONE = RESOURCES / "structures/files/1a8o_A.cif.gz"
 SIZES = ("one", "example", "large")
-LEFT_OUT = {"train", "train-topology", "uniprot"}
+LEFT_OUT = {
+    *("train", "train-topology", "uniprot", "fetch-reference"),
+    *("list-files", "summarise", "finish-run"),
+}
 CALL_TWICE = """
 import pathlib, sys
 import foldlex
@@ -69,8 +72,12 @@ COMMANDS = {
     "search --mode=profile": Step("{files}"),
     "search (one query)": Step("{one} {index}"),
     "compare": Step("{one} {one}", "", SIZES[:1]),
+    "search --complexes": Step("{files}"),
+    "matrix": Step("{files}", sizes=EXAMPLE),
+    "align": Step("{results} --cluster 1", "family", SEVERAL),
     "classify": Step("{one} {index} --labels {labels}", sizes=SEVERAL),
     "cluster": Step("{files}", "clusters.parquet"),
+    "cluster --domains=auto": Step("{files}"),
     "assign": Step("{one} {index} --clusters {clusters}", sizes=SEVERAL),
     "cluster-table": Step("{hits}", "families.parquet", SEVERAL),
     "merge-families": Step("{families} {hits}", sizes=SEVERAL),
@@ -96,6 +103,9 @@ CALLS = {
     "similar_structures": Step("foldlex.read_profiles({profiles!r})"),
     "map_structures": Step("foldlex.profile_structures({files!r})"),
     "search_structures": Step("{files!r}"),
+    "find_domains": Step("{files!r}"),
+    "comparison_matrix": Step("{files!r}", sizes=EXAMPLE),
+    "align_structures": Step("{results!r}, cluster=1", sizes=SEVERAL),
     "open_index": Step("{index!r}"),
     "compare_structures": Step("{one!r}, {one!r}", sizes=SIZES[:1]),
     "classify_structures": Step("{one!r}, {index!r}, {labels!r}", sizes=SEVERAL),
