@@ -44,6 +44,14 @@ def test_the_rarer_classes_are_told_apart(bacterial):
     }
 
 
+def test_a_distant_domain_does_not_turn_an_anchor_round():
+    """TolA's anchor, and a stalk like its own, which is in the periplasm but looks cytoplasmic."""
+    anchor = "MSKATEQNDKLKRAIIISAVLHVILFAALIWSSFDENIEASAGGGGGSSIDAVMVDSGAVVEQYKRMQSQ"
+    found = predict_topology({"TolA": anchor + "AEAAKKAAADAKKKAEAE" * 12})
+    assert found.regions["type"].tolist() == ["inside", "transmembrane_helix", "outside"]
+    assert (found.regions["confidence"] > 0.5).all()
+
+
 def test_an_ensemble_finds_as_much_helix_as_its_members(proteins):
     """A mean of the members' scores would find less than any of them."""
     networks = load_model().networks

@@ -66,6 +66,8 @@ _LIKELY_END, _SLACK = 0.45, 4
 # By type of signal peptide. Most of those in training are from eukaryotes, which have no
 # lipoproteins; in a bacterium a quarter are lipoproteins.
 _TYPE_PRIORS = np.log([1, 4, 1])
+_FLANK = 20  # The residues on either side of a lone helix that decide its direction.
+_LONE_HELIX_PRIOR, _LONE_HELIX_SLOPE = 0.7, 0.6  # Most such helices have their N-terminus inside.
 BARREL_WINDOW = 120  # Residues: about the smallest barrel.
 _STRAND_WEIGHT = 0.5  # For each residue. The networks alone give barrels too many strands.
 _FORCED = 1e60  # The weight of a site that has been decided on, against 1 for a start inside.
@@ -317,15 +319,47 @@ def _place_helices(
         for weights, sites in evidence.grammars
     ]
     parts, _, helical = map(_mean, zip(*answers, strict=True))
-    proteins = evidence.candidates[likely]
-    for p, start, stop, share in zip(proteins, starts, stops, helical.clip(1e-7), strict=True):
+    chosen = np.flatnonzero(likely)
+    for k, start, stop, share in zip(chosen, starts, stops, helical.clip(1e-7), strict=True):
+        p = evidence.candidates[k]
         protein, target = parts[start:stop], slice(packed.starts[p], packed.stops[p])
         if_helical = np.minimum((protein[:, HELIX] + protein[:, HELIX + 1]) / share, 1)
         in_helix[target] = if_helical * p_helix[p]
         if p_helix[p] > 0.5:
             states[target] = _likeliest_states(protein, share, ends[p])
             on_side[target] = protein[:, LOOP:HELIX]
+            if not ends[p]:
+                own = [(weights[start:stop], sites[k]) for weights, sites in evidence.grammars]
+                _orient_lone_helix(states[target], on_side[target], own)
     return states, in_helix, on_side
+
+
+def _orient_lone_helix(states: States, on_side: Float32s, grammars: list[Grammar]) -> None:
+    """If a protein has one helix, set its `states` and `on_side` from that helix and its flanks.
+
+    The grammar adds up a side's evidence over a whole domain, which would drown them.
+    """
+    helix = np.flatnonzero(is_helix(states))
+    if not len(helix) or helix[-1] - helix[0] >= len(helix):
+        return
+    start, stop = helix[0], helix[-1] + 1
+
+    def log_odds(weights: Float32s, sites: Float64s) -> float:
+        """That the N-terminus is inside."""
+        first = max(start - _FLANK, 0)
+        near = np.log(weights[first : stop + _FLANK]).reshape(-1, COLUMNS // 2, 2)
+        loop, within, enter, leave = (near[..., INSIDE] - near[..., OUTSIDE]).T
+        a, b = start - first, stop - first
+        of_helix = enter[a] + within[a:b].sum() + leave[b - 1]
+        return loop[:a].sum() + of_helix - loop[b:].sum() - np.log(sites[0])
+
+    evidence = np.mean([log_odds(*each) for each in grammars])
+    p_inside = _sigmoid(_LONE_HELIX_SLOPE * (evidence + _LONE_HELIX_PRIOR))
+    side = INSIDE if p_inside > 0.5 else OUTSIDE
+    states[:start], states[start:stop], states[stop:] = LOOP + side, HELIX + side, LOOP + 1 - side
+    in_loop = on_side.sum(axis=1)
+    inside = np.where(np.arange(len(states)) < (start + stop) // 2, p_inside, 1 - p_inside)
+    on_side[:, INSIDE], on_side[:, OUTSIDE] = in_loop * inside, in_loop * (1 - inside)
 
 
 def _likeliest_states(parts: Float32s, helical: float, signal_end: int) -> States:
