@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy.cluster.hierarchy import fclusterdata
 
 from foldlex import InputError, predict_topology
 from foldlex.cli import cli
@@ -240,7 +241,7 @@ def test_the_command_learns_every_class_on_a_ward_alphabet(tmp_path, examples, r
     assert summary.nlargest(10, "p_barrel")["id"].str.startswith("OmpX").all()
     assert len(values("m.folds.tsv")) == 2 * len(measures)
     embedding = load_model(model).networks.members[0].chain.embedding
-    assert len(np.unique(embedding[:20].round(5), axis=0)) == 8
+    assert fclusterdata(embedding[:20], 1e-3, "distance").max() == 8
 
     run("evaluate-topology", known, "--model", model, "-o", tmp_path / "e.tsv")
     assert values("e.tsv")[known.name, "membrane_mcc"] > 0.6
