@@ -35,14 +35,14 @@ def chains(*ids, **cells):
     return table([{"file": row["structure"], "length": 2, **row} for row in rows], CHAINS)
 
 
-def summarise(folder, **tables):
+def summarise(folder, labels=None, **tables):
     tables.setdefault("domains", table([], DOMAINS))
     for name, rows in tables.items():
         pq.write_table(rows, folder / name, row_group_size=3)
     inputs = {name.replace("topology", "topology.summary"): [folder / name] for name in tables}
     if "structures" not in tables:
         del inputs["domains"]
-    write_summary(inputs, None, folder / "summary.tsv", folder / "findings.txt")
+    write_summary(inputs, labels, folder / "summary.tsv", folder / "findings.txt")
     summary = pd.read_csv(folder / "summary.tsv", sep="\t", dtype=str, keep_default_na=False)
     return summary.set_index("id"), (folder / "findings.txt").read_text().splitlines()
 
@@ -125,6 +125,13 @@ def test_a_cut_domain_keeps_one_place_and_what_was_skipped_is_not_counted(tmp_pa
         "Chains against the reference: 1 partly new.",
         "Domains against the reference: 1 partly new, 1 new.",
     ]
+
+
+def test_a_given_label_is_in_the_place_of_its_domain(tmp_path):
+    (labels := tmp_path / "labels.tsv").write_text("id\tlabel\na_d2\tkinase\n")
+    members = pa.concat_tables([chains("a_d1", "a_d2", cut_from="a"), chains("b", cut_from="b")])
+    summary, _ = summarise(tmp_path, labels, chains=chains("a", "b"), structures=members)
+    assert summary.given_label.to_dict() == {"a": "NA | kinase", "b": ""}
 
 
 def test_a_lone_level_stands_for_the_families_and_an_uncompared_chain_is_in_none(tmp_path):

@@ -96,9 +96,10 @@ class JoinedTables:
             yield "complexes/clusters", *_for_each_chain(table, rows)
         if self._labels is not None:
             ids, accessions = (self._members[name].to_pylist() for name in ("id", "accession"))
-            table = pa.table({"label": text_column(self._labels.labels)})
-            table, members = _for_each_chain(table, self._labels.rows_of(ids, accessions))
-            yield "labels", table, self._chain_of_member[members]
+            rows, labels = self._labels.rows_of(ids, accessions).tolist(), self._labels.labels
+            # A member without a label has a row too, so that each domain keeps its place in a cell.
+            cells = text_column([labels[row] if row >= 0 else None for row in rows])
+            yield "labels", pa.table({"label": cells}), self._chain_of_member
 
     def _read(self, name: str, columns: list[str]) -> pa.Table:
         return pa.concat_tables(read_parquet(path, columns) for path in self._inputs[name])
