@@ -5,7 +5,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from foldlex.core.errors import InputError
-from foldlex.io.tables import TableKind, read_table, table_of, table_writer, write_table
+from foldlex.io.tables import (
+    TableKind,
+    large_batches,
+    read_table,
+    table_of,
+    table_writer,
+    write_table,
+)
 
 KIND = TableKind("scores", pa.schema([("id", pa.string()), ("score", pa.float32())]))
 TABLE = pa.table({"note": [[1, 2], None], "score": [0.5, None], "id": ["a", "b"]})
@@ -86,3 +93,9 @@ def test_a_kind_recognises_only_its_own_tables(tmp_path, name):
     assert not TableKind("other", pa.schema({"id": pa.string(), "n": pa.int8()})).recognises(
         tmp_path / name
     )
+
+
+def test_small_row_groups_are_joined_into_large_batches(tmp_path):
+    pq.write_table(pa.table({"n": range(11)}), tmp_path / "t.parquet", row_group_size=2)
+    batches = large_batches(tmp_path / "t.parquet", ["n"], 3)
+    assert [batch["n"].to_pylist() for batch in batches] == [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10]]

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from foldlex import InputError, search_structures, write_report
 from foldlex.cli import cli
+from foldlex.io.tables import column_batches
 from foldlex.report import hits
 from foldlex.report.figures import write_figures
 from report.samples import FORMULA, MARKUP, SCRIPT, backbone_of, columns_of, unpacked
@@ -106,8 +107,9 @@ def test_intensities_and_scatter_follow_mirkin(run):
 
 
 def test_the_page_does_not_depend_on_how_hits_are_cut(run, results, monkeypatch):
-    batches = hits.column_batches
-    monkeypatch.setattr(hits, "column_batches", lambda path, columns, *_: batches(path, columns, 3))
+    monkeypatch.setattr(
+        hits, "large_batches", lambda path, names, _: column_batches(path, names, 3)
+    )
     monkeypatch.setattr(hits, "HITS_LISTED", 2)
     write_report(results, results / "report.html")
     whole, cut = (

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foldlex.core.errors import InputError
+from foldlex.core.parallel import batches_of
 from foldlex.core.version import __version__
 from foldlex.io.atomic import atomic_path
 from foldlex.io.columns import cell_column
@@ -208,11 +209,20 @@ def table_batches(path: Path, kind: TableKind, part: int = 1, parts: int = 1) ->
 
 
 def column_batches(path: Path, columns: list[str], rows: int = 1_000_000) -> Iterator[pa.Table]:
-    """Any Parquet file in batches of `rows`, with those of `columns` that it has."""
+    """Any Parquet file in batches of up to `rows`, with those of `columns` that it has."""
     with open_parquet(path) as file:
         for group in range(file.num_row_groups):
             for batch in file.iter_batches(rows, [group], columns, use_threads=False):
                 yield pa.Table.from_batches([batch])
+
+
+def large_batches(path: Path, columns: list[str], min_rows: int) -> Iterator[pa.Table]:
+    """`column_batches`, joined until each but the last has `min_rows`.
+
+    To look a batch's ids up, Arrow first hashes all the known ids. Batches that are far shorter
+    than that list would make one pass over the file quadratic.
+    """
+    return map(pa.concat_tables, batches_of(column_batches(path, columns), len, min_rows))
 
 
 def in_even_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

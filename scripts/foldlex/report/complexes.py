@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from foldlex.core.types import Mask, Rows
 from foldlex.io.columns import number_column, numbers_of
-from foldlex.io.tables import column_batches
+from foldlex.io.tables import large_batches
 from foldlex.report.columns import Column, Ids, picked_numbers
 from foldlex.report.hits import first_of_each
 from foldlex.results.run import Run
@@ -85,7 +85,7 @@ class PageComplexes:
         is_wanted = np.isin(np.arange(len(self.ids)), self.complex_of[shown])
         kept_counts = np.zeros(len(self.ids), np.int64)
         hits: list[dict[str, Any]] = []
-        for batch in column_batches(self.run.path(table), _HIT_COLUMNS):
+        for batch in large_batches(self.run.path(table), _HIT_COLUMNS, len(self.ids)):
             query = self.ids.rows_of(batch["query"])
             usable = (query >= 0) & is_wanted[query] & (numbers_of(batch["tchains"]) > 1)
             if table == "complexes/hits":

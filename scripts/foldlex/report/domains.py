@@ -21,7 +21,7 @@ from foldlex.domains.table import Domains, Segment
 from foldlex.encoder.model import Model
 from foldlex.index.index import MIN_RESIDUES, Index
 from foldlex.io.columns import number_column, ragged_values
-from foldlex.io.tables import column_batches
+from foldlex.io.tables import column_batches, large_batches
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids
 from foldlex.report.hits import HIT_COLUMNS, HitList, hit_list, joined, pairs_in, ranks, taken
@@ -88,7 +88,7 @@ class PageDomains:
         if not self._has_several.any():
             return best
         for name in filter(run.has, (table, f"{table}.repeats")):
-            for batch in column_batches(run.path(name), HIT_COLUMNS):
+            for batch in large_batches(run.path(name), HIT_COLUMNS, max(len(ids), len(targets))):
                 rows, query, target = pairs_in(batch, ids, targets)
                 kept = self._has_several[query] & (self.shown[target] if targets is ids else True)
                 rows, query, target = rows[kept], query[kept], target[kept]

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from foldlex.core.types import Float64s, Mask, Rows
 from foldlex.io.columns import number_column, numbers_of
-from foldlex.io.tables import column_batches
+from foldlex.io.tables import large_batches
 from foldlex.report.columns import Ids
 
 HITS_LISTED = 10  # For each structure.
@@ -42,7 +42,7 @@ def summarise_hits(
     counts, kept_counts = np.zeros((2, len(queries)), np.int64)
     within = {level: np.zeros(codes.max() + 1) for level, codes in clusters.items()}
     scatter, lists = 0.0, []
-    for table in column_batches(path, HIT_COLUMNS):
+    for table in large_batches(path, HIT_COLUMNS, max(len(queries), len(targets))):
         rows, query, target = pairs_in(table, queries, targets)
         score = numbers_of(table["score"])[rows]
         counts += np.bincount(query, minlength=len(queries))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from foldlex.core.ragged import offsets_of
 from foldlex.core.types import Float64s, Rows
 from foldlex.io.columns import is_valid, number_column, numbers_of, ragged_values, text_column
-from foldlex.io.tables import BATCH_ROWS, column_batches, read_parquet
+from foldlex.io.tables import BATCH_ROWS, column_batches, large_batches, read_parquet
 from foldlex.structures.labels import Labels, matching_rows
 from foldlex.structures.skips import INTENDED
 
@@ -147,7 +147,7 @@ class JoinedTables:
         ids, structures = self._members["id"], self._members["structure"]
         structure_of = positions_in(structures, structures)
         best = []
-        for hits in self._hit_batches(name):
+        for hits in large_batches(self._inputs[name][0], _HIT_COLUMNS, _BATCH_HITS):
             queries, rows = positions_in(ids, hits["query"]), np.arange(len(hits))
             if name == "hits":
                 targets = positions_in(ids, hits["target"])
@@ -156,17 +156,6 @@ class JoinedTables:
         # A query's hits may lie in two batches.
         table = pa.concat_tables(best) if best else self._read(name, _HIT_COLUMNS)
         return _take(table, positions_in(table["query"], table["query"].unique()))
-
-    def _hit_batches(self, name: str) -> Iterator[pa.Table]:
-        """They are large, since looking ids up starts with hashing those of all members."""
-        held: list[pa.Table] = []
-        for batch in column_batches(self._inputs[name][0], _HIT_COLUMNS):
-            held.append(batch)
-            if sum(map(len, held)) >= _BATCH_HITS:
-                yield pa.concat_tables(held)
-                held = []
-        if held:
-            yield pa.concat_tables(held)
 
     def _topology(self) -> tuple[pa.Table, Rows]:
         table = self._read("topology.summary", _TOPOLOGY_COLUMNS)
