@@ -172,8 +172,8 @@ def test_unchanged_files_are_not_read_again(example_folder, tmp_path, monkeypatc
 
 
 def test_encodings_that_were_added_in_parts_are_found(first, tmp_path, encoded):
-    for part in (first(4), first(9), first(2)):
-        indexing.add_encodings([part], tmp_path, load_model(), 1)
+    for batches in ([first(4)], [first(6), first(9)], [first(2)]):
+        indexing.add_encodings(batches, tmp_path, load_model(), 1)
     assert len(encoded) == 9
     build_index(first(9), tmp_path)
     assert len(encoded) == 9

@@ -106,21 +106,24 @@ def add_encodings(
     """Put the encodings that it lacks in the store of `folder`. Many runs may do so at once."""
     refuse_later_format(folder)
     OwnedFolder(folder, INDEX).claim()
-    stored, new = [NO_KEYS], [NO_KEYS]
+    stored, counts = [NO_KEYS], []
     for path in shards_in(folder / STORE, model.encoder_id):
         with suppress(DamagedPack):
             stored.append(Shard.open(path).chains.keys)
 
     def lacking() -> Iterator[EncodedChains]:
+        known = np.concatenate(stored)
         for batch in batches:
             usable = batch.require_length(MIN_RESIDUES, quiet=True)
-            known = np.concatenate(stored + new)
-            for chains, _ in encode_lacking(usable, keys_of(usable), known, model, threads):
-                new.append(chains.keys)
+            known.sort(kind="stable")  # Keys that are nearly in order are quick to sort again.
+            keys = keys_of(usable)
+            for chains, _ in encode_lacking(usable, keys, known, model, threads):
+                counts.append(len(chains))
                 yield chains
+            known = np.concatenate([known, keys])
 
     write_shards(lacking(), folder / STORE, model.encoder_id)
-    log.info("Encoded %s new chains", f"{sum(map(len, new)):,}")
+    log.info("Encoded %s new chains", f"{sum(counts):,}")
 
 
 def upgraded_copy(folder: Path, record: Record, model: Model, threads: int | None) -> Index:
