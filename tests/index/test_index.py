@@ -247,3 +247,13 @@ def test_a_private_index_stays_private(first, tmp_path):
         path.chmod(0o600)
     build_index(first(4), tmp_path)
     assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*.pack")} == {0o600}
+
+
+def test_the_log_counts_domains_once_chains_are_cut(first, tmp_path, caplog):
+    (ranges := tmp_path / "d.tsv").write_text(
+        "domain\tstructure\trange\n" + f"x\t{first(1).ids[0]}\t20..60\n"
+    )
+    with caplog.at_level("INFO", "foldlex"):
+        build_index(first(1), tmp_path / "whole")
+        build_index(first(1), tmp_path / "cut", domains=ranges)
+    assert "Indexed 1 chain:" in caplog.text and "Indexed 1 domain:" in caplog.text

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pyarrow as pa
 
-from foldlex.io.columns import is_valid, number_column, ragged_values, text_column
+from foldlex.io.columns import number_column, ragged_values, text_column
 from foldlex.structures.collection import Structures
 
 # With a letter and spaces, a spreadsheet takes no architecture for a number, a date or a formula.
@@ -18,7 +18,7 @@ def architecture_table(structures: Structures, members: pa.Table) -> pa.Table | 
     `members` has each structure's `id`, `level` and `cluster`. A level's rows are grouped by
     architecture, the commonest first.
     """
-    if not is_valid(structures.table["cut_from"]).any():
+    if not structures.is_cut:
         return None
     domains_of = _domains_in_order(structures)
     cluster_of: dict[str, dict[str, int]] = defaultdict(dict)

@@ -14,7 +14,6 @@ import numpy as np
 from foldlex.core.caches import provide_user_cache, user_cache
 from foldlex.core.parallel import thread_map
 from foldlex.core.types import PathLike, Rows
-from foldlex.core.wording import counted
 from foldlex.domains.reading import read_structures
 from foldlex.encoder.encoding import EncodedChains, Keys
 from foldlex.encoder.model import Model, ModelSource, load_model
@@ -95,7 +94,7 @@ def build_index(
             vectors = bool(vector_files_in(folder / STORE))
         record, encoded = _write_index(change.members, folder, model, vectors, threads)
         shutil.rmtree(_cached_copy_of(folder), ignore_errors=True)
-        total = counted(len(change.members), "chain")
+        total = change.members.count_in_words
         log.info("Indexed %s: %s; encoded %s", total, change, f"{encoded:,}")
         return read_index(folder, record, model)
 

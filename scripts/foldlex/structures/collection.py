@@ -16,7 +16,7 @@ from foldlex.core.errors import InputError
 from foldlex.core.ragged import counts_of, offsets_of
 from foldlex.core.types import Mask, Offsets, PathLike, Rows
 from foldlex.core.wording import counted
-from foldlex.io.columns import ragged_values, take_rows
+from foldlex.io.columns import is_valid, ragged_values, take_rows
 from foldlex.io.mapped import releasing
 from foldlex.io.tables import BATCH_ROWS, Provenance, table_writer, write_table
 from foldlex.structures import limits
@@ -83,6 +83,16 @@ class Structures:
     def offsets(self) -> Offsets:
         """Chain ``c`` is residues ``offsets[c]:offsets[c + 1]`` of all chains laid end to end."""
         return offsets_of(self.lengths)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the chains have been cut into domains."""
+        return bool(is_valid(self.table["cut_from"]).any())
+
+    @property
+    def count_in_words(self) -> str:
+        """Such as "3 chains", or "5 domains" once they are cut."""
+        return counted(len(self), "domain" if self.is_cut else "chain")
 
     @classmethod
     def from_chains(cls, chains: Chains) -> "Structures":

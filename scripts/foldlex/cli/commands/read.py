@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from foldlex.cli import options, structure_options
-from foldlex.core.wording import counted
 from foldlex.structures.settings import ReadSettings
 
 if TYPE_CHECKING:
@@ -102,7 +101,7 @@ def _write(structures: "Structures", output: Path, skipped: Path) -> None:
     structures.write(output)
     structures.write_skipped(skipped)
     left_out = f"; see {skipped} for what was skipped" if structures.skipped.num_rows else ""
-    log.info("Wrote %s to %s%s", counted(len(structures), "chain"), output, left_out)
+    log.info("Wrote %s to %s%s", structures.count_in_words, output, left_out)
 
 
 COMMANDS = [read, read_part, read_join]
