@@ -10,6 +10,7 @@ from foldlex.accel.compiling import compiled
 from foldlex.align.homology import compare_sequences
 from foldlex.align.pairs import Alignments, align_pairs
 from foldlex.align.permutations import rotated
+from foldlex.core.ragged import ranks
 from foldlex.core.types import Mask, Rows
 from foldlex.encoder.encoding import EncodedResidues
 from foldlex.encoder.model import Model
@@ -209,7 +210,7 @@ def _with_copy_numbers(matches: Matches) -> Matches:
     query, target = matches["chain"].T
     matches = matches[np.lexsort((-matches["score"], target, query))]
     pair = pair_numbers(matches)
-    matches["copy"] = np.arange(len(pair)) - np.searchsorted(pair, pair)
+    matches["copy"] = ranks(pair)
     return matches
 
 

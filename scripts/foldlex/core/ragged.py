@@ -31,6 +31,15 @@ def concat_ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Rows:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
+def ranks(groups: NDArray[Any]) -> Rows:
+    """Each row's number, from 0, among the rows of its group. `groups` is sorted.
+
+    >>> ranks(np.array([2, 2, 2, 5, 7, 7])).tolist()
+    [0, 1, 2, 0, 0, 1]
+    """
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
 def rows_in_groups(sizes: NDArray[Any], total: int) -> list[Rows]:
     """The rows' numbers, split into runs whose sizes add up to about `total`."""
     group = (np.cumsum(sizes) - sizes) // total

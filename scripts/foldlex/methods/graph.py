@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from foldlex.core.ragged import ranks
 from foldlex.core.types import Float32s, Float64s, Floats, Int32s, Mask, Offsets, Rows
 
 Indices: TypeAlias = NDArray[np.integer]  # Of any width, since graphs are large.
@@ -78,7 +79,7 @@ class Graph:
                 # A stable argsort of `source`, by the much quicker plain sort.
                 keys = np.sort((source.astype(np.int64) << 32) + np.arange(len(source)))
                 source, order = keys >> 32, keys & 0xFFFFFFFF
-                rank = np.arange(len(source)) - np.searchsorted(source, source)
+                rank = ranks(source)
                 packed[free[source] + rank] = ((end.astype(np.int64) << 32) + bits)[order]
                 np.add.at(free, source, 1)
         for start, stop in pairwise(starts.tolist()):

@@ -12,7 +12,7 @@ from foldlex.core.types import Mask, Rows
 from foldlex.io.columns import number_column, numbers_of
 from foldlex.io.tables import large_batches
 from foldlex.report.columns import Column, Ids, picked_numbers
-from foldlex.report.hits import first_of_each
+from foldlex.report.hits import first_hits
 from foldlex.results.run import Run
 
 HITS_LISTED = 5  # For each complex.
@@ -91,7 +91,7 @@ class PageComplexes:
             if table == "complexes/hits":
                 usable &= query != self.ids.rows_of(batch["target"])
             rows = np.flatnonzero(usable)
-            rows = rows[first_of_each(query[rows], kept_counts, HITS_LISTED)]
+            rows = rows[first_hits(query[rows], kept_counts, HITS_LISTED)]
             hits += map(_hit, query[rows].tolist(), batch.take(number_column(rows)).to_pylist())
         return hits
 

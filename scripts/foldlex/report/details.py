@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from foldlex.core.ragged import offsets_of
+from foldlex.core.ragged import offsets_of, ranks
 from foldlex.core.types import Float64s, Mask, Rows
 from foldlex.index.index import Index
 from foldlex.io.columns import number_column, numbers_of, ragged_values
@@ -17,7 +17,7 @@ from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids, picked
 from foldlex.report.complexes import PageComplexes, add_target_chains
 from foldlex.report.domains import PageDomains
-from foldlex.report.hits import HitList, HitSummary, ranks, summarise_hits
+from foldlex.report.hits import HitList, HitSummary, summarise_hits
 from foldlex.search.alignments import Superpositions, superpose_pairs
 from foldlex.structures.collection import Structures
 from foldlex.structures.schema import STRUCTURES, plddt_by_residue, skipped_table

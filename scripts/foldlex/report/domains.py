@@ -13,7 +13,7 @@ from foldlex.align.tm_align import MIN_TM
 from foldlex.classify.novelty import DomainRow
 from foldlex.classify.table import KNOWN
 from foldlex.classify.transfer import MIN_NEW_LENGTH, MIN_NEW_PLDDT
-from foldlex.core.ragged import concat_ranges, offsets_of
+from foldlex.core.ragged import concat_ranges, offsets_of, ranks
 from foldlex.core.types import Mask, Rows
 from foldlex.domains.cutting import cut
 from foldlex.domains.ranges import DomainRange, locate_ranges, parse_range
@@ -24,7 +24,7 @@ from foldlex.io.columns import number_column, ragged_values
 from foldlex.io.tables import column_batches, large_batches
 from foldlex.report.atlas import Atlas
 from foldlex.report.columns import Ids
-from foldlex.report.hits import HIT_COLUMNS, HitList, hit_list, joined, pairs_in, ranks, taken
+from foldlex.report.hits import HIT_COLUMNS, HitList, hit_list, joined, pairs_in, taken
 from foldlex.structures.collection import Structures
 
 MAX_CLASSIFIED = 100_000  # Domains listed for structures that have no backbone in the page.

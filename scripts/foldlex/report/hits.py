@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from foldlex.core.ragged import ranks
 from foldlex.core.types import Float64s, Mask, Rows
 from foldlex.io.columns import number_column, numbers_of
 from foldlex.io.tables import large_batches
@@ -53,7 +54,7 @@ def summarise_hits(
             within[level] += np.bincount(cluster[inside], score[inside], len(within[level]))
 
         kept = np.flatnonzero(shown[query] & shown[target] if queries is targets else shown[query])
-        kept = kept[first_of_each(query[kept], kept_counts, HITS_LISTED)]
+        kept = kept[first_hits(query[kept], kept_counts, HITS_LISTED)]
         lists.append(hit_list(table, rows[kept], query[kept], target[kept]))
     best = joined(lists)
     return HitSummary(
@@ -69,7 +70,7 @@ def pairs_in(table: pa.Table, queries: Ids, targets: Ids) -> tuple[Rows, Rows, R
     return rows, query[rows], target[rows]
 
 
-def first_of_each(query: Rows, kept_counts: Rows, limit: int) -> Rows:
+def first_hits(query: Rows, kept_counts: Rows, limit: int) -> Rows:
     """Which of a batch's hits to keep, so that a query has its first `limit` of all batches.
 
     `kept_counts` has the number kept so far for each query, and is brought up to date.
@@ -78,11 +79,6 @@ def first_of_each(query: Rows, kept_counts: Rows, limit: int) -> Rows:
     kept = order[kept_counts[query[order]] + ranks(query[order]) < limit]
     kept_counts += np.bincount(query[kept], minlength=len(kept_counts))
     return kept
-
-
-def ranks(queries: Rows) -> Rows:
-    """Each hit's rank, from 0, among those of its query; `queries` is sorted."""
-    return np.arange(len(queries)) - np.searchsorted(queries, queries)
 
 
 def hit_list(table: pa.Table, rows: Rows, query: Rows, target: Rows) -> HitList:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from foldlex.accel.byte_products import ByteColumns, int8_norms
 from foldlex.accel.nibbles import products
 from foldlex.core.parallel import in_runs, progress, thread_map
-from foldlex.core.ragged import offsets_of
+from foldlex.core.ragged import offsets_of, ranks
 from foldlex.core.types import Offsets, Rows
 from foldlex.index.store import Encodings
 from foldlex.methods.neighbours import cell_centres, direction_bytes
@@ -53,8 +53,7 @@ def find_cells(
         floors = np.partition(cosines, -least, axis=1)[:, -least, None].clip(max=MIN_PROBE_COSINE)
         span, cell = np.nonzero(cosines >= floors)
         order = np.lexsort((-cosines[span, cell], span))
-        rank = np.arange(len(span)) - np.searchsorted(span, span)
-        is_kept = rank < (max_probes or len(centres))
+        is_kept = ranks(span) < (max_probes or len(centres))
         return cell[order[is_kept]].astype(np.int32), np.bincount(span[is_kept])
 
     batches = in_runs(chains, _BATCH_CHAINS)

@@ -12,7 +12,7 @@ import numpy as np
 from foldlex.accel.byte_products import ByteColumns
 from foldlex.accel.nibbles import Packed, products, unpack
 from foldlex.core.parallel import in_runs
-from foldlex.core.ragged import concat_ranges, offsets_of, rows_in_groups
+from foldlex.core.ragged import concat_ranges, offsets_of, ranks, rows_in_groups
 from foldlex.core.types import Float32s, Offsets, Rows
 from foldlex.index.index import Index
 from foldlex.index.scores import MAX_BAND, Bands, Tile, Tiling
@@ -163,7 +163,7 @@ class _BestPairs:
         if self._limit:
             query = pairs // self._chains
             order = np.lexsort((-best, query))
-            rank = np.arange(len(query)) - np.searchsorted(query, query)
+            rank = ranks(query)
             last = order[rank == self._limit - 1]
             self.floors[query[last] - self.first] = best[last]
             pairs, best = pairs[order[rank < self._limit]], best[order[rank < self._limit]]
