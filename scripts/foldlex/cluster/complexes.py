@@ -11,6 +11,7 @@ import numpy as np
 from foldlex.align.complexes.alignment import ComplexAlignment
 from foldlex.align.complexes.complex import NONE
 from foldlex.cluster.levels import Level
+from foldlex.cluster.profiles import unit_rows
 from foldlex.cluster.settings import COMPLEX, ClusterSettings, ComplexClusterSettings
 from foldlex.cluster.tables import Clustering, tabulate
 from foldlex.core.errors import InputError
@@ -157,8 +158,4 @@ def _profiles(complexes: Complexes, number: int) -> tuple[Float32s, Float32s]:
         vectors = encoded.vectors[encoded.offsets[row] : encoded.offsets[row + 1]]
         of_interface += (weights - weights.mean()) @ vectors
     of_chains = np.bincount(kinds.of_chain, chains.confident_lengths) @ profiles
-    return _unit(of_chains), _unit(of_interface)
-
-
-def _unit(vector: np.ndarray) -> Float32s:
-    return (vector / (np.linalg.norm(vector) or 1)).astype(np.float32)
+    return unit_rows(of_chains).astype(np.float32), unit_rows(of_interface).astype(np.float32)

@@ -57,8 +57,10 @@ def cluster_profiles(
 
 
 def unit_rows(vectors: Floats) -> Float64s:
-    """Each row scaled to unit length. A row of zeros stays as it is."""
-    return vectors / np.maximum(np.linalg.norm(vectors.astype(float), axis=1, keepdims=True), 1e-30)
+    """Each row, or a lone vector, scaled to unit length. A row of zeros stays as it is."""
+    return vectors / np.maximum(
+        np.linalg.norm(vectors.astype(float), axis=-1, keepdims=True), 1e-30
+    )
 
 
 def newick(merges: Merges, names: Sequence[str]) -> str:

@@ -60,7 +60,7 @@ class OwnedFolder:
 
     def __init__(self, path: Path, kind: FolderKind) -> None:
         self.path, self.kind = path, kind
-        self.adopted: set[str] = set()  # Through this object.
+        self.adopted: set[str] = set()  # The names that `adopt` was given since this was made.
         self._load()
         if kind is INDEX and not self.is_marked and self._holds_anything():
             self._load()  # Another job may have marked it in the meantime.
@@ -251,7 +251,6 @@ def refilling(path: Path | None) -> Iterator[OwnedFolder | None]:
         yield None
         return
     with OwnedFolder(path, OUTPUTS).writing() as folder:
-        folder.adopted.clear()
         yield folder
         folder.remove_all_but(folder.adopted)
 
