@@ -121,7 +121,7 @@ class Encodings:
 
     @cached_property
     def span_counts(self) -> Rows:
-        """(encodings,)"""
+        """(encodings,) the number of each one's spans."""
         return np.concatenate([shard.chains.span_counts for shard in self.shards])
 
     @cached_property

@@ -17,7 +17,7 @@ _FILE_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}\.vectors\.pack")
 
 
 class StoredVectors:
-    """The residues of `encodings`, whose shards are the files `shards`. Raises `DamagedPack`."""
+    """An index's residue vectors, mapped from the packs beside `shards`. Raises `DamagedPack`."""
 
     def __init__(self, encodings: Encodings, shards: Sequence[Path]) -> None:
         self._encodings, self._packs = encodings, [Pack(vectors_path(path)) for path in shards]
@@ -51,7 +51,7 @@ def vectors_path(shard: Path) -> Path:
 
 
 def vector_files_in(store: Path) -> list[Path]:
-    """All such files in a store."""
+    """All the files of vectors in a store."""
     return [path for path in store.glob("*.pack") if _FILE_NAME.fullmatch(path.name)]
 
 

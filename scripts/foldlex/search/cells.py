@@ -18,7 +18,7 @@ from foldlex.core.types import Offsets, Rows
 from foldlex.index.store import Encodings
 from foldlex.methods.neighbours import cell_centres, direction_bytes
 
-CELLS_PER_ROOT = 3  # Of the number of spans.
+CELLS_PER_ROOT = 3  # There are this many cells, times the square root of the number of spans.
 SAMPLE_PER_CELL = 16
 MIN_PROBES = 12
 MIN_PROBE_COSINE = 0.12  # Further cells are probed down to this cosine with their centres.
@@ -34,7 +34,7 @@ class Cells(NamedTuple):
 
     @property
     def home(self) -> NDArray[np.int32]:
-        """(spans,)"""
+        """(spans,) the cell that each lies in, which is the first that it probes."""
         return self.probes[self.offsets[:-1]]
 
 
@@ -63,7 +63,10 @@ def find_cells(
 
 
 def _centres(encodings: Encodings, chains: Rows, threads: int | None) -> NDArray[np.int8]:
-    """Learnt from the chains with the lowest keys, which are a random sample."""
+    """(cells, size) the cells' centres, with like ones adjacent.
+
+    They are learnt from the chains with the lowest keys, which are digests, and so a random sample.
+    """
     from scipy.cluster.hierarchy import leaves_list, linkage  # Slow to import.
 
     span_counts = encodings.span_counts

@@ -168,9 +168,7 @@ class _Piece(NamedTuple):
 
     read: Callable[[], Matches]
     query_band: int
-    target_band: (
-        int | None
-    )  # None unless their targets are queries too, and have them no other way.
+    target_band: int | None  # Given if the matches are also to be read from their targets' side.
 
 
 class MatchesByQuery:

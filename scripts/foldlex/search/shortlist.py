@@ -1,7 +1,8 @@
-"""The pairs of a large set that are worth comparing, found without meeting every profile.
+"""The pairs of a large set that are worth comparing, found without trying every pair.
 
-Each span meets only those in the cells that it probes. The work is then about the number of
-related pairs, or with a limit on each chain's targets, about the number of chains.
+A span is compared only with those in the K-Means cells that it probes (see `cells.py`).
+The work then grows with the number of related pairs or, if each chain's targets are limited, with
+the number of chains.
 """
 
 from collections.abc import Iterator
@@ -22,14 +23,15 @@ from foldlex.search.candidates import prefilter_threshold, span_costs
 from foldlex.search.cells import Cells, find_cells
 from foldlex.search.settings import LARGE_SET
 
-TARGETS_PER_HIT, MIN_TARGETS = 3, 300  # How many are aligned where the hits are limited,
-PROBES_PER_TARGET = 0.12  # and how many cells are probed for them.
+# With `max_hits`, a chain is aligned with this many targets for each hit, and at least MIN_TARGETS.
+TARGETS_PER_HIT, MIN_TARGETS = 3, 300
+PROBES_PER_TARGET = 0.12  # The most cells that a span then probes, for each of those targets.
 _BAND_PAIRS = 1_000_000
 _BATCH_SPANS, _BATCH_TARGETS = 16_384, 1024
 
 
 def is_shortlisted(index: Index, threshold: float) -> bool:
-    """Whether a search of `index` against itself is large, and no wider than by default."""
+    """Whether `index` is large, and the prefilter's `threshold` no lower than its default."""
     is_large = int(np.count_nonzero(np.bincount(index.encoding_of))) > LARGE_SET
     return is_large and threshold >= prefilter_threshold(index.model.ranking, index.size)
 
@@ -116,7 +118,10 @@ class _SpansByCell(NamedTuple):
 def _spans_by_cell(
     index: Index, encodings: Rows, chain: Rows, number: Rows, cells: Cells
 ) -> _SpansByCell:
-    """Each span of `cells` is of a `chain` among `encodings`, in which it has a `number`."""
+    """Copy the spans' profiles, norms and costs into the order of their home cells.
+
+    For each span, `chain` is its chain's place in `encodings`, and `number` its place in the chain.
+    """
     order = np.lexsort((number, chain, cells.home))  # So that no tie goes by the input's order.
     norms, costs = np.empty((2, len(order)), np.float32)
 

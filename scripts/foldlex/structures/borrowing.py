@@ -39,7 +39,10 @@ def residue_digests(residues: Residues) -> Digests:
 
 
 def with_borrowed_residues(part: Part, digests: Digests, lender: Structures | None) -> Part:
-    """`part`, which lacks its residues, without the files of any chain that `lender` lacks too."""
+    """`part`, with each chain's residues taken from the chain of `lender` that has its digest.
+
+    If `lender` lacks a chain, its whole file is left out, and so will be read again.
+    """
     lent = Residues.empty()
     if lender is not None:
         lent = chains_from_batches((batch.table for batch in lender.batches()), "").residues

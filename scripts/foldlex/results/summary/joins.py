@@ -123,7 +123,7 @@ class JoinedTables:
 
     @cached_property
     def _members(self) -> pa.Table:
-        """The domains of a chain come in the order of domains.parquet, if they are those."""
+        """What was compared: the chains, or their cut domains in the order of domains.parquet."""
         if "chains" not in self._inputs:
             return self._chains
         members = self._read("structures", ["id", "accession", "structure", "cut_from"])

@@ -116,12 +116,12 @@ def novelty_of(classified: Iterable[Row]) -> str | None:
 
 
 def level_of(membership: Row) -> str:
-    """The one level of the method three-way takes the place of the families."""
+    """The level of a row of the clusters. The only one of the method three-way is "family"."""
     return membership["level"] if membership["level"] in LEVELS else "family"
 
 
 def was_compared(membership: Row) -> bool:
-    """A chain that could not be compared is listed as a cluster of one, without a score."""
+    """False for a cluster of one without a score, which is how a skipped chain is listed."""
     return membership["score"] is not None or membership["size"] > 1
 
 

@@ -169,6 +169,7 @@ def _logistic(features: Float64s, coefficients: Float32s) -> Float64s:
 
 
 def _sigmoid(log_odds: Floats) -> Float64s:
+    """Unlike `core.logistic.sigmoid`, it keeps the digits of very small probabilities."""
     return 1 / (1 + np.exp(-log_odds.clip(-60, 60), dtype=np.float64))
 
 
