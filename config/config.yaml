@@ -16,7 +16,7 @@ example: true # Run the example when no input is named.
 results: results # The folder to write to.
 relative_to: . # Where relative paths in these settings start.
 seed: 0 # For every random choice.
-all_against_all: true # Without it: no similarity, hits or clusters, whose cost is quadratic.
+all_against_all: true # Without it: no similarity, hits or clusters.
 complexes: false # Also search and cluster the structures as whole complexes.
 shards: null # How many jobs each large step is cut into. Default: by the size of the input.
 
@@ -52,7 +52,7 @@ similarity:
 search:
   mode: align # Align the candidates, or only compare their profiles, which is quicker. Choices: align, profile.
   evalue: null # The highest E-value of a hit. Default: 10; less under 200 targets, and up to 100 over 1,000.
-  max_hits: null # The most targets for a query. Default: all.
+  max_hits: null # The most targets for a query. Default: all, but 100 in a large workflow.
   measures: false # Add TM-scores, RMSD, lDDT and the superposition.
   alignment: false # Add the aligned sequences.
   neighbours: true # Weigh each hit by the query's other hits too.

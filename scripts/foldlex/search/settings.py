@@ -41,7 +41,9 @@ class SearchSettings(Settings):
         minimum=0,
         unset="10; less under 200 targets, and up to 100 over 1,000",
     )
-    max_hits: int | None = setting(None, "The most targets for a query.", minimum=1, unset="all")
+    max_hits: int | None = setting(
+        None, "The most targets for a query.", minimum=1, unset="all, but 100 in a large workflow"
+    )
     measures: bool = setting(False, "Add TM-scores, RMSD, lDDT and the superposition.")
     alignment: bool = setting(False, "Add the aligned sequences.")
     neighbours: bool = setting(True, "Weigh each hit by the query's other hits too.")

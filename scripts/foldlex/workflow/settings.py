@@ -64,9 +64,7 @@ class RunSettings(Settings):
     results: str = setting("results", "The folder to write to.")
     relative_to: str = setting(".", "Where relative paths in these settings start.")
     seed: int = setting(0, "For every random choice.", minimum=0)
-    all_against_all: bool = setting(
-        True, "Without it: no similarity, hits or clusters, whose cost is quadratic."
-    )
+    all_against_all: bool = setting(True, "Without it: no similarity, hits or clusters.")
     complexes: bool = setting(False, "Also search and cluster the structures as whole complexes.")
     shards: int | None = setting(
         None,
