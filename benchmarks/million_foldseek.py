@@ -50,6 +50,7 @@ def main(table: Path, folder: Path, threads: int) -> None:
     write_copies(table, real, work / "files")
     timed("foldseek", "createdb", work / "files", work / "times1", *cores)
     database = repeated(work / "times1", round(count / real))
+    print(f"{len(database.with_suffix('.index').read_bytes().splitlines()):,} entries")
     print(
         "createindex", timed("foldseek", "createindex", database, work / "tmp", *cores), flush=True
     )
