@@ -2,8 +2,8 @@
 
     python benchmarks/million_foldseek.py scope95.parquet --folder /scratch/million
 
-Foldseek's database has one bent copy of each domain, as a PDB file of Cα atoms, repeated to a
-million. The two programs take turns, on the same files.
+Foldseek reads no domain that lacks a sequence. Its database has one bent copy of each other, as a
+PDB file of Cα atoms, repeated to a million. The two programs take turns with five such files.
 """
 
 import shutil
@@ -11,6 +11,7 @@ import statistics
 from pathlib import Path
 
 import click
+import pandas as pd
 import pyarrow.parquet as pq
 from scale import write_copies
 from timing import FOLDLEX, timed
@@ -44,12 +45,14 @@ def repeated(database: Path, times: int) -> Path:
 @click.option("--threads", default=2)
 def main(table: Path, folder: Path, threads: int) -> None:
     work, cores = folder / "foldseek", ("--threads", threads)
-    real, count = (
-        pq.read_metadata(path).num_rows for path in (table, folder / "structures.parquet")
-    )
-    write_copies(table, real, work / "files")
+    count = pq.read_metadata(folder / "structures.parquet").num_rows
+    real = pd.read_parquet(table, columns=["id", "sequence", "ca"])
+    real = real[real.sequence.str.strip("X") != ""]
+    work.mkdir(exist_ok=True)
+    real.to_parquet(work / "real.parquet")
+    write_copies(work / "real.parquet", len(real), work / "files")
     timed("foldseek", "createdb", work / "files", work / "times1", *cores)
-    database = repeated(work / "times1", round(count / real))
+    database = repeated(work / "times1", round(count / len(real)))
     print(f"{len(database.with_suffix('.index').read_bytes().splitlines()):,} entries")
     print(
         "createindex", timed("foldseek", "createindex", database, work / "tmp", *cores), flush=True

@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from playwright.sync_api import sync_playwright
 
-from foldlex.report.details import HIT_COLUMNS
+from foldlex.report.hits import HIT_COLUMNS
 
 
 def renamed(table, copy, *names):

@@ -66,7 +66,7 @@ def write_copies(data: Path, count: int, folder: Path) -> None:
         ca = np.array(table["ca"][row].values, float).reshape(-1, 3)
         ca += 500 - ca.mean(axis=0)
         letters = enumerate(table["sequence"][row].as_py(), 1)
-        text = "".join(LINE.format(k, seq3(a, {"X": "UNK"}, "UNK").upper(), "") for k, a in letters)
+        text = "".join(LINE.format(k, seq3(a, undef_code="UNK").upper(), "") for k, a in letters)
         lines = np.frombuffer(text.encode(), np.uint8).reshape(len(ca), -1).copy()
         for number in range(first, count, len(table)):
             moved, kept = bent_copy(ca, rng)
