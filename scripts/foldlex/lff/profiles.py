@@ -18,8 +18,8 @@ from foldlex.io.outputs import check_outputs
 from foldlex.io.tables import (
     Provenance,
     TableKind,
+    open_parquet,
     read_provenance,
-    read_table,
     side_table_path,
     side_tables,
     table_batches,
@@ -182,8 +182,22 @@ def profile_table_path(source: ProfileSource) -> Path | None:
 
 def read_profiles(path: PathLike, codebook: CodebookSource = None) -> Profiles:
     """The profiles in a Parquet table. To map them, name the codebook that made them too."""
-    table, provenance = read_table(Path(path), PROFILES)
-    return _from_table(table, provenance, _checked_codebook(path, provenance, codebook))
+    # Read as one table, a million would take three times their size.
+    batches = profile_batches(Path(path), codebook)
+    first, ids = next(batches), list[str]()
+    with open_parquet(Path(path)) as file:
+        shape = file.metadata.num_rows, first.values.shape[1]
+    lengths = np.empty(shape[0], np.int32)
+    counts, values = np.empty(shape, np.int64), np.empty(shape, np.float32)
+    for batch in chain([first], batches):
+        rows = slice(len(ids), len(ids) + len(batch))
+        if len(batch):
+            if {batch.values.shape[1], batch.counts.values.shape[1]} != {shape[1]}:
+                raise InputError(f"the profiles of {path} differ in length")
+            lengths[rows], counts[rows] = batch.counts.lengths, batch.counts.values
+            values[rows] = batch.values
+            ids += batch.ids
+    return replace(first, counts=Counts(ids, lengths, counts, first.counts.medoids), values=values)
 
 
 def profile_batches(path: Path, codebook: CodebookSource) -> Iterator[Profiles]:

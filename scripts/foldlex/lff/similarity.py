@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,6 +65,8 @@ def similar_structures(
     """
     settings = SimilaritySettings(metric, neighbours, exact)
     queries, targets = _profiled(queries, targets, codebook, threads, output)
+    # The counts are not needed, and are twice the size of the profiles.
+    queries = replace(queries, counts=replace(queries.counts, values=np.empty((0, 0), np.int64)))
     candidates = _candidate_count(len(queries), settings) if targets is None else None
     tables = _neighbour_tables(queries, targets, settings, candidates, threads)
     if output is None:

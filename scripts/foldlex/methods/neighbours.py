@@ -95,8 +95,8 @@ def neighbour_graph(
     `candidates` others, so the time is linear in n, and with no more points the result is exact.
     `count` must be less than both.
     """
-    scores, everyone = _scores(points, points, metric), np.arange(len(points))
     cells = _Cells(points, candidates, metric, threads) if len(points) > candidates else None
+    scores, everyone = _scores(points, points, metric), np.arange(len(points))
     found = np.empty((len(points), count), np.int64)
     best = np.empty((len(points), count), np.float32)
 
@@ -233,11 +233,12 @@ def _factors(
     queries: Vectors, targets: Vectors, metric: Metric, dtype: type[np.floating]
 ) -> tuple[Floats, Floats]:
     """Rows whose dot products are the cosine, or minus half the squared distance."""
-    left, right = queries.astype(dtype), targets.astype(dtype)
+    left = queries.astype(dtype)
     if metric == "cosine":
         left /= _norms(left)[:, None]
-        right /= _norms(right)[:, None]
+        right = left if targets is queries else _factors(targets, targets, metric, dtype)[0]
     elif metric == "euclidean":
+        right = targets.astype(dtype)
         centre = right.mean(axis=0)  # Small norms lose less to cancellation.
         left -= centre
         right -= centre

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_WHOLE = 250_000  # Past this many structures, their profiles are shortened to fit in memory.
-_BATCH_CHAINS = 16_384
+_BATCH_CHAINS = 2048
 
 FLAT, SOLID = ("x", "y"), ("x3", "y3", "z3")
 LAYOUT = TableKind(

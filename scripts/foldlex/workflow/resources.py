@@ -139,7 +139,7 @@ def need_of(rule: str, sizes: Sizes) -> Need:
         "count": Need(2e-3 * shard, 600, many),
         "normalise": Need(1 + 3e-5 * n, 500),
         "place_on_map": Need(1 + 1e-5 * n, 500 + 2e-4 * n),
-        "similarity": Need(2e-4 * n + 2e-10 * n**2, 500 + 0.008 * n, many),
+        "similarity": Need(3e-4 * n + 2e-10 * n**2, 500 + 0.003 * n, many),
         "similarity_matrix": Need(1e-7 * n**2, 1_000 + 0.03 * n, many),
         "encode": Need(3e-3 * shard, 1_000, many),
         "index": Need(3e-3 * n if sizes.shards == 1 else 2e-4 * n, 800 + 0.002 * n, many),
