@@ -1,10 +1,10 @@
-"""The peak memory of the jobs that join a whole set: read, index, report and figures.
+"""The peak memory of the jobs that work on a whole set, search and clustering aside.
 
     python benchmarks/memory.py scop40.parquet --folder /scratch/memory --structures 1000000
 
 The set is exact copies of 500 domains, under new ids and with a pLDDT. The workflow runs on the
-originals, and its tables are repeated, so that a million need not be encoded or aligned. The cost
-of those other jobs is in scale.py.
+originals, and its tables are repeated, so that a million need not be aligned. The cost of the
+other jobs is in scale.py and million.py.
 """
 
 import argparse
@@ -22,9 +22,14 @@ from foldlex.core.parallel import batches_of
 from foldlex.io.tables import BATCH_ROWS
 
 ORIGINALS = 500
+ONE_CORE = "--threads=1"
 HITS_A_GROUP = 250_000  # Of a Parquet file, as the search writes them.
 REPORTED = ("structures", "profiles", "map", "layout", "hits", "clusters")
-ID_COLUMNS = {"id", "structure", "query", "target", "representative", "next_representative"}
+SUMMARISED = ("structures", "domains", "hits", "clusters")
+ID_COLUMNS = {
+    *("id", "structure", "domain", "query", "target"),
+    *("representative", "next_representative"),
+}
 
 
 def run_originals(data: Path, folder: Path) -> Path:
@@ -55,7 +60,7 @@ def copy_of(table: pa.Table, number: int) -> pa.Table:
 
 def write_copies(results: Path, count: int, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    for name in REPORTED:
+    for name in {*REPORTED, *SUMMARISED}:
         table = pq.read_table(results / f"{name}.parquet")
         copies = (copy_of(table, number) for number in range(count // ORIGINALS))
         options = {"use_dictionary": False, "write_statistics": False}
@@ -78,14 +83,18 @@ def main() -> None:
         table, made = folder / "structures.parquet", folder / "made"
         inputs = [f"--input={name}={folder / name}.parquet" for name in (*REPORTED, "codebook")]
         inputs.append(f"--input=index={made / 'index'}")
+        joined = [f"--input={name}={folder / name}.parquet" for name in SUMMARISED]
         shutil.rmtree(made, ignore_errors=True)
         for words in (
-            ["read", table, "-o", made / "read.parquet"],
-            ["index", table, "-o", made / "index"],
-            ["report", *inputs, "-o", made / "report.html"],
-            ["figures", *inputs, "-o", made],
+            ["read", table, "-o", made / "read.parquet", ONE_CORE],
+            ["summarise", *joined, "--findings", made / "findings.txt", "-o", made / "summary.tsv"],
+            ["similarity", folder / "profiles.parquet", "-o", made / "similar.parquet", ONE_CORE],
+            ["index", table, "-o", made / "index", ONE_CORE],
+            ["layout", made / "index", "-o", made / "layout.parquet", ONE_CORE],
+            ["report", *inputs, "-o", made / "report.html", ONE_CORE],
+            ["figures", *inputs, "-o", made, ONE_CORE],
         ):
-            print(f"{count:10,} {words[0]:8}{timed(*FOLDLEX, *words, '--threads=1')}", flush=True)
+            print(f"{count:10,} {words[0]:12}{timed(*FOLDLEX, *words)}", flush=True)
 
 
 if __name__ == "__main__":

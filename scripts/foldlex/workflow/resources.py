@@ -154,7 +154,7 @@ def need_of(rule: str, sizes: Sizes) -> Need:
         "search_complexes": Need(among + 0.02 * n, searching + 0.03 * n, many),
         "search_reference_complexes": Need(against + 0.02 * n, searching + 0.03 * reference, many),
         "cluster_complexes": Need(0.02 * n + 1e-8 * n**2, searching + 0.03 * n, many),
-        "layout": Need(5 + 1e-3 * n, 1_000 + 0.008 * n, many),
+        "layout": Need(5 + 1e-3 * n, 1_000 + 0.002 * n, many),
         "summarise": Need(1 + 2e-4 * n + 0.05 * sizes.sequences, 500 + 0.002 * n),
         "report": Need(5 + 1e-3 * n, 1_000 + 0.003 * n + 0.015 * reference, many),
         "figures": Need(8 + 1e-4 * n, 1_000 + 0.002 * n + 0.015 * reference),
