@@ -4,14 +4,38 @@ An array has a row for each step, then TILE spare rows of zeros. Its width is a 
 that of a result a multiple of LANES. Weights are (3 * inputs, outputs), tap by tap.
 """
 
+from typing import Any
+
 import numpy as np
+from numba import types
 
 from foldlex.accel.compiling import compiled
 from foldlex.accel.dense import aligned_empty
-from foldlex.accel.simd import LANES, fma, load, maximum, splat, splat_at, store
+from foldlex.accel.simd import (
+    LANES,
+    WIDE_REGISTERS,
+    Typed,
+    broadcast,
+    fma,
+    intrinsic,
+    larger,
+    load,
+    splat,
+    splat_at,
+    store,
+)
+from foldlex.accel.tiles import (
+    TILE_ROWS,
+    add_float_products,
+    emit_tile,
+    pointers,
+    store_vector,
+    vector_at,
+)
 from foldlex.core.types import Float32s, Int32s, Rows
 
-TILE = 6  # Rows convolved together: their sums just fill the registers of AVX2.
+TILE = TILE_ROWS  # Rows convolved together.
+_TILE_VECTORS = 3 if WIDE_REGISTERS else 1  # With 48 channels, two would leave one over.
 _BLOCK = 96  # Rows that stay in the cache while the weights' gradient is summed over them.
 
 
@@ -51,28 +75,62 @@ def _convolve_into(
     floor: float,
     skip: Float32s,
 ) -> None:
-    columns = len(bias)
+    columns, size = len(bias), taps.shape[1]
     width = len(weights) // (3 * columns)
-    for row in range(0, taps.shape[1] - TILE, TILE):
-        for left in range(0, columns, LANES):
-            a = b = c = d = e = f = load(bias, left)
-            at = left
-            for tap in range(3):
-                s0, s1 = taps[tap, row] * width, taps[tap, row + 1] * width
-                s2, s3 = taps[tap, row + 2] * width, taps[tap, row + 3] * width
-                s4, s5 = taps[tap, row + 4] * width, taps[tap, row + 5] * width
-                for first in range(0, width, 4):
-                    for offset in range(4):  # A fixed count, which the compiler unrolls.
-                        k, w = first + offset, load(weights, at)
-                        at += columns
-                        a, b = fma(splat_at(x, s0 + k), w, a), fma(splat_at(x, s1 + k), w, b)
-                        c, d = fma(splat_at(x, s2 + k), w, c), fma(splat_at(x, s3 + k), w, d)
-                        e, f = fma(splat_at(x, s4 + k), w, e), fma(splat_at(x, s5 + k), w, f)
-            for k, total in enumerate((a, b, c, d, e, f)):
-                store(out, (row + k) * columns + left, maximum(total, splat(floor)))
+    for row in range(0, size - TILE, TILE):
+        for left in range(0, columns, _TILE_VECTORS * LANES):
+            _tile(out, x, taps, weights, bias, row, left, size, width, columns, floor)
         if len(skip):
             for k in range(row * columns, (row + TILE) * columns, LANES):
                 store(out, k, load(out, k) + load(skip, k))
+
+
+@intrinsic
+def _tile(
+    _: Any,
+    out: Any,
+    x: Any,
+    taps: Any,
+    weights: Any,
+    bias: Any,
+    row: Any,
+    left: Any,
+    size: Any,
+    width: Any,
+    columns: Any,
+    floor: Any,
+) -> Typed:
+    """The tile of `_convolve_into` that starts at `row` and `left`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        out, x, taps, weights, bias = pointers(context, builder, signature.args[:5], args[:5])
+        row, left, size, width, stride, floor = args[5:]
+        number = row.type
+        rows = [builder.add(row, number(k)) for k in range(TILE)]
+
+        def emit_columns(columns: list[Any]) -> None:
+            sums = [[vector_at(builder, bias, column) for column in columns]] * TILE
+            for tap in map(number, range(3)):
+                its_taps = builder.gep(taps, [builder.mul(tap, size)])
+                its_weights = builder.gep(weights, [builder.mul(tap, builder.mul(width, stride))])
+                sources = [builder.load(builder.gep(its_taps, [row])) for row in rows]
+                inputs = [builder.gep(x, [builder.mul(source, width)]) for source in sources]
+                factors = [builder.gep(its_weights, [column]) for column in columns]
+                sums = emit_tile(builder, add_float_products, inputs, factors, stride, width, sums)
+            for row, row_sums in zip(rows, sums, strict=True):
+                for column, total in zip(columns, row_sums, strict=True):
+                    at = builder.add(builder.mul(row, stride), column)
+                    store_vector(builder, larger(builder, total, floors), out, at)
+
+        floors, remaining = broadcast(builder, floor), builder.sub(stride, left)
+        for count in range(1, _TILE_VECTORS + 1):  # A narrower tile wastes no products.
+            fits = ">=" if count == _TILE_VECTORS else "=="
+            with builder.if_then(builder.icmp_signed(fits, remaining, number(count * LANES))):
+                emit_columns([builder.add(left, number(k * LANES)) for k in range(count)])
+
+    if any(array.dtype != types.float32 for array in (out, x, weights, bias)):
+        raise TypeError("only float32 arrays are convolved")
+    return types.none(out, x, taps, weights, bias, *[types.intp] * 5, types.float32), emit
 
 
 @compiled()
