@@ -149,7 +149,7 @@ def cli(traceback: bool) -> None:
 def main() -> None:
     """Run the command line. A user's error is one line on stderr, and exit status 2."""
     # Collecting garbage during imports and at exit would cost a tenth of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(250_000)
     atexit.register(gc.freeze)
     provide_user_cache()
     logger = logging.getLogger("foldlex")
