@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy.cluster.hierarchy import fclusterdata
+from scipy.special import expit
 
 from foldlex import InputError, predict_topology
 from foldlex.cli import cli
@@ -16,6 +17,7 @@ from foldlex.sequences.topology.grammar import HELIX, INSIDE, OUTSIDE, SIGNAL, S
 from foldlex.sequences.topology.model import load_model
 from foldlex.sequences.topology.network import chain_scores, site_scores
 from foldlex.sequences.topology.training import learning
+from foldlex.sequences.topology.training.calibration import Observation, calibrate
 from foldlex.sequences.topology.training.gradients import traced_chain, traced_sites
 from foldlex.sequences.topology.training.labelled import from_labels, read_labelled
 from foldlex.sequences.topology.training.measures import Prediction, measure
@@ -206,6 +208,12 @@ def test_gradients_match_finite_differences(proteins, role):
         assert (losses[0] - losses[1]) / 2e-3 == pytest.approx(length, rel=0.03)
 
 
+def test_proven_signal_peptides_are_also_measured_alone():
+    proven, predicted = (labelled(SECRETED, n, signal_type="sec", unproven=n) for n in ("M", "SM"))
+    values = measured([(proven, Prediction(SECRETED, "sec")), (predicted, Prediction("." * 40))])
+    assert (values["sec"], values["sec_proven"]) == (0.5, 1)
+
+
 def test_only_experiment_proves_a_signal_peptide(tmp_path, bacterial):
     signal = {"type": "SIGNAL", "start": 1, "end": 23}
     rows = [
@@ -217,6 +225,16 @@ def test_only_experiment_proves_a_signal_peptide(tmp_path, bacterial):
         "M",
         "SM",
     ]
+
+
+@pytest.mark.parametrize(("anchors", "p_signal"), [(30, 0.5), (120, 0.5), (5, 0.8)])
+def test_signal_or_anchor_is_even_odds_unless_anchors_are_too_few_to_tell(anchors, p_signal):
+    no_evidence = np.array([0, 1.0])
+    proteins = [
+        labelled(labels, str(k)) for k, labels in enumerate([SECRETED] * 60 + [ANCHOR] * anchors)
+    ]
+    observed = [Observation(p, no_evidence, None, no_evidence, np.nan) for p in proteins]
+    assert expit(no_evidence @ calibrate(observed).signal) == pytest.approx(p_signal, abs=0.01)
 
 
 def test_the_command_learns_every_class_on_a_ward_alphabet(tmp_path, examples, rare_examples):

@@ -28,7 +28,7 @@ from foldlex.sequences.topology.grammar import (
     SIGNAL,
     SITES,
 )
-from foldlex.sequences.topology.hydrophobicity import core_costs
+from foldlex.sequences.topology.hydrophobicity import hydrophobic_cores
 from foldlex.sequences.topology.model import Networks, TopologyModel
 from foldlex.sequences.topology.network import (
     BARREL_COLUMNS,
@@ -95,7 +95,7 @@ class Topologies:
 class SignalEvidence(NamedTuple):
     """What `Calibration.signal` and `Calibration.site` weigh."""
 
-    features: Float64s  # (proteins, 4)
+    features: Float64s  # (proteins, 6)
     candidates: Rows  # The proteins that passed the screen.
     site_features: Float64s  # (candidates, types, SITES, 2)
     possible: Mask  # (candidates, types, SITES)
@@ -104,7 +104,7 @@ class SignalEvidence(NamedTuple):
 class HelixEvidence(NamedTuple):
     """What `Calibration.helix` weighs, and the grammar's weights for placing the helices."""
 
-    features: Float64s  # (proteins, 4), given the signal peptide that was called, or none.
+    features: Float64s  # (proteins, 5), given the signal peptide that was called, or none.
     other_features: Float64s  # The same, given the opposite call.
     candidates: Rows  # The proteins that passed the screen; the rest is about these.
     packed: Packed
@@ -204,23 +204,34 @@ def _grammar(member: Member, packed: Packed) -> Grammar:
 def signal_evidence(networks: Networks, packed: Packed) -> SignalEvidence:
     """The evidence for signal peptides, from the first HEAD residues of each protein alone."""
 
-    def by_grammar(members: Sequence[Member], heads: Packed) -> tuple[Float64s, Float64s]:
+    def by_grammar(members: Sequence[Member], heads: Packed) -> tuple[Float64s, Float64s, Float64s]:
+        """The log odds of a signal peptide, the size of those of a helix in its place, and the log
+        probability of each site.
+
+        A signal peptide is a borderline helix, so a plain helix tells against one, as none does.
+        """
+        grammars = [_grammar(member, heads) for member in members]
         spans = _CAUTIOUS_LENGTHS, heads.starts, heads.stops
-        cleavages = [grammar.posteriors(*_grammar(member, heads), *spans)[1] for member in members]
+        cleavages = [grammar.posteriors(*each, *spans)[1] for each in grammars]
         log_odds = _mean(_log_odds(cleavage[:, 1:].sum(axis=1)) for cleavage in cleavages)
-        return log_odds, _mean(np.log(cleavage.clip(1e-30)) for cleavage in cleavages)
+        as_helix = _helix_log_odds(grammars, np.zeros_like(heads.starts), heads.starts, heads.stops)
+        return log_odds, abs(as_helix), _mean(np.log(c.clip(1e-30)) for c in cleavages)
 
     heads = packed.subset(np.arange(len(packed.starts)), HEAD)
-    screened, _ = by_grammar([networks.screen], heads)
-    # Databases hold signal peptides with no hydrophobic core, so the networks undervalue one.
+    screened, plainness, _ = by_grammar([networks.screen], heads)
+    # The networks undervalue the core: databases hold signal peptides without one, and training
+    # moves it about.
+    costs, leads = hydrophobic_cores(heads.heads)
     features = np.column_stack(
-        [screened, screened, core_costs(heads.heads), np.ones_like(screened)]
+        [screened, screened, costs, np.log(leads + 2), plainness, np.ones_like(screened)]
     )
     possible = possible_sites(heads.heads)
     twin_arginines = possible[:, SIGNAL_TYPES.index(TAT)].any(axis=1)
     candidates = np.flatnonzero(screened > np.where(twin_arginines, _TAT_SCREEN, _SIGNAL_SCREEN))
     heads = heads.subset(candidates)
-    features[candidates, 0], log_cleavage = by_grammar(networks.members, heads)
+    features[candidates, 0], features[candidates, 4], log_cleavage = by_grammar(
+        networks.members, heads
+    )
     scores = site_scores(networks.signals[0], heads.heads)
     plausible = scores.max(axis=(1, 2)) > _SITE_SCREEN
     others = [site_scores(network, heads.heads[plausible]) for network in networks.signals[1:]]
@@ -265,38 +276,39 @@ def helix_evidence(
 ) -> HelixEvidence:
     """The evidence for helices, given signal peptides of `ends` residues, and of `other_ends`."""
 
-    def log_odds(
-        grammars: list[Grammar], ends: Rows, starts: Rows, stops: Rows, some: Mask
-    ) -> Float64s:
-        spans = _CAUTIOUS_LENGTHS, starts[some], stops[some]
-        return _mean(
-            _log_odds(grammar.helix_probabilities(weights, _given(sites, ends)[some], *spans))
-            for weights, sites in grammars
-        )
-
     def odds_and_anchoring(ends: Rows, some: Mask) -> Float64s:
-        """The first two features of `some` of the candidates.
+        """The first three features of `some` of the candidates.
 
         The length counts against a helix, but should not against an anchor, which has one place.
         """
-        starts, stops = chosen.starts, chosen.stops
-        whole = log_odds(grammars, ends, starts, stops, some)
-        early = log_odds(grammars, ends, starts, np.minimum(stops, starts + _ANCHOR_REACH), some)
-        return np.column_stack([whole, _sigmoid(early - whole + 1.5) * (ends[some] == 0)])
+        theirs = [(weights, sites[some]) for weights, sites in grammars]
+        ends, starts, stops = ends[some], chosen.starts[some], chosen.stops[some]
+        whole = _helix_log_odds(theirs, ends, starts, stops)
+        early = _helix_log_odds(theirs, ends, starts, np.minimum(stops, starts + _ANCHOR_REACH))
+        return np.column_stack([whole, _sigmoid(early - whole + 1.5) * (ends == 0), ends > 0])
 
     either_side = np.zeros((len(ends), SITES), np.float32)  # Near enough for screening.
     screen = grammar.exponentiate(chain_scores(networks.screen.chain, packed), either_side)
-    screened = log_odds([screen], ends, packed.starts, packed.stops, np.ones(len(ends), bool))
+    screened = _helix_log_odds([screen], ends, packed.starts, packed.stops)
     log_lengths = np.log(packed.lengths.clip(*_FITTED_LENGTHS))
-    features = np.column_stack([screened, np.zeros(len(ends)), log_lengths, np.ones(len(ends))])
+    features = np.column_stack([screened, 0 * ends, ends > 0, log_lengths, np.ones(len(ends))])
     candidates = np.flatnonzero((screened > _HELIX_SCREEN) | (ends != other_ends))
     chosen, ends, other_ends = packed.subset(candidates), ends[candidates], other_ends[candidates]
     grammars = [_grammar(member, chosen) for member in networks.members]
-    features[candidates, :2] = odds_and_anchoring(ends, np.ones(len(ends), bool))
+    features[candidates, :3] = odds_and_anchoring(ends, np.ones(len(ends), bool))
     other_features, doubtful = features.copy(), ends != other_ends
-    other_features[candidates[doubtful], :2] = odds_and_anchoring(other_ends, doubtful)
+    other_features[candidates[doubtful], :3] = odds_and_anchoring(other_ends, doubtful)
     given = [(weights, _given(sites, ends)) for weights, sites in grammars]
     return HelixEvidence(features, other_features, candidates, chosen, given)
+
+
+def _helix_log_odds(grammars: list[Grammar], ends: Rows, starts: Rows, stops: Rows) -> Float64s:
+    """That the rows ``starts:stops`` hold a helix, given signal peptides of `ends` residues."""
+    spans = _CAUTIOUS_LENGTHS, starts, stops
+    return _mean(
+        _log_odds(grammar.helix_probabilities(weights, _given(sites, ends), *spans))
+        for weights, sites in grammars
+    )
 
 
 def _given(sites: Float64s, ends: Rows) -> Float64s:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldlex.core.types import Float64s
+from foldlex.core.types import Float64s, Rows
 from foldlex.sequences.topology.network import Codes
 
 # fmt: off
@@ -18,8 +18,10 @@ CORE_LENGTH = 10
 _CORE_COSTS = (-0.15, 1.2)  # Beyond these, a core is plainly there, or plainly not.
 
 
-def core_costs(heads: Codes) -> Float64s:
-    """For each N-terminus, the mean insertion cost of its most hydrophobic CORE_LENGTH residues."""
+def hydrophobic_cores(heads: Codes) -> tuple[Float64s, Rows]:
+    """The mean insertion cost of each N-terminus's most hydrophobic CORE_LENGTH residues, and the
+    number of residues before them.
+    """
     sums = COST_BY_CODE[heads].cumsum(axis=1)
-    lowest = (sums[:, CORE_LENGTH:] - sums[:, :-CORE_LENGTH]).min(axis=1)
-    return (lowest / CORE_LENGTH).clip(*_CORE_COSTS)
+    costs = (sums[:, CORE_LENGTH:] - sums[:, :-CORE_LENGTH]) / CORE_LENGTH
+    return costs.min(axis=1).clip(*_CORE_COSTS), costs.argmin(axis=1) + 1

@@ -29,7 +29,7 @@ from foldlex.sequences.topology.network import (
 )
 
 SHIPPED = Path(__file__).parents[2] / "models" / "topology.npz"
-FORMAT = 3
+FORMAT = 4
 
 Arrays = dict[str, NDArray]
 
@@ -46,11 +46,13 @@ class Networks(NamedTuple):
 class Calibration(NamedTuple):
     """The coefficients of the regressions that turn the networks' evidence into probabilities."""
 
-    # On the log odds by the grammar, those by the signal networks, the core's cost, and 1.
+    # On the log odds by the grammar, those by the signal networks, the core's cost and the log of
+    # its place, how plainly there is a helix or none, and 1.
     signal: Float32s
     # On the log probability by the grammar and the signal networks' score; then a share of doubt.
     site: Float32s
-    # On the log odds by the grammar, how far they are due to an anchor, the log length, and 1.
+    # On the log odds by the grammar, how far they are due to an anchor, whether there is a signal
+    # peptide, the log length, and 1.
     helix: Float32s
     barrel: Float32s  # On the barrel networks' score, the probability of a signal peptide, and 1.
 
@@ -113,9 +115,10 @@ def load_model(path: PathLike | None = None) -> TopologyModel:
             raise InputError("it was written by a later foldlex; upgrade to that")
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise InputError("some of its weights are not numbers")
-        if arrays["format"] == 1:
-            arrays = _from_format_1(arrays)
-        return _model(_from_format_2(arrays) if arrays["format"] == 2 else arrays)
+        for number, migrate in enumerate((_from_format_1, _from_format_2, _from_format_3), 1):
+            if arrays["format"] <= number:
+                arrays = migrate(arrays)
+        return _model(arrays)
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a topology model that can be used: {error}") from error
 
@@ -140,7 +143,7 @@ def _model(arrays: Arrays) -> TopologyModel:
     if not members or types not in ({1}, {len(SIGNAL_TYPES)}):
         raise ValueError("some of its networks are missing")
     barrels = ensemble("barrel", STRIDE, STRIDE * BARREL_COLUMNS)
-    sizes = {"signal": 4, "site": 3, "helix": 4, "barrel": 3}
+    sizes = {"signal": 6, "site": 3, "helix": 5, "barrel": 3}
     rows = {name: arrays[f"calibration.{name}"].reshape(size) for name, size in sizes.items()}
     networks = Networks(screen, tuple(members), signals, barrels)
     penalties = float(arrays["helix_penalty"]), float(arrays["residue_penalty"])
@@ -168,6 +171,15 @@ def _network(arrays: Arrays, name: str, stride: int, outputs: int) -> Network:
         tuple(aligned(arrays[f"{layer}.bias"].reshape(shape[1])) for layer, shape in pairs),
         aligned(arrays[f"{name}.bumps"].reshape(-1, BUMPS.shape[1])),
     )
+
+
+def _from_format_3(old: Arrays) -> Arrays:
+    """A model of format 3 as one that gives no weight to the evidence that was added since."""
+    signal, helix = old["calibration.signal"], old["calibration.helix"]
+    return old | {
+        "calibration.signal": np.insert(signal, 3, [0, 0]),
+        "calibration.helix": np.insert(helix, 2, 0),
+    }
 
 
 def _from_format_2(old: Arrays) -> Arrays:

@@ -22,6 +22,9 @@ from foldlex.sequences.topology.training.labelled import Labelled
 # The shares that the probabilities assume, whatever the training files hold: of membrane proteins
 # as in most proteomes, and of barrels among the rest as in a Gram-negative bacterium.
 HELIX_PRIOR, BARREL_PRIOR = 0.25, 0.03
+# A proteome also has about as many N-terminal helices as signal peptides, but databases are
+# sure of far fewer. To make up for that, each may count up to so many times.
+MAX_ANCHOR_WEIGHT = 3
 
 
 class Observation(NamedTuple):
@@ -60,16 +63,24 @@ def observe(networks: Networks, proteins: Sequence[Labelled]) -> list[Observatio
 
 def calibrate(observations: Sequence[Observation]) -> Calibration:
     """Fit the four regressions, each to the proteins whose answer is known."""
-    known = [o for o in observations if o.protein.has_signal is not None]
-    answers = [bool(o.protein.has_signal) for o in known]
-    signal = _logistic_regression([o.signal for o in known], answers, _weights(known, SIGNAL))
     known = [o for o in observations if o.protein.has_helix is not None]
     helical = np.array([o.protein.has_helix for o in known])
     # The networks can overrule a predicted label. A regression cannot, so it trusts them even less.
     trust = [1 / 3 if HELIX in o.protein.unproven else 1 for o in known]
     weights = _with_prior(_weights(known, HELIX) * trust, helical, HELIX_PRIOR)
     helix = _logistic_regression([o.helix for o in known], helical, weights)
+    signal = _fit_signal(observations)
     return Calibration(signal, _fit_site(observations), helix, _fit_barrel(observations, signal))
+
+
+def _fit_signal(observations: Sequence[Observation]) -> Float32s:
+    known = [o for o in observations if o.protein.has_signal is not None]
+    answers = np.array([o.protein.has_signal for o in known])
+    anchored, weights = np.array([o.protein.anchored for o in known]), _weights(known, SIGNAL)
+    if anchored.any():
+        scarcity = weights[answers].sum() / weights[anchored].sum()
+        weights[anchored] *= min(scarcity, MAX_ANCHOR_WEIGHT)
+    return _logistic_regression([o.signal for o in known], answers, weights)
 
 
 def _fit_site(observations: Sequence[Observation]) -> Float32s:

@@ -31,7 +31,7 @@ from foldlex.sequences.topology.training.sampling import MemberBatch, Sampler
 MARGIN = 4.0
 # Where a label may be a mere prediction, it has a smaller margin, and its penalty is scaled down
 # until a clear helix can outweigh it. Otherwise the networks learn the database's mistakes.
-DOUBTFUL_MARGIN, DOUBTFUL_TRUST = 2.0, 0.03
+DOUBTFUL_MARGIN, DOUBTFUL_TRUST = 2.0, 0.06
 # Whether there is a signal peptide is learnt with a margin, and outweighs its type and site, whose
 # labels are far noisier.
 PRESENCE_MARGIN, PRESENCE_WEIGHT = 3.0, 2.0
@@ -51,7 +51,7 @@ class Shape(NamedTuple):
 SCREEN = Shape(STRIDE, 8, 16, 5, STRIDE * COLUMNS)
 CHAIN = Shape(STRIDE, 12, 48, 7, STRIDE * COLUMNS)
 TERMINUS = Shape(1, 16, 16, 5, HEAD_OUTPUTS)
-SIGNAL = Shape(1, 16, 32, 6, HEAD_OUTPUTS)
+SIGNAL = Shape(1, 16, 48, 8, HEAD_OUTPUTS)
 BARREL = Shape(STRIDE, 8, 16, 6, STRIDE * BARREL_COLUMNS)
 
 

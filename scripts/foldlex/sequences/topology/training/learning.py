@@ -39,9 +39,8 @@ from foldlex.sequences.topology.training.sampling import Sampler, rare_classes
 
 log = logging.getLogger(__name__)
 
-# The batches for the smaller networks, as shares of `steps`.
-SCREEN_STEPS, SIGNAL_STEPS, BARREL_STEPS = 0.55, 0.8, 0.4
-SIGNALS_PER_MEMBER = 2  # They are cheap to run, and each places the cleavage site a little apart.
+# The batches for the other networks, as multiples of `steps`.
+SCREEN_STEPS, SIGNAL_STEPS, BARREL_STEPS = 0.55, 3.2, 0.4
 MIN_STEPS = 500  # Fewer would leave a screen that hides proteins from the other networks.
 
 Item = TypeVar("Item")
@@ -140,13 +139,12 @@ def _fit_networks(
         rngs = (np.random.default_rng([*seed, kind, k]) for k in range(count))
         return [fitting.Run(sampler, indexing, steps, rng) for rng in rngs]
 
-    signals = SIGNALS_PER_MEMBER * settings.members
     barrels = settings.members if "barrels" in classes else 0
     with threadpool_limits(1):  # The matrices are too small to share out.
         return Networks(
             fitting.fit_member(runs(0, SCREEN_STEPS, 1)[0], fitting.SCREEN),
             tuple(fitting.fit_member(run, fitting.CHAIN) for run in runs(1, 1, settings.members)),
-            tuple(map(fitting.fit_signal_network, runs(2, SIGNAL_STEPS, signals))),
+            tuple(map(fitting.fit_signal_network, runs(2, SIGNAL_STEPS, settings.members))),
             tuple(map(fitting.fit_barrel_network, runs(3, BARREL_STEPS, barrels))),
         )
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from foldlex.core.types import Float64s, PathLike
 from foldlex.io.tables import TableKind, table_of, write_table
-from foldlex.sequences.annotated import INSIDE, LIPOPROTEIN, OUTSIDE, SEC, TAT, UNCERTAIN
+from foldlex.sequences.annotated import INSIDE, LIPOPROTEIN, OUTSIDE, SEC, SIGNAL, TAT, UNCERTAIN
 from foldlex.sequences.fasta import Record
 from foldlex.sequences.segments import DEFAULT_LENGTHS
 from foldlex.sequences.topology.formats import label_lines
@@ -32,7 +32,7 @@ _CORRELATIONS = ("membrane_mcc", "signal_mcc", "signal_mcc_known_terminus")
 _SHARES = (
     *("all_helices", "sides", "cleavage", "anchors", "anchors_as_signals", "signal_and_helices"),
     *(SEC, LIPOPROTEIN, "lipoprotein_site", TAT, "eukaryotes_as_bacterial", "transits_as_signals"),
-    *("barrels", "false_barrels"),
+    *("barrels", "false_barrels", "sec_proven", "signal_and_helices_proven"),
 )
 _CALIBRATIONS = ("p_signal_error", "p_helix_error", "p_cleavage_error")
 
@@ -139,6 +139,8 @@ def _cases(truth: Labelled, guess: Prediction) -> Iterator[tuple[str, bool, floa
             shares["lipoprotein_site"] = right_site
         if truth.eukaryote:
             shares["eukaryotes_as_bacterial"] = guess.signal_type in (LIPOPROTEIN, TAT)
+        if SIGNAL not in truth.unproven:
+            shares |= {f"{n}_proven": shares[n] for n in (SEC, "signal_and_helices") if n in shares}
     if truth.transit:
         shares["transits_as_signals"] = signal_end > 0
     if guess.barrel is not None and truth.has_helix is not None:

@@ -43,7 +43,7 @@ from foldlex.sequences.topology.training.pieces import (
 # The pieces of each kind in a batch.
 MEMBER_MIXTURE = {
     "membrane": 13,
-    "single": 4,
+    "single": 7,
     "anchored": 6,
     SEC: 6,
     LIPOPROTEIN: 1,
@@ -54,9 +54,9 @@ MEMBER_MIXTURE = {
 SIGNAL_MIXTURE = {SEC: 22, LIPOPROTEIN: 4, TAT: 4, "anchored": 12, "transit": 3, "start": 23}
 BARREL_MIXTURE = {"barrel": 7, "exported": 10, "soluble": 7}
 MAX_PIECE, BARREL_PIECE = 600, 256
-SPLICED, SUBSTITUTED, INDELS = 0.6, 0.18, 0.015
-SIGNAL_SPLICED, SIGNAL_SUBSTITUTED, BARREL_SUBSTITUTED = 0.5, 0.12, 0.45
-ANCHOR_SPLICED, ANCHOR_TRIMMED, LENGTHENED, MATURE_MOVED = 0.25, 0.25, 0.06, 0.4
+SPLICED, SUBSTITUTED, INDELS = 0.6, 0.1, 0.015
+SIGNAL_SPLICED, SIGNAL_SUBSTITUTED, BARREL_SUBSTITUTED = 0.5, 0.1, 0.45
+ANCHOR_SPLICED, ANCHOR_TRIMMED, LENGTHENED, MATURE_MOVED = 0.25, 0.25, 0.06, 0.3
 MIN_EXAMPLES = 5
 # Where two signal peptides are joined, from the cleavage site: in the core, or just after it.
 _SIGNAL_JOINTS = [*range(-16, -6), *range(2, 7)]
