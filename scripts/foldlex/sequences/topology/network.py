@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldlex.accel.convolution import TILE, convolve, tap_rows
 from foldlex.accel.dense import dense
 from foldlex.core.amino_acids import AMINO_ACIDS, UNKNOWN
 from foldlex.core.ragged import concat_ranges
 from foldlex.core.types import Float32s, Int32s, Mask, Rows
-from foldlex.sequences.topology.convolution import TILE, convolve, tap_rows
 from foldlex.sequences.topology.grammar import COLUMNS, MIN_SIGNAL, SITES
 
 Codes = NDArray[np.uint8]  # Residues, as `encode` numbers them.

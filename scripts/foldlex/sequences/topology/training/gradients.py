@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from foldlex.accel.convolution import TILE, convolve, tap_rows, weight_gradient
 from foldlex.accel.dense import aligned
 from foldlex.core.types import Float32s, Floats, Int32s
-from foldlex.sequences.topology.convolution import TILE, convolve, tap_rows, weight_gradient
 from foldlex.sequences.topology.network import (
     BUMPS,
     GAINS,

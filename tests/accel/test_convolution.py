@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from foldlex.sequences.topology.convolution import TILE, convolve, tap_rows
+from foldlex.accel.convolution import TILE, convolve, tap_rows
 
 
 @pytest.mark.parametrize("channels", [16, 32, 48, 64, 80])
