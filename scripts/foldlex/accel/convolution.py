@@ -15,10 +15,8 @@ from foldlex.accel.simd import (
     LANES,
     WIDE_REGISTERS,
     Typed,
-    broadcast,
     fma,
     intrinsic,
-    larger,
     load,
     splat,
     splat_at,
@@ -29,7 +27,7 @@ from foldlex.accel.tiles import (
     add_float_products,
     emit_tile,
     pointers,
-    store_vector,
+    store_tile,
     vector_at,
 )
 from foldlex.core.types import Float32s, Int32s, Rows
@@ -117,12 +115,9 @@ def _tile(
                 inputs = [builder.gep(x, [builder.mul(source, width)]) for source in sources]
                 factors = [builder.gep(its_weights, [column]) for column in columns]
                 sums = emit_tile(builder, add_float_products, inputs, factors, stride, width, sums)
-            for row, row_sums in zip(rows, sums, strict=True):
-                for column, total in zip(columns, row_sums, strict=True):
-                    at = builder.add(builder.mul(row, stride), column)
-                    store_vector(builder, larger(builder, total, floors), out, at)
+            store_tile(builder, sums, floor, out, rows, columns, stride)
 
-        floors, remaining = broadcast(builder, floor), builder.sub(stride, left)
+        remaining = builder.sub(stride, left)
         for count in range(1, _TILE_VECTORS + 1):  # A narrower tile wastes no products.
             fits = ">=" if count == _TILE_VECTORS else "=="
             with builder.if_then(builder.icmp_signed(fits, remaining, number(count * LANES))):

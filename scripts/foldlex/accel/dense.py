@@ -12,7 +12,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from foldlex.accel.compiling import compiled
-from foldlex.accel.simd import LANES, Typed, broadcast, intrinsic, larger
+from foldlex.accel.simd import LANES, Typed, intrinsic
 from foldlex.accel.tiles import (
     TILE_COLUMNS,
     TILE_ROWS,
@@ -21,7 +21,7 @@ from foldlex.accel.tiles import (
     clamped,
     emit_tile,
     pointers,
-    store_vector,
+    store_tile,
     vector_at,
 )
 from foldlex.core.types import Float32s
@@ -77,11 +77,7 @@ def _tile(
             depth,
             [[vector_at(builder, bias, column) for column in columns]] * len(rows),
         )
-        floor = broadcast(builder, floor)
-        for row, row_sums in zip(rows, sums, strict=True):
-            for column, total in zip(columns, row_sums, strict=True):
-                at = builder.add(builder.mul(row, stride), column)
-                store_vector(builder, larger(builder, total, floor), out, at)
+        store_tile(builder, sums, floor, out, rows, columns, stride)
 
     if any(array.dtype != types.float32 for array in (out, x, weights, bias)):
         raise TypeError("only float32 arrays are multiplied")

@@ -11,7 +11,15 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from foldlex.accel.compiling import compiled
-from foldlex.accel.simd import FLOATS, INTEGERS, LANES, WIDE_REGISTERS, broadcast, has_feature
+from foldlex.accel.simd import (
+    FLOATS,
+    INTEGERS,
+    LANES,
+    WIDE_REGISTERS,
+    broadcast,
+    has_feature,
+    larger,
+)
 
 HAS_VNNI = has_feature("avx512vnni") or has_feature("avxvnni")
 HAS_INTEGER_PRODUCTS = HAS_VNNI or has_feature("avx2")
@@ -104,6 +112,23 @@ def store_vector(builder: Any, vector: Value, data: Value, index: Value) -> None
     """Emit a store of `vector` from ``data[index]`` on."""
     address = builder.bitcast(builder.gep(data, [index]), vector.type.as_pointer())
     builder.store(vector, address, align=1)
+
+
+def store_tile(
+    builder: Any,
+    sums: list[list[Value]],
+    floor: Value,
+    data: Value,
+    rows: list[Value],
+    columns: list[Value],
+    stride: Value,
+) -> None:
+    """Emit a store of float `sums`, each at least `floor`, at these indices of a flat matrix."""
+    floors = broadcast(builder, floor)
+    for row, row_sums in zip(rows, sums, strict=True):
+        for column, total in zip(columns, row_sums, strict=True):
+            at = builder.add(builder.mul(row, stride), column)
+            store_vector(builder, larger(builder, total, floors), data, at)
 
 
 def add_float_products(builder: Any, sums: Value, column: Value, row: Value) -> Value:

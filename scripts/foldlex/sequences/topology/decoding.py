@@ -277,7 +277,7 @@ def helix_evidence(
     """The evidence for helices, given signal peptides of `ends` residues, and of `other_ends`."""
 
     def odds_and_anchoring(ends: Rows, some: Mask) -> Float64s:
-        """The first three features of `some` of the candidates.
+        """The first two features of `some` of the candidates.
 
         The length counts against a helix, but should not against an anchor, which has one place.
         """
@@ -285,19 +285,22 @@ def helix_evidence(
         ends, starts, stops = ends[some], chosen.starts[some], chosen.stops[some]
         whole = _helix_log_odds(theirs, ends, starts, stops)
         early = _helix_log_odds(theirs, ends, starts, np.minimum(stops, starts + _ANCHOR_REACH))
-        return np.column_stack([whole, _sigmoid(early - whole + 1.5) * (ends == 0), ends > 0])
+        return np.column_stack([whole, _sigmoid(early - whole + 1.5) * (ends == 0)])
 
     either_side = np.zeros((len(ends), SITES), np.float32)  # Near enough for screening.
     screen = grammar.exponentiate(chain_scores(networks.screen.chain, packed), either_side)
     screened = _helix_log_odds([screen], ends, packed.starts, packed.stops)
     log_lengths = np.log(packed.lengths.clip(*_FITTED_LENGTHS))
-    features = np.column_stack([screened, 0 * ends, ends > 0, log_lengths, np.ones(len(ends))])
+    features = np.column_stack(
+        [screened, np.zeros(len(ends)), ends > 0, log_lengths, np.ones(len(ends))]
+    )
     candidates = np.flatnonzero((screened > _HELIX_SCREEN) | (ends != other_ends))
     chosen, ends, other_ends = packed.subset(candidates), ends[candidates], other_ends[candidates]
     grammars = [_grammar(member, chosen) for member in networks.members]
-    features[candidates, :3] = odds_and_anchoring(ends, np.ones(len(ends), bool))
+    features[candidates, :2] = odds_and_anchoring(ends, np.ones(len(ends), bool))
     other_features, doubtful = features.copy(), ends != other_ends
-    other_features[candidates[doubtful], :3] = odds_and_anchoring(other_ends, doubtful)
+    other_features[candidates[doubtful], :2] = odds_and_anchoring(other_ends, doubtful)
+    other_features[candidates, 2] = other_ends > 0
     given = [(weights, _given(sites, ends)) for weights, sites in grammars]
     return HelixEvidence(features, other_features, candidates, chosen, given)
 
